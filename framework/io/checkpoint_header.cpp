@@ -42,6 +42,7 @@ void store(const Preprocessing& preprocessing, proto::Preprocessing* message) {
   message->set_target(preprocessing.target);
   store(preprocessing.target_scaling, message->mutable_target_scaling());
   store(preprocessing.class_names, message->mutable_class_names());
+  store(preprocessing.had_percent_signs, message->mutable_had_percent_signs());
   if (preprocessing.decimal) message->set_decimal(std::string(1, *preprocessing.decimal));
 }
 
@@ -97,7 +98,8 @@ Preprocessing restore(const proto::Preprocessing& message) {
           .target{message.target()},
           .target_scaling = restore(message.target_scaling()),
           .class_names = restore_vector(message.class_names()),
-          .decimal = message.decimal().empty() ? std::nullopt : std::optional(message.decimal()[0])};
+          .decimal = message.decimal().empty() ? std::nullopt : std::optional(message.decimal()[0]),
+          .had_percent_signs = restore_map<bool>(message.had_percent_signs())};
 }
 
 Progress restore(const proto::Progress& message) {

@@ -45,6 +45,9 @@ struct Preprocessing {
   std::vector<std::string> class_names;  ///< Empty if classes are known by their numbers.
   std::optional<char> decimal;           ///< The training table's decimal mark, if it had just one.
 
+  /// For a table's columns of numbers, by name: whether training saw them written as "12%".
+  std::map<std::string, bool> had_percent_signs;
+
   bool operator==(const Preprocessing&) const = default;
 };
 

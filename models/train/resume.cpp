@@ -27,9 +27,12 @@ std::string differences(const Metadata& saved, const Metadata& wanted) {
   std::string lines = differences(saved.model, wanted.model) + differences(saved.training, wanted.training);
   if (saved.progress.data_fingerprint != wanted.progress.data_fingerprint)
     lines += "\n  the data has other samples";
-  // Older checkpoints have no decimal mark, and one that changes a number changes the fingerprint.
+  // How the numbers were written does not count. If that changes one of them, the fingerprint tells.
   std::optional<Preprocessing> before = saved.preprocessing;
-  if (before && wanted.preprocessing) before->decimal = wanted.preprocessing->decimal;
+  if (before && wanted.preprocessing) {
+    before->decimal = wanted.preprocessing->decimal;
+    before->had_percent_signs = wanted.preprocessing->had_percent_signs;
+  }
   if (lines.empty() && before != wanted.preprocessing)
     lines = "\n  the data has other columns, classes, characters or scaling";
   return lines;

@@ -233,6 +233,18 @@ TEST(TableData, RefusesAMixOfPercentagesAndPlainNumbers) {
   EXPECT_THAT(table("a,kind\n50%,x\n0,y").notes, Contains(HasSubstr("divided by 100")));
 }
 
+TEST(TableData, RefusesPercentSignsThatComeOrGoWithoutTheScale) {
+  const Data signs = table("a,kind\n40%,x\n60%,y");
+  const Data whole = table("a,kind\n40,x\n60,y");
+  const Data fractions = table("a,kind\n0.4,x\n0.6,y");
+  EXPECT_REFUSED(table("a\n0\n50", applying(signs, Purpose::predict)),
+                 "line 3, column 'a': '50' has no percent sign");
+  EXPECT_REFUSED(table("a\n50%", applying(whole, Purpose::predict)), "'50%' is divided by 100");
+  const uint64_t expected = table("a\n0.7", applying(fractions, Purpose::predict)).fingerprint;
+  EXPECT_EQ(table("a\n0.7", applying(signs, Purpose::predict)).fingerprint, expected);
+  EXPECT_EQ(table("a\n70%", applying(fractions, Purpose::predict)).fingerprint, expected);
+}
+
 TEST(TableData, NotesRowIdsAndNumbersThatAreFilledIn) {
   const Data trained = table("id,kind\n1,x\n2,x\n3,\n4,y\n5,y\n6,y");
   EXPECT_THAT(trained.notes, Contains(HasSubstr("--ignore")));

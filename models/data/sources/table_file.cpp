@@ -4,6 +4,7 @@
 #include <graft/io/file_error.h>
 #include <graft/io/table.h>
 #include <graft/models/data/sources/cells.h>
+#include <graft/models/data/sources/percentages.h>
 #include <graft/models/data/sources/samples.h>
 #include <graft/models/data/sources/sources.h>
 #include <graft/models/data/sources/table_encode.h>
@@ -54,12 +55,6 @@ void refuse_contradictions(const Table& table, const DataOptions& options, const
     if (!is_categorical && !holds_classes && !ignored.contains(&cells))
       refuse("does not read the column ", in_quotes(name), " as categorical");
   }
-}
-
-void note_percentages(const Table& table, const TableColumn& column, std::vector<std::string>& notes) {
-  if (std::ranges::none_of(column.cells, is_percentage)) return;
-  notes.push_back(text(table.file, ": column ", in_quotes(column.name),
-                       " holds percentages, which are divided by 100: 50% is 0.5"));
 }
 
 // A spreadsheet's row of totals would pass for one more sample, far from all the others.
@@ -123,11 +118,7 @@ Data open_table(const Blob& file, const DataOptions& options) {
                                      /*notes_missing=*/options.preprocessing.has_value())};
   if (needs_target) samples.y = encode_target(table, table.column(target), preprocessing, numbers);
   if (const auto mark = trains ? numbers.table_mark() : std::nullopt) preprocessing.decimal = mark;
-  for (const Column& column : preprocessing.columns) {
-    if (column.categories.empty()) note_percentages(table, table.column(column.name), notes);
-  }
-  if (needs_target && preprocessing.task == Task::regress)
-    note_percentages(table, table.column(target), notes);
+  check_percentages(table, needs_target, preprocessing, numbers, notes);
   Data data =
       for_purpose(checked_dataset(samples, preprocessing), preprocessing, fingerprint_of(samples), options);
   data.notes = std::move(notes);
