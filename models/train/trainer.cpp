@@ -96,10 +96,19 @@ class Run {
       if (folder_) log(report, validates ? state_.valid : Scores{});
     }
     // Before the last save, so that the run neither counts as finished nor leaves these weights as its best.
-    if (validates && is_over() && !std::isfinite(state_.valid.at("loss"))) {
-      throw Error(text("training has diverged: the validation loss after the last step, ", report.step,
+    if (is_over() && !ends_with_finite_loss()) {
+      throw Error(text("training has diverged: the ", options_.valid ? "validation " : "",
+                       "loss after the last step, ", report.step,
                        ", is not finite; lower the learning rate, or clip the gradients"));
     }
+  }
+
+  // Without validation, a batch that was fit to train on tells a bad model from bad data.
+  bool ends_with_finite_loss() {
+    if (options_.valid) return std::isfinite(state_.valid.at("loss"));
+    const int64_t last_taken = state_.steps - 1 - step_.optimizer().status().skipped_in_a_row.integers()[0];
+    const double loss = step_.measure(sampler_, std::max<int64_t>(last_taken, 0));
+    return !on_any_rank(ranks_, !std::isfinite(loss));
   }
 
   StepReport take_step() {

@@ -17,7 +17,7 @@ class Trainer {
       : graph_(std::move(graph)), loss_(std::move(loss)), optimizer_(std::move(optimizer)) {}
 
   /// Leaves the weights of the last step in the graph. Throws if ten steps in a row have gradients that are
-  /// not finite.
+  /// not finite, or if the weights of the last step give a loss that is not.
   ///
   /// The first call builds the loss, which fixes the fields. A later call resumes, or starts another run from
   /// the weights and the optimizer state as they are.

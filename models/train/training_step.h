@@ -19,6 +19,9 @@ class TrainingStep {
   /// With replicas, each has a sampler for its own rank, and the loss and the update are those of them all.
   double run(Sampler& sampler, int64_t step);
 
+  /// This rank's loss on the first batch of that step, with the weights as they are now. It trains nothing.
+  double measure(Sampler& sampler, int64_t step);
+
   const Optimizer& optimizer() const { return optimizer_; }
   Inputs& inputs() { return inputs_; }
 
@@ -44,6 +47,7 @@ class TrainingStep {
   Tensor has_samples_;  ///< Only with replicas.
   std::optional<GradientAccumulator> parts_;
   std::optional<Routine> whole_;
+  std::optional<Routine> forward_;
   std::optional<Accumulation> in_parts_;
 };
 

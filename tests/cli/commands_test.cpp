@@ -198,6 +198,21 @@ TEST_F(Commands, FailsIfTheLastStepsDiverge) {
   EXPECT_FALSE(std::filesystem::exists(folder / "run/best.ckpt"));
 }
 
+TEST_F(Commands, FailsIfTheLastStepsDivergeWithoutValidation) {
+  expect_refusal("train --data spirals --optimizer sgd --lr 1e30 --steps 2 --valid-fraction 0 --out run",
+                 "training has diverged");
+  EXPECT_FALSE(std::filesystem::exists(folder / "run/best.ckpt"));
+}
+
+TEST_F(Commands, RemembersWhichColumnsHadPercentSigns) {
+  folder.write("rates.csv", "share,rate\n10%,2%\n50%,3%\n90%,7%\n");
+  succeed("train --data rates.csv --target rate --valid-fraction 0 --steps 2 --out run");
+  folder.write("input.csv", "share\n50\n");
+  expect_refusal("predict run/last.ckpt --data input.csv", "column 'share': '50' has no percent sign");
+  folder.write("target.csv", "share,rate\n50%,3\n");
+  expect_refusal("eval run/last.ckpt --data target.csv", "column 'rate': '3' has no percent sign");
+}
+
 TEST_F(Commands, SavesTheDecimalMark) {
   folder.write("cars.tsv", "km\tprice\n36.222\t9\n1.500\t20\n80.100\t4\n");
   succeed("train --data cars.tsv --target price --decimal , --valid-fraction 0 --steps 2 --out run");

@@ -203,6 +203,16 @@ TEST(Trainer, ReportsSkippedStepsAndGivesUpOnADivergedRun) {
   EXPECT_EQ(c.w.item(), 4);
 }
 
+TEST(Trainer, TellsABadLastBatchFromBadLastWeights) {
+  Constant c;
+  EXPECT_EQ(Trainer(c.g, c.loss, Sgd::Options{.lr = 0.5})
+                .fit(targets({2, NAN}), {.batch = 1, .shuffle = false})
+                .skipped_steps,
+            1);
+  EXPECT_REFUSED(Trainer(c.g, c.loss, Sgd::Options{.lr = 1e30}).fit(targets({5})),
+                 "the loss after the last step, 1, is not finite");
+}
+
 TEST(Trainer, NamesMistakes) {
   Constant c;
   const SharedDataset data = targets({1, 2});
