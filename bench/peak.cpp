@@ -1,5 +1,5 @@
 // peak/fma: the most multiply-adds that all threads can do, with everything in registers.
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2)
+#include <graft/runtime/vector/targets.h>
 #define HWY_TARGET_INCLUDE "peak.cpp"
 #include <benchmark/benchmark.h>
 #include <hwy/foreach_target.h>

@@ -1,12 +1,11 @@
-// The command line: every flag, and how a failure ends the program.
+#include "command_line.h"
 
-#include <charconv>
-#include <csignal>
 #include <iostream>
 
 #include <CLI/CLI.hpp>
 
 #include <graft/base/error.h>
+#include <graft/base/parse_number.h>
 
 #include "commands.h"
 
@@ -16,10 +15,8 @@ namespace {
 // CLI11 alone would read 010 as octal, and wrap or clamp what is out of range.
 CLI::Validator whole_number(int64_t lowest) {
   const auto check = [lowest](std::string& word) {
-    int64_t number = 0;
-    const auto [end, fault] = std::from_chars(word.data(), word.data() + word.size(), number);
-    if (fault != std::errc() || *end != '\0' || number < lowest)
-      return text("must be a whole number from ", lowest, " up, not '", word, '\'');
+    const int64_t number = parse_number<int64_t>(word).value_or(lowest - 1);
+    if (number < lowest) return text("must be a whole number from ", lowest, " up, not '", word, '\'');
     word = text(number);
     return std::string();
   };
@@ -183,6 +180,8 @@ void add_generate_flags(CLI::App& command, GenerateArguments& arguments) {
   add_threads(command, arguments.graph);
 }
 
+}  // namespace
+
 int run(int argc, char** argv) {
   CLI::App app("Trains neural networks on CPUs.", "graft");
   app.set_version_flag("--version", "graft " GRAFT_VERSION);
@@ -228,20 +227,4 @@ int run(int argc, char** argv) {
   return status;
 }
 
-}  // namespace
 }  // namespace graft::cli
-
-int main(int argc, char** argv) {
-  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes is then an error like a full disk.
-  try {
-    return graft::cli::run(argc, argv);
-  } catch (const graft::InternalError& error) {
-    std::cerr << "graft: internal error, please report it: " << error.what() << '\n';
-    return 70;
-  } catch (const std::bad_alloc&) {
-    std::cerr << "graft: out of memory; try a smaller batch or model\n";
-  } catch (const std::exception& error) {
-    std::cerr << "graft: " << error.what() << '\n';
-  }
-  return 1;
-}

@@ -1,11 +1,11 @@
 #include <atomic>
-#include <charconv>
 #include <csignal>
 #include <filesystem>
 #include <iostream>
 
 #include <unistd.h>
 
+#include <graft/base/parse_number.h>
 #include <graft/io/file_error.h>
 #include <graft/parallel/collectives.h>
 
@@ -32,8 +32,7 @@ int64_t newest_run(const std::string& kind) {
   std::error_code no_runs;
   for (const fs::directory_entry& entry : fs::directory_iterator("runs", no_runs)) {
     const std::string name = entry.path().filename();
-    int32_t number = 0;
-    std::from_chars(name.data() + name.rfind('-') + 1, name.data() + name.size(), number);
+    const int32_t number = parse_number<int32_t>(name.substr(name.rfind('-') + 1)).value_or(0);
     if (name == text(kind, '-', number)) newest = std::max<int64_t>(newest, number);
   }
   return newest;
@@ -49,18 +48,6 @@ std::string choose_folder(const std::string& kind, bool resumes) {
     if (error) throw file_error(folder(number), "cannot make the run's folder: ", error.message());
   }
   return folder(number);
-}
-
-void refuse_overwriting_start(const std::string& init, const FitOptions& fit) {
-  if (init.empty() || fit.out.empty() || fit.existing != ExistingRun::overwrite) return;
-  std::error_code absent;
-  const fs::path start = fs::canonical(init, absent);
-  const bool is_replaced = start.filename() == "best.ckpt" || start.filename() == "last.ckpt";
-  if (is_replaced && fs::equivalent(start.parent_path(), fit.out, absent)) {
-    throw file_error(init,
-                     "holds the weights to start from, and --overwrite would delete it; name another --out, "
-                     "or start from a copy");
-  }
 }
 
 std::string job_text(const Job& job) {
@@ -116,7 +103,6 @@ FitResult fit_with_progress(Job& job, FitOptions fit) {
 }  // namespace
 
 int train(TrainArguments arguments) {
-  refuse_overwriting_start(arguments.job.init, arguments.fit);
   Job job(arguments.job);
   say_notes(job.data());
   FitOptions& fit = arguments.fit;

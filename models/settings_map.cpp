@@ -2,6 +2,7 @@
 #include <charconv>
 
 #include <graft/base/error.h>
+#include <graft/base/parse_number.h>
 #include <graft/base/text.h>
 #include <graft/models/settings.h>
 
@@ -38,9 +39,9 @@ bool parse(std::string_view source, std::string& word) {
 
 template <class Number>
 bool parse(std::string_view source, Number& number) {
-  const char* const last = std::to_address(source.end());
-  const auto [end, fault] = std::from_chars(std::to_address(source.begin()), last, number);
-  return fault == std::errc() && end == last;
+  const std::optional<Number> parsed = parse_number<Number>(source);
+  number = parsed.value_or(0);
+  return parsed.has_value();
 }
 
 bool parse(std::string_view source, std::vector<int64_t>& sizes) {

@@ -1,5 +1,6 @@
 #include <graft/compile/hazards.h>
 #include <graft/compile/passes.h>
+#include <graft/compile/straight_runs.h>
 
 namespace graft::compile {
 namespace {

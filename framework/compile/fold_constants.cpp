@@ -99,7 +99,7 @@ void fold_constants(Assignment& assignment) {
       // An argument that skips iterations, or checks an index, matters even if its value does not.
       const auto matters = [&](const Expr& arg) {
         return &arg != &expr.args[*kept] && ir::reduce(arg, false, [&](bool found, const Subscript& each) {
-          return found || !each.index.lookups.empty() || is_padded(each, assignment.space);
+          return found || is_checked(each, assignment.space);
         });
       };
       if (std::ranges::none_of(expr.args, matters)) expr = Expr(std::move(expr.args[*kept]));

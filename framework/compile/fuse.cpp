@@ -4,6 +4,7 @@
 #include <graft/compile/hazards.h>
 #include <graft/compile/passes.h>
 #include <graft/compile/section_draft.h>
+#include <graft/compile/straight_runs.h>
 
 namespace graft::compile {
 namespace {

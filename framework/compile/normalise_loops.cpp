@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include <graft/compile/passes.h>
 #include <graft/ir/assignment.h>
@@ -23,12 +22,9 @@ void order_by_memory(Assignment& assignment) {
   for_each_read(assignment,
                 [&](const Access& read) { widest = reach(read) > reach(*widest) ? &read : widest; });
   const Index strides = address(*widest);
-  std::vector<size_t> order;
-  std::vector<size_t> places;
-  for (size_t i = 0; i < space.size(); ++i) {
-    if (strides.scale(i) != 0) places.push_back(i);
-    order.push_back(i);
-  }
+  std::vector<size_t> order = iterators_of(assignment);
+  std::vector<size_t> places = order;
+  std::erase_if(places, [&](size_t i) { return strides.scale(i) == 0; });
   std::vector<size_t> sorted = places;
   std::ranges::stable_sort(sorted, std::greater{}, [&](size_t i) { return std::abs(strides.scale(i)); });
   for (size_t i = 0; i < places.size(); ++i) order[places[i]] = sorted[i];
@@ -43,8 +39,7 @@ bool can_be_sliced(const Assignment& assignment, const Nodes& nodes) {
 void choose_rows(Assignment& assignment, const Nodes& nodes) {
   for (size_t i = 1; i < assignment.space.size() && !can_be_sliced(assignment, nodes); ++i) {
     Assignment moved = assignment;
-    std::vector<size_t> order(assignment.space.size());
-    std::iota(order.begin(), order.end(), 0);
+    std::vector<size_t> order = iterators_of(assignment);
     std::rotate(order.begin(), order.begin() + static_cast<ptrdiff_t>(i),
                 order.begin() + static_cast<ptrdiff_t>(i) + 1);
     reorder_iterators(moved, order);

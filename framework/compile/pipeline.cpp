@@ -16,12 +16,6 @@ Pass pass(std::string_view name, std::initializer_list<void (*)(ir::Program&)> s
           is_optional};
 }
 
-void lift_and_check(ir::Program& program) {
-  lift_lambdas(program);
-  check_lifted(program);
-  check_calls(program);
-}
-
 }  // namespace
 
 const std::vector<Pass>& passes() {
@@ -44,6 +38,12 @@ const std::vector<Pass>& passes() {
       pass("lift", {lift_and_check}),
   };
   return all;
+}
+
+void lift_and_check(ir::Program& program) {
+  lift_lambdas(program);
+  check_lifted(program);
+  check_calls(program);
 }
 
 void run_passes(ir::Program& program, const Options& options, std::string_view last) {

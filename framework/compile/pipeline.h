@@ -23,6 +23,9 @@ struct Pass {
 /// The passes, in order. After each, the program means the same to the interpreter.
 const std::vector<Pass>& passes();
 
+/// The last pass. It needs only flat code, and throws at the calls that the language does not allow.
+void lift_and_check(ir::Program& program);
+
 /// Runs the passes, up to the named one if there is one. After the last, the program can be planned and
 /// bound.
 void run_passes(ir::Program& program, const Options& options, std::string_view last = "");

@@ -16,7 +16,4 @@ struct Product {
 
 std::optional<Product> as_product(const ir::Assignment& assignment, const ir::Nodes& nodes);
 
-/// Whether the assignment is a matmul that oneDNN can run on its nodes as they lie.
-bool is_direct_matmul(const ir::Assignment& assignment, const ir::Nodes& nodes);
-
 }  // namespace graft::compile

@@ -1,9 +1,10 @@
 #include <algorithm>
-#include <numeric>
+#include <optional>
 #include <unordered_map>
 
 #include <graft/compile/passes.h>
-#include <graft/compile/product.h>
+#include <graft/compile/recognise_matmuls.h>
+#include <graft/compile/straight_runs.h>
 #include <graft/ir/assignment.h>
 
 namespace graft::compile {
@@ -41,8 +42,7 @@ std::optional<Assignment> in_digit_form(Assignment assignment, const Nodes& node
     return std::nullopt;
   const Index written = address(assignment.target);
   if (written.offset != 0 || !written.lookups.empty()) return std::nullopt;
-  std::vector<size_t> order(assignment.space.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<size_t> order = iterators_of(assignment);
   std::ranges::stable_sort(order, std::greater{}, [&](size_t i) { return written.scale(i); });
   reorder_iterators(assignment, order);
   flatten_accesses(assignment, nodes);
@@ -82,14 +82,14 @@ std::optional<std::vector<Index>> to_digits(const Index& position, const Extents
 
 class Propagator {
  public:
-  explicit Propagator(const Nodes& nodes) : nodes_(&nodes) {}
+  explicit Propagator(const Nodes& nodes) : nodes_(nodes) {}
 
   void add(Assignment& assignment) {
     const NodeId node = assignment.target.node;
     if (find(node) != nullptr) start_from_copy(assignment);
     map(assignment, [&](Access& access) {
       const Copy* copy = &access == &assignment.target ? nullptr : find(access.node);
-      if (copy != nullptr && copy->is_alias(*nodes_) && copy->source().access.node != node)
+      if (copy != nullptr && copy->is_alias(nodes_) && copy->source().access.node != node)
         access.node = copy->source().access.node;
     });
     if (assignment.engine == Engine::vector) {
@@ -99,7 +99,7 @@ class Propagator {
 
     ++versions_[node];
     copies_.erase(node);
-    if (auto definition = reads(assignment, node) ? std::nullopt : in_digit_form(assignment, *nodes_)) {
+    if (auto definition = reads(assignment, node) ? std::nullopt : in_digit_form(assignment, nodes_)) {
       Copy& copy = copies_[node] = {std::move(*definition)};
       for_each_read(copy.definition,
                     [&](const Access& read) { copy.versions.emplace_back(read.node, versions_[read.node]); });
@@ -124,8 +124,8 @@ class Propagator {
   // `x = y; x += e` need not copy first: it is `x = y + e`.
   void start_from_copy(Assignment& assignment) const {
     if (assignment.accumulator == Accumulator::set || assignment.reset ||
-        (*nodes_)[assignment.target.node].type != ElementType::f32 ||
-        !is_injective(assignment.target, assignment.space) || !covers_target(assignment, *nodes_)) {
+        nodes_[assignment.target.node].type != ElementType::f32 ||
+        !is_injective(assignment.target, assignment.space) || !covers_target(assignment, nodes_)) {
       return;
     }
     assignment.value = call(accumulator_info(assignment.accumulator).op, load(assignment.target),
@@ -152,8 +152,8 @@ class Propagator {
     if (!digits) return;
     leaf = copy->source();
     substitute(leaf, *digits);
-    const bool was_matmul = is_direct_matmul(assignment, *nodes_);
-    if (was_matmul ? is_direct_matmul(changed, *nodes_) : !copy->transposes() || is_copy(changed))
+    const bool was_matmul = is_direct_matmul(assignment, nodes_);
+    if (was_matmul ? is_direct_matmul(changed, nodes_) : !copy->transposes() || is_copy(changed))
       assignment = std::move(changed);
   }
 
@@ -161,24 +161,13 @@ class Propagator {
     return assignment.value.op == Op::load && assignment.accumulator == Accumulator::set;
   }
 
-  const Nodes* nodes_;
+  const Nodes& nodes_;
   std::unordered_map<NodeId, Copy> copies_;
   std::unordered_map<NodeId, int64_t> versions_;
 };
 
 }  // namespace
 
-void propagate_copies(Program& program) {
-  map(program.code, [&](Code& code) {
-    Propagator propagator(program.nodes);
-    for (Statement& statement : code) {
-      if (auto* assignment = statement.as<Assignment>()) {
-        propagator.add(*assignment);
-      } else {
-        propagator = Propagator(program.nodes);
-      }
-    }
-  });
-}
+void propagate_copies(Program& program) { walk_straight_runs<Propagator>(program); }
 
 }  // namespace graft::compile

@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include <graft/compile/passes.h>
 #include <graft/compile/product.h>
+#include <graft/compile/recognise_matmuls.h>
 #include <graft/ir/assignment.h>
 #include <graft/ir/transform.h>
 
@@ -134,8 +134,7 @@ class Matmul {
     if (std::ranges::any_of(with(Role::m), [&](size_t i) { return result.scale(i) == 1; }))
       std::swap(a(), b());
     const Index summed = address(a());
-    std::vector<size_t> order(space().size());
-    std::iota(order.begin(), order.end(), 0);
+    std::vector<size_t> order = iterators_of(statement);
     std::ranges::stable_sort(
         order, {}, [&](size_t i) { return std::tuple(role(i), -result.scale(i), -summed.scale(i)); });
     reorder_iterators(statement, order);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include <graft/base/rounding.h>
 #include <graft/compile/section_draft.h>
 #include <graft/ir/assignment.h>
 
@@ -54,7 +55,7 @@ void SectionDraft::Load::add(const Load& other) {
 }
 
 double SectionDraft::Load::wall_microseconds(int threads) const {
-  const int64_t rounds = (slices() + threads - 1) / threads;
+  const int64_t rounds = divide_up(slices(), threads);
   return std::min(microseconds, ir::fork_microseconds + microseconds * static_cast<double>(rounds) /
                                                             static_cast<double>(slices()));
 }

@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include <graft/compile/passes.h>
+#include <graft/compile/straight_runs.h>
 #include <graft/ir/assignment.h>
 
 namespace graft::compile {
@@ -12,11 +13,11 @@ using namespace ir;
 // Value numbering over one straight run of assignments: nodes that hold equal values have equal numbers.
 class Numbering {
  public:
-  explicit Numbering(const Nodes& nodes) : nodes_(&nodes) {}
+  explicit Numbering(const Nodes& nodes) : nodes_(nodes) {}
 
   void add(Assignment& assignment) {
     const NodeId node = assignment.target.node;
-    if (!overwrites_target(assignment, *nodes_)) {
+    if (!overwrites_target(assignment, nodes_)) {
       numbers_[node] = ++last_number_;
       return;
     }
@@ -27,7 +28,7 @@ class Numbering {
     if (is_new || number(value.holder) != value.number || value.holder == node) {
       value.holder = node;
     } else if (!is_trivial) {
-      assignment = copy(*nodes_, node, value.holder, assignment.where);
+      assignment = copy(nodes_, node, value.holder, assignment.where);
     }
     numbers_[node] = value.number;
   }
@@ -50,7 +51,7 @@ class Numbering {
       for (const int64_t each : {static_cast<int64_t>(numbers)...})
         bytes.append(reinterpret_cast<const char*>(&each), sizeof each);
     };
-    const Node& target = (*nodes_)[assignment.target.node];
+    const Node& target = nodes_[assignment.target.node];
     put(assignment.accumulator, target.type, target.elements(), assignment.space.size());
     for (const int64_t extent : assignment.space) put(extent);
     iter(assignment, Match{[&](const Expr& expr) {
@@ -69,7 +70,7 @@ class Numbering {
     return bytes;
   }
 
-  const Nodes* nodes_;
+  const Nodes& nodes_;
   std::unordered_map<NodeId, int64_t> numbers_;
   std::unordered_map<std::string, Value> values_;
   int64_t last_number_ = 0;
@@ -77,17 +78,6 @@ class Numbering {
 
 }  // namespace
 
-void share_common_values(Program& program) {
-  map(program.code, [&](Code& code) {
-    Numbering numbering(program.nodes);
-    for (Statement& statement : code) {
-      if (auto* assignment = statement.as<Assignment>()) {
-        numbering.add(*assignment);
-      } else {
-        numbering = Numbering(program.nodes);
-      }
-    }
-  });
-}
+void share_common_values(Program& program) { walk_straight_runs<Numbering>(program); }
 
 }  // namespace graft::compile

@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
 
 #include <graft/compile/passes.h>
-#include <graft/compile/product.h>
+#include <graft/compile/recognise_matmuls.h>
 #include <graft/ir/assignment.h>
 
 namespace graft::compile {

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 
+#include <graft/base/parse_number.h>
 #include <graft/io/file_error.h>
 #include <graft/io/gpt2_folder.h>
 #include <graft/io/json.h>
@@ -27,10 +27,8 @@ class Config {
     const auto found = members_.find(key);
     if (found == members_.end()) return usual;
     const std::string& written = found->second;
-    int32_t size = 0;
-    std::from_chars(written.data(), written.data() + written.size(), size);
-    if (size < 1 || text(size) != written)
-      throw file_error(path_, key, " must be a whole number above 0, not ", in_quotes(written));
+    const int32_t size = parse_number<int32_t>(written).value_or(0);
+    if (size < 1) throw file_error(path_, key, " must be a whole number above 0, not ", in_quotes(written));
     return size;
   }
 

@@ -89,7 +89,7 @@ void check_savable(std::span<const TensorToSave> tensors) {
 }
 
 std::string shape_text(const TensorInfo& info) {
-  return text(info.type == ElementType::f32 ? "f32 " : "i32 ", dims_text(info.dims));
+  return text(to_string(info.type), ' ', dims_text(info.dims));
 }
 
 }  // namespace graft

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <charconv>
 #include <initializer_list>
 
+#include <graft/base/parse_number.h>
 #include <graft/io/unicode.h>
 #include <graft/io/written_number.h>
 
@@ -51,11 +51,7 @@ std::optional<double> parse_magnitude(std::string_view words, char decimal_mark)
     words.remove_prefix(1);
   }
   if (plain.empty() || words.starts_with('.')) return std::nullopt;
-  plain += words;
-  double value = 0;
-  const auto [end, error] = std::from_chars(plain.data(), plain.data() + plain.size(), value);
-  if (error != std::errc() || end != plain.data() + plain.size()) return std::nullopt;
-  return value;
+  return parse_number<double>(plain.append(words));
 }
 
 }  // namespace

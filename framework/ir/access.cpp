@@ -102,6 +102,10 @@ bool is_padded(const Subscript& subscript, const Extents& space) {
   return low < 0 || high >= subscript.extent;
 }
 
+bool is_checked(const Subscript& subscript, const Extents& space) {
+  return !subscript.index.lookups.empty() || is_padded(subscript, space);
+}
+
 bool depends_on(const Index& index, size_t iterator) {
   return index.scale(iterator) != 0 || std::ranges::any_of(index.lookups, [&](const Lookup& lookup) {
            return depends_on(lookup.source, iterator);
@@ -111,6 +115,12 @@ bool depends_on(const Index& index, size_t iterator) {
 bool depends_on(const Access& access, size_t iterator) {
   return std::ranges::any_of(
       access.subscripts, [&](const Subscript& subscript) { return depends_on(subscript.index, iterator); });
+}
+
+int64_t points_used(const Access& access, const Extents& space) {
+  int64_t points = 1;
+  for (size_t i = 0; i < space.size(); ++i) points *= depends_on(access, i) ? space[i] : 1;
+  return points;
 }
 
 bool gathers(const Access& access) {

@@ -68,9 +68,13 @@ Interval range(const Index& index, const Extents& space);
 
 /// Whether the subscript skips some iterations.
 bool is_padded(const Subscript& subscript, const Extents& space);
+/// Whether a run must compare the subscript with its extent: it is padded, or has lookups.
+bool is_checked(const Subscript& subscript, const Extents& space);
 
 bool depends_on(const Index& index, size_t iterator);
 bool depends_on(const Access& access, size_t iterator);
+/// The product of the extents of the iterators that the access depends on.
+int64_t points_used(const Access& access, const Extents& space);
 
 /// Whether a subscript with lookups takes different values at different points of the space.
 bool gathers(const Access& access);

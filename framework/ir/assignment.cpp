@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include <graft/ir/assignment.h>
 
 namespace graft::ir {
@@ -11,11 +13,7 @@ bool reads(const Assignment& assignment, NodeId node) {
 bool covers_target(const Assignment& assignment, const Nodes& nodes) {
   const Extents& space = assignment.space;
   if (product(space) == 0) return nodes[assignment.target.node].elements() == 0;
-  int64_t reached = 1;
-  for (size_t i = 0; i < space.size(); ++i) {
-    if (depends_on(assignment.target, i)) reached *= space[i];
-  }
-  return reached == nodes[assignment.target.node].elements() &&
+  return points_used(assignment.target, space) == nodes[assignment.target.node].elements() &&
          separates_its_iterators(assignment.target, space) && !has_padding(assignment, space);
 }
 
@@ -52,6 +50,12 @@ Assignment copy(const Nodes& nodes, NodeId to, NodeId from, Where where) {
   return {.space = dims, .target = whole(to, dims), .value = load(whole(from, dims)), .where = where};
 }
 
+std::vector<size_t> iterators_of(const Assignment& assignment) {
+  std::vector<size_t> iterators(assignment.space.size());
+  std::iota(iterators.begin(), iterators.end(), 0);
+  return iterators;
+}
+
 void reorder_iterators(Assignment& assignment, const std::vector<size_t>& order) {
   std::vector<Index> replacements(assignment.space.size());
   Extents space;
@@ -78,7 +82,7 @@ void flatten_accesses(Assignment& assignment, const Nodes& nodes) {
   map(assignment, [&](Access& access) {
     std::vector<Subscript> subscripts{{.extent = nodes[access.node].elements()}};
     for (Subscript& subscript : access.subscripts) {
-      if (subscript.index.lookups.empty() && !is_padded(subscript, assignment.space)) {
+      if (!is_checked(subscript, assignment.space)) {
         subscripts.front().index.add(subscript.index, subscript.stride);
       } else {
         subscripts.push_back(std::move(subscript));

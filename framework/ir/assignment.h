@@ -53,6 +53,8 @@ void substitute(Part& part, const std::vector<Index>& replacements) {
   });
 }
 
+/// 0, 1, 2, ...: an order to change and hand to `reorder_iterators`.
+std::vector<size_t> iterators_of(const Assignment& assignment);
 /// Makes `order[i]` iterator i. Those left out are fixed at 0.
 void reorder_iterators(Assignment& assignment, const std::vector<size_t>& order);
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <graft/base/rounding.h>
 #include <graft/ir/assignment.h>
 #include <graft/ir/rows.h>
 
@@ -7,12 +8,10 @@ namespace graft::ir {
 
 std::optional<Window> row_window(const Access& access, const Extents& space) {
   if (space.empty()) return std::nullopt;
-  const auto is_checked = [&](const Subscript& each) {
-    return !each.index.lookups.empty() || is_padded(each, space);
-  };
+
   Index plain;
   for (const Subscript& subscript : access.subscripts) {
-    if (!is_checked(subscript)) plain.add(subscript.index, subscript.stride);
+    if (!is_checked(subscript, space)) plain.add(subscript.index, subscript.stride);
   }
   const int64_t stride = plain.scale(0);
   if (stride <= 0) return std::nullopt;
@@ -23,7 +22,7 @@ std::optional<Window> row_window(const Access& access, const Extents& space) {
   plain.scales[0] = 0;
   auto [low, high] = range(plain, space);
   for (const Subscript& subscript : access.subscripts) {
-    if (is_checked(subscript) && subscript.stride % period != 0)
+    if (is_checked(subscript, space) && subscript.stride % period != 0)
       high += subscript.stride * (subscript.extent - 1);
   }
   const int64_t start = low - low % stride;
@@ -32,9 +31,7 @@ std::optional<Window> row_window(const Access& access, const Extents& space) {
 }
 
 int64_t reach(const Access& access, const Extents& space, const Window& window) {
-  int64_t points = 1;
-  for (size_t i = 0; i < space.size(); ++i) points *= depends_on(access, i) ? space[i] : 1;
-  return std::min(points, window.period);
+  return std::min(points_used(access, space), window.period);
 }
 
 bool reduces_over_rows(const Assignment& assignment, const Nodes& nodes) {
@@ -71,7 +68,7 @@ int64_t max_slices(const Assignment& assignment, const Nodes& nodes) {
                             : at_least(space[1] * space[2] <= (b_is_ready ? 1 << 19 : 1 << 14) ? 16 : 64);
   }
   const Extents positions(space.begin() + 4, space.begin() + 4 + (std::ssize(space) - 4) / 2);
-  return at_least((128 + product(positions) - 1) / product(positions));
+  return at_least(divide_up(128, product(positions)));
 }
 
 double estimated_microseconds(const Assignment& assignment) {

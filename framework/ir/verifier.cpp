@@ -33,8 +33,8 @@ void verify(const Assignment& assignment, const Nodes& nodes) {
     int64_t last = 0;
     for (const Subscript& subscript : access.subscripts) {
       if (subscript.extent == 0) return;
-      const bool is_checked = !subscript.index.lookups.empty() || is_padded(subscript, space);
-      last += subscript.stride * (is_checked ? subscript.extent - 1 : range(subscript.index, space).high);
+      last += subscript.stride *
+              (is_checked(subscript, space) ? subscript.extent - 1 : range(subscript.index, space).high);
     }
     require(last < nodes[access.node].elements(), "an access past the end of its node");
   });

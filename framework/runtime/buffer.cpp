@@ -14,6 +14,10 @@ namespace {
 
 constexpr int64_t huge_page = 2 << 20;
 
+[[noreturn]] void refuse(int64_t bytes, std::string_view purpose) {
+  throw Error(text("cannot allocate ", bytes_text(bytes), " for ", purpose));
+}
+
 }  // namespace
 
 // Large buffers ask for huge pages: faulting in small ones would take longer than a training step.
@@ -23,8 +27,7 @@ Buffer::Buffer(int64_t bytes, std::string_view purpose) {
   size_t space = static_cast<size_t>(round_up(bytes, static_cast<int64_t>(boundary))) + boundary;
   void* start = is_large ? mmap(nullptr, space, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
                          : std::calloc(space, 1);
-  if (start == nullptr || start == MAP_FAILED)
-    throw Error(text("cannot allocate ", bytes_text(bytes), " for ", purpose));
+  if (start == nullptr || start == MAP_FAILED) refuse(bytes, purpose);
   allocation_ = {start, Free{is_large ? space : 0}};
 #ifdef MADV_HUGEPAGE
   if (is_large) madvise(start, space, MADV_HUGEPAGE);
@@ -42,6 +45,8 @@ void Buffer::Free::operator()(void* memory) const {
 
 // Buffers grow with the total, so a small graph wastes little and a large one gets huge pages.
 std::span<std::byte> Pool::take(int64_t bytes, std::string_view purpose) {
+  constexpr int64_t beyond_any_machine = int64_t{1} << 60U;  // The sums below could overflow.
+  if (bytes >= beyond_any_machine) refuse(bytes, purpose);
   if (buffers_.empty() || used_ + bytes > buffers_.back().size()) {
     buffers_.emplace_back(std::max(bytes, std::min(2 * (total_ + bytes), 32 * huge_page)), purpose);
     used_ = 0;

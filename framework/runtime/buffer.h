@@ -7,14 +7,12 @@
 #include <string_view>
 #include <vector>
 
+#include <graft/base/rounding.h>
+
 namespace graft::runtime {
 
 /// Every buffer, and every node in an arena, starts on a cache line.
 inline constexpr int64_t alignment = 64;
-
-constexpr int64_t round_up(int64_t number, int64_t multiple) {
-  return (number + multiple - 1) / multiple * multiple;
-}
 
 /// Aligned memory that starts out zero: a stored tensor's, or a routine's arena.
 class Buffer {

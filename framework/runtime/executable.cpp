@@ -2,6 +2,7 @@
 
 #include <graft/base/error.h>
 #include <graft/ir/visit.h>
+#include <graft/runtime/denormals.h>
 #include <graft/runtime/executable.h>
 #include <graft/runtime/faults.h>
 #include <graft/runtime/sanitizer.h>

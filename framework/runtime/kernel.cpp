@@ -6,6 +6,7 @@
 #include <graft/ir/rows.h>
 #include <graft/ir/visit.h>
 #include <graft/runtime/buffer.h>
+#include <graft/runtime/denormals.h>
 #include <graft/runtime/kernel.h>
 #include <graft/runtime/threads.h>
 

@@ -16,8 +16,6 @@ namespace {
 using ir::Assignment;
 using ir::NodeId;
 
-int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 // Locals that one nest both makes and uses up, one element at each point.
 std::vector<std::set<NodeId>> find_unstored(const std::vector<Nest>& nests, const std::set<NodeId>& locals,
                                             const ir::Nodes& nodes) {

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include <graft/base/rounding.h>
 #include <graft/runtime/partial.h>
 #include <graft/runtime/plan.h>
 #include <graft/runtime/stage_cache.h>
@@ -36,7 +37,7 @@ class Section {
  public:
   Section(const ir::Section& section, SectionSetting& setting);
 
-  int64_t slices() const { return (rows_ + slice_rows_ - 1) / slice_rows_; }
+  int64_t slices() const { return divide_up(rows_, slice_rows_); }
   int64_t passing_bytes() const { return passing_bytes_; }
   const std::vector<Partial>& partials() const { return partials_; }
   const std::vector<StageInfo>& info() const { return info_; }

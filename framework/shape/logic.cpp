@@ -100,6 +100,15 @@ Logic Logic::parse(const std::string& source) {
   return {.spec = std::make_shared<const EinsumSpec>(spec), .batch_broadcasts = has_symbol};
 }
 
+std::string describe(const Mismatch& mismatch, const std::function<std::string(size_t)>& name) {
+  const auto side = [&](size_t member, const std::string& part, const std::string& found) {
+    return text("the ", part, " of '", name(member), "' (", found.empty() ? "none" : found, ')');
+  };
+  return text(side(mismatch.member, mismatch.part, mismatch.found), " do not match ",
+              mismatch.other_member ? side(*mismatch.other_member, mismatch.other_part, mismatch.other_found)
+                                    : "the " + mismatch.other_found);
+}
+
 std::optional<Axis> unify(const Axis& a, const Axis& b) {
   if (a.size.is_number() && b.size.is_number() && a.size != b.size) return std::nullopt;
   if (!a.label.empty() && !b.label.empty() && a.label != b.label) return std::nullopt;

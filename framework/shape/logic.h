@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <span>
 
 #include <graft/ir/access.h>
@@ -35,6 +36,9 @@ struct Mismatch {
   std::string other_part;
   std::string other_found;
 };
+
+/// "the input axes of 'w' (3) do not match the output axes of 'x' (4)", given the members' names.
+std::string describe(const Mismatch& mismatch, const std::function<std::string(size_t member)>& name);
 
 /// The axis that two axes are, if they can be equal. Sizes that depend on symbols are compared once bound.
 std::optional<Axis> unify(const Axis& a, const Axis& b);

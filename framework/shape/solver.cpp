@@ -215,18 +215,10 @@ std::string Solver::table(const std::vector<ShapeId>& ids) const {
 }
 
 void Solver::fail(const Constraint& constraint, const Mismatch& mismatch) const {
-  std::vector<ShapeId> ids;
-  const auto side = [&](size_t member, const std::string& part, const std::string& found) {
-    ids.push_back(constraint.members[member]);
-    return text("the ", part, " of '", owner_(entries_[ids.back()].key).name, "' (",
-                found.empty() ? "none" : found, ')');
-  };
-  std::string message =
-      text(constraint.operation, ": ", side(mismatch.member, mismatch.part, mismatch.found));
-  message += " do not match ";
-  message += mismatch.other_member ? side(*mismatch.other_member, mismatch.other_part, mismatch.other_found)
-                                   : text("the ", mismatch.other_found);
-  throw Error(message + table(ids));
+  std::vector<ShapeId> ids{constraint.members[mismatch.member]};
+  if (mismatch.other_member) ids.push_back(constraint.members[*mismatch.other_member]);
+  const auto name = [&](size_t member) { return owner_(entries_[constraint.members[member]].key).name; };
+  throw Error(text(constraint.operation, ": ", describe(mismatch, name), table(ids)));
 }
 
 }  // namespace graft::shape

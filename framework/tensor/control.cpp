@@ -9,8 +9,7 @@ using detail::Internals;
 
 // An operator's slots stay usable in the blocks and loops of its code.
 detail::Steps record_body(GraphState& state, detail::ScopeId scope, const std::function<void()>& body) {
-  return state.record({.scope = scope, .op = state.recordings.empty() ? nullptr : state.recordings.back().op},
-                      body);
+  return state.record({.scope = scope, .op = state.current_op()}, body);
 }
 
 }  // namespace

@@ -22,8 +22,7 @@ std::string signature(GraphState& state, TensorId id) {
         join(record.callable->parameters, "; ", [&](TensorId each) { return signature(state, each); }), ')');
   }
   const auto size_text = [](const Size& size) { return to_string(size); };
-  return text(record.type == ElementType::f32 ? "f32[" : "i32[",
-              join(state.shape_of(id).sizes(), ",", size_text), ']');
+  return text(to_string(record.type), '[', join(state.shape_of(id).sizes(), ",", size_text), ']');
 }
 
 }  // namespace

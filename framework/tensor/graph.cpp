@@ -36,6 +36,13 @@ Tensor add_constant(GraphState& state, const Shape& shape, ElementType type, std
   return tensor;
 }
 
+Tensor add_filled(GraphState& state, TensorRecord record, const Shape& shape, double value) {
+  const Tensor tensor = state.add(std::move(record), OpenShape::exactly(shape), true);
+  const detail::TensorId id = Internals::id(tensor);
+  state.tensors[id].forward.emplace_back(fill_statement(state, id, detail::Field::value, value));
+  return tensor;
+}
+
 Tensor own_counter(const Graph& graph, const std::string& name, Saved saved) {
   if (const Tensor found = graph.find(name)) return found;
   const Tensor counter = graph.state(name, {}, {.type = ElementType::i32, .saved = saved});
@@ -125,18 +132,11 @@ Tensor Graph::constant(const Shape& shape, std::span<const int32_t> values, Wher
 // Computed, not stored, so that the compiler folds it into the statements that read it.
 Tensor Graph::number(double value, const std::string& label, Where where) const {
   const Shape shape = label.empty() ? Shape{} : Shape{.output = {Axis(1, label)}};
-  const Tensor tensor = state_->add({.name = text(value), .where = where}, OpenShape::exactly(shape), true);
-  const detail::TensorId id = Internals::id(tensor);
-  state_->tensors[id].forward.emplace_back(fill_statement(*state_, id, detail::Field::value, value));
-  return tensor;
+  return add_filled(*state_, {.name = text(value), .where = where}, shape, value);
 }
 
 Tensor Graph::local(const std::string& name, const Shape& shape, ElementType type, Where where) const {
-  const Tensor tensor = state_->add({.type = type, .name = name, .role = "local", .where = where},
-                                    OpenShape::exactly(shape), true);
-  const detail::TensorId id = Internals::id(tensor);
-  state_->tensors[id].forward.emplace_back(fill_statement(*state_, id, detail::Field::value, 0));
-  return tensor;
+  return add_filled(*state_, {.type = type, .name = name, .role = "local", .where = where}, shape, 0);
 }
 
 Tensor Graph::random_step() const { return own_counter(*this, "random_step", Saved::with_training); }

@@ -20,7 +20,7 @@ Place slot(const OpContext& op, size_t which, Field field, Where where) {
 OpContext& context_of(const Slots& slots) {
   const Tensor result = slots.v.tensor();
   const auto state = Internals::state(result);
-  OpContext* op = state->recordings.empty() ? nullptr : state->recordings.back().op;
+  OpContext* op = state->current_op();
   if (op == nullptr || op->result != Internals::id(result))
     throw Error("slots are used outside their operator's code");
   return *op;
@@ -175,8 +175,7 @@ class OpBuilder {
   bool is_pointwise() const { return !spec_.shape && spec_.logic == "."; }
 
   bool is_differentiable(const TensorRecord& record) const {
-    const bool may_be = spec_.type == ElementType::f32 &&
-                        (state_.recordings.empty() || state_.recordings.back().is_differentiable);
+    const bool may_be = spec_.type == ElementType::f32 && state_.is_differentiable();
     if (spec_.grad == GradSpec::require && !may_be)
       fail("neither integers nor tensors inside assignment code can have a gradient");
     if (spec_.grad != GradSpec::if_needed) return spec_.grad == GradSpec::require;

@@ -9,11 +9,6 @@ namespace {
 using detail::Field;
 using detail::Internals;
 
-void require_type(const Tensor& tensor, ElementType type) {
-  if (tensor.type() != type)
-    throw Error(text('\'', tensor.name(), "' holds ", type == ElementType::f32 ? "integers" : "floats"));
-}
-
 Binding as_output(Binding binding) {
   binding.is_output = true;
   return binding;
@@ -117,13 +112,13 @@ Routine::State::Result Routine::State::result(const Tensor& tensor, Field field)
 }
 
 std::span<const float> Routine::floats(const Tensor& tensor) const {
-  require_type(tensor, ElementType::f32);
+  state_->graph->require_type(state_->graph->id_of(tensor), ElementType::f32);
   const auto [data, count] = state_->result(tensor, Field::value);
   return {static_cast<const float*>(data), count};
 }
 
 std::span<const int32_t> Routine::integers(const Tensor& tensor) const {
-  require_type(tensor, ElementType::i32);
+  state_->graph->require_type(state_->graph->id_of(tensor), ElementType::i32);
   const auto [data, count] = state_->result(tensor, Field::value);
   return {static_cast<const int32_t*>(data), count};
 }

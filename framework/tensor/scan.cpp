@@ -269,7 +269,7 @@ class Scanner {
   Size length_;
   Where where_;
   ScopeId scope_;
-  bool is_differentiable_ = state_.recordings.empty() || state_.recordings.back().is_differentiable;
+  bool is_differentiable_ = state_.is_differentiable();
   Tensor counter_;
   TensorId first_of_body_ = 0;
   ScanResult traced_;

@@ -18,7 +18,7 @@ std::map<std::string, Tensor> model_in(const Scope& scope) {
 }
 
 std::string form_of(ElementType type, const std::vector<int64_t>& dims) {
-  return text(type == ElementType::f32 ? "f32" : "i32", " [", join(dims, ","), ']');
+  return text(to_string(type), " [", join(dims, ","), ']');
 }
 
 }  // namespace

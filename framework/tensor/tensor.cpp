@@ -21,10 +21,9 @@ std::string describe(const Tensor& tensor) {
 
 template <class Element>
 std::span<Element> elements(const Tensor& tensor, Field field, ElementType type) {
-  if (tensor.type() != type) {
-    throw Error(text(describe(tensor), " holds ", type == ElementType::f32 ? "integers" : "floats"));
-  }
-  const std::span<std::byte> bytes = Internals::state(tensor)->memory(Internals::id(tensor), field);
+  const auto state = Internals::state(tensor);
+  state->require_type(Internals::id(tensor), type);
+  const std::span<std::byte> bytes = state->memory(Internals::id(tensor), field);
   return {reinterpret_cast<Element*>(bytes.data()), bytes.size() / sizeof(Element)};
 }
 
@@ -71,8 +70,7 @@ Place Tensor::value(Where where) const { return Internals::place(Internals::stat
 
 Place Tensor::grad(Where where) const {
   const auto state = Internals::state(*this);
-  const bool is_in_operator = !state->recordings.empty() && state->recordings.back().op != nullptr;
-  if (!has_grad() && !is_in_operator) {
+  if (!has_grad() && state->current_op() == nullptr) {
     throw Error(text(describe(*this), " has no gradient", is_frozen() ? ": it is frozen" : ""));
   }
   return Internals::place(state->ref(id_, Field::grad), where);

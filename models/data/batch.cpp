@@ -23,11 +23,7 @@ Batch::Batch(const Dataset& data) : data_(&data) {
 }
 
 void Batch::load(std::span<const int64_t> samples, uint64_t key) {
-  const int64_t available = data_->size();
-  for (const int64_t sample : samples) {
-    if (sample < 0 || sample >= available)
-      throw Error(text("a data set of ", available, " has no sample ", sample));
-  }
+  require_samples(*data_, samples);
   size_ = std::ssize(samples);
   for (FieldValues& values : fields_) values.dims.clear();  // No dims: not yet written.
   data_->fill(*this, samples, key);

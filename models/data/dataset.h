@@ -32,4 +32,7 @@ class Dataset {
 
 using SharedDataset = std::shared_ptr<const Dataset>;
 
+/// Throws unless the data set has all these samples.
+void require_samples(const Dataset& data, std::span<const int64_t> samples);
+
 }  // namespace graft

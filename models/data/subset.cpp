@@ -1,16 +1,10 @@
-#include <graft/base/error.h>
-#include <graft/base/text.h>
 #include <graft/models/data/subset.h>
 
 namespace graft {
 
 Subset::Subset(SharedDataset whole, std::vector<int64_t> samples)
     : whole_(std::move(whole)), chosen_(std::move(samples)) {
-  const int64_t available = whole_->size();
-  for (const int64_t sample : chosen_) {
-    if (sample < 0 || sample >= available)
-      throw Error(text("a data set of ", available, " has no sample ", sample));
-  }
+  require_samples(*whole_, chosen_);
 }
 
 void Subset::fill(Batch& batch, std::span<const int64_t> samples, uint64_t key) const {

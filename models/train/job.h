@@ -38,7 +38,8 @@ class Job {
   const Regimen& regimen() const { return regimen_; }
   LossFunction loss() const;
 
-  /// The job sets the length, the batches, the order, the validation set and the metadata.
+  /// The job sets the length, the batches, the order, the validation set and the metadata. It refuses
+  /// to overwrite the run whose checkpoint is its `init`.
   FitResult fit(FitOptions options = {});
 
  private:
@@ -49,6 +50,7 @@ class Job {
   Regimen regimen_;
   int64_t accumulate_;
   bool shuffle_;
+  std::string init_;
   Metadata metadata_;
   std::optional<Trainer> trainer_;
 };

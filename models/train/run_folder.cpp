@@ -1,4 +1,3 @@
-#include <charconv>
 #include <cmath>
 #include <filesystem>
 #include <fstream>
@@ -6,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <graft/base/parse_number.h>
 #include <graft/io/atomic_file.h>
 #include <graft/io/file_error.h>
 #include <graft/io/save.h>
@@ -28,11 +28,7 @@ int open_folder(const std::string& path) {
   return ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-double number_in(std::string_view written) {
-  double number = NAN;
-  std::from_chars(written.data(), written.data() + written.size(), number);
-  return number;
-}
+double number_in(std::string_view written) { return parse_number<double>(written).value_or(NAN); }
 
 // A kill or a power cut may have left a line unfinished.
 Settings figures_in(const std::string& line) {

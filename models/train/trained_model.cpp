@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <charconv>
 
+#include <graft/base/parse_number.h>
 #include <graft/io/file_error.h>
 #include <graft/io/save.h>
 #include <graft/models/layers/linear.h>
@@ -36,10 +36,8 @@ Data TrainedModel::open(DataOptions options, Purpose purpose) const {
 }
 
 int64_t TrainedModel::usual_batch() const {
-  int64_t batch = 1;
-  if (const auto found = metadata_.training.find("batch"); found != metadata_.training.end())
-    std::from_chars(found->second.data(), found->second.data() + found->second.size(), batch);
-  return batch;
+  const auto found = metadata_.training.find("batch");
+  return found == metadata_.training.end() ? 1 : parse_number<int64_t>(found->second).value_or(1);
 }
 
 Evaluation TrainedModel::evaluate(const Dataset& data, std::optional<int64_t> batch) const {

@@ -45,13 +45,8 @@ std::vector<OpenShape> infer_shapes(const OpCall& call, const shape::Logic& logi
   try {
     shape::infer(logic, shapes);
   } catch (const shape::Mismatch& fault) {
-    const auto side = [&](size_t member, const std::string& part, const std::string& found) {
-      return text("the ", part, " of '", member == 0 ? "the result" : operands[member - 1].name(), "' (",
-                  found, ')');
-    };
-    call.fail(text(side(fault.member, fault.part, fault.found), " do not match ",
-                   fault.other_member ? side(*fault.other_member, fault.other_part, fault.other_found)
-                                      : "the " + fault.other_found));
+    call.fail(describe(
+        fault, [&](size_t member) { return member == 0 ? "the result" : operands[member - 1].name(); }));
   }
   if (!shapes[0].is_closed()) call.fail("nothing determines the result's sizes");
   return shapes;

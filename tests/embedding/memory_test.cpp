@@ -69,6 +69,11 @@ TEST(MemoryNeed, IsKnownBeforehandAndAnImpossibleOneIsRefusedWithItsSize) {
   EXPECT_TRUE(routine.floats(results[0]).empty());
 }
 
+TEST(MemoryNeed, OfAnImpossibleParameterIsRefusedWithItsSize) {
+  const Graph g;
+  EXPECT_REFUSED(g.param("w", {.input = Row{}, .output = {int64_t{1} << 60U}}).floats(), "GB for 'w'");
+}
+
 TEST(Snapshots, BringBackTheWeightsInAnyGraph) {
   Learner learner({.seed = 1});
   const Floats before = learner.predict();

@@ -76,9 +76,8 @@ void translate(Context& context, const detail::Assign& assign) {
   }
   const Space space(context, statement);
   if (joining.op.empty() && !without(space.order(), statement.target.iterators()).empty()) {
-    throw Error(text("the assignment to ", context.state.describe(assign.target.id()), " at ",
-                     to_string(assign.where),
-                     ": its indices may collide, which set, power and relu-gate do not allow"));
+    throw context.state.error_in(assign,
+                                 "its indices may collide, which set, power and relu-gate do not allow");
   }
   const Spread contribution = joining.op.empty() ? updated(space, reset) : reduced(space, joining);
   reset();

@@ -15,7 +15,7 @@ constexpr int64_t tile_elements = 1024;
 void clip(int64_t base, int64_t scale, int64_t extent, int64_t& low, int64_t& high) {
   if (scale < 0) return clip(extent - 1 - base, -scale, extent, low, high);
   const auto first_at_least = [&](int64_t bound) {
-    return bound <= base ? 0 : (bound - base + scale - 1) / scale;
+    return bound <= base ? 0 : divide_up(bound - base, scale);
   };
   low = std::max(low, first_at_least(0));
   high = std::min(high, first_at_least(extent));
@@ -25,8 +25,8 @@ class TileStage : public Stage {
  public:
   explicit TileStage(TileProgram program) : program_(std::move(program)), ops_(tile_ops()) {
     const int64_t columns = program_.space[program_.column_iterator];
-    const int64_t blocks = (columns + tile_elements - 1) / tile_elements;
-    block_.columns = round_up((columns + blocks - 1) / blocks, ops_.lanes);
+    const int64_t blocks = divide_up(columns, tile_elements);
+    block_.columns = round_up(divide_up(columns, blocks), ops_.lanes);
     block_.rows =
         std::clamp<int64_t>(tile_elements / block_.columns, 1, program_.space[program_.row_iterator]);
     for (size_t i = 0; i < program_.space.size(); ++i) {

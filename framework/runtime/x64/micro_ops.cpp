@@ -1,9 +1,8 @@
 #include <algorithm>
 #include <bit>
 #include <map>
-#include <numbers>
 
-#include <graft/runtime/vector/formulas.h>
+#include <graft/runtime/vector/formulas-inl.h>
 #include <graft/runtime/x64/micro_ops.h>
 
 namespace graft::runtime::x64 {
@@ -13,7 +12,7 @@ using Code = MicroOp::Code;
 using Predicate = MicroOp::Predicate;
 using Kind = Instruction::Kind;
 using Value = size_t;
-using namespace formulas;
+namespace formulas = HWY_NAMESPACE::formulas;
 
 class Expander {
  public:
@@ -40,6 +39,25 @@ class Expander {
     }
   }
 
+  // What the formulas are made of. Each passes NaN on.
+  Value number(float value) { return once({.bits = std::bit_cast<uint32_t>(value)}); }
+  Value add(Value a, Value b) { return make(Code::add, {a, b}); }
+  Value mul(Value a, Value b) { return make(Code::mul, {a, b}); }
+  Value div(Value a, Value b) { return make(Code::div, {a, b}); }
+  Value mul_add(Value a, Value b, Value c) { return make(Code::mul_add, {a, b, c}); }
+  Value round(Value a) { return make(Code::round, {a}); }
+  Value negative(Value a) { return make(Code::bit_xor, {a, number(-0.F)}); }
+  Value magnitude(Value a) { return make(Code::bit_and, {a, once({.bits = 0x7fffffffU})}); }
+  Value with_sign_of(Value a, Value positive) {
+    return make(Code::bit_or, {positive, make(Code::bit_and, {a, number(-0.F)})});
+  }
+  Value if_below(Value a, float limit, Value yes, Value no) {
+    return choose(a, Predicate::less, number(limit), yes, no);
+  }
+  Value at_least(Value a, float limit) { return make(Code::max, {number(limit), a}); }
+  Value at_most(Value a, float limit) { return make(Code::min, {number(limit), a}); }
+  Value times_power_of_two(Value a, Value exponent) { return make(Code::times_power_of_two, {a, exponent}); }
+
   std::vector<MicroOp> ops;
 
  private:
@@ -57,22 +75,22 @@ class Expander {
       case Op::abs: return magnitude(a);
       case Op::sign: return choose(a, Predicate::greater, zero, number(1), choose(a, Predicate::less, zero, number(-1), a));
       case Op::floor: return make(Code::floor, {a});
-      case Op::relu: return make(Code::max, {zero, a});
+      case Op::relu: return at_least(a, 0);
       case Op::sqrt: return make(Code::sqrt, {a});
-      case Op::exp: return exponential(a);
-      case Op::expm1: return exponential_minus_one(a);
-      case Op::tanh: return hyperbolic_tangent(a);
-      case Op::sigmoid: return make(Code::div, {number(1), make(Code::add, {exponential(negative(a)), number(1)})});
-      case Op::erf: return error_function(a);
-      case Op::add: return make(Code::add, args);
+      case Op::exp: return formulas::exponential(*this, a);
+      case Op::expm1: return formulas::exponential_minus_one(*this, a);
+      case Op::tanh: return formulas::hyperbolic_tangent(*this, a);
+      case Op::sigmoid: return formulas::logistic(*this, a);
+      case Op::erf: return formulas::error_function(*this, a);
+      case Op::add: return add(a, b);
       case Op::sub: return make(Code::sub, args);
-      case Op::mul: return times(a, b);
-      case Op::div: return make(Code::div, args);
+      case Op::mul: return mul(a, b);
+      case Op::div: return div(a, b);
       case Op::max: return choose(a, Predicate::unordered, a, a, make(Code::max, args));
       case Op::min: return choose(a, Predicate::unordered, a, a, make(Code::min, args));
       case Op::relu_gate: return choose(a, Predicate::greater, zero, b, zero);
       case Op::nonzero_gate: return select(a, b, zero);
-      case Op::nonzero_mul: return select(a, times(a, b), zero);
+      case Op::nonzero_mul: return select(a, mul(a, b), zero);
       case Op::less: return one_if(Predicate::less);
       case Op::less_equal: return one_if(Predicate::less_equal);
       case Op::greater: return one_if(Predicate::greater);
@@ -95,45 +113,6 @@ class Expander {
     return choose(condition, Predicate::not_equal, number(0), yes, no);
   }
 
-  Value polynomial(Value x, std::span<const float> coefficients) {
-    const Value lowest = number(coefficients.front());
-    return coefficients.size() == 1
-               ? lowest
-               : make(Code::mul_add, {polynomial(x, coefficients.subspan(1)), x, lowest});
-  }
-
-  Value exponential(Value a) {
-    const Value x = make(Code::min, {number(exp_limit), make(Code::max, {number(-exp_limit), a})});
-    const Value n = make(Code::round, {times(x, number(std::numbers::log2e_v<float>))});
-    const Value r =
-        make(Code::mul_add, {n, number(-ln2_low), make(Code::mul_add, {n, number(-ln2_high), x})});
-    return make(Code::times_power_of_two,
-                {make(Code::mul_add, {polynomial(r, expm1_series), r, number(1)}), n});
-  }
-
-  Value exponential_minus_one(Value a) {
-    const Value near = times(a, polynomial(a, expm1_series));
-    const Value far = make(Code::sub, {exponential(a), number(1)});
-    return choose(magnitude(a), Predicate::less, number(expm1_series_limit), near, far);
-  }
-
-  Value hyperbolic_tangent(Value a) {
-    const Value grown =
-        exponential_minus_one(times(make(Code::min, {number(tanh_limit), magnitude(a)}), number(2)));
-    return with_sign_of(a, make(Code::div, {grown, make(Code::add, {grown, number(2)})}));
-  }
-
-  Value error_function(Value a) {
-    const Value square = times(a, a);
-    const Value series = polynomial(square, erf_series);
-    const Value near = times(times(a, number(2 * std::numbers::inv_sqrtpi_v<float>)), series);
-    const Value t =
-        make(Code::div, {number(1), make(Code::mul_add, {magnitude(a), number(erf_tail_p), number(1)})});
-    const Value tail = negative(times(t, polynomial(t, erf_tail)));
-    const Value far = with_sign_of(a, make(Code::mul_add, {tail, exponential(negative(square)), number(1)}));
-    return choose(square, Predicate::less, number(erf_series_limit), near, far);
-  }
-
   // As ir::to_integer does it.
   Value to_integer(Value a) {
     const Value saturated = choose(a, Predicate::greater_equal, number(0x1p31F), once({.bits = 0x7fffffffU}),
@@ -141,16 +120,9 @@ class Expander {
     return choose(a, Predicate::unordered, a, number(0), saturated);
   }
 
-  Value negative(Value a) { return make(Code::bit_xor, {a, number(-0.F)}); }
-  Value magnitude(Value a) { return make(Code::bit_and, {a, once({.bits = 0x7fffffffU})}); }
-  Value with_sign_of(Value a, Value positive) {
-    return make(Code::bit_or, {positive, make(Code::bit_and, {a, number(-0.F)})});
-  }
-  Value times(Value a, Value b) { return make(Code::mul, {a, b}); }
   Value choose(Value a, Predicate predicate, Value b, Value yes, Value no) {
     return once({Code::choose, {a, b, yes, no}, predicate});
   }
-  Value number(float value) { return once({.bits = std::bit_cast<uint32_t>(value)}); }
   Value make(Code code, std::vector<Value> args) { return once({code, std::move(args)}); }
 
   Value once(const MicroOp& op) {

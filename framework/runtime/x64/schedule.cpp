@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include <graft/base/rounding.h>
 #include <graft/runtime/x64/schedule.h>
 
 namespace graft::runtime::x64 {
@@ -57,7 +58,7 @@ void Schedule::find_levels(const TileProgram& program, int lanes) {
     if (op.accumulator != ir::Accumulator::add) continue;
     int64_t terms = 1;
     for (size_t depth = levels[i]; depth < loops.size(); ++depth) {
-      terms *= loops[depth] == program.column_iterator ? (space[loops[depth]] + lanes - 1) / lanes
+      terms *= loops[depth] == program.column_iterator ? divide_up(space[loops[depth]], lanes)
                                                        : space[loops[depth]];
     }
     longest_sum = std::max(longest_sum, terms);

@@ -139,8 +139,7 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
   }
 
   [[noreturn]] void fail(const Assign& assign, const std::string& fault) const {
-    throw Error(text("the assignment to ", state_.describe(assign.target.id()), " at ",
-                     to_string(assign.where), ": ", fault));
+    throw state_.error_in(assign, fault);
   }
 
   ir::Statement lower(const AssignPtr& assign) const {

@@ -74,10 +74,7 @@ class Recorder {
   }
 
  private:
-  [[noreturn]] void fail(const std::string& fault) const {
-    throw Error(text("the assignment to ", state_.describe(assign_.target.id()), " at ",
-                     to_string(assign_.where), ": ", fault));
-  }
+  [[noreturn]] void fail(const std::string& fault) const { throw state_.error_in(assign_, fault); }
 
   void check_target() const {
     const TensorRecord& target = state_.tensors[assign_.target.id()];

@@ -29,9 +29,7 @@ Specialised::Specialised(GraphState& state, const Gathered& gathered, SizeValues
     // The interpreter runs the code as it was written, but refuses the same calls.
     ir::Program lifted = program;
     compile::flatten(lifted);
-    compile::lift_lambdas(lifted);
-    compile::check_lifted(lifted);
-    compile::check_calls(lifted);
+    compile::lift_and_check(lifted);
     return;
   }
   compile::run_passes(program, *options);

@@ -74,6 +74,16 @@ std::string GraphState::describe(TensorId id) const {
   return text('\'', name_of(id), "' (", to_string(tensors[id].where), ')');
 }
 
+Error GraphState::error_in(const Assign& assign, std::string_view fault) const {
+  return Error(
+      text("the assignment to ", describe(assign.target.id()), " at ", to_string(assign.where), ": ", fault));
+}
+
+void GraphState::require_type(TensorId id, ElementType type) const {
+  if (tensors[id].type != type)
+    throw Error(text(describe(id), " holds ", type == ElementType::f32 ? "integers" : "floats"));
+}
+
 Ref GraphState::ref(TensorId id, Field field) {
   return {.tensor = handle(id), .field = field, .rest = tensors[id].shape};
 }
@@ -111,7 +121,7 @@ ScopeId GraphState::add_scope() {
 }
 
 Recording& GraphState::recording() {
-  if (recordings.empty() || recordings.back().is_differentiable) {
+  if (is_differentiable()) {
     throw Error("statements belong in the body of Graph::code, of a function or of an operator");
   }
   return recordings.back();

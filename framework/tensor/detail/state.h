@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include <graft/base/error.h>
 #include <graft/runtime/buffer.h>
 #include <graft/tensor/detail/steps.h>
 #include <graft/tensor/op.h>
@@ -94,6 +95,9 @@ struct GraphState : std::enable_shared_from_this<GraphState> {
   std::string name_of(TensorId id) const;
   /// "'fc1' (mlp.cpp:14)"
   std::string describe(TensorId id) const;
+  /// "the assignment to 'fc1' (mlp.cpp:14) at mlp.cpp:20: FAULT"
+  Error error_in(const Assign& assign, std::string_view fault) const;
+  void require_type(TensorId id, ElementType type) const;
   Shape shape_of(TensorId id) {
     const std::scoped_lock lock(solving);
     return solver.close(tensors[id].shape);
@@ -104,6 +108,10 @@ struct GraphState : std::enable_shared_from_this<GraphState> {
 
   ScopeId current_scope() const { return recordings.empty() ? root_scope : recordings.back().scope; }
   ScopeId add_scope();
+  /// Whether tensors that are made now may have gradients.
+  bool is_differentiable() const { return recordings.empty() || recordings.back().is_differentiable; }
+  /// The operator whose code is being written, if any.
+  OpContext* current_op() const { return recordings.empty() ? nullptr : recordings.back().op; }
   /// The innermost recording. Throws if there is none.
   Recording& recording();
   /// Calls the body inside a new recording, and gives what it wrote.
