@@ -10,7 +10,7 @@ add_link_options(${sanitizers})
 
 # The programs that drive the library are compiled as ever, so ccache has them from the ordinary build.
 # That build also sees to the warnings, of which sanitizers provoke false ones.
-set(is_library $<STREQUAL:$<TARGET_PROPERTY:NAME>,graft>)
+set(is_library $<IN_LIST:$<TARGET_PROPERTY:NAME>,graft$<SEMICOLON>graft_mpi>)
 add_compile_options("$<${is_library}:${sanitizers};-Og;-g1;-fno-omit-frame-pointer;-w>")
 add_compile_definitions($<${is_library}:_GLIBCXX_ASSERTIONS>)
 

@@ -4,4 +4,4 @@ set -euo pipefail
 symbols=$(nm --dynamic --defined-only --demangle "$1")
 grep -q 'graft::Routine::run' <<<"$symbols"
 ! grep -E '\b(protobuf|proto|absl|onnx|dnnl|hwy|Xbyak|nlohmann)::' <<<"$symbols" &&
-  ! grep -vE 'graft::|std::| _ZN?K?St|__gnu_cxx::|operator (new|delete)|_asan' <<<"$symbols"
+  ! grep -vE 'graft::|std::| _ZZ?N?K?St|__gnu_cxx::|operator (new|delete)|_asan' <<<"$symbols"
