@@ -107,8 +107,7 @@ class Run {
   bool ends_with_finite_loss() {
     if (options_.valid) return std::isfinite(state_.valid.at("loss"));
     const int64_t last_taken = state_.steps - 1 - step_.optimizer().status().skipped_in_a_row.integers()[0];
-    const double loss = step_.measure(sampler_, std::max<int64_t>(last_taken, 0));
-    return !on_any_rank(ranks_, !std::isfinite(loss));
+    return last_taken < 0 || !on_any_rank(ranks_, !std::isfinite(step_.measure(sampler_, last_taken)));
   }
 
   StepReport take_step() {

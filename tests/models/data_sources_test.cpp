@@ -239,7 +239,11 @@ TEST(TableData, RefusesPercentSignsThatComeOrGoWithoutTheScale) {
   const Data fractions = table("a,kind\n0.4,x\n0.6,y");
   EXPECT_REFUSED(table("a\n0\n50", applying(signs, Purpose::predict)),
                  "line 3, column 'a': '50' has no percent sign");
-  EXPECT_REFUSED(table("a\n50%", applying(whole, Purpose::predict)), "'50%' is divided by 100");
+  EXPECT_REFUSED(table("a\n50%", applying(whole, Purpose::predict)), "'50%' has a percent sign");
+  EXPECT_REFUSED(table("a\n5", applying(signs, Purpose::predict)), "may be 100 times too large");
+  EXPECT_THAT(table("a\n0.7", applying(signs, Purpose::predict)).notes, Contains(HasSubstr("0.5 is 50%")));
+  EXPECT_NO_THROW(table("a\n2%", applying(table("a,kind\n0.02,x\n0.9,y"), Purpose::predict)));
+  EXPECT_NO_THROW(table("a\n0.08", applying(table("a,kind\n-5%,x\n5%,y"), Purpose::predict)));
   const uint64_t expected = table("a\n0.7", applying(fractions, Purpose::predict)).fingerprint;
   EXPECT_EQ(table("a\n0.7", applying(signs, Purpose::predict)).fingerprint, expected);
   EXPECT_EQ(table("a\n70%", applying(fractions, Purpose::predict)).fingerprint, expected);

@@ -209,6 +209,7 @@ TEST(Trainer, TellsABadLastBatchFromBadLastWeights) {
                 .fit(targets({2, NAN}), {.batch = 1, .shuffle = false})
                 .skipped_steps,
             1);
+  EXPECT_EQ(Trainer(c.g, c.loss, Sgd::Options{}).fit(targets({NAN})).skipped_steps, 1);
   EXPECT_REFUSED(Trainer(c.g, c.loss, Sgd::Options{.lr = 1e30}).fit(targets({5})),
                  "the loss after the last step, 1, is not finite");
 }

@@ -7,26 +7,33 @@
 namespace graft {
 namespace {
 
-// "50%" may rightly come back as "0.5", but not as "50". A factor of 10 lies midway between the two.
-void refuse_other_scale(const Table& table, const TableColumn& column, const std::vector<double>& values,
-                        const Scaling& trained, bool had_signs) {
-  const auto telling = std::ranges::find_if(values, [](double value) { return std::abs(value) > 0; });
-  if (telling == values.end()) return;
-  double squares = 0;
-  int64_t count = 0;
+// In deviations of the training data, if the values were multiplied by the factor.
+double distance(const std::vector<double>& values, double factor, const Scaling& trained) {
+  double sum = 0;
+  double count = 0;
   for (const double value : values) {
     if (std::isnan(value)) continue;
-    squares += value * value;
+    sum += std::abs(trained.apply(factor * value));
     ++count;
   }
-  const double ratio =
-      std::sqrt(squares / static_cast<double>(count)) / std::hypot(trained.mean, trained.deviation);
-  if (had_signs ? ratio < 10 : ratio > 0.1) return;
-  throw table.cell_error(column, telling - values.begin(),
-                         had_signs ? "has no percent sign, and the model was trained on percentages, which "
-                                     "are divided by 100; add the signs"
-                                   : "is divided by 100, and the model was trained on larger numbers without "
-                                     "percent signs; remove the signs");
+  return sum / count;
+}
+
+// "50%" may rightly come back as "0.5", but not as "50". A reading that is 100 times too large lies far out,
+// and one that is too small need not, so the larger one is taken as meant wherever it is plausible.
+void refuse_other_scale(const Table& table, const TableColumn& column, const std::vector<double>& values,
+                        const Scaling& trained, bool had_signs) {
+  constexpr double plausible = 3;
+  const auto first = std::ranges::find_if(values, [](double value) { return std::abs(value) > 0; });
+  const double larger = had_signs ? 1 : 100;
+  const bool means_larger =
+      distance(values, larger, trained) <= std::max(plausible, distance(values, larger / 100, trained));
+  if (first == values.end() || means_larger == had_signs) return;
+  throw table.cell_error(column, first - values.begin(),
+                         text(had_signs ? "has no percent sign, which the training data had"
+                                        : "has a percent sign, which the training data had not",
+                              ", so it may be 100 times too ", had_signs ? "large" : "small",
+                              "; write the column as it was there"));
 }
 
 }  // namespace
@@ -41,6 +48,9 @@ void check_percentages(const Table& table, bool has_target, Preprocessing& prepr
     if (has_signs) {
       notes.push_back(text(table.file, ": column ", in_quotes(column.name),
                            " holds percentages, which are divided by 100: 50% is 0.5"));
+    } else if (had_signs) {
+      notes.push_back(text(table.file, ": column ", in_quotes(column.name),
+                           " held percentages in training, so 0.5 is 50%"));
     }
   };
   for (const Column& column : preprocessing.columns) {
