@@ -2,14 +2,14 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 GRAFT_BENCH = HERE.parent / "build" / "graft_bench"
-ENVIRONMENTS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "graft-peers"
+SET_UP = HERE.parent / "tools" / "set_up.sh"
+ENVIRONMENTS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "graft-peers"
 
 Figures = dict[str, float]
 
@@ -17,11 +17,7 @@ Figures = dict[str, float]
 def peer_environment(name: str) -> Path:
     """The folder of the environment that peers/NAME.yml describes, installed on first use."""
     folder = ENVIRONMENTS / name
-    if not (folder / "bin" / "python").exists():
-        tool = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))))
-        spec = HERE / "peers" / f"{name}.yml"
-        command = [tool, "env", "create", "--yes", "--quiet", "--prefix", str(folder), "--file", str(spec)]
-        subprocess.run(command, check=True, stdout=sys.stderr)
+    subprocess.run([SET_UP, HERE / "peers" / f"{name}.yml", folder, name], check=True)
     return folder
 
 

@@ -244,19 +244,28 @@ TEST_F(Commands, ExplainsTheStep) {
   EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
 }
 
-TEST_F(Commands, RefusesBadInputAndWritesNothing) {
+TEST_F(Commands, RefusesMalformedCommandLinesWithStatus2) {
   EXPECT_THAT(succeed("--version").out, StartsWith("graft 0."));
   const std::vector<std::pair<std::string, std::string>> mistakes{
       {"--batch 0", "--batch: must be a whole number from 1 up"},
       {"--seed -1", "--seed"},
       {"--epochs 1.5", "--epochs"},
       {"--hidden 8,x", "--hidden"},
+      {"--model vit", "resnet20"},
+      {"--resume --overwrite", "excludes"},
+      {"--speed 9", "--speed"}};
+  for (const auto& [flags, words] : mistakes) expect_refusal("train --data spirals " + flags, words, 2);
+  expect_refusal("", "Train a model", 2);
+  expect_refusal("train", "--data is required", 2);
+}
+
+TEST_F(Commands, RefusesBadInputAndWritesNothing) {
+  const std::vector<std::pair<std::string, std::string>> mistakes{
       {"--lr nan", "lr must be at least 0"},
       {"--min-lr 1", "cannot be above lr"},
       {"--momentum 2", "beta1"},
       {"--dropout 1", "dropout"},
       {"--optimizer sgd --beta2 0.9", "sgd has no beta2"},
-      {"--model vit", "resnet20"},
       {"--model gpt", "which gpt cannot read; choose mlp"},
       {"--heads 2", "no setting 'heads'"},
       {"--augment", "no images"},
@@ -264,12 +273,8 @@ TEST_F(Commands, RefusesBadInputAndWritesNothing) {
       {"--init none.ckpt", "none.ckpt"},
       {"--valid-fraction 1", "fraction"},
       {"--valid-fraction 0 --patience 1", "patience needs a validation set"},
-      {"--freeze *", "nothing to train"},
-      {"--resume --overwrite", "excludes"},
-      {"--speed 9", "--speed"}};
+      {"--freeze *", "nothing to train"}};
   for (const auto& [flags, words] : mistakes) expect_refusal("train --data spirals " + flags, words);
-  expect_refusal("", "Train a model");
-  expect_refusal("train", "--data is required");
   expect_refusal("train --data none.csv", "none.csv: cannot open");
   EXPECT_TRUE(!std::filesystem::exists(folder / "runs") || std::filesystem::is_empty(folder / "runs"));
 

@@ -20,7 +20,7 @@ transformers.logging.disable_progress_bar()
 
 
 def prepare(scratch: Path) -> tuple[Path, Path]:
-    folder, tokens = prepare_gpt2(ROOT / "docs" / "interop.md", scratch)
+    folder, tokens = prepare_gpt2(ROOT / "LICENSE", scratch)
     np.save(tokens, np.load(tokens)[: WINDOWS * CONTEXT + 1])
     return folder, tokens
 

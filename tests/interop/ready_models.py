@@ -62,7 +62,7 @@ def check_image_model(kind: str, scratch: Path) -> str:
 
 
 def check_language_model(kind: str, scratch: Path) -> str:
-    text = (ROOT / "docs" / "interop.md").read_text(encoding="utf-8")[: SAMPLES * CONTEXT + 1]
+    text = (ROOT / "LICENSE").read_text(encoding="utf-8")[: SAMPLES * CONTEXT + 1]
     data = scratch / "text.txt"
     data.write_text(text, encoding="utf-8")
     model = train(scratch, "--model", kind, "--data", data, "--context", CONTEXT, "--layers", 2)

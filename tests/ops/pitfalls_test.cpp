@@ -7,19 +7,16 @@
 #include <graft/io/checkpoint.h>
 #include <graft/ops/ops.h>
 
-#include "support/files.h"
+#include "support/backends.h"
 
 namespace graft::test {
 namespace {
 
-using Floats = std::vector<float>;
-using Integers = std::vector<int32_t>;
 using testing::Each;
 using testing::ElementsAre;
 using testing::IsNan;
 
 constexpr float nan = std::numeric_limits<float>::quiet_NaN();
-constexpr float infinity = std::numeric_limits<float>::infinity();
 
 auto near(const Floats& expected, float tolerance = 1e-6F) {
   return testing::Pointwise(testing::FloatNear(tolerance), expected);
@@ -278,13 +275,7 @@ TEST_P(Pitfalls, AnIndexOutOfRangeIsAnErrorThatNamesIt) {
   }
 }
 
-std::string backend_name(const testing::TestParamInfo<Backend>& info) {
-  return std::array{"fused", "unfused", "interpreter"}.at(static_cast<size_t>(info.param));
-}
-
-INSTANTIATE_TEST_SUITE_P(On, Pitfalls,
-                         testing::Values(Backend::fused, Backend::unfused, Backend::interpreter),
-                         backend_name);
+INSTANTIATE_ON_EACH_BACKEND(Pitfalls);
 
 }  // namespace
 }  // namespace graft::test

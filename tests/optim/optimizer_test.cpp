@@ -3,11 +3,13 @@
 
 #include <graft/graft.h>
 
+#include "../../examples/lion.h"
 #include "support/training.h"
 
 namespace graft::test {
 namespace {
 
+using example::lion;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using Floats = std::vector<float>;
@@ -27,12 +29,6 @@ class Optimizing : public FusedAndUnfused {
   const Tensor loss = sum(w * x).named("loss");
 };
 INSTANTIATE_FUSED_AND_UNFUSED(Optimizing);
-
-void lion(const WeightUpdate& u) {
-  const Place momentum = u.state("momentum");
-  u.weight = u.decayed_weight() - u.lr * sign(0.9 * momentum + 0.1 * u.grad);
-  momentum = 0.99 * momentum + 0.01 * u.grad;
-}
 
 TEST_P(Optimizing, AUsersRuleGetsScheduleGroupsClippingAndTheGuard) {
   Routine step = compile(Optimizer(loss, {.rule = lion,

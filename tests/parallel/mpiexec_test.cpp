@@ -8,6 +8,10 @@
 namespace graft::test {
 namespace {
 
+bool says_once(std::string_view output, std::string_view words) {
+  return output.find(words) != std::string_view::npos && output.find(words) == output.rfind(words);
+}
+
 using ::testing::HasSubstr;
 
 class Mpiexec : public CommandTest {
@@ -67,8 +71,8 @@ class Mpiexec : public CommandTest {
     for (const int ranks : {2, 3}) {
       const std::string run = text("ranks", ranks);
       const Outcome outcome = succeed_on(ranks, text(train, " --out ", run));
-      EXPECT_EQ(outcome.out.find("Trained for"), outcome.out.rfind("Trained for"));
-      EXPECT_EQ(outcome.err.find("Training for"), outcome.err.rfind("Training for"));
+      EXPECT_TRUE(says_once(outcome.out, "Trained for")) << outcome.out;
+      EXPECT_TRUE(says_once(outcome.err, "Training for")) << outcome.err;
       EXPECT_EQ(summary(run).at("ranks"), text(ranks));
       expect_alike(run, "one");
     }

@@ -98,9 +98,9 @@ class CommandTest : public ::testing::Test {
     return outcome;
   }
 
-  void expect_refusal(const std::string& command_line, const std::string& words) const {
+  void expect_refusal(const std::string& command_line, const std::string& words, int status = 1) const {
     const Outcome outcome = Program(folder, command_line).wait();
-    EXPECT_THAT(outcome.status, ::testing::AnyOf(1, 2)) << command_line;
+    EXPECT_EQ(outcome.status, status) << command_line;
     EXPECT_THAT(outcome.err, ::testing::HasSubstr(words)) << command_line;
     EXPECT_EQ(outcome.out, "") << command_line;
   }
