@@ -86,7 +86,8 @@ std::vector<Tensor> split(const Tensor& t, const Sizes& lengths, int axis, Where
 std::vector<Tensor> chunk(const Tensor& t, int64_t count, int axis, Where where) {
   OpCall call("chunk", {t}, where);
   call.require_at_least("the number of parts", count, 1);
-  return take_parts(call, t, Sizes(static_cast<size_t>(count), t.sizes()[call.axis(t, axis)] / count), axis);
+  const Size length = call.divided("the axis", t.sizes()[call.axis(t, axis)], count);
+  return take_parts(call, t, Sizes(static_cast<size_t>(count), length), axis);
 }
 
 }  // namespace graft

@@ -103,7 +103,7 @@ TEST_F(Shapes, OperandsThatDoNotFitAreRefused) {
   EXPECT_REFUSED(slice(image, 1, {.stop = 5}), "the stop is 5, but must be at most 4");
   EXPECT_REFUSED(slice(image, 1, {.step = 0}), "the step is 0, but must be at least 1");
   EXPECT_REFUSED(pick(image, 1, 4), "the position is 4, but must be at most 3");
-  EXPECT_REFUSED(chunk(states, 5), "total length is 10, but must be 12");
+  EXPECT_REFUSED(chunk(states, 5), "the axis (12) cannot be split into 5 equal parts");
   EXPECT_REFUSED(concat({}), "it got no tensor");
   EXPECT_REFUSED(concat({image, max_pool2d(image)}), "axis 2 of 'max_pool2d(image)' is 4, but must be 8");
   EXPECT_REFUSED(pad(image, {{.before = -1}}), "must be at least 0");
@@ -112,7 +112,7 @@ TEST_F(Shapes, OperandsThatDoNotFitAreRefused) {
   EXPECT_REFUSED(conv1d(image, filters), "'image' must be [n, channels, length]");
   EXPECT_REFUSED(conv2d(image, filters), "the window's extent is 7, but must be at most 6");
   EXPECT_REFUSED(conv2d(image, filters, {}, {.stride = 0}), "the stride is 0");
-  EXPECT_REFUSED(conv2d(image, filters, {}, {.groups = 3}), "the channels in 3 groups");
+  EXPECT_REFUSED(conv2d(image, filters, {}, {.groups = 3}), "the channels (4) cannot be split into 3");
   EXPECT_REFUSED(conv2d(image, filters, five, {.padding = 1}), "'five' (5");
   EXPECT_REFUSED(max_pool2d(image, {.window = {2, 2, 2}}), "the number of values for the window is 3");
   EXPECT_REFUSED(avg_pool2d(image, {.padding = 2}), "the padding is 2, but must be at most 1");
@@ -122,7 +122,7 @@ TEST_F(Shapes, OperandsThatDoNotFitAreRefused) {
   EXPECT_REFUSED(clamp(states, 2, 1), "no number lies between 2 and 1");
   EXPECT_REFUSED(attention(heads, image, image), "the keys' width is 6, but must be 4");
   EXPECT_REFUSED(attention(heads, heads, heads, {.mask = five}), "axis 0 of the mask is 5, but must be 3");
-  EXPECT_REFUSED(rope(unflatten(states, -1, {4, 3})), "the width in 2 groups");
+  EXPECT_REFUSED(rope(unflatten(states, -1, {4, 3})), "the width (3) cannot be split into 2");
   EXPECT_REFUSED(cross_entropy(image, tokens), "the labels' axes, and then the classes");
 }
 
