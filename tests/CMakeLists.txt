@@ -36,4 +36,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 target_link_libraries(embedding_tests PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+foreach(setting OMP_THREAD_LIMIT=1 OMP_MAX_ACTIVE_LEVELS=0 OMP_DYNAMIC=true)
+  add_test(NAME OneDnnThreads.${setting} COMMAND embedding_tests --gtest_filter=OneDnnThreads.AllDoTheirShares)
+  set_tests_properties(OneDnnThreads.${setting} PROPERTIES ENVIRONMENT ${setting})
+endforeach()
 add_test(NAME Exports.AreGraftsOwn COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/embedding/exports.sh $<TARGET_FILE:graft>)

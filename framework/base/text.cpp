@@ -1,5 +1,6 @@
 #include <format>
 
+#include <graft/base/standard_floats.h>
 #include <graft/base/text.h>
 
 namespace graft {
@@ -9,7 +10,10 @@ std::string to_string(const Where& where) {
   return text(path.substr(path.find_last_of('/') + 1), ':', where.line());
 }
 
-std::string number_text(double number) { return std::format("{}", static_cast<float>(number)); }
+std::string number_text(double number) {
+  const StandardFloats standard;
+  return std::format("{}", static_cast<float>(number));
+}
 
 std::string bytes_text(int64_t bytes) {
   const auto amount = static_cast<double>(bytes);

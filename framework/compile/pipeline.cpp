@@ -1,4 +1,5 @@
 #include <graft/base/error.h>
+#include <graft/base/standard_floats.h>
 #include <graft/compile/passes.h>
 #include <graft/ir/verifier.h>
 
@@ -47,6 +48,7 @@ void lift_and_check(ir::Program& program) {
 }
 
 void run_passes(ir::Program& program, const Options& options, std::string_view last) {
+  const StandardFloats standard;
   for (const Pass& each : passes()) {
     if (!each.is_optional || !options.is_literal) each.run(program, options);
     try {

@@ -1,4 +1,5 @@
 #include <graft/base/error.h>
+#include <graft/base/standard_floats.h>
 #include <graft/io/onnx.h>
 #include <graft/io/onnx/encode.h>
 #include <graft/io/onnx/translate.h>
@@ -22,6 +23,7 @@ void declare_input(Context& context, const Tensor& tensor) {
 
 void export_onnx(const std::vector<OnnxOutput>& outputs, const std::string& path,
                  const OnnxOptions& options) {
+  const StandardFloats standard;
   if (outputs.empty()) throw Error("an ONNX model needs an output");
   const auto state = detail::Internals::state(outputs[0].tensor);
   std::vector<Tensor> tensors;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <graft/base/error.h>
+#include <graft/base/standard_floats.h>
 #include <graft/ir/visit.h>
 #include <graft/runtime/denormals.h>
 #include <graft/runtime/executable.h>
@@ -16,6 +17,7 @@ Executable::Executable(const ir::Program& program, MemoryPlan memory, int thread
       memory_(std::move(memory)),
       replicas_(replicas),
       addresses_(nodes_.size()) {
+  const StandardFloats standard;
   for (; !main_.empty() && main_.front().as<ir::Function>() != nullptr; main_ = main_.subspan(1)) {
     const auto& function = std::get<ir::Function>(main_.front());
     Callable& callable = callables_[function.name];

@@ -32,7 +32,7 @@ struct Observer {
 /// A fused and lifted program, bound to kernels.
 class Executable {
  public:
-  /// The program must outlive it.
+  /// The program must outlive it. It may run only where `guaranteed_threads(threads)` is what it is now.
   Executable(const ir::Program& program, MemoryPlan memory, int threads, Communicator* replicas);
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;

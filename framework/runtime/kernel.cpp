@@ -39,7 +39,7 @@ Kernel::Kernel(const ir::Function& function, const ir::Nodes& nodes, int threads
   if (costs.size() > 1 || first.rows > 1) {
     parts_ = setting.parts = static_cast<size_t>(useful);
   } else if (first.body.size() == 1 && std::get<ir::Assignment>(first.body[0]).engine != ir::Engine::vector) {
-    library_threads_ = setting.library_threads = useful;
+    library_threads_ = setting.library_threads = guaranteed_threads(useful);
   }
 
   int64_t passing_bytes = 0;

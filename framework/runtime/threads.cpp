@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <omp.h>
 
 #include <graft/base/error.h>
@@ -13,7 +15,20 @@ int thread_count(int wanted) {
   return wanted == 0 ? omp_get_max_threads() : wanted;
 }
 
-LibraryThreads::LibraryThreads(int count) : before_(omp_get_max_threads()) { omp_set_num_threads(count); }
-LibraryThreads::~LibraryThreads() { omp_set_num_threads(before_); }
+int guaranteed_threads(int wanted) {
+  if (wanted == 1 || omp_in_parallel() != 0 || omp_get_max_active_levels() == 0) return 1;
+  return std::min(wanted, omp_get_thread_limit());
+}
+
+LibraryThreads::LibraryThreads(int count)
+    : before_(omp_get_max_threads()), was_dynamic_(count > 1 && omp_get_dynamic() != 0) {
+  omp_set_num_threads(count);
+  if (was_dynamic_) omp_set_dynamic(0);
+}
+
+LibraryThreads::~LibraryThreads() {
+  omp_set_num_threads(before_);
+  if (was_dynamic_) omp_set_dynamic(1);
+}
 
 }  // namespace graft::runtime

@@ -3,6 +3,7 @@
 
 #include <graft/base/error.h>
 #include <graft/base/random.h>
+#include <graft/base/standard_floats.h>
 #include <graft/tensor/check_gradients.h>
 #include <graft/tensor/detail/bind.h>
 #include <graft/tensor/detail/reach.h>
@@ -54,6 +55,7 @@ class Trial {
 }  // namespace
 
 GradientCheck check_gradients(const Tensor& output, Bindings bindings, const GradientCheckOptions& options) {
+  const StandardFloats standard;
   const Graph graph = output.graph();
   GraphState& state = *Internals::state(graph);
   std::vector<TensorId> sources = GradientNeeds(state).behind({Internals::id(output)});

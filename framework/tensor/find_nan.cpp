@@ -91,7 +91,7 @@ std::optional<NanReport> Routine::find_nan(Bindings bindings) const {
   specialised.use_copies();
   NanFinder finder(specialised.lowered().program.nodes);
   const runtime::Observer observer{.on_kernel = std::bind_front(&NanFinder::watch, &finder)};
-  specialised.run(runtime::Buffer(specialised.arena_bytes(), "find_nan's arena"), bindings, &observer);
+  specialised.watch(runtime::Buffer(specialised.arena_bytes(), "find_nan's arena"), bindings, observer);
   return finder.report;
 }
 

@@ -62,11 +62,11 @@ Plan Routine::profile(Bindings bindings, int runs) const {
   const runtime::Buffer arena(specialised.arena_bytes(), "a profile's arena");
   Plan plan = specialised.plan();
   const runtime::Observer warm_up;
-  specialised.run(arena, bindings, &warm_up);
+  specialised.watch(arena, bindings, warm_up);
   std::vector<std::vector<KernelInfo>> times(static_cast<size_t>(runs), plan.kernels);
   for (std::vector<KernelInfo>& kernels : times) {
     const runtime::Observer observer{.profile = &kernels};
-    specialised.run(arena, bindings, &observer);
+    specialised.watch(arena, bindings, observer);
   }
   for (size_t k = 0; k < plan.kernels.size(); ++k) {
     take_median(times, [&](std::vector<KernelInfo>& run) -> double& { return run[k].seconds; });

@@ -19,23 +19,16 @@ Binding as_output(Binding binding) {
 Binding output_to(const Tensor& result, std::span<float> memory) { return as_output({result, memory}); }
 Binding output_to(const Tensor& result, std::span<int32_t> memory) { return as_output({result, memory}); }
 
-Routine::Routine(const Graph& graph, const Code& code, const CompileOptions& options)
-    : state_(std::make_unique<State>()) {
-  state_->graph = Internals::state(graph);
+Routine::Routine(const Graph& graph, const Code& code, const CompileOptions& options) {
+  const std::shared_ptr<detail::GraphState>& state = Internals::state(graph);
   const detail::Steps* steps = Internals::steps(code);
-  if (steps != nullptr && Internals::state(code) != state_->graph)
-    throw Error("the code belongs to another graph");
-  if (!state_->graph->recordings.empty())
-    throw Error("a routine cannot be compiled while code is being written");
+  if (steps != nullptr && Internals::state(code) != state) throw Error("the code belongs to another graph");
+  if (!state->recordings.empty()) throw Error("a routine cannot be compiled while code is being written");
   if (options.max_plans == 0) throw Error("a routine needs room for at least one plan");
-  state_->gathered = std::make_shared<detail::Gathered>(
-      gather(*state_->graph, steps != nullptr ? *steps : detail::Steps{}, options.keep));
-  state_->backend = options.backend.value_or(graph.options().backend);
-  state_->max_plans = options.max_plans;
-  // Now, so that routines on other threads find the graph's memory ready.
-  for (const detail::Use& use : state_->gathered->uses) {
-    if (state_->graph->tensors[use.tensor].stored != nullptr) state_->graph->memory(use.tensor, use.field);
-  }
+  const auto gathered = std::make_shared<const detail::Gathered>(
+      gather(*state, steps != nullptr ? *steps : detail::Steps{}, options.keep));
+  state_ = std::make_unique<State>(state, gathered, options.backend.value_or(graph.options().backend),
+                                   options.max_plans);
 }
 
 Routine::Routine(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -46,6 +39,25 @@ Routine::~Routine() = default;
 Routine Routine::clone() const {
   return Routine(
       std::make_unique<State>(state_->graph, state_->gathered, state_->backend, state_->max_plans));
+}
+
+SizeValues Routine::State::sizes_or_last(const SizeValues& sizes) const {
+  if (plans.empty()) return sizes;
+  const SizeValues& last = plans.front().sizes();
+  SizeValues all = sizes;
+  all.insert(last.begin(), last.end());
+  const auto stray =
+      std::ranges::find_if(sizes, [&](const auto& size) { return !last.contains(size.first); });
+  if (stray != sizes.end() && all.size() > sizes.size()) {
+    throw Error(text("the routine has no size '", stray->first, "'; it has ",
+                     join(last, ", ", [](const auto& size) { return size.first; })));
+  }
+  return all;
+}
+
+// Not while a run is under way, whose inputs may be results that an old plan holds.
+void Routine::State::drop_old_plans() {
+  while (plans.size() > max_plans) plans.pop_back();
 }
 
 // Bindings of the same tensors and sizes as last time need neither checks nor a search.
@@ -59,16 +71,18 @@ void Routine::State::choose_plan(Bindings bindings) {
                            static_cast<int64_t>(binding.type), binding.is_output, std::ssize(binding.dims)});
     next_signature.insert(next_signature.end(), binding.dims.begin(), binding.dims.end());
   }
-  if (next_signature == signature) return;
+  if (next_signature == signature && plans.front().has_its_threads()) return;
 
   signature.clear();
   SizeValues sizes = infer_sizes(*graph, bindings);
-  if (const auto known = std::ranges::find(plans, sizes, &detail::Specialised::sizes); known != plans.end()) {
+  const auto fits = [&](const detail::Specialised& plan) {
+    return plan.sizes() == sizes && plan.has_its_threads();
+  };
+  if (const auto known = std::ranges::find_if(plans, fits); known != plans.end()) {
     plans.splice(plans.begin(), plans, known);
   } else {
     plans.emplace_front(*graph, *gathered, std::move(sizes),
                         backend == Backend::interpreter ? std::nullopt : std::optional(compile_options()));
-    if (plans.size() > max_plans) plans.pop_back();
   }
   require_inputs(*graph, plans.front().lowered(), bindings);
   check_outputs(*graph, plans.front().lowered(), bindings);
@@ -83,13 +97,16 @@ void Routine::run(Bindings bindings) {
   State& state = *state_;
   state.has_results = false;
   try {
+    bindings = state.overlaps.resolve(bindings, state.arena);
     state.choose_plan(bindings);
     if (state.graph->options.checked) state.arena.poison();
     state.plans.front().run(state.arena, bindings);
   } catch (...) {
+    state.drop_old_plans();
     if (state.graph->options.replicas->size() > 1) state.graph->options.replicas->abandon();
     throw;
   }
+  state.drop_old_plans();
   state.has_results = true;
 }
 

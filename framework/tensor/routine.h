@@ -22,14 +22,16 @@ struct CompileOptions {
   size_t max_plans = 16;
 };
 
-/// What an input, an output, a run-time scalar or a size is in one run. Memory is borrowed, not copied.
+/// What an input, an output, a run-time scalar or a size is in one run. Memory is borrowed. An input is
+/// copied only if the run might write where it lies, as with a result of the run before.
 struct Binding {
   /// The number of elements tells one size that is a symbol. For more, pass `dims` or bind the sizes.
   Binding(const Tensor& input, std::span<const float> values, std::span<const int64_t> shape = {})
       : tensor(input), data(values.data()), count(std::ssize(values)), dims(shape) {}
   Binding(const Tensor& input, std::span<const int32_t> values, std::span<const int64_t> shape = {})
       : tensor(input), type(ElementType::i32), data(values.data()), count(std::ssize(values)), dims(shape) {}
-  /// Fills state, such as a `Graph::scalar` or `Graph::symbol`, before the run.
+  /// Fills state, such as a `Graph::scalar` or `Graph::symbol`, before the run. The run keeps its value
+  /// whatever runs on other threads bind.
   Binding(const Tensor& scalar, double value) : tensor(scalar), number(value) {}
   Binding(const Size& symbol, int64_t value) : size(symbol), count(value) {}
 
@@ -44,7 +46,7 @@ struct Binding {
 };
 
 /// Makes the run compute a tensor that it could be asked for straight into the caller's memory, which must
-/// have exactly its size and overlap no other binding's.
+/// have exactly its size. It may be an input's memory, but no other output's and none that the routine uses.
 Binding output_to(const Tensor& result, std::span<float> memory);
 Binding output_to(const Tensor& result, std::span<int32_t> memory);
 

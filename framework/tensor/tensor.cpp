@@ -123,14 +123,6 @@ double Tensor::item() const {
   return type() == ElementType::f32 ? static_cast<double>(floats()[0]) : integers()[0];
 }
 
-void Tensor::fill(double value) const {
-  if (type() == ElementType::f32) {
-    std::ranges::fill(floats(), static_cast<float>(value));
-    return;
-  }
-  if (ir::to_integer(value) != value)
-    throw Error(text(describe(*this), " holds 32-bit integers, not ", value));
-  std::ranges::fill(integers(), ir::to_integer(value));
-}
+void Tensor::fill(double value) const { Internals::state(*this)->fill(id_, bytes(), value); }
 
 }  // namespace graft

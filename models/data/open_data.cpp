@@ -1,5 +1,6 @@
 #include <filesystem>
 
+#include <graft/base/standard_floats.h>
 #include <graft/io/file_error.h>
 #include <graft/models/data/open_data.h>
 #include <graft/models/data/sources/sources.h>
@@ -60,6 +61,7 @@ std::optional<Blob> labels_of(const DataOptions& options) {
 }  // namespace
 
 Data open_data(const DataOptions& options) {
+  const StandardFloats standard;
   const Kind kind = kind_of(options.source);
   check_options(kind, options);
   if (kind == Kind::spirals) return open_spirals(options);

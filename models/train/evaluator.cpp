@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include <graft/models/train/evaluator.h>
 #include <graft/models/train/sampler.h>
 #include <graft/parallel/collectives.h>
@@ -37,7 +39,7 @@ Scores Evaluator::run(const Dataset& data, int64_t batch, Communicator& ranks) {
         for (const auto& [name, total] : objective_.totals) scores[name] += routine_.item(total);
       });
   count_ = sum_over_ranks(ranks, count_);
-  for (auto& [name, score] : scores) score = sum_over_ranks(ranks, score) / count_;
+  for (auto& [name, score] : scores) score = count_ == 0 ? NAN : sum_over_ranks(ranks, score) / count_;
   return scores;
 }
 

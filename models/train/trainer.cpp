@@ -91,7 +91,9 @@ class Run {
     const bool validates =
         options_.valid && ends(options_.valid_every > 0 ? options_.valid_every : sampler_.steps_per_epoch());
     if (validates || ends(options_.log_every)) {
-      state_.train_loss = std::exchange(state_.unlogged_loss, 0) / std::exchange(state_.unlogged_steps, 0);
+      const int64_t steps = std::exchange(state_.unlogged_steps, 0);
+      state_.train_loss =
+          steps == 0 ? NAN : std::exchange(state_.unlogged_loss, 0) / static_cast<double>(steps);
       if (validates) validate(report);
       if (folder_) log(report, validates ? state_.valid : Scores{});
     }

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cfenv>
+#include <cmath>
 #include <csignal>
 #include <thread>
 
@@ -62,6 +64,61 @@ TEST(Manners, RunsMayBeMadeInTheHostsParallelRegion) {
     answer = learner.predict(own, 256);
   }
   EXPECT_THAT(answers, testing::Each(alone));
+}
+
+// One sample is too thin to slice, so oneDNN shares out these passes itself.
+class OneDnnThreads : public testing::Test {
+ protected:
+  void expect_whole_gradients() {
+    std::ranges::fill(w.grad_floats(), 0.0F);
+    step.run({{x, Floats(size_t{32} * 32 * 32, 1)}});
+    EXPECT_EQ(std::ranges::count(w.grad_floats(), 30 * 30), 64 * 32 * 3 * 3);
+  }
+
+  Graph g{{.threads = 2}};
+  Tensor x = g.input("x", {.batch = {1}, .output = {32, 32, 32}});
+  Tensor w = g.param("w", {.input = {32, 3, 3}, .output = {64}});
+  Routine step = g.compile(grad_update(sum(conv2d(x, w))));
+};
+
+TEST_F(OneDnnThreads, AreNotCountedOnInTheHostsParallelRegion) {
+  expect_whole_gradients();
+#pragma omp parallel num_threads(2)
+#pragma omp single
+  expect_whole_gradients();
+  expect_whole_gradients();
+}
+
+// The build runs this under each of OpenMP's variables that make teams smaller, too.
+TEST_F(OneDnnThreads, AllDoTheirShares) {
+  const int is_dynamic = omp_get_dynamic();
+  expect_whole_gradients();
+  EXPECT_EQ(omp_get_dynamic(), is_dynamic);
+}
+
+TEST(Manners, TheHostsRoundingModeChangesNoFirstWeight) {
+  const auto first_weights = [] {
+    return Graph({.seed = 1}).param("w", {.input = {10}, .output = {10}}).read();
+  };
+  const Floats usual = first_weights();
+  on_a_new_thread([&] {
+    std::fesetround(FE_UPWARD);
+    EXPECT_EQ(first_weights(), usual);
+  });
+}
+
+TEST(Manners, TheHostsTrapsAreNotSprung) {
+  for (const Backend backend : {Backend::fused, Backend::interpreter}) {
+    on_a_new_thread([&] {
+      feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
+      const Graph g({.backend = backend});
+      const Tensor x = g.input("x", {.batch = {Graph::size("n")}});
+      EXPECT_TRUE(std::isnan(evaluate(mean(x), {{x, Floats{}}})[0]));
+      EXPECT_EQ(evaluate(log(zeros(g, {})))[0], -infinity);
+      EXPECT_EQ(evaluate(where(x > 0, x, -1e300), {{x, Floats{0}}})[0], -infinity);
+      EXPECT_EQ(fegetexcept(), FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
+    });
+  }
 }
 
 std::vector<void (*)(int)> signal_handlers() {

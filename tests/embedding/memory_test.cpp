@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "learner.h"
 
 namespace graft::test {
@@ -37,8 +39,54 @@ TEST_P(CallersMemory, IsRefusedWhereItDoesNotFit) {
   EXPECT_REFUSED(routine.run({{x, input}, output_to(result, three)}), "has 2 elements in this run");
   EXPECT_REFUSED(routine.run({{x, input}, output_to(result, integers)}), "takes floats");
   EXPECT_REFUSED(routine.run({{x, input}, output_to(hidden, two)}), "is no result of this routine");
-  EXPECT_REFUSED(routine.run({{x, input}, output_to(result, two), output_to(result, two)}), "bound twice");
+  EXPECT_REFUSED(
+      routine.run({{x, input}, output_to(result, two), output_to(result, std::span(three).first(2))}),
+      "bound twice");
   EXPECT_REFUSED(routine.run({output_to(x, two)}), "is not bound");
+}
+
+TEST_P(CallersMemory, MayHoldAnInputWhereTheRunWrites) {
+  const Shape shape{.batch = {Graph::size("n")}};
+  const Tensor x = g.input("x", shape);
+  const Tensor older = g.input("older", shape);
+  const Tensor y = flip(x, 0) + older;
+  Routine routine = g.compile({.max_plans = 1}, y);
+  Floats values(100);
+  std::iota(values.begin(), values.end(), 0);
+  routine.run({{x, values}, {older, values}, output_to(y, values)});
+  EXPECT_THAT(values, testing::Each(99));
+
+  // Fibonacci's numbers, with each result and the input before it fed back.
+  routine.run({{x, Floats{1, 1}}, {older, Floats{0, 0}}});
+  routine.run({{x, routine.floats(y)}, {older, Floats{1, 1}}});
+  for (int i = 0; i < 4; ++i) routine.run({{x, routine.floats(y)}, {older, routine.floats(x)}});
+  EXPECT_EQ(routine.read(y), (Floats{13, 13}));
+  routine.run({{x, routine.floats(y).first(1)}, {older, Floats{1}}});
+  EXPECT_EQ(routine.item(y), 14);
+}
+
+TEST_P(CallersMemory, IsRefusedAsAnOutputWhereOtherValuesLie) {
+  const Tensor w = param("w", {1, 2});
+  const Tensor a = flip(w, 0);
+  const Tensor b = 2 * w;
+  Routine routine = g.compile(a, b);
+  Floats values(3);
+  EXPECT_REFUSED(routine.run({output_to(a, w.floats())}), "overlaps");
+  EXPECT_REFUSED(
+      routine.run({output_to(a, std::span(values).first(2)), output_to(b, std::span(values).last(2))}),
+      "overlaps");
+  EXPECT_EQ(w.read(), (Floats{1, 2}));
+}
+
+TEST(MemoryNeed, IsNotGivenForAMisspeltSize) {
+  Learner learner({});
+  learner.predict();
+  EXPECT_REFUSED(learner.infer.plan({{"batch", 1000}}), "no size 'batch'; it has n");
+}
+
+TEST(CallersMemoryInAModel, IsBoundOnce) {
+  Learner learner({});
+  EXPECT_REFUSED(learner.infer.run({{learner.x, Floats{1, 2}}, {learner.x, Floats{3, 4}}}), "is bound twice");
 }
 
 TEST(CallersMemoryInAModel, IsNotCopied) {

@@ -34,6 +34,25 @@ TEST(HostThreads, FourInferOnSharedWeightsWhileAFifthTrainsAnotherGraph) {
   EXPECT_EQ(losses, train());
 }
 
+TEST(HostThreads, EachCloneSeesTheNumberThatItBinds) {
+  const Graph g({.threads = 1});
+  const Tensor temperature = g.scalar("temperature");
+  const Tensor total = sum(sqrt(full(g, {.output = {1024}}, 1) * temperature * temperature));
+  const Routine infer = g.compile(total);
+  const auto count_wrong = [&](double number) {
+    Routine own = infer.clone();
+    int wrong = 0;
+    for (int i = 0; i < 20000; ++i) {
+      own.run({{temperature, number}});
+      wrong += own.item(total) == 1024 * number ? 0 : 1;
+    }
+    return wrong;
+  };
+  auto other = std::async(std::launch::async, count_wrong, 1);
+  EXPECT_EQ(count_wrong(2) + other.get(), 0);
+  EXPECT_THAT(temperature.item(), testing::AnyOf(1, 2));
+}
+
 TEST(HostThreads, GraphsTrainAtOnceEachByItsOwnSeed) {
   const auto train = [](uint64_t seed) { return Learner({.seed = seed}).train(200); };
   std::array runs{std::async(std::launch::async, train, 1), std::async(std::launch::async, train, 2)};

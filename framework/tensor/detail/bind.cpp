@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include <graft/base/error.h>
 #include <graft/tensor/detail/bind.h>
@@ -68,6 +69,7 @@ void check_fit(GraphState& state, const Binding& binding, const SizeValues& size
 SizeValues infer_sizes(GraphState& state, Bindings bindings) {
   SizeValues sizes;
   std::vector<const Binding*> inputs;
+  std::set<std::pair<TensorId, bool>> bound;
   for (const Binding& binding : bindings) {
     if (const auto name = as_symbol(binding.size)) {
       if (binding.count < 0) throw Error(text("the size '", *name, "' cannot be ", binding.count));
@@ -77,6 +79,9 @@ SizeValues infer_sizes(GraphState& state, Bindings bindings) {
     if (!binding.size.is_number())
       throw Error(text("the size ", to_string(binding.size), " is bound, but only a plain symbol can be"));
     check_kind(state, binding);
+    const TensorId id = Internals::id(binding.tensor);
+    if (!bound.emplace(id, binding.is_output).second)
+      throw Error(text(state.describe(id), " is bound twice"));
     if (!binding.number && !binding.is_output) inputs.push_back(&binding);
   }
   std::ranges::stable_partition(inputs, [](const Binding* input) { return !input->dims.empty(); });
@@ -105,6 +110,8 @@ void check_outputs(const GraphState& state, const Lowered& lowered, Bindings bin
     if (!binding.is_output) continue;
     const TensorId id = Internals::id(binding.tensor);
     const std::string output = text("the output ", state.describe(id));
+    if (state.tensors[id].kind != TensorKind::computed)
+      throw Error(text(output, " is an input or a stored tensor, which no run computes"));
     const auto found = lowered.nodes.find({id, Field::value});
     if (found == lowered.nodes.end() || lowered.program.nodes[found->second].storage != ir::Storage::output)
       throw Error(
@@ -112,8 +119,6 @@ void check_outputs(const GraphState& state, const Lowered& lowered, Bindings bin
     const int64_t elements = lowered.program.nodes[found->second].elements();
     if (elements != binding.count)
       throw Error(text(output, " has ", elements, " elements in this run, but is bound to ", binding.count));
-    const auto is_twin = [&](const Binding& other) { return other.tensor.is(binding.tensor); };
-    if (std::ranges::count_if(bindings, is_twin) > 1) throw Error(text(output, " is bound twice"));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include <graft/tensor/detail/overlaps.h>
 #include <graft/tensor/detail/specialised.h>
 
 namespace graft {
@@ -12,6 +13,8 @@ struct Routine::State {
   Backend backend = Backend::fused;
   size_t max_plans = 1;
 
+  /// Made at once, so that routines on other threads find the graph's memory ready.
+  detail::Overlaps overlaps{*graph, *gathered};
   std::list<detail::Specialised> plans;  ///< The last one used comes first. They take turns in one arena.
   runtime::Buffer arena;
   std::vector<int64_t> signature;  ///< Of the bindings that chose the first plan.
@@ -23,13 +26,11 @@ struct Routine::State {
             .fuse = backend != Backend::unfused,
             .verify = graph->options.checked};
   }
-  /// These, and where they leave one out, the last run's.
-  SizeValues sizes_or_last(SizeValues sizes) const {
-    if (!plans.empty()) sizes.insert(plans.front().sizes().begin(), plans.front().sizes().end());
-    return sizes;
-  }
+  /// These, and where they leave one out, the last run's. Throws if that would hide a misspelt name.
+  SizeValues sizes_or_last(const SizeValues& sizes) const;
 
   void choose_plan(Bindings bindings);
+  void drop_old_plans();
 
   struct Result {
     const void* data;

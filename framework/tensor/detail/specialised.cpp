@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
+#include <graft/base/standard_floats.h>
 #include <graft/compile/passes.h>
 #include <graft/compile/plan_memory.h>
 #include <graft/runtime/overrun_guard.h>
@@ -47,27 +49,38 @@ void Specialised::use_copies() {
   }
 }
 
-void Specialised::run(const runtime::Buffer& arena, Bindings bindings, const runtime::Observer* observer) {
+void Specialised::bind(const runtime::Buffer& arena, Bindings bindings, bool binds_outputs) {
   for (const auto& [node, place] : displaced_) executable_->address(node) = place;
   displaced_.clear();
   if (executable_) executable_->attach(arena.data());
   for (const Binding& binding : bindings) {
-    if (binding.is_output && observer != nullptr) continue;
-    if (binding.number && observer == nullptr) binding.tensor.fill(*binding.number);
-    const auto found = lowered_.nodes.find({Internals::id(binding.tensor), Field::value});
+    if (binding.is_output && !binds_outputs) continue;
+    const TensorId id = Internals::id(binding.tensor);
+    // The verifier sees to it that inputs are only read.
+    void* const memory =
+        binding.number ? numbers_.fill(state_, id, *binding.number) : const_cast<void*>(binding.data);
+    const auto found = lowered_.nodes.find({id, Field::value});
     if (!executable_ || found == lowered_.nodes.end()) continue;
-    void*& address = executable_->address(found->second);
-    if (!binding.number) {
-      if (binding.is_output) displaced_.emplace_back(found->second, address);
-      address = const_cast<void*>(binding.data);  // The verifier sees to it that inputs are only read.
-    } else if (observer != nullptr) {
-      const ir::Node& node = lowered_.program.nodes[found->second];
-      runtime::narrow(node, runtime::Values(static_cast<size_t>(node.elements()), *binding.number), address);
-    }
+    void* const usual = std::exchange(executable_->address(found->second), memory);
+    if (binding.is_output || binding.number) displaced_.emplace_back(found->second, usual);
   }
+}
+
+void Specialised::run(const runtime::Buffer& arena, Bindings bindings) {
+  bind(arena, bindings, true);
+  numbers_.publish(state_, bindings);
   if (!executable_) return interpret(bindings);
-  if (observer != nullptr || !state_.options.checked || runtime::is_sanitized)
-    return executable_->run(observer);
+  execute(arena);
+  numbers_.publish(state_, bindings);  // The code may have assigned to them.
+}
+
+void Specialised::watch(const runtime::Buffer& arena, Bindings bindings, const runtime::Observer& observer) {
+  bind(arena, bindings, false);
+  executable_->run(&observer);
+}
+
+void Specialised::execute(const runtime::Buffer& arena) {
+  if (!state_.options.checked || runtime::is_sanitized) return executable_->run();
   const runtime::OverrunGuard guard(lowered_.program.nodes,
                                     {arena.data(), static_cast<size_t>(arena.size())});
   const runtime::Observer guarding{.on_kernel = std::bind_front(&runtime::OverrunGuard::watch, &guard)};
@@ -75,6 +88,7 @@ void Specialised::run(const runtime::Buffer& arena, Bindings bindings, const run
 }
 
 void Specialised::interpret(Bindings bindings) {
+  const StandardFloats standard;
   const ir::Nodes& nodes = lowered_.program.nodes;
   ir::PerNode<runtime::Values> memory = interpreter_memory(state_, lowered_, bindings);
   runtime::interpret(lowered_.program, memory, runtime::Precision::f32, state_.options.replicas.get());

@@ -2,7 +2,9 @@
 
 #include <graft/compile/pipeline.h>
 #include <graft/runtime/executable.h>
+#include <graft/runtime/threads.h>
 #include <graft/tensor/detail/bind.h>
+#include <graft/tensor/detail/bound_numbers.h>
 
 namespace graft::detail {
 
@@ -14,6 +16,10 @@ class Specialised {
               const std::optional<compile::Options>& options);
 
   const SizeValues& sizes() const { return sizes_; }
+  /// Whether it can run where this is called.
+  bool has_its_threads() const {
+    return library_threads_ == runtime::guaranteed_threads(state_.options.threads);
+  }
   const Lowered& lowered() const { return lowered_; }
   int64_t arena_bytes() const { return executable_ ? executable_->arena_bytes() : 0; }
   /// An interpreted one has no kernels.
@@ -22,20 +28,26 @@ class Specialised {
   /// From now on, runs change private copies of the stored tensors.
   void use_copies();
 
-  void run(const runtime::Buffer& arena, Bindings bindings, const runtime::Observer* observer = nullptr);
+  void run(const runtime::Buffer& arena, Bindings bindings);
+  /// A compiled run that writes neither the caller's outputs nor the graph's bound numbers.
+  void watch(const runtime::Buffer& arena, Bindings bindings, const runtime::Observer& observer);
 
   /// Where a node that is no temporary lies after a run.
   const void* address(ir::NodeId node);
 
  private:
+  void bind(const runtime::Buffer& arena, Bindings bindings, bool binds_outputs);
+  void execute(const runtime::Buffer& arena);
   void interpret(Bindings bindings);
 
   GraphState& state_;
   SizeValues sizes_;
+  int library_threads_ = runtime::guaranteed_threads(state_.options.threads);
   Lowered lowered_;
   std::optional<runtime::Executable> executable_;
   std::map<ir::NodeId, runtime::Buffer> own_;  ///< Copies of stored tensors, or what the interpreter left.
-  /// The last run's outputs, with their places in the arena.
+  BoundNumbers numbers_;
+  /// The last run's outputs and bound numbers, with their usual places.
   std::vector<std::pair<ir::NodeId, void*>> displaced_;
 };
 

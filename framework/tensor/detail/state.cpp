@@ -2,6 +2,7 @@
 
 #include <graft/base/error.h>
 #include <graft/base/random.h>
+#include <graft/base/standard_floats.h>
 #include <graft/parallel/world.h>
 #include <graft/runtime/threads.h>
 #include <graft/tensor/detail/state.h>
@@ -104,6 +105,7 @@ std::span<std::byte> GraphState::memory(TensorId id, Field field) {
     const auto count = static_cast<size_t>(shape.elements().number());
     const std::span<std::byte> fresh = pool.take((shape.elements() * element_bytes).number(), describe(id));
     if (field == Field::value && record.stored->init) {
+      const StandardFloats standard;
       const std::span values(reinterpret_cast<float*>(fresh.data()), count);
       record.stored->init(values, shape, stream_key(options.seed, record.name));
       if (record.type == ElementType::i32) {
@@ -113,6 +115,16 @@ std::span<std::byte> GraphState::memory(TensorId id, Field field) {
     buffer = fresh;
   }
   return *buffer;
+}
+
+void GraphState::fill(TensorId id, std::span<std::byte> bytes, double value) const {
+  const size_t count = bytes.size() / element_bytes;
+  if (tensors[id].type == ElementType::f32) {
+    std::fill_n(reinterpret_cast<float*>(bytes.data()), count, static_cast<float>(value));
+    return;
+  }
+  if (ir::to_integer(value) != value) throw Error(text(describe(id), " holds 32-bit integers, not ", value));
+  std::fill_n(reinterpret_cast<int32_t*>(bytes.data()), count, ir::to_integer(value));
 }
 
 ScopeId GraphState::add_scope() {

@@ -105,6 +105,9 @@ struct GraphState : std::enable_shared_from_this<GraphState> {
   Ref ref(TensorId id, Field field = Field::value);
   /// A stored tensor's memory, allocated and initialised on first use.
   std::span<std::byte> memory(TensorId id, Field field);
+  /// Sets every element of that memory, or of a copy of it. Throws if the tensor's type cannot hold the
+  /// value.
+  void fill(TensorId id, std::span<std::byte> bytes, double value) const;
 
   ScopeId current_scope() const { return recordings.empty() ? root_scope : recordings.back().scope; }
   ScopeId add_scope();

@@ -1,0 +1,74 @@
+#include <algorithm>
+#include <functional>
+
+#include <graft/tensor/detail/overlaps.h>
+
+namespace graft::detail {
+namespace {
+
+using Bytes = std::span<const std::byte>;
+
+Bytes memory_of(const Binding& binding) {
+  return {static_cast<const std::byte*>(binding.data),
+          binding.data == nullptr ? 0 : static_cast<size_t>(binding.count * element_bytes)};
+}
+
+const std::byte* start_of(Bytes bytes) { return bytes.data(); }
+const std::byte* end_of(Bytes bytes) { return bytes.data() + bytes.size(); }
+
+bool overlap(Bytes a, Bytes b) {
+  return !a.empty() && !b.empty() && std::less{}(start_of(a), end_of(b)) &&
+         std::less{}(start_of(b), end_of(a));
+}
+
+}  // namespace
+
+Overlaps::Overlaps(GraphState& state, const Gathered& gathered) : state_(state) {
+  for (const Use& use : gathered.uses) {
+    if (state.tensors[use.tensor].stored != nullptr)
+      stored_.emplace_back(state.memory(use.tensor, use.field));
+  }
+  std::erase_if(stored_, [](Bytes bytes) { return bytes.empty(); });
+  std::ranges::sort(stored_, {}, start_of);
+}
+
+bool Overlaps::is_written(const Binding& binding, const runtime::Buffer& arena) const {
+  const Bytes own = memory_of(binding);
+  const auto stored = std::ranges::upper_bound(stored_, start_of(own), {}, end_of);
+  const auto is_its_output = [&](const Binding* output) {
+    return output != &binding && overlap(own, memory_of(*output));
+  };
+  return (stored != stored_.end() && overlap(own, *stored)) ||
+         overlap(own, {arena.data(), static_cast<size_t>(arena.size())}) || overlap(own, copies_) ||
+         std::ranges::any_of(outputs_, is_its_output);
+}
+
+Bindings Overlaps::resolve(Bindings bindings, const runtime::Buffer& arena) {
+  outputs_.clear();
+  for (const Binding& binding : bindings) {
+    if (binding.is_output) outputs_.push_back(&binding);
+  }
+  size_t bytes = 0;
+  for (const Binding& binding : bindings) {
+    if (!is_written(binding, arena)) continue;
+    if (binding.is_output) {
+      throw Error(text("the output ", state_.describe(state_.id_of(binding.tensor)),
+                       " overlaps another output, or memory that the routine uses: give it its own"));
+    }
+    bytes += memory_of(binding).size();
+  }
+  if (bytes == 0) return bindings;
+
+  resolved_.assign(bindings.begin(), bindings.end());
+  spare_.resize(bytes);
+  std::byte* next = spare_.data();
+  for (size_t i = 0; i < bindings.size(); ++i) {
+    if (!is_written(bindings[i], arena)) continue;
+    resolved_[i].data = next;
+    next = std::ranges::copy(memory_of(bindings[i]), next).out;
+  }
+  std::swap(copies_, spare_);
+  return {resolved_};
+}
+
+}  // namespace graft::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include <graft/tensor/detail/gather.h>
+
+namespace graft::detail {
+
+/// Keeps the memory that a run reads apart from the memory that it writes.
+class Overlaps {
+ public:
+  /// Allocates the stored tensors that the code uses, if need be.
+  Overlaps(GraphState& state, const Gathered& gathered);
+
+  /// The same bindings, with a copy in place of each input that lies in the arena, in an output or in a
+  /// stored tensor of the routine. Valid until the next call. Throws if an output lies in any of these.
+  Bindings resolve(Bindings bindings, const runtime::Buffer& arena);
+
+ private:
+  using Bytes = std::span<const std::byte>;
+
+  bool is_written(const Binding& binding, const runtime::Buffer& arena) const;
+
+  const GraphState& state_;
+  std::vector<Bytes> stored_;  ///< In order of address.
+  std::vector<const Binding*> outputs_;
+  std::vector<Binding> resolved_;
+  /// An input can be read back from the routine and bound again, so new copies go beside the last run's.
+  std::vector<std::byte> copies_;
+  std::vector<std::byte> spare_;
+};
+
+}  // namespace graft::detail
