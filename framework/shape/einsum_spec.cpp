@@ -78,6 +78,7 @@ class Parser {
     for (bool is_required = false;; is_required = has_words_ && take(",")) {
       if (peek() == '.') {
         if (pattern.variable) fail("a row has at most one '...' or '..name..'");
+        pattern.variable_written_at = position_;
         pattern.variable = variable();
         pattern.variable_position = pattern.axes.size();
       } else if (is_required || std::isalnum(peek()) != 0) {
@@ -107,7 +108,8 @@ class Parser {
       }
       if (scale == 0) fail("a stride must be at least 1");
       if (std::isalpha(peek()) == 0) fail("expected a label");
-      pattern.terms.push_back({scale, has_words_ ? word() : text(source_[position_++])});
+      const size_t start = position_;
+      pattern.terms.push_back({scale, has_words_ ? word() : text(source_[position_++]), start});
     } while (take("+"));
     if (!pattern.terms.empty() && !comes("->") && take("-")) pattern.offset -= number();
     return pattern;
@@ -160,15 +162,15 @@ EinsumSpec parse_einsum(const std::string& source) { return Parser(source).spec(
 void require_result_from_operands(const EinsumSpec& spec) {
   std::set<std::string> known;
   for (size_t member = spec.patterns.size(); member-- > 0;) {
-    const auto note = [&](const std::string& name) {
+    const auto note = [&](const std::string& name, size_t position) {
       if (!known.insert(name).second || member > 0) return;
       const std::string written = name.starts_with("...") ? "..." : name;
-      fail_at(spec.source, spec.source.rfind(written), text("no operand has the result's '", written, "'"));
+      fail_at(spec.source, position, text("no operand has the result's '", written, "'"));
     };
     for (const RowPattern& row : spec.patterns[member]) {
-      if (row.variable) note(*row.variable);
+      if (row.variable) note(*row.variable, row.variable_written_at);
       for (const AxisPattern& axis : row.axes) {
-        for (const auto& term : axis.terms) note(term.label);
+        for (const auto& term : axis.terms) note(term.label, term.written_at);
       }
     }
   }

@@ -12,6 +12,7 @@ struct AxisPattern {
   struct Term {
     int64_t scale;
     std::string label;
+    size_t written_at = 0;  ///< In the source, for messages.
   };
   std::vector<Term> terms;
   int64_t offset = 0;  ///< A negative one pads both ends.
@@ -23,6 +24,7 @@ struct RowPattern {
   std::vector<AxisPattern> axes;
   std::optional<std::string> variable;  ///< Stands for any number of axes.
   size_t variable_position = 0;         ///< How many of `axes` come before it.
+  size_t variable_written_at = 0;
 };
 
 /// In stored order: batch, output, input. NumPy's spelling has a single row, which spans all three.

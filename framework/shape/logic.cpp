@@ -79,10 +79,10 @@ void project_einsum(const Logic& logic, std::span<const OpenShape> bound, Projec
   for (size_t member = 0; member < bound.size(); ++member) {
     for (const AxisPattern& axis : match.expand(member)) {
       ir::Index index{.offset = axis.offset};
-      for (const auto& [scale, label] : axis.terms) {
-        const auto [entry, is_new] = iterators.try_emplace(label, projections.space.size());
-        if (is_new) projections.space.push_back(match.size_of(label));
-        index.add(ir::Index::iterator(entry->second), scale);
+      for (const auto& term : axis.terms) {
+        const auto [entry, is_new] = iterators.try_emplace(term.label, projections.space.size());
+        if (is_new) projections.space.push_back(match.size_of(term.label));
+        index.add(ir::Index::iterator(entry->second), term.scale);
       }
       projections.indices[member].push_back(std::move(index));
     }

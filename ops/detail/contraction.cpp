@@ -121,11 +121,11 @@ class Contraction {
       Indices indices;
       for (const auto& pattern : patterns) {
         Index index = pattern.offset;
-        for (const auto& [scale, label] : pattern.terms) {
-          const Size size = match_.size_of(label);
-          index = index + scale * iterators.try_emplace(label, iterate(size)).first->second;
+        for (const auto& term : pattern.terms) {
+          const Size size = match_.size_of(term.label);
+          index = index + term.scale * iterators.try_emplace(term.label, iterate(size)).first->second;
           if (pattern.is_plain())
-            call.require_equal(text("the size of '", label, '\''), sizes[indices.size()], size);
+            call.require_equal(text("the size of '", term.label, '\''), sizes[indices.size()], size);
         }
         indices.push_back(index);
       }

@@ -79,6 +79,8 @@ TEST_F(EinsumSpecs, AMalformedOneShowsThePosition) {
            {"in,=>in", "expected a label at position 4"},
            {"99999=>", "expected a number from 0 to 65535 at position 1"},
            {"ij->ik", "no operand has the result's 'k' at position 6"},
+           {"i=>.. v ..", "no operand has the result's '..v..' at position 4"},
+           {"in=>n,in", "no operand has the result's 'n' at position 5"},
            {"i=>...i", "no operand has the result's '...' at position 4"}}) {
     EXPECT_THAT(refusal(spec), testing::HasSubstr(fault)) << spec;
   }
