@@ -242,7 +242,12 @@ TEST(TableData, RefusesPercentSignsThatComeOrGoWithoutTheScale) {
   EXPECT_REFUSED(table("a\n50%", applying(whole, Purpose::predict)), "'50%' has a percent sign");
   EXPECT_REFUSED(table("a\n5", applying(signs, Purpose::predict)), "may be 100 times too large");
   EXPECT_THAT(table("a\n0.7", applying(signs, Purpose::predict)).notes, Contains(HasSubstr("0.5 is 50%")));
-  EXPECT_NO_THROW(table("a\n2%", applying(table("a,kind\n0.02,x\n0.9,y"), Purpose::predict)));
+  EXPECT_REFUSED(table("a\n12%", applying(table("a,kind\n3,x\n7,y"), Purpose::predict)),
+                 "100 times too small");
+  EXPECT_REFUSED(table("a\n25%", applying(table("a,kind\n0,x\n10,y"), Purpose::predict)),
+                 "100 times too small");
+  EXPECT_THAT(table("a\n8%", applying(table("a,kind\n0.02,x\n0.9,y"), Purpose::predict)).notes,
+              Contains(HasSubstr("had no percent signs in training")));
   EXPECT_NO_THROW(table("a\n0.08", applying(table("a,kind\n-5%,x\n5%,y"), Purpose::predict)));
   const uint64_t expected = table("a\n0.7", applying(fractions, Purpose::predict)).fingerprint;
   EXPECT_EQ(table("a\n0.7", applying(signs, Purpose::predict)).fingerprint, expected);

@@ -20,15 +20,19 @@ double distance(const std::vector<double>& values, double factor, const Scaling&
 }
 
 // "50%" may rightly come back as "0.5", but not as "50". A reading that is 100 times too large lies far out,
-// and one that is too small need not, so the larger one is taken as meant wherever it is plausible.
+// and one that is too small need not, so the smaller one has to be much nearer to be believed.
+bool is_meant_as_written(const std::vector<double>& values, const Scaling& trained, bool had_signs) {
+  constexpr double plausible = 3;
+  constexpr double much = 10;
+  const double as_written = distance(values, 1, trained);
+  return had_signs ? as_written <= std::max(plausible, distance(values, 0.01, trained))
+                   : distance(values, 100, trained) > std::max(plausible, much * as_written);
+}
+
 void refuse_other_scale(const Table& table, const TableColumn& column, const std::vector<double>& values,
                         const Scaling& trained, bool had_signs) {
-  constexpr double plausible = 3;
   const auto first = std::ranges::find_if(values, [](double value) { return std::abs(value) > 0; });
-  const double larger = had_signs ? 1 : 100;
-  const bool means_larger =
-      distance(values, larger, trained) <= std::max(plausible, distance(values, larger / 100, trained));
-  if (first == values.end() || means_larger == had_signs) return;
+  if (first == values.end() || is_meant_as_written(values, trained, had_signs)) return;
   throw table.cell_error(column, first - values.begin(),
                          text(had_signs ? "has no percent sign, which the training data had"
                                         : "has a percent sign, which the training data had not",
@@ -47,6 +51,7 @@ void check_percentages(const Table& table, bool has_target, Preprocessing& prepr
     if (has_signs != had_signs) refuse_other_scale(table, column, numbers.read(column), scaling, had_signs);
     if (has_signs) {
       notes.push_back(text(table.file, ": column ", in_quotes(column.name),
+                           had_signs ? "" : " had no percent signs in training, and",
                            " holds percentages, which are divided by 100: 50% is 0.5"));
     } else if (had_signs) {
       notes.push_back(text(table.file, ": column ", in_quotes(column.name),
