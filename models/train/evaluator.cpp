@@ -21,6 +21,24 @@ Evaluator::Evaluator(const Graph& graph, const LossFunction& loss, const std::ve
       objective_(build_objective(loss, inputs_, Mode::eval)),
       routine_(graph.compile(forward_code(objective_))) {}
 
+Evaluator::Evaluator(const Graph& graph, Inputs inputs, Objective objective)
+    : inputs_(std::move(inputs)),
+      objective_(std::move(objective)),
+      routine_(graph.compile(forward_code(objective_))) {}
+
+double Evaluator::take(const Batch& batch) {
+  routine_.run(inputs_.bind(batch));
+  return objective_.count ? routine_.item(objective_.count) : static_cast<double>(batch.size());
+}
+
+bool Evaluator::has_finite_loss(Sampler& sampler, int64_t step) {
+  bool is_finite = true;
+  sampler.for_each_batch(step, [&](const Batch& batch, int64_t /*first*/) {
+    if (take(batch) != 0 && !std::isfinite(routine_.item(objective_.loss))) is_finite = false;
+  });
+  return is_finite;
+}
+
 Scores Evaluator::run(const Dataset& data, int64_t batch) {
   return run(data, batch, *local_replicas(1).front());
 }
@@ -31,8 +49,7 @@ Scores Evaluator::run(const Dataset& data, int64_t batch, Communicator& ranks) {
   count_ = 0;
   Sampler(data, {.batch = batch, .rank = ranks.rank(), .ranks = ranks.size()})
       .for_each_batch([&](const Batch& samples) {
-        routine_.run(inputs_.bind(samples));
-        const double count = objective_.count ? routine_.item(objective_.count) : samples.size();
+        const double count = take(samples);
         if (count == 0) return;
         count_ += count;
         scores["loss"] += count * routine_.item(objective_.loss) * objective_.unit;

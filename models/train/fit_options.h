@@ -48,8 +48,9 @@ struct FitOptions {
   bool shuffle = true;     ///< By the graph's seed, anew in each epoch.
 
   DatasetRef valid;
-  int64_t valid_every = 0;  ///< In steps; 0 for after each epoch. The last step is always validated.
-  int64_t patience = 0;     ///< Above 0, stops after so many validations without a lower loss.
+  int64_t valid_every = 0;         ///< In steps; 0 for after each epoch. The last step is always validated.
+  int64_t patience = 0;            ///< Above 0, stops after so many validations without a lower loss.
+  Mode final_check = Mode::train;  ///< Without validation: the mode in which the last loss must be finite.
 
   std::string out;  ///< The run's folder. If empty, nothing is written.
   ExistingRun existing = ExistingRun::refuse;

@@ -101,6 +101,7 @@ FitResult Job::fit(FitOptions options) {
   options.accumulate = accumulate_;
   options.shuffle = shuffle_;
   options.valid = data_.valid;
+  options.final_check = Mode::eval;
   options.metadata = metadata_;
   return trainer_->fit(data_.train, options);
 }

@@ -38,8 +38,8 @@ class Job {
   const Regimen& regimen() const { return regimen_; }
   LossFunction loss() const;
 
-  /// The job sets the length, the batches, the order, the validation set and the metadata. It refuses
-  /// to overwrite the run whose checkpoint is its `init`.
+  /// The job sets the length, the batches, the order, the validation set, the final check and the metadata.
+  /// It refuses to overwrite the run whose checkpoint is its `init`.
   FitResult fit(FitOptions options = {});
 
  private:

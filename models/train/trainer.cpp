@@ -105,11 +105,17 @@ class Run {
     }
   }
 
-  // Without validation, a batch that was fit to train on tells a bad model from bad data.
+  // Without validation, a step that was fit to train on tells a bad model from bad data.
   bool ends_with_finite_loss() {
     if (options_.valid) return std::isfinite(state_.valid.at("loss"));
     const int64_t last_taken = state_.steps - 1 - step_.optimizer().status().skipped_in_a_row.integers()[0];
-    return last_taken < 0 || !on_any_rank(ranks_, !std::isfinite(step_.measure(sampler_, last_taken)));
+    if (last_taken < 0) return true;
+    const double random_step = graph_.random_step().item();
+    const bool is_finite = options_.final_check == Mode::eval
+                               ? evaluator_->has_finite_loss(sampler_, last_taken)
+                               : step_.evaluator().has_finite_loss(sampler_, last_taken);
+    graph_.random_step().fill(random_step);
+    return !on_any_rank(ranks_, !is_finite);
   }
 
   StepReport take_step() {
@@ -204,7 +210,8 @@ FitResult Trainer::fit(DatasetRef train, const FitOptions& options) {
   const Dataset& data = train.get();
   check_options(data, options);
   if (!step_) step_.emplace(graph_, loss_, data.fields(), optimizer_);
-  if (!evaluator_ && options.valid) evaluator_.emplace(graph_, loss_, data.fields());
+  if (!evaluator_ && (options.valid || options.final_check == Mode::eval))
+    evaluator_.emplace(graph_, loss_, data.fields());
   Run run(graph_, *step_, evaluator_, data, options, describe_run(graph_, optimizer_, data, options));
   try {
     return run.train();

@@ -63,12 +63,4 @@ double TrainingStep::run(Sampler& sampler, int64_t step) {
   return objective_.unit * (is_in_parts ? parts_->mean_loss().item() : on_batch.item(objective_.loss));
 }
 
-double TrainingStep::measure(Sampler& sampler, int64_t step) {
-  if (!forward_) forward_ = graph_.compile(objective_.loss);
-  const double random_step = random_step_.item();
-  forward_->run(inputs_.bind(sampler.load(step)));
-  random_step_.fill(random_step);
-  return objective_.unit * forward_->item(objective_.loss);
-}
-
 }  // namespace graft

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/models/train/objective.h>
+#include <graft/models/train/evaluator.h>
 #include <graft/models/train/sampler.h>
 #include <graft/optim/accumulator.h>
 #include <graft/optim/optimizer.h>
@@ -19,8 +19,8 @@ class TrainingStep {
   /// With replicas, each has a sampler for its own rank, and the loss and the update are those of them all.
   double run(Sampler& sampler, int64_t step);
 
-  /// This rank's loss on the first batch of that step, with the weights as they are now. It trains nothing.
-  double measure(Sampler& sampler, int64_t step);
+  /// Measures this loss, in `Mode::train`, and trains nothing.
+  Evaluator evaluator() const { return {graph_, inputs_, objective_}; }
 
   const Optimizer& optimizer() const { return optimizer_; }
   Inputs& inputs() { return inputs_; }
@@ -47,7 +47,6 @@ class TrainingStep {
   Tensor has_samples_;  ///< Only with replicas.
   std::optional<GradientAccumulator> parts_;
   std::optional<Routine> whole_;
-  std::optional<Routine> forward_;
   std::optional<Accumulation> in_parts_;
 };
 

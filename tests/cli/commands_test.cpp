@@ -1,5 +1,6 @@
 #include <cmath>
 #include <iterator>
+#include <numeric>
 
 #include <graft/base/text.h>
 #include <graft/io/model_file.h>
@@ -202,6 +203,17 @@ TEST_F(Commands, FailsIfTheLastStepsDivergeWithoutValidation) {
   expect_refusal("train --data spirals --optimizer sgd --lr 1e30 --steps 2 --valid-fraction 0 --out run",
                  "training has diverged");
   EXPECT_FALSE(std::filesystem::exists(folder / "run/best.ckpt"));
+}
+
+TEST_F(Commands, FailsIfBatchNormHidesTheDivergenceInTraining) {
+  std::string pixels(size_t{4} * 8 * 8, 0);
+  std::iota(pixels.begin(), pixels.end(), 0);
+  folder.write("x.npy", npy_file("|u1", "(4, 1, 8, 8)", pixels));
+  folder.write("y.npy", npy_file("<i4", "(4,)", raw_bytes<int32_t>({0, 1, 1, 0})));
+  expect_refusal(
+      "train --data x.npy --labels y.npy --model resnet20 --schedule constant --warmup 0 --lr 1000 "
+      "--steps 2 --valid-fraction 0 --out run",
+      "the loss after the last step, 2, is not finite");
 }
 
 TEST_F(Commands, RemembersWhichColumnsHadPercentSigns) {

@@ -214,6 +214,30 @@ TEST(Trainer, TellsABadLastBatchFromBadLastWeights) {
                  "the loss after the last step, 1, is not finite");
 }
 
+TEST(Trainer, TakesNoBatchThatCountsNothingForDivergence) {
+  const Constant c;
+  const auto loss = [&](const Inputs& in, Mode) {
+    const Tensor count = sum(in["y"] > 0);
+    Objective objective = sum(where(in["y"] > 0, square(in["y"] - c.w), 0)) / count;
+    objective.count = count;
+    return objective;
+  };
+  const FitOptions in_two_parts{.batch = 1, .accumulate = 2, .shuffle = false};
+  EXPECT_EQ(Trainer(c.g, loss, Sgd::Options{.lr = 0.1}).fit(targets({0, 2}), in_two_parts).train_loss, 4);
+  EXPECT_REFUSED(Trainer(c.g, loss, Sgd::Options{.lr = 1e30}).fit(targets({0, 2}), in_two_parts),
+                 "has diverged");
+}
+
+TEST(Trainer, ChecksTheLastWeightsInTheModeThatIsAskedFor) {
+  const Constant c;
+  const auto loss = [&](const Inputs& in, Mode mode) {
+    return c.loss(in, mode).loss + (mode == Mode::eval ? INFINITY : 0);
+  };
+  Trainer trainer(c.g, loss, Sgd::Options{});
+  EXPECT_REFUSED(trainer.fit(targets({1}), {.final_check = Mode::eval}), "has diverged");
+  EXPECT_EQ(trainer.fit(targets({1})).steps, 1);
+}
+
 TEST(Trainer, NamesMistakes) {
   Constant c;
   const SharedDataset data = targets({1, 2});
