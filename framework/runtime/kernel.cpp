@@ -114,6 +114,7 @@ void Kernel::fork(void* const* addresses, std::byte* workspace, bool is_timed,
     const Clock::time_point begun = Clock::now();
     try {
       const FlushDenormals flush;
+      const LibraryThreads one(1);  // A list in OMP_NUM_THREADS resets the count in each region.
       run_part(part, addresses, workspace, is_timed);
     } catch (...) {
       failures_[part] = std::current_exception();

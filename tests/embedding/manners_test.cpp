@@ -89,7 +89,12 @@ TEST_F(OneDnnThreads, AreNotCountedOnInTheHostsParallelRegion) {
   expect_whole_gradients();
 }
 
-// The build runs this under each of OpenMP's variables that make teams smaller, too.
+// The build runs these under each of OpenMP's variables that make teams smaller, too.
+TEST_F(OneDnnThreads, AllDoTheirSharesOfSlices) {
+  const Tensor ones = g.param("ones", {.output = {512, 512}}, init::constant(1));
+  EXPECT_EQ(std::ranges::count(evaluate(einsum("ij,jk->ik", ones, ones)), 512), 512 * 512);
+}
+
 TEST_F(OneDnnThreads, AllDoTheirShares) {
   const int is_dynamic = omp_get_dynamic();
   expect_whole_gradients();
@@ -107,6 +112,15 @@ TEST(Manners, TheHostsRoundingModeChangesNoFirstWeight) {
   });
 }
 
+TEST(Manners, TheHostsRoundingModeChangesNoBoundNumber) {
+  on_a_new_thread([] {
+    std::fesetround(FE_DOWNWARD);
+    const Graph g;
+    const Tensor scalar = g.scalar("scalar");
+    EXPECT_EQ(evaluate(scalar * 1, {{scalar, 0.1}})[0], 0.1F);
+  });
+}
+
 TEST(Manners, TheHostsTrapsAreNotSprung) {
   for (const Backend backend : {Backend::fused, Backend::interpreter}) {
     on_a_new_thread([&] {
@@ -116,6 +130,8 @@ TEST(Manners, TheHostsTrapsAreNotSprung) {
       EXPECT_TRUE(std::isnan(evaluate(mean(x), {{x, Floats{}}})[0]));
       EXPECT_EQ(evaluate(log(zeros(g, {})))[0], -infinity);
       EXPECT_EQ(evaluate(where(x > 0, x, -1e300), {{x, Floats{0}}})[0], -infinity);
+      const Tensor scalar = g.scalar("scalar");
+      EXPECT_EQ(evaluate(scalar * 1, {{scalar, 1e300}})[0], infinity);
       EXPECT_EQ(fegetexcept(), FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
     });
   }

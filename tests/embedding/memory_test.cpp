@@ -87,6 +87,9 @@ TEST(MemoryNeed, IsNotGivenForAMisspeltSize) {
 TEST(CallersMemoryInAModel, IsBoundOnce) {
   Learner learner({});
   EXPECT_REFUSED(learner.infer.run({{learner.x, Floats{1, 2}}, {learner.x, Floats{3, 4}}}), "is bound twice");
+  const Size n = Graph::size("n");
+  EXPECT_REFUSED(learner.infer.run({{n, 5}, {n, 1}, {learner.x, Floats{1, 2}}}),
+                 "'n' is bound to both 5 and 1");
 }
 
 TEST(CallersMemoryInAModel, IsNotCopied) {

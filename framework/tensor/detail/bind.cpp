@@ -73,7 +73,8 @@ SizeValues infer_sizes(GraphState& state, Bindings bindings) {
   for (const Binding& binding : bindings) {
     if (const auto name = as_symbol(binding.size)) {
       if (binding.count < 0) throw Error(text("the size '", *name, "' cannot be ", binding.count));
-      sizes[*name] = binding.count;
+      if (const int64_t first = sizes.emplace(*name, binding.count).first->second; first != binding.count)
+        throw Error(text("the size '", *name, "' is bound to both ", first, " and ", binding.count));
       continue;
     }
     if (!binding.size.is_number())

@@ -118,6 +118,7 @@ std::span<std::byte> GraphState::memory(TensorId id, Field field) {
 }
 
 void GraphState::fill(TensorId id, std::span<std::byte> bytes, double value) const {
+  const StandardFloats standard;
   const size_t count = bytes.size() / element_bytes;
   if (tensors[id].type == ElementType::f32) {
     std::fill_n(reinterpret_cast<float*>(bytes.data()), count, static_cast<float>(value));
