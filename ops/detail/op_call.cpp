@@ -82,10 +82,10 @@ void OpCall::require_at_least(const std::string& what, const Size& size, const S
 Size OpCall::divided(const std::string& what, const Size& size, const Size& groups) {
   require_at_least("the number of groups", groups, 1);
   Size each = size / groups;
-  if (const Size rest = size - each * groups; rest.is_number() && rest != 0)
+  const Size rest = size - each * groups;
+  if (rest.is_number() && rest != 0)
     fail(text(what, " (", to_string(size), ") cannot be split into ", to_string(groups), " equal parts"));
-  require_equal(text("the remainder of ", what, " in ", to_string(groups), " groups"), size - each * groups,
-                0);
+  require_equal(text("the remainder of ", what, " in ", to_string(groups), " groups"), rest, 0);
   return each;
 }
 
