@@ -49,13 +49,18 @@ void add_data_flags(CLI::App& command, DataOptions& data) {
   command.add_option("--target", data.target, "The table's column to predict");
   command.add_option("--ignore", data.ignore, "A column to leave out; can be repeated")
       ->allow_extra_args(false);
-  command
-      .add_option("--categorical", data.categorical,
-                  "A column of numbers that are categories; can be repeated")
+  command.add_option("--categorical", data.categorical, "A column to read as categories; can be repeated")
       ->allow_extra_args(false);
   const auto set_decimal = [&](const std::string& mark) { data.decimal = mark[0]; };
   command.add_option_function<std::string>("--decimal", set_decimal, "The table's decimal mark")
       ->check(CLI::IsMember({".", ","}));
+  const auto set_order = [&](const std::string& order) {
+    data.date_order = order == "dmy" ? DateOrder::dmy : order == "mdy" ? DateOrder::mdy : DateOrder::ymd;
+  };
+  command.add_option_function<std::string>("--date-order", set_order, "Of day, month and year in 01/02/03")
+      ->check(CLI::IsMember({"dmy", "mdy", "ymd"}));
+  command.add_option("--encoding", data.encoding,
+                     "Of a table or a text that is not UTF-8, as in windows-1252");
   const auto set_task = [&](const std::string& task) {
     data.task = task == "regress" ? Task::regress : Task::classify;
   };

@@ -11,7 +11,7 @@ void export_model(const std::string& model, const std::string& to) {
   if (to.ends_with(".onnx")) {
     export_onnx(TrainedModel(model), to);
   } else if (is_safetensors_path(to)) {
-    save_merged(TrainedModel(model).model(), to);
+    export_weights(TrainedModel(model), to);
   } else {
     throw file_error(to, "the name must end in .safetensors or .onnx, which chooses the format");
   }

@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include <graft/io/dims.h>
+#include <graft/models/data/sources/dates.h>
 
 #include "commands.h"
 
@@ -27,7 +28,7 @@ Table table_of(const Preprocessing& data) {
              {"outputs", text(data.outputs)},
              {"target", data.target},
              {"classes", join(data.class_names, ", ")},
-             {"columns", join(data.columns, ", ", [](const Column& column) { return column.name; })},
+             {"columns", join(data.columns, ", ", input_name)},
              {"vocabulary", data.vocabulary.empty() ? "" : text(data.vocabulary.size(), " characters")}};
   std::erase_if(rows, [](const auto& row) { return row.second.empty(); });
   return rows;

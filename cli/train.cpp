@@ -7,7 +7,9 @@
 
 #include <graft/base/parse_number.h>
 #include <graft/io/file_error.h>
+#include <graft/models/train/earlier_preprocessing.h>
 #include <graft/parallel/collectives.h>
+#include <graft/parallel/world.h>
 
 #include "commands.h"
 #include "console.h"
@@ -48,6 +50,14 @@ std::string choose_folder(const std::string& kind, bool resumes) {
     if (error) throw file_error(folder(number), "cannot make the run's folder: ", error.message());
   }
   return folder(number);
+}
+
+// Before the job is set up, since today's rules could refuse a table that an older run was trained on.
+void keep_earlier_columns(TrainArguments& arguments) {
+  FitOptions run = arguments.fit;
+  if (run.out.empty()) run.out = text("runs/mlp-", newest_run("mlp"));
+  const std::optional<Preprocessing> earlier = earlier_preprocessing(run, *world().ranks);
+  if (earlier && !earlier->columns.empty()) arguments.job.data.preprocessing = earlier;
 }
 
 std::string job_text(const Job& job) {
@@ -103,6 +113,7 @@ FitResult fit_with_progress(Job& job, FitOptions fit) {
 }  // namespace
 
 int train(TrainArguments arguments) {
+  if (!arguments.job.data.target.empty()) keep_earlier_columns(arguments);
   Job job(arguments.job);
   say_notes(job.data());
   FitOptions& fit = arguments.fit;

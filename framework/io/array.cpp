@@ -148,6 +148,8 @@ void Array::prefetch(int64_t first, int64_t length) const {
 
 void Array::read(int64_t first, std::span<float> out) const { convert(first, out); }
 
+void Array::read(int64_t first, std::span<double> out) const { convert(first, out); }
+
 void Array::read(int64_t first, std::span<int32_t> out) const { convert(first, out); }
 
 }  // namespace graft

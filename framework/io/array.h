@@ -42,6 +42,7 @@ class Array {
 
   /// Fills `out` with the elements from `first` on, counted in row-major order however they are stored.
   void read(int64_t first, std::span<float> out) const;
+  void read(int64_t first, std::span<double> out) const;
 
   /// The same. Throws at a value that is not a whole number of 32 bits.
   void read(int64_t first, std::span<int32_t> out) const;

@@ -27,7 +27,7 @@ void write_records(std::ostream& out, const Metadata& metadata, std::span<const 
   }
 
   out << magic;
-  write_record(out, bytes_of(checkpoint_version));
+  write_record(out, bytes_of(lowest_checkpoint_version(metadata)));
   write_record(out, header_bytes);
   for (const TensorToSave& tensor : tensors) {
     const std::string_view bytes = as_chars(tensor.bytes);

@@ -1,7 +1,11 @@
+#include <algorithm>
+#include <set>
+
 #include <checkpoint.pb.h>
 
 #include <graft/io/checkpoint_header.h>
 #include <graft/io/file_error.h>
+#include <graft/io/unicode.h>
 
 namespace graft {
 namespace {
@@ -30,6 +34,12 @@ void store(const Column& column, proto::Column* message) {
   store(column.categories, message->mutable_categories());
   store(column.scaling, message->mutable_scaling());
   message->set_flags_missing(column.flags_missing);
+  if (column.bounds) {
+    message->mutable_bounds()->set_lowest(column.bounds->lowest);
+    message->mutable_bounds()->set_highest(column.bounds->highest);
+  }
+  message->set_date_part(static_cast<proto::Column::DatePart>(column.date_part));
+  if (column.date_order) message->set_date_order(static_cast<proto::Column::DateOrder>(*column.date_order));
 }
 
 void store(const Preprocessing& preprocessing, proto::Preprocessing* message) {
@@ -44,6 +54,11 @@ void store(const Preprocessing& preprocessing, proto::Preprocessing* message) {
   store(preprocessing.class_names, message->mutable_class_names());
   store(preprocessing.had_percent_signs, message->mutable_had_percent_signs());
   if (preprocessing.decimal) message->set_decimal(std::string(1, *preprocessing.decimal));
+  store(preprocessing.units, message->mutable_units());
+  for (const Scaling& scaling : preprocessing.feature_scalings)
+    store(scaling, message->add_feature_scalings());
+  for (const Scaling& scaling : preprocessing.output_scalings) store(scaling, message->add_output_scalings());
+  message->set_revision(preprocessing.revision);
 }
 
 void store(const Progress& progress, proto::Progress* message) {
@@ -80,26 +95,39 @@ std::vector<typename List::value_type> restore_vector(const List& list) {
 Scaling restore(const proto::Scaling& message) { return {message.mean(), message.deviation()}; }
 
 Column restore(const proto::Column& message) {
-  return {.name{message.name()},
-          .categories = restore_vector(message.categories()),
-          .scaling = restore(message.scaling()),
-          .flags_missing = message.flags_missing()};
+  Column column{.name{message.name()},
+                .categories = restore_vector(message.categories()),
+                .scaling = restore(message.scaling()),
+                .flags_missing = message.flags_missing(),
+                .date_part = static_cast<DatePart>(message.date_part())};
+  if (message.has_bounds()) column.bounds = Bounds{message.bounds().lowest(), message.bounds().highest()};
+  if (message.has_date_order()) column.date_order = static_cast<DateOrder>(message.date_order());
+  return column;
+}
+
+template <class Item, class List>
+std::vector<Item> restore_each(const List& list) {
+  std::vector<Item> items;
+  for (const auto& message : list) items.push_back(restore(message));
+  return items;
 }
 
 Preprocessing restore(const proto::Preprocessing& message) {
-  std::vector<Column> columns;
-  for (const proto::Column& column : message.columns()) columns.push_back(restore(column));
   return {.task = static_cast<Task>(message.task()),
           .input_dims = restore_vector(message.input_dims()),
           .outputs = message.outputs(),
           .pixel_scaling = restore(message.pixel_scaling()),
           .vocabulary = restore_vector(message.vocabulary()),
-          .columns = std::move(columns),
+          .columns = restore_each<Column>(message.columns()),
           .target{message.target()},
           .target_scaling = restore(message.target_scaling()),
           .class_names = restore_vector(message.class_names()),
           .decimal = message.decimal().empty() ? std::nullopt : std::optional(message.decimal()[0]),
-          .had_percent_signs = restore_map<bool>(message.had_percent_signs())};
+          .had_percent_signs = restore_map<bool>(message.had_percent_signs()),
+          .units = restore_map<std::string>(message.units()),
+          .feature_scalings = restore_each<Scaling>(message.feature_scalings()),
+          .output_scalings = restore_each<Scaling>(message.output_scalings()),
+          .revision = message.revision()};
 }
 
 Progress restore(const proto::Progress& message) {
@@ -122,6 +150,24 @@ TensorInfo restore(const proto::Tensor& message) {
           .is_training_state = message.is_training_state()};
 }
 
+void check(const proto::Column& column, const std::string& file) {
+  if (!proto::Column::DatePart_IsValid(column.date_part()) ||
+      !proto::Column::DateOrder_IsValid(column.date_order()))
+    throw file_error(file, "column ", in_quotes(column.name()), " is read as a date in an unknown way");
+  if (!(column.bounds().lowest() <= column.bounds().highest()))
+    throw file_error(file, "column ", in_quotes(column.name()), " has its bounds out of order");
+}
+
+void check_scalings(const proto::Preprocessing& preprocessing, const std::string& file) {
+  const int features = preprocessing.feature_scalings_size();
+  const bool fits_rows = preprocessing.input_dims_size() == 1 && preprocessing.input_dims(0) == features;
+  if (features != 0 && !fits_rows)
+    throw file_error(file, "its ", features, " scalings do not fit its inputs");
+  const int outputs = preprocessing.output_scalings_size();
+  if (outputs != 0 && outputs != preprocessing.outputs())
+    throw file_error(file, "it has ", outputs, " scalings for ", preprocessing.outputs(), " outputs");
+}
+
 // Checksums show that the bytes are the writer's, not that the writer was right.
 void check(const proto::CheckpointHeader& message, const std::string& file) {
   for (const proto::Tensor& tensor : message.tensors()) {
@@ -139,13 +185,35 @@ void check(const proto::CheckpointHeader& message, const std::string& file) {
       throw file_error(file, "it has ", names, " names for ", preprocessing.outputs(), " outputs");
     }
   }
+  for (const proto::Column& column : preprocessing.columns()) check(column, file);
+  check_scalings(preprocessing, file);
   const proto::Progress& progress = message.progress();
   if (progress.step() < 0 || progress.epoch() < 0 || progress.position() < 0) {
     throw file_error(file, "its step, epoch or position is negative");
   }
 }
 
+bool differ_only_in_case(const std::vector<std::string>& names) {
+  std::set<std::string> folded;
+  for (const std::string& name : names) folded.insert(plain_form(name, LetterCase::fold));
+  return folded.size() < names.size();
+}
+
+// It would merge "mW" with "MW", and pass over dates and the scalings of arrays.
+bool misleads_version_1(const Preprocessing& data) {
+  const auto is_new = [](const Column& column) {
+    return column.date_part != DatePart::none || differ_only_in_case(column.categories);
+  };
+  const bool scales_labels = data.columns.empty() && data.target_scaling != Scaling{};
+  return scales_labels || !data.feature_scalings.empty() || !data.output_scalings.empty() ||
+         differ_only_in_case(data.class_names) || std::ranges::any_of(data.columns, is_new);
+}
+
 }  // namespace
+
+uint32_t lowest_checkpoint_version(const Metadata& metadata) {
+  return metadata.preprocessing && misleads_version_1(*metadata.preprocessing) ? 2 : 1;
+}
 
 std::string serialize_checkpoint_header(const CheckpointHeader& header) {
   const Metadata& metadata = header.metadata;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,9 @@ struct CheckpointHeader {
   Metadata metadata;
   std::vector<TensorInfo> tensors;
 };
+
+/// The oldest format version whose readers understand all of this.
+uint32_t lowest_checkpoint_version(const Metadata& metadata);
 
 std::string serialize_checkpoint_header(const CheckpointHeader& header);
 

@@ -33,6 +33,8 @@ std::string gunzip(const Blob& file, size_t limit) {
     output.resize(output.size() - stream.avail_out);
 
     if (status == Z_STREAM_END) {
+      // Tapes and archivers pad a file with zeros.
+      input.remove_prefix(std::min(input.find_first_not_of('\0'), input.size()));
       if (input.empty()) break;
       inflateReset(&stream);  // A gzip file may be several, joined.
     } else if (status == Z_BUF_ERROR) {

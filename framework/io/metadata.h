@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -22,12 +23,35 @@ struct Scaling {
   bool operator==(const Scaling&) const = default;
 };
 
-/// How one column of a table becomes inputs.
+/// What an input tells of a date.
+enum class DatePart : uint8_t {
+  none,     ///< The column holds no dates.
+  days,     ///< Since 1970, with the time as a fraction.
+  month,    ///< From 1.
+  day,      ///< Of the month, from 1.
+  weekday,  ///< From 1 for Monday.
+  hour,
+};
+
+/// The order of day, month and year in "01/02/03".
+enum class DateOrder : uint8_t { dmy, mdy, ymd };
+
+struct Bounds {
+  double lowest = 0;
+  double highest = 0;
+
+  bool operator==(const Bounds&) const = default;
+};
+
+/// How one column of a table becomes inputs. A column of dates has one of these for each part that is used.
 struct Column {
   std::string name;
   std::vector<std::string> categories;  ///< Text gets one input for each. Empty for numbers.
   Scaling scaling;                      ///< Of numbers. A missing number becomes the mean.
   bool flags_missing = false;           ///< Whether a second input is 1 where the number is missing.
+  std::optional<Bounds> bounds;         ///< A number beyond them counts as the nearer one.
+  DatePart date_part = DatePart::none;
+  std::optional<DateOrder> date_order;  ///< Of the training table, if its dates needed one.
 
   bool operator==(const Column&) const = default;
 };
@@ -47,7 +71,20 @@ struct Preprocessing {
 
   /// For a table's columns of numbers, by name: whether training saw them written as "12%".
   std::map<std::string, bool> had_percent_signs;
+  /// Likewise their other units, such as "$" or "kg". A column without one is not listed.
+  std::map<std::string, std::string> units;
 
+  /// One for each column of .npy rows, or none. A column that was constant has an infinite deviation.
+  std::vector<Scaling> feature_scalings;
+  /// One for each output, if several are regressed. `target_scaling` then has their typical deviation.
+  std::vector<Scaling> output_scalings;
+
+  /// Of the rules by which a table, a .npy file or an IDX folder was fitted. Graft 0.2 wrote 0.
+  int32_t revision = 0;
+
+  const Scaling& output_scaling(size_t output) const {
+    return output_scalings.empty() ? target_scaling : output_scalings[output];
+  }
   bool operator==(const Preprocessing&) const = default;
 };
 

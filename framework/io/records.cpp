@@ -20,6 +20,14 @@ void write_checked(std::ostream& out, std::string_view bytes) { out << bytes << 
 
 uint32_t crc32c(std::string_view bytes) { return static_cast<uint32_t>(absl::ComputeCrc32c(bytes)); }
 
+uint32_t extend_crc32c(uint32_t checksum, std::string_view bytes) {
+  return static_cast<uint32_t>(absl::ExtendCrc32c(absl::crc32c_t{checksum}, bytes));
+}
+
+uint32_t extend_crc32c_by_zeros(uint32_t checksum, size_t count) {
+  return static_cast<uint32_t>(absl::ExtendCrc32cByZeroes(absl::crc32c_t{checksum}, count));
+}
+
 void write_record(std::ostream& out, std::string_view payload) {
   write_checked(out, bytes_of(uint64_t{payload.size()}));
   write_checked(out, payload);

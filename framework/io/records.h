@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <iosfwd>
 #include <span>
@@ -11,6 +12,10 @@
 namespace graft {
 
 uint32_t crc32c(std::string_view bytes);
+
+/// The checksum of some bytes and then these, from that of the first ones.
+uint32_t extend_crc32c(uint32_t checksum, std::string_view bytes);
+uint32_t extend_crc32c_by_zeros(uint32_t checksum, size_t count);
 
 /// The caller checks the stream's state.
 void write_record(std::ostream& out, std::string_view payload);

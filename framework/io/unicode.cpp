@@ -1,8 +1,11 @@
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <memory>
 
+#include <iconv.h>
 #include <utf8proc.h>
 
 #include <graft/io/file_error.h>
@@ -52,15 +55,37 @@ std::string read_text(const Blob& file) {
   while (!rest.empty()) {
     const auto [code_point, length] = decode_first(rest);
     if (code_point <= 0) {  // NUL is valid, but only binary files and UTF-16 have it.
+      const char* likely_encoding = rest.find('\0') == std::string_view::npos ? "windows-1252" : "utf-16";
       throw file_error(file.name(), "line ", std::ranges::count(contents, '\n') + 1,
                        code_point == 0 ? " holds a NUL byte" : " is not UTF-8",
-                       "; save the file as UTF-8 text");
+                       "; save the file as UTF-8 text, or name its encoding, as in --encoding ",
+                       likely_encoding);
     }
     if (!rest.starts_with("\r\n")) contents += code_point == '\r' ? "\n" : rest.substr(0, length);
     rest.remove_prefix(length);
   }
   if (is_ascii(contents)) return contents;
   return normalised(contents, 0);
+}
+
+Blob to_utf8(const Blob& file, const std::string& encoding) {
+  iconv_t converter = iconv_open("UTF-8", encoding.c_str());
+  if (reinterpret_cast<intptr_t>(converter) == -1)
+    throw Error(text("there is no encoding ", in_quotes(encoding), "; `iconv -l` lists them"));
+  const std::unique_ptr<void, int (*)(iconv_t)> cleanup(converter, iconv_close);
+
+  constexpr size_t longest_character = 4;
+  char* in = const_cast<char*>(file.bytes().data());  // iconv only reads it.
+  size_t unread = file.bytes().size();
+  std::string converted(unread * longest_character, '\0');
+  char* out = converted.data();
+  size_t room = converted.size();
+  const bool failed = iconv(converter, &in, &unread, &out, &room) == static_cast<size_t>(-1);
+  iconv(converter, nullptr, nullptr, &out, &room);  // It may hold back a letter, to see if an accent follows.
+  converted.resize(converted.size() - room);
+  if (failed)
+    throw file_error(file.name(), "line ", std::ranges::count(converted, '\n') + 1, " is not ", encoding);
+  return {file.name(), std::move(converted)};
 }
 
 std::string_view take_character(std::string_view& rest) {

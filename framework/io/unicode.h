@@ -11,6 +11,9 @@ namespace graft {
 /// line, and accents composed (NFC). Throws, naming the line, if it is not UTF-8.
 std::string read_text(const Blob& file);
 
+/// The file in UTF-8, from any encoding that iconv knows. Throws at bytes that are not of that encoding.
+Blob to_utf8(const Blob& file, const std::string& encoding);
+
 /// Removes the first code point from text that is not empty, and returns it. A stray byte counts as one.
 std::string_view take_character(std::string_view& rest);
 

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <array>
 #include <initializer_list>
+#include <string>
 
 #include <graft/base/parse_number.h>
 #include <graft/io/unicode.h>
@@ -12,18 +14,46 @@ using Affixes = std::initializer_list<std::string_view>;
 
 constexpr std::string_view digits = "0123456789";
 
-bool strip_prefix(std::string_view& words, Affixes prefixes) {
-  const auto* found =
-      std::ranges::find_if(prefixes, [&](std::string_view prefix) { return words.starts_with(prefix); });
-  if (found != prefixes.end()) words.remove_prefix(found->size());
-  return found != prefixes.end();
+constexpr auto currencies = std::to_array<std::string_view>(
+    {"$",   "€",   "£",   "¥",   "₹",   "₩",   "₽",   "₺",   "₪",   "₫",   "₴",
+     "₦",   "₱",   "฿",   "¢",   "US$", "R$",  "A$",  "C$",  "HK$", "USD", "EUR",
+     "GBP", "JPY", "CNY", "INR", "CHF", "CAD", "AUD", "SEK", "BRL", "kr",  "zł"});
+
+// No lone capitals: "12A" is a seat.
+constexpr auto measures = std::to_array<std::string_view>(
+    {"mg", "g",   "kg",  "oz", "lb",  "lbs", "mm",  "cm",   "m",   "km", "in", "ft", "mi", "ml",
+     "mL", "l",   "ms",  "s",  "min", "h",   "mph", "km/h", "m/s", "°C", "°F", "mW", "kW", "MW",
+     "Wh", "kWh", "MWh", "Hz", "kHz", "MHz", "GHz", "kB",   "KB",  "MB", "GB", "TB"});
+
+/// Removes the first of the prefixes that the words start with, and returns it.
+template <class Prefixes = Affixes>
+std::optional<std::string_view> strip_prefix(std::string_view& words, const Prefixes& prefixes) {
+  for (const std::string_view prefix : prefixes) {
+    if (!words.starts_with(prefix)) continue;
+    words.remove_prefix(prefix.size());
+    return prefix;
+  }
+  return std::nullopt;
 }
 
-bool strip_suffix(std::string_view& words, Affixes suffixes) {
-  const auto* found =
-      std::ranges::find_if(suffixes, [&](std::string_view suffix) { return words.ends_with(suffix); });
-  if (found != suffixes.end()) words.remove_suffix(found->size());
-  return found != suffixes.end();
+/// Removes all that follows the number. Nothing if that is not a unit.
+std::optional<std::string_view> strip_unit(std::string_view& words) {
+  const size_t end = words.find_last_of("0123456789.,") + 1;
+  std::string_view tail = words.substr(end);
+  words = words.substr(0, end);
+  strip_prefix(tail, {" "});
+  if (tail.empty()) return "";
+  if (tail == "%") return "%";
+  if (const auto* found = std::ranges::find(currencies, tail); found != currencies.end()) return *found;
+  if (const auto* found = std::ranges::find(measures, tail); found != measures.end()) return *found;
+  return std::nullopt;
+}
+
+// The plain form of "10²" is "102".
+bool has_superscript(std::string_view cell) {
+  constexpr std::array<std::string_view, 10> raised{"⁰", "¹", "²", "³", "⁴", "⁵", "⁶", "⁷", "⁸", "⁹"};
+  return std::ranges::any_of(
+      raised, [&](std::string_view digit) { return cell.find(digit) != std::string_view::npos; });
 }
 
 /// Takes the digits before the decimal mark. Group marks are dropped only if each has three digits after it.
@@ -56,24 +86,36 @@ std::optional<double> parse_magnitude(std::string_view words, char decimal_mark)
 
 }  // namespace
 
-std::optional<double> parse_written_number(std::string_view cell, char decimal_mark) {
+bool is_currency(std::string_view unit) { return std::ranges::count(currencies, unit) > 0; }
+
+bool is_measure(std::string_view unit) { return !unit.empty() && unit != "%" && !is_currency(unit); }
+
+std::optional<Quantity> parse_quantity(std::string_view cell, char decimal_mark) {
   const std::string plain = plain_form(cell, LetterCase::keep);
+  if (plain != cell && has_superscript(cell)) return std::nullopt;
   std::string_view words = plain;
   const Affixes minus = {"-", "−"};
-  const Affixes currency = {"$", "€", "£", "¥"};
 
   bool negative = words.starts_with('(') && words.ends_with(')');  // As accountants write a loss.
   if (negative) words = words.substr(1, words.size() - 2);
   negative = negative || strip_prefix(words, minus);
-  if (strip_prefix(words, currency)) strip_prefix(words, {" "});
+  const auto currency = words.find_first_of(digits) == 0 ? std::nullopt : strip_prefix(words, currencies);
+  if (currency) strip_prefix(words, {" "});
   negative = negative || strip_prefix(words, minus);
   if (!negative) strip_prefix(words, {"+"});
-  const bool percent = strip_suffix(words, {"%"});
-  if (percent || strip_suffix(words, currency)) strip_suffix(words, {" "});
+  const std::optional<std::string_view> unit = strip_unit(words);
+  if (!unit || (currency && !unit->empty())) return std::nullopt;
 
   const std::optional<double> magnitude = parse_magnitude(words, decimal_mark);
   if (!magnitude) return std::nullopt;
-  return (negative ? -*magnitude : *magnitude) / (percent ? 100 : 1);
+  const double value = negative ? -*magnitude : *magnitude;
+  return Quantity{.value = unit == "%" ? value / 100 : value, .unit = currency.value_or(*unit)};
+}
+
+std::optional<double> parse_written_number(std::string_view cell, char decimal_mark) {
+  const std::optional<Quantity> quantity = parse_quantity(cell, decimal_mark);
+  if (!quantity || is_measure(quantity->unit)) return std::nullopt;
+  return quantity->value;
 }
 
 }  // namespace graft

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <array>
+
 #include <graft/base/error.h>
 #include <graft/base/text.h>
 #include <graft/io/dims.h>
@@ -17,6 +20,11 @@ Field field_of(const ArrayField& array) {
     throw Error(text("the field '", field.name, "' has rows of ", dims_text(row_dims),
                      ", which cannot become ", dims_text(field.dims)));
   }
+  const int64_t scalings = std::ssize(array.column_scalings);
+  if (scalings != 0 && scalings != checked_count(row_dims, field.name)) {
+    throw Error(text("the field '", field.name, "' has rows of ", dims_text(row_dims), ", and ", scalings,
+                     " scalings"));
+  }
   return field;
 }
 
@@ -27,6 +35,16 @@ void read_rows(const Array& array, std::span<const int64_t> samples, std::span<N
     // Shuffled rows lie far apart, and each would wait for memory.
     if (row + 2 < samples.size()) array.prefetch(samples[row + 2] * width, width);
     array.read(samples[row] * width, out.subspan(row * width, width));
+  }
+}
+
+void read_scaled_row(const ArrayField& array, int64_t sample, std::span<float> out) {
+  std::array<double, 64> room{};
+  for (size_t first = 0; first < out.size(); first += room.size()) {
+    const std::span<double> piece = std::span(room).first(std::min(room.size(), out.size() - first));
+    array.values.read(static_cast<int64_t>(sample * out.size() + first), piece);
+    for (size_t i = 0; i < piece.size(); ++i)
+      out[first + i] = static_cast<float>(array.column_scalings[first + i].apply(piece[i]));
   }
 }
 
@@ -58,6 +76,10 @@ class ArrayDataset final : public Dataset {
       const ArrayField& array = arrays_[index];
       if (fields_[index].type == ElementType::i32) {
         read_rows(array.values, samples, batch.ints(array.name));
+      } else if (const size_t width = array.column_scalings.size(); width > 0) {
+        const std::span<float> values = batch.floats(array.name);
+        for (size_t row = 0; row < samples.size(); ++row)
+          read_scaled_row(array, samples[row], values.subspan(row * width, width));
       } else {
         const std::span<float> values = batch.floats(array.name);
         read_rows(array.values, samples, values);

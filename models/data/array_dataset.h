@@ -17,6 +17,9 @@ struct ArrayField {
   std::optional<ElementType> type;           ///< By default i32 for integers, otherwise f32.
   std::optional<std::vector<int64_t>> dims;  ///< Of one sample, to reshape the rows.
   Scaling scaling;                           ///< Applied to f32 values as a batch is filled.
+  /// In its place, one for each value of a sample. They are applied in f64, so large values keep their
+  /// digits.
+  std::vector<Scaling> column_scalings;
 };
 
 /// A data set over arrays in memory or in mapped files. Throws unless they have equally many rows.

@@ -2,6 +2,7 @@
 
 #include <graft/base/standard_floats.h>
 #include <graft/io/file_error.h>
+#include <graft/io/unicode.h>
 #include <graft/models/data/open_data.h>
 #include <graft/models/data/sources/sources.h>
 
@@ -37,6 +38,9 @@ void check_options(Kind kind, const DataOptions& options) {
   if (kind != Kind::table && names_columns) {
     throw file_error(source, "only a .csv or .tsv table has columns to name, such as a target");
   }
+  if (kind != Kind::table && kind != Kind::text && !options.encoding.empty())
+    throw file_error(source, "only a table or a text has an encoding");
+  if (kind != Kind::table && options.date_order) throw file_error(source, "only a table has dates");
   if (options.decimal && options.decimal != '.' && options.decimal != ',') {
     throw Error(text("the decimal mark must be '.' or ',', not '", *options.decimal, '\''));
   }
@@ -66,7 +70,8 @@ Data open_data(const DataOptions& options) {
   check_options(kind, options);
   if (kind == Kind::spirals) return open_spirals(options);
   if (kind == Kind::idx_folder) return open_idx_folder(options);
-  const Blob file = Blob::map_file(options.source);
+  Blob file = Blob::map_file(options.source);
+  if (!options.encoding.empty()) file = to_utf8(file, options.encoding);
   if (kind == Kind::table) return open_table(file, options);
   if (kind == Kind::text) return open_text(file, options);
   return open_npy(file, labels_of(options), options);

@@ -37,6 +37,11 @@ struct DataOptions {
   std::vector<std::string> ignore;       ///< Columns to leave out.
   std::vector<std::string> categorical;  ///< Columns to read as text, though they hold numbers.
   std::optional<char> decimal;           ///< '.' or ',', for a table whose numbers do not show which.
+  std::optional<DateOrder> date_order;   ///< For a table whose dates do not show it.
+
+  std::string encoding;  ///< Of a table or a text, as iconv names it. By default UTF-8.
+  bool standardise =
+      true;  ///< Whether to fit a scaling for the columns of .npy rows, and for values to regress.
 };
 
 /// The data sets have the field "x" and, unless opened to predict, the field "y":
@@ -49,7 +54,7 @@ struct DataOptions {
 struct Data {
   SharedDataset train;
   SharedDataset valid;  ///< Null if nothing is held out.
-  SharedDataset all;  ///< Every sample, in the file's order. Of an IDX folder, its t10k files if it has them.
+  SharedDataset all;  ///< Every sample, in the file's order. Of an IDX folder, its test files if it has them.
 
   Preprocessing preprocessing;     ///< With the task, the input dims and the number of outputs.
   uint64_t fingerprint = 0;        ///< Changes if the samples do. The path and the split play no part.

@@ -40,6 +40,13 @@ std::string value_cell(const Scaling& scaling, float output) {
       std::to_chars(cell.data(), cell.data() + cell.size(), value, std::chars_format::general, digits).ptr};
 }
 
+std::string value_cells(const Preprocessing& preprocessing, std::span<const float> outputs) {
+  std::vector<std::string> cells;
+  for (const float output : outputs)
+    cells.push_back(value_cell(preprocessing.output_scaling(cells.size()), output));
+  return join(cells, ",");
+}
+
 }  // namespace
 
 std::string prediction_header(const Preprocessing& preprocessing) {
@@ -60,12 +67,11 @@ std::string prediction_rows(const Preprocessing& preprocessing, std::span<const 
   if (!std::ranges::all_of(outputs, [](float output) { return std::isfinite(output); })) {
     throw Error("the model's output is not finite; its training may have diverged");
   }
-  const auto in_own_units = [&](float value) { return value_cell(preprocessing.target_scaling, value); };
   std::string rows;
   for (; !outputs.empty(); outputs = outputs.subspan(width)) {
     const std::span<const float> row = outputs.first(width);
     rows += preprocessing.task == Task::classify ? class_cells(preprocessing.class_names, row)
-                                                 : join(row, ",", in_own_units);
+                                                 : value_cells(preprocessing, row);
     rows += '\n';
   }
   return rows;

@@ -9,4 +9,8 @@ namespace graft {
 /// adapters are merged into this model's own weights first.
 void export_onnx(const TrainedModel& trained, const std::string& path);
 
+/// Saves the weights as `save_merged` does. The scalings of .npy data are folded into the first and the last
+/// layer, so the weights take and give what those files hold.
+void export_weights(const TrainedModel& trained, const std::string& path);
+
 }  // namespace graft

@@ -7,6 +7,7 @@
 #include <graft/io/records.h>
 #include <graft/io/save.h>
 #include <graft/models/layers/linear.h>
+#include <graft/models/train/earlier_preprocessing.h>
 #include <graft/models/train/job.h>
 #include <graft/models/train/job_setup.h>
 #include <graft/models/train/task_loss.h>
@@ -55,7 +56,10 @@ uint64_t fingerprint_of(const std::vector<Tensor>& tensors, const LoadReport& le
 }  // namespace
 
 Job::Job(const JobOptions& options)
-    : accumulate_(options.recipe.accumulate), shuffle_(options.shuffle), init_(options.init) {
+    : options_(options),
+      accumulate_(options.recipe.accumulate),
+      shuffle_(options.shuffle),
+      init_(options.init) {
   const Graph graph(options.graph);  // First, so that other ranks learn of it if this one fails below.
   const ModelFile start = options.init.empty() ? ModelFile{} : open_model_file(options.init);
   if (!start.tensors && (options.model.lora_rank != 0 || options.partial_init))
@@ -95,6 +99,11 @@ LossFunction Job::loss() const { return task_loss(*model_, data_.preprocessing);
 
 FitResult Job::fit(FitOptions options) {
   refuse_overwriting_start(init_, options);
+  if (data_.preprocessing.revision > 0) {
+    JobOptions as_before = options_;
+    as_before.data.preprocessing = earlier_preprocessing(options, *model_->graph().options().replicas);
+    if (as_before.data.preprocessing) *this = Job(as_before);
+  }
   options.epochs = 0;
   options.steps = regimen_.steps;
   options.batch = regimen_.batch;

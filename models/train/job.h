@@ -40,11 +40,13 @@ class Job {
 
   /// The job sets the length, the batches, the order, the validation set, the final check and the metadata.
   /// It refuses to overwrite the run whose checkpoint is its `init`.
+  /// To resume a run that an older Graft fitted in another way, it sets its data and model up anew.
   FitResult fit(FitOptions options = {});
 
  private:
   void start_from(TensorFile& file, bool partially);
 
+  JobOptions options_;
   Data data_;
   std::unique_ptr<Model> model_;
   Regimen regimen_;

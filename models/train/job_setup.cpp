@@ -46,6 +46,9 @@ Data open_training_data(const JobOptions& options, const ModelSettings& asked, c
   if (options.model.context != 0) wanted.context = options.model.context;
   if (!options.partial_init && start.preprocessing) wanted.preprocessing = start.preprocessing;
   if (!wanted.context && !wanted.preprocessing && asked.context != 0) wanted.context = asked.context;
+  // Weights that were trained on an array's values as they are must go on getting them so.
+  if (!options.init.empty() && (!start.preprocessing || start.preprocessing->revision == 0))
+    wanted.standardise = false;
   Data data = open_data(wanted);
 
   // Token ids need not reach the end of the vocabulary.

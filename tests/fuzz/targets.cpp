@@ -11,6 +11,7 @@
 #include <graft/io/records.h>
 #include <graft/io/safetensors.h>
 #include <graft/io/table.h>
+#include <graft/io/written_date.h>
 #include <graft/io/written_number.h>
 #include <graft/shape/einsum_spec.h>
 
@@ -107,6 +108,7 @@ void parse_csv(const std::string& input) {
     for (const std::string& cell : column.cells) {
       for (const char mark : {'.', ','})
         require(std::isfinite(parse_written_number(cell, mark).value_or(0)), "a written number is finite");
+      parse_written_date(cell, DateOrder::dmy);
     }
   }
   table.column("price");

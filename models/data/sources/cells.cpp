@@ -10,12 +10,16 @@
 namespace graft {
 namespace {
 
+std::optional<double> value_of(std::string_view cell, char decimal_mark) {
+  const std::optional<Quantity> quantity = parse_quantity(cell, decimal_mark);
+  return quantity ? std::optional(quantity->value) : std::nullopt;
+}
+
 /// A cell read with each decimal mark.
 struct Readings {
   explicit Readings(std::string_view cell)
-      : with_point(parse_written_number(cell, '.')),
-        with_comma(cell.find_first_of(".,") == std::string_view::npos ? with_point
-                                                                      : parse_written_number(cell, ',')) {}
+      : with_point(value_of(cell, '.')),
+        with_comma(cell.find_first_of(".,") == std::string_view::npos ? with_point : value_of(cell, ',')) {}
 
   bool is_number() const { return with_point || with_comma; }
   bool is_ambiguous() const { return with_point && with_comma && with_point != with_comma; }
@@ -23,20 +27,6 @@ struct Readings {
   std::optional<double> with_point;
   std::optional<double> with_comma;
 };
-
-// "50" among percentages could mean 50% or 5000%. Only 0 is the same either way.
-void refuse_some_percentages(const Table& table, const TableColumn& column,
-                             const std::vector<double>& numbers) {
-  const auto percentage = std::ranges::find_if(column.cells, is_percentage);
-  if (percentage == column.cells.end()) return;
-  for (int64_t row = 0; row < table.rows(); ++row) {
-    if (std::isnan(numbers[row]) || numbers[row] == 0 || is_percentage(column.cells[row])) continue;
-    throw table.cell_error(column, row,
-                           text("has no percent sign, and ", in_quotes(*percentage), " on line ",
-                                table.lines[percentage - column.cells.begin()],
-                                " has one, which divides it by 100; write the whole column in one way"));
-  }
-}
 
 }  // namespace
 
@@ -51,11 +41,16 @@ bool is_missing_number(std::string_view cell) {
   return is_missing(plain) || plain == "none" || plain == "-" || plain == "–" || plain == "—" || plain == ".";
 }
 
+std::optional<Quantity> quantity_in(std::string_view cell) {
+  const std::optional<Quantity> with_point = parse_quantity(cell, '.');
+  return with_point ? with_point : parse_quantity(cell, ',');
+}
+
 bool is_numeric(const TableColumn& column) {
   int64_t numbers = 0;
   int64_t words = 0;
   for (const std::string& cell : column.cells) {
-    if (Readings(cell).is_number()) {
+    if (quantity_in(cell)) {
       ++numbers;
     } else if (!is_missing_number(cell)) {
       ++words;
@@ -64,14 +59,19 @@ bool is_numeric(const TableColumn& column) {
   return numbers >= words;
 }
 
-bool is_percentage(std::string_view number) {
-  return plain_form(number, LetterCase::keep).find('%') != std::string::npos;
+std::string missing_remark(const std::set<std::string>& spellings) {
+  std::vector<std::string> shown;
+  for (const std::string& spelling : spellings) {
+    if (!plain_form(spelling, LetterCase::keep).empty()) shown.push_back(in_quotes(spelling));
+  }
+  if (shown.empty()) return "";
+  return text("; ", join(shown, " and "), shown.size() == 1 ? " is" : " are", " read as missing");
 }
 
-std::string category_key(std::string_view cell) {
+std::string category_key(std::string_view cell, LetterCase letter_case) {
   // The case of a lone letter is often its meaning.
   if (std::string kept = plain_form(cell, LetterCase::keep); kept.size() == 1) return kept;
-  std::string key = plain_form(cell, LetterCase::fold);
+  std::string key = plain_form(cell, letter_case);
   const size_t sign = key.starts_with('-') ? 1 : 0;
   const size_t whole_end = key.find_first_not_of("0123456789", sign);
   const std::string_view tail = std::string_view(key).substr(std::min(whole_end, key.size()));
@@ -143,7 +143,6 @@ std::vector<double> NumberReader::read(const TableColumn& column) {
     const bool use_comma = readings.is_ambiguous() ? mark == ',' : !readings.with_point;
     numbers.push_back((use_comma ? readings.with_comma : readings.with_point).value_or(NAN));
   }
-  refuse_some_percentages(table_, column, numbers);
   return numbers;
 }
 

@@ -2,11 +2,14 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <graft/io/table.h>
+#include <graft/io/unicode.h>
+#include <graft/io/written_number.h>
 
 // What the cells of a table mean: a number, a category, or nothing.
 
@@ -18,14 +21,17 @@ bool is_missing(std::string_view cell);
 /// Also "none" and dashes, which among words could be categories.
 bool is_missing_number(std::string_view cell);
 
-/// Whether at least half of the column's values are numbers. Then the others are mistakes.
+/// The cell as a number with either decimal mark.
+std::optional<Quantity> quantity_in(std::string_view cell);
+
+/// Whether at least half of the column's values are numbers.
 bool is_numeric(const TableColumn& column);
 
-/// Whether a number is written as "12%", and so is read as 0.12.
-bool is_percentage(std::string_view number);
+/// The same for all the ways in which people type one category: "male." and " male"; "3" and "3.0".
+std::string category_key(std::string_view cell, LetterCase letter_case);
 
-/// The same for all the ways in which people type one category: "Male", "male." and " MALE"; "3" and "3.0".
-std::string category_key(std::string_view cell);
+/// "; 'NA' and '?' are read as missing", to end a note. Empty if none of these spellings shows.
+std::string missing_remark(const std::set<std::string>& spellings);
 
 /// Reads the numeric columns of one table.
 class NumberReader {
@@ -35,8 +41,7 @@ class NumberReader {
   NumberReader(const Table& table, std::optional<char> given_mark, std::optional<char> trained_mark = {})
       : table_(table), given_mark_(given_mark), trained_mark_(trained_mark) {}
 
-  /// NaN where a cell is missing. Throws at a word, at a number that could be read in two ways, and if only
-  /// some numbers are percentages.
+  /// NaN where a cell is missing. Throws at a word, and at a number that could be read in two ways.
   std::vector<double> read(const TableColumn& column);
 
   /// The mark that was given, or the only one that the table proves, or the one that `read` had to assume.

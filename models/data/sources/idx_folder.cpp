@@ -27,6 +27,19 @@ std::optional<std::string> find_file(const std::string& folder, const std::strin
   return first;
 }
 
+std::optional<std::string> find_test_part(const DataOptions& options) {
+  const auto has = [&](const std::string& part) {
+    return find_file(options.source, part + "-images") || find_file(options.source, part + "-labels");
+  };
+  if (has("t10k")) return "t10k";
+  // Such a model has held out a part of the training files, and its run must go on with the same one.
+  const bool split_at_random = options.preprocessing && options.preprocessing->revision == 0;
+  if (options.purpose == Purpose::train && split_at_random) return std::nullopt;
+  // A test set may come without its labels.
+  const bool is_usable = find_file(options.source, "test-labels") || options.purpose != Purpose::train;
+  return has("test") && is_usable ? std::optional<std::string>("test") : std::nullopt;
+}
+
 Samples read_part(const std::string& part, const DataOptions& options) {
   const auto read = [&](const std::string& stem) {
     const auto path = find_file(options.source, stem);
@@ -52,27 +65,34 @@ Preprocessing fit(const Samples& train, double valid_fraction, const DataOptions
   Preprocessing preprocessing = preprocessing_of(train, options.task);
   preprocessing.pixel_scaling =
       fit_pixel_scaling(train.x, split_samples(train.x.dims()[0], valid_fraction, options.seed).train);
+  preprocessing.revision = fitting_revision;
   return preprocessing;
 }
 
 }  // namespace
 
 Data open_idx_folder(const DataOptions& options) {
-  const bool has_valid_part =
-      find_file(options.source, "t10k-images") || find_file(options.source, "t10k-labels");
+  const std::optional<std::string> test_part = find_test_part(options);
+  const bool has_valid_part = test_part.has_value();
   const bool training = options.purpose == Purpose::train;
-  const Samples samples = read_part(has_valid_part && !training ? "t10k" : "train", options);
+  const Samples samples = read_part(has_valid_part && !training ? *test_part : "train", options);
   const Preprocessing preprocessing =
       options.preprocessing ? *options.preprocessing
                             : fit(samples, has_valid_part ? 0 : options.valid_fraction, options);
   const SharedDataset whole = checked_dataset(samples, preprocessing);
   if (!has_valid_part || !training) {
     Data data = for_purpose(whole, preprocessing, fingerprint_of(samples), options);
-    if (has_valid_part) data.notes.push_back(text(options.source, ": reading its t10k files, the test set"));
+    if (!training) {
+      data.notes.push_back(
+          has_valid_part
+              ? text(options.source, ": reading its ", *test_part, " files, the test set")
+              : text(options.source,
+                     ": reading its train files, as it has none named like t10k-images or test-images"));
+    }
     return data;
   }
 
-  const Samples valid = read_part("t10k", options);
+  const Samples valid = read_part(*test_part, options);
   return {.train = whole,
           .valid = checked_dataset(valid, preprocessing),
           .preprocessing = preprocessing,

@@ -47,6 +47,8 @@ int64_t count_classes(const Array& y, int64_t limit) {
   return count_ids(y, limit, "label");
 }
 
+}  // namespace
+
 ArrayField checked_labels(const Array& y, const Preprocessing& preprocessing) {
   if (preprocessing.task == Task::classify) {
     count_classes(y, preprocessing.outputs);
@@ -60,12 +62,16 @@ ArrayField checked_labels(const Array& y, const Preprocessing& preprocessing) {
   return {"y", y, ElementType::f32, std::vector{preprocessing.outputs}};
 }
 
-uint64_t fingerprint_of(const Array& array, uint64_t seed) {
-  for (const int64_t dim : array.dims()) seed = random_bits(seed, dim);
-  return random_bits(seed, crc32c(array.bytes()));
+void check_input_dims(const std::string& file, const std::vector<int64_t>& dims,
+                      const Preprocessing& preprocessing) {
+  if (preprocessing.task == Task::next_token) {
+    throw file_error(file, "holds neither text nor token ids, which the model reads");
+  }
+  if (dims != preprocessing.input_dims) {
+    throw file_error(file, "has samples of ", dims_text(dims), ", and the model takes ",
+                     dims_text(preprocessing.input_dims));
+  }
 }
-
-}  // namespace
 
 Preprocessing preprocessing_of(const Samples& samples, std::optional<Task> task) {
   const Array& y = samples.y.value();
@@ -77,21 +83,19 @@ Preprocessing preprocessing_of(const Samples& samples, std::optional<Task> task)
 
 SharedDataset checked_dataset(const Samples& samples, const Preprocessing& preprocessing) {
   const auto& [x, y] = samples;
-  if (preprocessing.task == Task::next_token) {
-    throw file_error(x.name(), "holds neither text nor token ids, which the model reads");
-  }
-  if (sample_dims(x) != preprocessing.input_dims) {
-    throw file_error(x.name(), "has samples of ", dims_text(sample_dims(x)), ", and the model takes ",
-                     dims_text(preprocessing.input_dims));
-  }
+  check_input_dims(x.name(), sample_dims(x), preprocessing);
   if (y && rows_of(*y) != rows_of(x)) {
     throw file_error(y->name(), "has ", rows_of(*y), " labels for the ", rows_of(x), " samples of ",
                      x.name());
   }
   check_finite(x);
-  std::vector<ArrayField> fields{
-      {"x", x, ElementType::f32, preprocessing.input_dims, preprocessing.pixel_scaling}};
+  std::vector<ArrayField> fields{{"x", x, ElementType::f32, preprocessing.input_dims,
+                                  preprocessing.pixel_scaling, preprocessing.feature_scalings}};
   if (y) fields.push_back(checked_labels(*y, preprocessing));
+  if (y && preprocessing.task == Task::regress) {
+    for (int64_t output = 0; output < preprocessing.outputs; ++output)
+      fields.back().column_scalings.push_back(preprocessing.output_scaling(output));
+  }
   return array_dataset(std::move(fields));
 }
 
@@ -121,6 +125,15 @@ int64_t count_ids(const Array& ids, int64_t limit, std::string_view noun) {
     }
   });
   return largest + 1;
+}
+
+uint64_t fingerprint_of(std::span<const int64_t> dims, uint32_t checksum, uint64_t seed) {
+  for (const int64_t dim : dims) seed = random_bits(seed, dim);
+  return random_bits(seed, checksum);
+}
+
+uint64_t fingerprint_of(const Array& array, uint64_t seed) {
+  return fingerprint_of(array.dims(), crc32c(array.bytes()), seed);
 }
 
 uint64_t fingerprint_of(const Samples& samples, uint64_t seed) {

@@ -1,14 +1,18 @@
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include <graft/io/file_error.h>
 #include <graft/io/table.h>
+#include <graft/models/data/array_dataset.h>
+#include <graft/models/data/sources/categories.h>
 #include <graft/models/data/sources/cells.h>
-#include <graft/models/data/sources/percentages.h>
+#include <graft/models/data/sources/column_kind.h>
 #include <graft/models/data/sources/samples.h>
 #include <graft/models/data/sources/sources.h>
 #include <graft/models/data/sources/table_encode.h>
 #include <graft/models/data/sources/table_fit.h>
+#include <graft/models/data/sources/units.h>
 
 namespace graft {
 namespace {
@@ -57,12 +61,25 @@ void refuse_contradictions(const Table& table, const DataOptions& options, const
   }
 }
 
+// Names match in any letter case, so a file that lacks "mW" would give its "MW" twice.
+void refuse_shared_columns(const Table& table, const Preprocessing& given, bool needs_target) {
+  std::map<const TableColumn*, std::string> read_as;
+  const auto claim = [&](const std::string& name) {
+    const auto& [column, earlier] = *read_as.emplace(&table.column(name), name).first;
+    if (earlier == name) return;
+    throw file_error(table.file, "the model reads both ", in_quotes(earlier), " and ", in_quotes(name),
+                     ", and there is only the column ", in_quotes(column->name));
+  };
+  for (const Column& column : given.columns) claim(column.name);
+  if (needs_target) claim(given.target);
+}
+
 // A spreadsheet's row of totals would pass for one more sample, far from all the others.
 void refuse_totals(const Table& table) {
   const int64_t last = table.rows() - 1;
   const auto filled = std::ranges::find_if(
       table.columns, [&](const TableColumn& column) { return !column.cells[last].empty(); });
-  const std::string key = category_key(filled->cells[last]);
+  const std::string key = category_key(filled->cells[last], LetterCase::fold);
   if (key != "total" && key != "totals" && key != "grand total" && key != "sum") return;
   if (table.rows() > 2 && std::ranges::count(filled->cells, filled->cells[last]) == 1) {
     throw table.cell_error(*filled, last, "looks like a row of totals, not a sample; remove it");
@@ -78,18 +95,39 @@ void keep_rows(std::vector<Item>& items, const std::vector<bool>& kept) {
   items = std::move(remaining);
 }
 
-void drop_rows_without(const TableColumn& target, Table& table, std::vector<std::string>& notes) {
-  const bool numeric = is_numeric(target);
+/// The spellings in the target column that stand for no value.
+std::set<std::string> missing_targets(const Table& table, const TableColumn& target,
+                                      const DataOptions& options) {
+  const auto names_target = [&](const std::string& name) { return &table.column(name) == &target; };
+  const bool calls_categorical =
+      !options.preprocessing && std::ranges::any_of(options.categorical, names_target);
+  const std::optional<Task> task = options.preprocessing ? options.preprocessing->task : options.task;
+  const bool among_numbers = task == Task::regress || holds_only_numbers(target);
+  if (!options.preprocessing && !among_numbers) return missing_spellings(target, calls_categorical);
+
+  std::vector<std::string> classes;
+  if (options.preprocessing) classes = options.preprocessing->class_names;
+  const std::vector<int32_t> ids = category_ids(target, classes);
+  std::set<std::string> missing;
+  for (int64_t row = 0; row < table.rows(); ++row) {
+    const std::string& cell = target.cells[row];
+    if (ids[row] < 0 && (among_numbers ? is_missing_number(cell) : is_missing(cell))) missing.insert(cell);
+  }
+  return missing;
+}
+
+void drop_rows_without(const TableColumn& target, Table& table, const DataOptions& options,
+                       std::vector<std::string>& notes) {
+  const std::set<std::string> missing = missing_targets(table, target, options);
   std::vector<bool> kept;
-  for (const std::string& cell : target.cells)
-    kept.push_back(!(numeric ? is_missing_number(cell) : is_missing(cell)));
+  for (const std::string& cell : target.cells) kept.push_back(!missing.contains(cell));
   const int64_t dropped = std::count(kept.begin(), kept.end(), false);
   if (dropped == 0) return;
   if (dropped == table.rows())
     throw file_error(table.file, "the target column ", in_quotes(target.name), " has no values");
   const int64_t first = std::find(kept.begin(), kept.end(), false) - kept.begin();
   notes.push_back(text(table.file, ": rows without ", in_quotes(target.name), " are left out: ", dropped,
-                       ", the first on line ", table.lines[first]));
+                       ", the first on line ", table.lines[first], missing_remark(missing)));
   for (TableColumn& column : table.columns) keep_rows(column.cells, kept);
   keep_rows(table.lines, kept);
 }
@@ -109,18 +147,24 @@ Data open_table(const Blob& file, const DataOptions& options) {
   if (table.header_line > 1)
     notes.push_back(text(table.file, ": the table starts on line ", table.header_line));
   const bool needs_target = options.purpose != Purpose::predict;
-  if (needs_target) drop_rows_without(table.column(target), table, notes);
+  if (options.preprocessing) refuse_shared_columns(table, *options.preprocessing, needs_target);
+  if (needs_target) drop_rows_without(table.column(target), table, options, notes);
   Preprocessing preprocessing =
       options.preprocessing ? *options.preprocessing : fit_table(table, options, notes);
 
   NumberReader numbers(table, options.decimal, preprocessing.decimal);
-  Samples samples{.x = encode_inputs(table, preprocessing.columns, numbers, notes,
-                                     /*notes_missing=*/options.preprocessing.has_value())};
-  if (needs_target) samples.y = encode_target(table, table.column(target), preprocessing, numbers);
+  SparseRows inputs = encode_inputs(table, preprocessing.columns, options, numbers, notes);
+  check_input_dims(table.file, {inputs.inputs}, preprocessing);
+  uint64_t fingerprint = fingerprint_of(inputs);
+  SharedDataset labels;
+  if (needs_target) {
+    const Array y = encode_target(table, table.column(target), preprocessing, numbers);
+    fingerprint = fingerprint_of(y, fingerprint);
+    labels = array_dataset({checked_labels(y, preprocessing)});
+  }
   if (const auto mark = trains ? numbers.table_mark() : std::nullopt) preprocessing.decimal = mark;
-  check_percentages(table, needs_target, preprocessing, numbers, notes);
-  Data data =
-      for_purpose(checked_dataset(samples, preprocessing), preprocessing, fingerprint_of(samples), options);
+  check_units(table, needs_target, preprocessing, notes);
+  Data data = for_purpose(sparse_dataset(std::move(inputs), labels), preprocessing, fingerprint, options);
   data.notes = std::move(notes);
   return data;
 }

@@ -1,13 +1,19 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include <graft/io/file_error.h>
 #include <graft/models/data/sources/categories.h>
 #include <graft/models/data/sources/cells.h>
+#include <graft/models/data/sources/column_kind.h>
+#include <graft/models/data/sources/date_fit.h>
+#include <graft/models/data/sources/samples.h>
 #include <graft/models/data/sources/scaling_fitter.h>
 #include <graft/models/data/sources/table_encode.h>
 #include <graft/models/data/sources/table_fit.h>
+#include <graft/models/data/sources/units.h>
+#include <graft/models/data/sources/variation.h>
 #include <graft/models/data/split.h>
 
 namespace graft {
@@ -33,7 +39,7 @@ class TableFitter {
     Preprocessing preprocessing = fit_target(target);
     for (const TableColumn& column : table_.columns) {
       if (&column == &target || ignored_.contains(&column)) continue;
-      if (auto input = fit_input(column)) preprocessing.columns.push_back(std::move(*input));
+      for (Column& input : fit_input(column)) preprocessing.columns.push_back(std::move(input));
     }
     if (preprocessing.columns.empty())
       throw file_error(table_.file, "has no usable column besides the target");
@@ -41,6 +47,8 @@ class TableFitter {
     std::ranges::stable_sort(preprocessing.columns, {},
                              [](const Column& column) { return name_key(column.name); });
     preprocessing.input_dims = {input_width(preprocessing.columns)};
+    preprocessing.units = units_;
+    preprocessing.revision = fitting_revision;
     return preprocessing;
   }
 
@@ -55,8 +63,19 @@ class TableFitter {
     notes_.push_back(text(table_.file, ": column ", in_quotes(column.name), ' ', remark));
   }
 
-  bool holds_numbers(const TableColumn& column) const {
-    return !categorical_.contains(&column) && is_numeric(column);
+  ColumnKind kind_for(const TableColumn& column) const {
+    return categorical_.contains(&column) ? ColumnKind::text : kind_of(column);
+  }
+
+  std::vector<double> read_numbers(const TableColumn& column) {
+    std::vector<double> values = numbers_.read(column);
+    if (const std::string_view unit = unit_of(table_, column); !unit.empty() && unit != "%")
+      units_[column.name] = unit;
+    return values;
+  }
+
+  std::set<std::string> missing_in(const TableColumn& column) const {
+    return missing_spellings(column, categorical_.contains(&column));
   }
 
   ScalingFitter fit_on_training(const std::vector<double>& values) const {
@@ -69,8 +88,15 @@ class TableFitter {
 
   std::vector<std::string> names_of(const std::vector<Category>& categories, const TableColumn& column) {
     std::vector<std::string> names;
+    std::map<std::string, std::string> name_in_any_case;
     for (const Category& category : categories) {
       names.push_back(category.name);
+      const auto [twin, is_new] =
+          name_in_any_case.emplace(category_key(category.name, LetterCase::fold), category.name);
+      if (!is_new) {
+        note(column, text("has ", in_quotes(twin->second), " and ", in_quotes(category.name),
+                          ", which are read as two values; if they are one, write them alike"));
+      }
       if (category.spellings.size() == 1) continue;
       note(column,
            text("has ", join(category.spellings, " and ", in_quotes), ", which are read as one value"));
@@ -81,9 +107,10 @@ class TableFitter {
   Task task_for(const TableColumn& target) {
     if (options_.task == Task::next_token)
       throw file_error(table_.file, "a table can only be classified or regressed");
-    if (!holds_numbers(target)) return options_.task.value_or(Task::classify);
-    const std::vector<double> values = numbers_.read(target);  // Also stops a stray word becoming a class.
     if (options_.task) return *options_.task;
+    const bool holds_numbers = kind_for(target) != ColumnKind::text && is_numeric(target);
+    if (!holds_numbers) return Task::classify;
+    const std::vector<double> values = read_numbers(target);  // Also stops a stray word becoming a class.
     if (std::ranges::all_of(values, [](double value) { return value == 0 || value == 1; }))
       return Task::classify;
     if (std::ranges::all_of(values, [](double value) { return value == std::trunc(value); })) {
@@ -95,11 +122,12 @@ class TableFitter {
   Preprocessing fit_target(const TableColumn& target) {
     Preprocessing preprocessing{.task = task_for(target), .outputs = 1, .target = target.name};
     if (preprocessing.task == Task::regress) {
-      preprocessing.target_scaling = fit_on_training(numbers_.read(target)).scaling();
+      preprocessing.target_scaling = fit_on_training(read_numbers(target)).scaling();
       return preprocessing;
     }
     // From all rows: a class that only validation has must still be scored.
-    const std::vector<Category> classes = find_categories(target, split_samples(table_.rows(), 0, 0).train);
+    const std::vector<Category> classes =
+        find_categories(target, split_samples(table_.rows(), 0, 0).train, {});
     if (const auto rare = std::ranges::find(classes, 1, &Category::count); rare != classes.end()) {
       note(target, text("has the class ", in_quotes(rare->name), " in only one row; is it misspelt?"));
     }
@@ -116,28 +144,29 @@ class TableFitter {
     return preprocessing;
   }
 
-  // Names, dates and free text: nothing learnt about one row would carry over to another.
+  // Names, codes and free text: nothing learnt about one row would carry over to another.
   static bool are_mostly_unique(int64_t distinct, int64_t count) {
     return distinct > 20 && 2 * distinct > count;
   }
 
-  std::optional<Column> leave_out(const TableColumn& column, std::string_view reason) {
+  std::vector<Column> leave_out(const TableColumn& column, std::string_view reason) {
     note(column, text("is left out: ", reason));
-    return std::nullopt;
+    return {};
   }
 
-  std::optional<Column> fit_input(const TableColumn& column) {
+  std::vector<Column> fit_input(const TableColumn& column) {
     if (column.name.empty()) return leave_out(column, "it has no name, so it is taken for row labels");
-    return holds_numbers(column) ? fit_numbers(column) : fit_text(column);
+    const ColumnKind kind = kind_for(column);
+    if (kind == ColumnKind::dates) return fit_dates(column);
+    return kind == ColumnKind::numbers ? fit_numbers(column) : fit_text(column);
   }
 
   bool varies_in_training(const std::vector<double>& values) const {
-    double first = NAN;
+    Variation variation;
     for (const int64_t row : train_rows_) {
-      if (std::isnan(first)) first = values[row];
-      if (!std::isnan(values[row]) && values[row] != first) return true;
+      if (!std::isnan(values[row])) variation.add(values[row]);
     }
-    return false;
+    return variation.is_real();
   }
 
   bool counts_rows(const std::vector<double>& values) const {
@@ -149,43 +178,62 @@ class TableFitter {
     return table_.rows() >= fewest_rows_to_count;
   }
 
-  std::optional<Column> fit_numbers(const TableColumn& column) {
-    const std::vector<double> values = numbers_.read(column);
+  std::vector<Column> fit_numbers(const TableColumn& column) {
+    const std::vector<double> values = read_numbers(column);
     const ScalingFitter fitter = fit_on_training(values);
     if (fitter.count() == 0) return leave_out(column, "it has no values to train on");
     const int64_t missing = std::ssize(train_rows_) - fitter.count();
+    std::set<std::string> markers;
+    for (const int64_t row : train_rows_) {
+      if (std::isnan(values[row])) markers.insert(column.cells[row]);
+    }
     // An input that is always 0 leaves its weights untrained, and a later value would meet them.
     if (!varies_in_training(values)) {
       if (missing == 0) return leave_out(column, is_constant);
-      note(column, "has one number or none in each training row, so it is read as categorical");
-      return Column{.name = column.name,
-                    .categories = names_of(find_categories(column, train_rows_), column)};
+      note(column, "has one number or none in each training row, so it is read as categorical" +
+                       missing_remark(markers));
+      return {{.name = column.name,
+               .categories = names_of(find_categories(column, train_rows_, markers), column)}};
     }
     if (counts_rows(values))
       note(column, "counts up by 1 and is an input; if it is a row id, leave it out with --ignore");
     if (missing > 0)
-      note(column, text("has no number in ", missing, " of the training rows; its mean stands in"));
-    return Column{.name = column.name, .scaling = fitter.scaling(), .flags_missing = missing > 0};
+      note(column, text("has no number in ", missing, " of the training rows; its mean stands in",
+                        missing_remark(markers)));
+    return {{.name = column.name, .scaling = fitter.scaling(), .flags_missing = missing > 0}};
   }
 
-  std::optional<Column> fit_text(const TableColumn& column) {
-    std::vector<Category> categories = find_categories(column, train_rows_);
+  std::vector<Column> fit_dates(const TableColumn& column) {
+    const Dates dates = read_dates(table_, column, options_.date_order);
+    std::vector<Column> parts = fit_date_parts(column.name, dates, train_rows_);
+    if (parts.empty()) return leave_out(column, is_constant);
+    std::set<std::string> markers;
+    for (const int64_t row : train_rows_) {
+      if (!dates.seconds[row]) markers.insert(column.cells[row]);
+    }
+    note(column, text("holds dates, and becomes ", join(parts, ", ", input_name), missing_remark(markers)));
+    return parts;
+  }
+
+  std::vector<Column> fit_text(const TableColumn& column) {
+    const std::set<std::string> markers = missing_in(column);
+    std::vector<Category> categories = find_categories(column, train_rows_, markers);
     if (categories.empty()) return leave_out(column, "it has no values to train on");
     int64_t count = 0;
     for (const Category& category : categories) count += category.count;
     if (categories.size() == 1 && count == std::ssize(train_rows_)) return leave_out(column, is_constant);
     if (are_mostly_unique(std::ssize(categories), count) && !categorical_.contains(&column)) {
-      return leave_out(column, text("it is text, such as ", in_quotes(categories[0].name),
-                                    ", and most values occur once"));
+      return leave_out(column, text("most of its values, such as ", in_quotes(categories.back().name),
+                                    ", occur once, so it is taken for an identifier or free text"));
     }
-    note(column,
-         text("is text with ", categories.size(), " values, such as ", in_quotes(categories[0].name)));
+    note(column, text("is text with ", categories.size(), " values, such as ", in_quotes(categories[0].name),
+                      missing_remark(markers)));
     if (categories.size() > max_categories) {
       note(column, text("keeps only its ", max_categories, " most frequent values"));
       std::ranges::stable_sort(categories, std::greater(), &Category::count);
       categories.resize(max_categories);
     }
-    return Column{.name = column.name, .categories = names_of(categories, column)};
+    return {{.name = column.name, .categories = names_of(categories, column)}};
   }
 
   const Table& table_;
@@ -195,6 +243,7 @@ class TableFitter {
   std::vector<int64_t> train_rows_;
   std::set<const TableColumn*> ignored_;
   std::set<const TableColumn*> categorical_;
+  std::map<std::string, std::string> units_;
 };
 
 }  // namespace

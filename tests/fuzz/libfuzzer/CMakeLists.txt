@@ -10,9 +10,10 @@ find_package(Protobuf CONFIG REQUIRED)
 find_package(nlohmann_json 3 CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
+find_library(ICONV_LIBRARY iconv REQUIRED)
 
 set(io array atomic_file blob checkpoint checkpoint_header csv dims file_error gzip idx npy records safetensors
-       table tensor_file unicode written_number)
+       table tensor_file unicode written_date written_number)
 list(TRANSFORM io REPLACE .+ ${root}/framework/io/\\0.cpp)
 add_executable(graft_fuzz main.cpp ../targets.cpp ${io} ${root}/framework/base/text.cpp
                           ${root}/framework/shape/einsum_spec.cpp)
@@ -25,4 +26,4 @@ set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_options(graft_fuzz PRIVATE ${sanitizers} -O1 -gline-tables-only)
 target_link_options(graft_fuzz PRIVATE ${sanitizers})
 target_link_libraries(graft_fuzz PRIVATE protobuf::libprotobuf absl::crc32c nlohmann_json::nlohmann_json
-                                         ZLIB::ZLIB ${UTF8PROC_LIBRARY})
+                                         ZLIB::ZLIB ${UTF8PROC_LIBRARY} ${ICONV_LIBRARY})

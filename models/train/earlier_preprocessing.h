@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include <graft/io/metadata.h>
+#include <graft/models/train/fit_options.h>
+#include <graft/parallel/collectives.h>
+
+namespace graft {
+
+/// The preprocessing of the run that is to be resumed, if it was fitted by earlier rules than today's. The
+/// run's weights depend on it, so it must not be fitted again. All ranks call this, and the first one reads.
+std::optional<Preprocessing> earlier_preprocessing(const FitOptions& options, Communicator& ranks);
+
+}  // namespace graft
