@@ -24,6 +24,7 @@ def all_checks() -> dict[str, Check]:
         **{kind: partial(ready_models.check_image_model, kind) for kind in ("mlp", "cnn", "resnet20")},
         **{kind: partial(ready_models.check_language_model, kind) for kind in ("lstm", "gru", "gpt")},
         "table": ready_models.check_table_model,
+        "rows": ready_models.check_rows_model,
         "distilgpt2": gpt2.check_pretrained,
         "lora": partial(gpt2.check_tuned, ["--lora", "8"], r"\.c_\w+\.weight"),
         "freeze": partial(gpt2.check_tuned, ["--freeze", "*.w?e.*", "--freeze", "*.attn.*"], r"\.(ln_|mlp)"),

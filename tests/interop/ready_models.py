@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import struct
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -74,28 +75,61 @@ def check_language_model(kind: str, scratch: Path) -> str:
     return f"largest difference {error:.1e}"
 
 
+def check_rows_model(scratch: Path) -> str:
+    """Regression of two outputs on columns in different units, one of them constant."""
+    random = np.random.default_rng(0)
+    x = (random.normal(size=(SAMPLES, 3)) * [1e5, 1e-2, 0] + [3e5, 0, 7]).astype(np.float32)
+    data, labels = scratch / "x.npy", scratch / "y.npy"
+    np.save(data, x)
+    np.save(labels, random.normal(size=(SAMPLES, 2)) * [3, 0.5] + [1, -2])
+    run(GRAFT, "train", "--steps", 12, "--data", data, "--labels", labels, "--out", scratch / "run")
+    run(GRAFT, "export", scratch / "run/last.ckpt", "--to", scratch / "model.onnx")
+    x[:, 2] = 9
+    np.save(data, x)
+    printed = run(GRAFT, "predict", scratch / "run/last.ckpt", "--data", data)
+    wanted = np.loadtxt(io.StringIO(printed), delimiter=",", skiprows=1)
+    return f"largest difference {compare(Session(scratch / 'model.onnx'), x, wanted):.1e}"
+
+
+def date_parts(day: date) -> dict[str, int]:
+    days = (day - date(1970, 1, 1)).days
+    return {"days": days, "month": day.month, "day": day.day, "weekday": day.isoweekday()}
+
+
 def check_table_model(scratch: Path) -> str:
-    """Regression on numbers and categories with missing cells, against `graft predict`."""
+    """Regression on numbers, categories and dates with missing cells, against `graft predict`."""
     rows = [
         {
             "mass": str(3000 + 97 * i) if i % 5 else "",
             "island": ["north", "east", "west", ""][i % 4],
+            "seen": str(date(2023, 1, 1) + timedelta(30 * i)) if i % 7 else "",
             "y": i / 3,
         }
         for i in range(SAMPLES)
     ]
     data = scratch / "table.csv"
-    data.write_text("mass,island,y\n" + "".join("{mass},{island},{y}\n".format(**row) for row in rows))
-    printed = run(GRAFT, "predict", train(scratch, "--data", data, "--target", "y"), "--data", data)
+
+    def write() -> None:
+        lines = ["{mass},{island},{seen},{y}\n".format(**row) for row in rows]
+        data.write_text("mass,island,seen,y\n" + "".join(lines))
+
+    write()
+    model = train(scratch, "--data", data, "--target", "y")
+    rows[1]["seen"] = "2031-05-17"
+    write()
+    printed = run(GRAFT, "predict", model, "--data", data)
     wanted = np.array([float(row["prediction"]) for row in csv.DictReader(io.StringIO(printed))])
 
     session = Session(scratch / "model.onnx")
 
     def cell(column: str, written: str) -> float:
         categories = json.loads(session.metadata.get(f"categories.{column}", "[]"))
-        return np.nan if not written else categories.index(written) if categories else float(written)
+        if written and column.startswith("seen."):
+            written = str(date_parts(date.fromisoformat(written))[column.removeprefix("seen.")])
+        if categories:
+            return float(categories.index(written)) if written in categories else np.nan
+        return float(written) if written else np.nan
 
-    x = [
-        [cell(column, str(row[column])) for column in json.loads(session.metadata["columns"])] for row in rows
-    ]
+    columns = json.loads(session.metadata["columns"])
+    x = [[cell(column, str(row[column.split(".")[0]])) for column in columns] for row in rows]
     return f"largest difference {compare(session, np.array(x, np.float32), wanted):.1e}"
