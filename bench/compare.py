@@ -1,84 +1,103 @@
-"""Times Graft's training steps beside PyTorch's and JAX's, and prints a table.
+"""Times Graft's training steps beside PyTorch's and JAX's, or beside another build's, and prints a table.
 
-The sides take turns, each in a fresh process, and every figure is the median over the rounds.
+The sides take turns, and every figure is the median over the rounds. Within a round a peer counts its median
+step and Graft its mean, so a stall counts against Graft alone.
 """
 
 import argparse
+import os
 import statistics
-import sys
-from collections.abc import Callable
-from functools import partial
+from pathlib import Path
 
-from runners import Figures, run_graft, run_peer
+from graft_runs import graft_side, run_graft
+from peer_processes import PEERS, TORCH_BUILDS, PeerScript, operations_a_step, running
+from rounds import (
+    Race,
+    add_round_options,
+    medians,
+    milliseconds,
+    print_peers,
+    print_table,
+    race,
+    take_turns,
+)
 
 STEPS = ["tiny", "mlp", "cnn", "resnet20", "lstm", "gpt", "gpt-wide"]
 ODD_SIZES = ["mlp", "cnn", "resnet20", "lstm", "gpt"]
-PEERS = ["eager", "compile", "jax"]
+SCRIPTS = [
+    *(PeerScript(build, PEERS / "torch_step.py") for build in TORCH_BUILDS),
+    PeerScript("jax", PEERS / "jax_step.py"),
+]
+VERDICT = ["Graft ms", "Peer ms", "Fastest peer", "Times as fast"]
 
 
-def medians(label: str, sides: dict[str, Callable[[], Figures]], rounds: int) -> dict[str, Figures]:
-    runs: dict[str, list[Figures]] = {side: [] for side in sides}
-    for _ in range(rounds):
-        for side, run in sides.items():
-            runs[side].append(run())
-            print(f"{label} {side}: {runs[side][-1]['step_ms']:.4g} ms", file=sys.stderr)
-    keys = ("step_ms", "first_step_ms", "peak_rss_mb")
-    return {side: {key: statistics.median(run[key] for run in runs[side]) for key in keys} for side in sides}
+def race_peers(benchmark: str, workload: str, rounds: int, seconds: float) -> Race:
+    with running(SCRIPTS, [workload], seconds) as peers:
+        return race(workload, {"graft": graft_side(benchmark, seconds)}, rounds, peers)
 
 
-def print_table(header: list[str], rows: list[list[str]]) -> None:
-    for row in [header, ["---"] * len(header), *rows]:
-        print("|", " | ".join(row), "|")
+def verdict(found: Race) -> list[str]:
+    graft_ms = found.own["graft"]["step_ms"]
+    ratio = found.fastest_ms / graft_ms
+    return [milliseconds(graft_ms), milliseconds(found.fastest_ms), found.fastest, f"**{ratio:.2f}**"]
 
 
 def against_peers(names: list[str], rounds: int, seconds: float) -> None:
-    peak = max(run_graft("peak/fma", seconds)["flops"] for _ in range(rounds))
+    peak = max(run_graft("peak/fma", f"{seconds}s")["flops"] for _ in range(rounds))
+    races = {name: race_peers(f"step/{name}", name, rounds, seconds) for name in names}
     rows = []
-    for name in names:
-        sides: dict[str, Callable[[], Figures]] = {"graft": partial(run_graft, f"step/{name}", seconds)}
-        sides |= {peer: partial(run_peer, peer, name, seconds) for peer in PEERS}
-        found = medians(name, sides, rounds)
-        graft = found["graft"]
-        fastest = min(found[peer]["step_ms"] for peer in PEERS)
-        rate = run_peer("flops", name, seconds)["flops"] / (graft["step_ms"] / 1e3)
+    for name, found in races.items():
+        graft = found.own["graft"]
+        rate = operations_a_step(name) / (graft["step_ms"] / 1e3)
+        eager_rss_mb = min(found.peers[f"{build} eager"]["peak_rss_mb"] for build in TORCH_BUILDS)
         rows.append(
             [
                 name,
-                *(f"{found[side]['step_ms']:.3g}" for side in sides),
-                f"**{fastest / graft['step_ms']:.2f}**",
+                *verdict(found),
                 f"{rate / peak:.0%}",
-                f"+{graft['first_step_ms'] - graft['step_ms']:.0f}",
-                f"{graft['peak_rss_mb']:.0f} / {found['eager']['peak_rss_mb']:.0f}",
+                f"{graft['first_step_ms'] - graft['step_ms']:+.0f}",
+                f"{graft['peak_rss_mb']:.0f} / {eager_rss_mb:.0f}",
             ]
         )
-    times = ["Graft ms", "Eager ms", "Compile ms", "JAX ms"]
-    print_table(
-        ["Workload", *times, "Times as fast", "Of peak", "First step ms", "RSS MB, Graft / eager"], rows
-    )
+    print_table(["Workload", *VERDICT, "Of peak", "First step ms", "RSS MB, Graft / eager"], rows)
+    print_peers(races)
     print(f"\nFMA peak: {peak / 1e9:.0f} GFLOP/s")
 
 
 def at_odd_sizes(names: list[str], rounds: int, seconds: float) -> None:
-    rows = []
-    for name in (name for name in names if name in ODD_SIZES):
-        sides: dict[str, Callable[[], Figures]] = {
-            "graft": partial(run_graft, f"odd/{name}", seconds),
-            "eager": partial(run_peer, "eager", f"odd-{name}", seconds),
-        }
-        graft, eager = (side["step_ms"] for side in medians(name, sides, rounds).values())
-        rows.append([name, f"{graft:.3g}", f"{eager:.3g}", f"**{eager / graft:.2f}**"])
-    print_table(["Workload at odd sizes", "Graft ms", "Eager ms", "Times as fast"], rows)
+    races = {name: race_peers(f"odd/{name}", f"odd-{name}", rounds, seconds) for name in names}
+    rows = [[name, *verdict(found)] for name, found in races.items()]
+    print_table(["Workload at odd sizes", *VERDICT], rows)
+    print_peers(races)
 
 
 def against_itself(names: list[str], rounds: int, seconds: float) -> None:
     kinds = ["step", "unfused", "one_thread", "tenfold"]
     rows = []
     for name in names:
-        found = medians(name, {kind: partial(run_graft, f"{kind}/{name}", seconds) for kind in kinds}, rounds)
+        sides = {kind: graft_side(f"{kind}/{name}", seconds) for kind in kinds}
+        found = medians(take_turns(name, sides, rounds))
         ratios = [found[kind]["step_ms"] / found["step"]["step_ms"] for kind in kinds[1:]]
         ratios.append(found["tenfold"]["peak_rss_mb"] / found["step"]["peak_rss_mb"])
         rows.append([name, *(f"{ratio:.2f}" for ratio in ratios)])
     print_table(["Relative to the step", "Unfused", "One thread", "10 x batch", "10 x batch, RSS"], rows)
+
+
+def against_other_build(names: list[str], rounds: int, seconds: float, program: Path) -> None:
+    """Takes the ratio within each round, where the two builds meet the same machine."""
+    rows = []
+    for name in names:
+        benchmark = f"step/{name}"
+        sides = {"this": graft_side(benchmark, seconds), "other": graft_side(benchmark, seconds, program)}
+        runs = take_turns(name, sides, rounds)
+        this, other = ([run["step_ms"] for run in runs[side]] for side in sides)
+        ratios = [this_ms / other_ms for this_ms, other_ms in zip(this, other, strict=True)]
+        low, median, high = statistics.quantiles(ratios, method="inclusive")
+        times = [milliseconds(statistics.median(each)) for each in (this, other)]
+        spread = f"{low:.3f} to {high:.3f}"
+        rows.append([name, *times, f"**{median:.3f}**", spread, f"{min(this) / min(other):.3f}"])
+    header = ["Workload", "This ms", "Other ms", "This / other", "Middle half of rounds", "Best / best"]
+    print_table(header, rows)
 
 
 def main() -> None:
@@ -87,15 +106,25 @@ def main() -> None:
     parser.add_argument(
         "workloads", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(STEPS)}; default all"
     )
-    parser.add_argument("--table", choices=tables, default="peers", help="what to compare with")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=2, help="for each measurement")
+    parser.add_argument("--table", choices=[*tables, "against"], default="peers", help="what to compare with")
+    parser.add_argument("--other", type=Path, metavar="PATH", help="a graft_bench, for --table against")
+    add_round_options(parser)
     arguments = parser.parse_args()
-    if unknown := set(arguments.workloads) - set(STEPS):
-        parser.error(f"there is no workload {unknown.pop()}")
-    if arguments.rounds < 1 or arguments.seconds <= 0:
-        parser.error("--rounds and --seconds must be positive")
-    tables[arguments.table](arguments.workloads or STEPS, arguments.rounds, arguments.seconds)
+    known = ODD_SIZES if arguments.table == "odd" else STEPS
+    names = arguments.workloads or known
+    if unknown := set(names) - set(known):
+        parser.error(f"the table {arguments.table} has no workload {unknown.pop()}")
+    if (arguments.table == "against") != (arguments.other is not None):
+        parser.error("--table against and --other go together")
+
+    if arguments.table in tables:
+        tables[arguments.table](names, arguments.rounds, arguments.seconds)
+        return
+    if not arguments.other.is_file() or not os.access(arguments.other, os.X_OK):
+        parser.error(f"{arguments.other} is not a program")
+    if arguments.rounds < 2:
+        parser.error("--table against needs at least 2 rounds")
+    against_other_build(names, arguments.rounds, arguments.seconds, arguments.other.resolve())
 
 
 if __name__ == "__main__":

@@ -1,22 +1,23 @@
 """Times 2 ranks of 1 thread beside 1 rank and PyTorch's DistributedDataParallel, and estimates more nodes.
 
-The sides take turns, each in fresh processes, and every figure is the median over the rounds.
+The sides take turns, and every figure is the median over the rounds.
 """
 
 import argparse
 import json
 import math
 import os
-import statistics
 import subprocess
-from pathlib import Path
+from functools import partial
 
-from compare import print_table
-from runners import HERE, Figures, peer_environment
+from peer_processes import PEERS, ROOT, TORCH_BUILDS, PeerScript, running
+from rounds import Figures, Race, add_round_options, print_peers, print_table, race
 
-PROGRAM = HERE.parent / "build" / "graft_bench_ranks"
-MPIEXEC = HERE.parent / ".env" / "bin" / "mpiexec"
+PROGRAM = ROOT / "build" / "graft_bench_ranks"
+MPIEXEC = ROOT / ".env" / "bin" / "mpiexec"
 ON_THIS_MACHINE = {"OMP_NUM_THREADS": "1", "HYDRA_IFACE": "lo", "UCX_TLS": "self,sm"}
+WORKLOADS = ("cnn", "gpt")
+SHARES = (1, 2)  # A rank has the single rank's whole batch, or half of it.
 
 # The estimate's assumptions: networks by their bits a second and their seconds a message.
 NETWORKS = {"10 Gb/s": (10e9, 20e-6), "100 Gb/s": (100e9, 2e-6)}
@@ -25,35 +26,27 @@ BUCKET_BYTES = 2**20
 
 
 def run(*command: object) -> Figures:
-    variables = os.environ | ON_THIS_MACHINE | {"PYTHONDONTWRITEBYTECODE": "1"}
-    output = subprocess.check_output([str(word) for word in command], env=variables)
+    output = subprocess.check_output([str(word) for word in command], env=os.environ | ON_THIS_MACHINE)
     return json.loads(output.splitlines()[-1])
 
 
-def measure(name: str, rounds: int, seconds: float) -> dict[str, Figures]:
-    torch: list[Path] = [peer_environment("torch") / "bin" / "python", HERE / "peers" / "torch_ddp.py"]
-    commands: dict[str, list[object]] = {"alone": [PROGRAM, name, seconds, 1]}
-    for shares in (1, 2):
-        commands[f"graft/{shares}"] = [MPIEXEC, "-n", 2, PROGRAM, name, seconds, shares]
-        commands[f"torch/{shares}"] = [*torch, name, seconds, shares]
-    runs = [{side: run(*command) for side, command in commands.items()} for _ in range(rounds)]
-    return {
-        side: runs[0][side] | {"step_ms": statistics.median(each[side]["step_ms"] for each in runs)}
-        for side in commands
+def measure(name: str, shares: int, rounds: int, seconds: float) -> Race:
+    own = {
+        "alone": partial(run, PROGRAM, name, seconds, 1),
+        "graft": partial(run, MPIEXEC, "-n", 2, PROGRAM, name, seconds, shares),
     }
+    scripts = [PeerScript(build, PEERS / "torch_ddp.py") for build in TORCH_BUILDS]
+    with running(scripts, [name, shares], seconds) as peers:
+        return race(f"{name}/{shares}", own, rounds, peers)
 
 
-def throughput(figures: Figures) -> float:
-    return figures["samples"] / (figures["step_ms"] / 1e3)
-
-
-def comparison(found: dict[str, Figures], shares: int) -> list[str]:
-    alone, graft, torch = (
-        throughput(found[side]) for side in ("alone", f"graft/{shares}", f"torch/{shares}")
-    )
-    rates = [f"{rate:.0f}" for rate in (alone, graft, torch)]
-    batch = f"{found[f'graft/{shares}']['samples']:.0f}"
-    return [batch, *rates, f"**{graft / alone:.2f}**", f"**{graft / torch:.2f}**"]
+def comparison(found: Race) -> list[str]:
+    batch = found.own["graft"]["samples"]
+    alone = 1e3 * found.own["alone"]["samples"] / found.own["alone"]["step_ms"]
+    graft = 1e3 * batch / found.own["graft"]["step_ms"]
+    ddp = 1e3 * batch / found.fastest_ms
+    counts = [f"{count:.0f}" for count in (batch, alone, graft, ddp)]
+    return [*counts, found.fastest, f"**{graft / alone:.2f}**", f"**{graft / ddp:.2f}**"]
 
 
 def efficiency(alone: Figures, nodes: int, bits_a_second: float, message_seconds: float) -> float:
@@ -71,23 +64,26 @@ def estimate(alone: Figures) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=2, help="for each measurement")
+    add_round_options(parser)
     arguments = parser.parse_args()
-    if arguments.rounds < 1 or arguments.seconds <= 0:
-        parser.error("--rounds and --seconds must be positive")
-    found = {name: measure(name, arguments.rounds, arguments.seconds) for name in ("cnn", "gpt")}
+    found = {
+        (name, shares): measure(name, shares, arguments.rounds, arguments.seconds)
+        for name in WORKLOADS
+        for shares in SHARES
+    }
 
     print("Samples a second, with 1 thread a rank:\n")
+    rates = ["1 rank", "2 ranks", "DDP"]
     print_table(
-        ["Workload", "Global batch of 2 ranks", "1 rank", "2 ranks", "DDP", "Times 1 rank", "Times DDP"],
-        [[name, *comparison(found[name], shares)] for name in found for shares in (1, 2)],
+        ["Workload", "Global batch of 2 ranks", *rates, "Fastest DDP", "Times 1 rank", "Times DDP"],
+        [[name, *comparison(each)] for (name, _), each in found.items()],
     )
+    print_peers({f"{name}, {each.own['graft']['samples']:.0f}": each for (name, _), each in found.items()})
     print("\nEstimated efficiency, not measured:\n")
     columns = [f"{nodes} nodes, {network}" for network in NETWORKS for nodes in NODES]
     print_table(
         ["Workload", "Compute ms", "MB a step", *columns],
-        [[name, *estimate(found[name]["alone"])] for name in found],
+        [[name, *estimate(found[name, 1].own["alone"])] for name in WORKLOADS],
     )
 
 

@@ -1,6 +1,6 @@
 """JAX at its fastest: the whole step under one jit, with its state donated.
 
-Usage: python jax_step.py WORKLOAD [SECONDS]
+Usage: python jax_step.py WORKLOAD. It then takes requests, as turns.py describes.
 """
 
 import sys
@@ -13,7 +13,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from workloads import WORKLOADS, Workload, report
+from turns import serve
+from workloads import WORKLOADS, Workload
 
 Tree = Any  # Arrays in nested tuples and lists.
 Model = tuple[Tree, Callable[[Tree, jax.Array], jax.Array], jax.Array]  # Weights, function, input.
@@ -159,7 +160,7 @@ def gpt(w: Workload) -> Model:
 MODELS: dict[str, Callable[[Workload], Model]] = dict(mlp=mlp, cnn=cnn, resnet20=resnet20, lstm=lstm, gpt=gpt)
 
 
-def main(name: str, seconds: str = "3") -> None:
+def main(name: str) -> None:
     w = WORKLOADS[name]
     params, apply, x = MODELS[w["kind"]](w)
     *label_shape, classes = jax.eval_shape(apply, params, x).shape
@@ -186,7 +187,7 @@ def main(name: str, seconds: str = "3") -> None:
         state, loss = update(state, x, y)
         return float(loss)
 
-    report("jax", name, step, float(seconds))
+    serve(["jit"], lambda _: step)
 
 
 if __name__ == "__main__":

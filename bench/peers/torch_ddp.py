@@ -1,67 +1,54 @@
 """PyTorch's DistributedDataParallel on Gloo over loopback: 2 ranks of 1 thread, with torch_step's models.
 
-Usage: python torch_ddp.py cnn|gpt SECONDS SHARES, where a rank has 1/SHARES of the batch.
+Usage: python torch_ddp.py WORKLOAD SHARES, where a rank has 1/SHARES of the batch. It then takes requests,
+as turns.py describes.
 """
 
-import json
+import contextlib
+import io
+import multiprocessing
 import os
-import statistics
 import sys
 import tempfile
-import time
-from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch_step import build
-from workloads import WORKLOADS
-
-RANKS = 2
-
-
-def step_times(step: Callable[[], float], seconds: float) -> list[float]:
-    """Rank 0's clock decides how many steps all take."""
-    times: list[float] = []
-    goes_on = torch.ones(1)
-    while goes_on.item():
-        start = time.perf_counter()
-        step()
-        times.append(time.perf_counter() - start)
-        goes_on.fill_(len(times) < 7 or sum(times) < seconds)
-        dist.broadcast(goes_on, 0)
-    return times
+from torch.nn.parallel import DistributedDataParallel
+from torch_modes import serve_modes, set_up
+from torch_step import training_step
+from workloads import WORKLOADS, Workload
 
 
-def run_rank(rank: int, meeting_place: str, name: str, seconds: float, shares: int) -> None:
+def from_first_rank(value: Any) -> Any:
+    values = [value]
+    dist.broadcast_object_list(values, 0)
+    return values[0]
+
+
+def run_rank(rank: int, meeting_place: str, workload: Workload) -> None:
+    set_up()
     torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
     torch.manual_seed(rank)
-    dist.init_process_group("gloo", init_method=f"file://{meeting_place}", rank=rank, world_size=RANKS)
-    batch = WORKLOADS[name]["batch"] // shares
-    local, x, y = build(WORKLOADS[name] | {"batch": batch})
-    model = torch.nn.parallel.DistributedDataParallel(local, gradient_as_bucket_view=True, static_graph=True)
-    adamw = torch.optim.AdamW(model.parameters(), 1e-4, weight_decay=0.01, fused=True)
-
-    def step() -> float:
-        adamw.zero_grad()
-        loss = torch.nn.functional.cross_entropy(model(x).flatten(0, -2), y.flatten())
-        loss.backward()
-        if name == "gpt":
-            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
-        adamw.step()
-        return loss.item()
-
-    step_times(step, seconds / 4)
-    milliseconds = 1e3 * statistics.median(step_times(step, seconds))
-    if rank == 0:
-        print(json.dumps({"step_ms": milliseconds, "samples": batch * RANKS}), flush=True)
+    dist.init_process_group("gloo", init_method=f"file://{meeting_place}", rank=rank, world_size=2)
+    distributed = partial(DistributedDataParallel, gradient_as_bucket_view=True, static_graph=True)
+    with contextlib.redirect_stdout(sys.stdout if rank == 0 else io.StringIO()):
+        serve_modes(partial(training_step, workload, wrap=distributed), from_first_rank)
     dist.destroy_process_group()
 
 
-def main(name: str, seconds: str, shares: str) -> None:
+def main(name: str, shares: str) -> None:
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    workload = WORKLOADS[name] | {"batch": WORKLOADS[name]["batch"] // int(shares)}
     with tempfile.TemporaryDirectory() as folder:
-        torch.multiprocessing.spawn(run_rank, (f"{folder}/store", name, float(seconds), int(shares)), RANKS)
+        meeting_place = f"{folder}/store"
+        # Forking saves importing PyTorch again. This process is the first rank, as it gets the requests.
+        forking = multiprocessing.get_context("fork")
+        second_rank = forking.Process(target=run_rank, args=(1, meeting_place, workload), daemon=True)
+        second_rank.start()
+        run_rank(0, meeting_place, workload)
+        second_rank.join()
 
 
 if __name__ == "__main__":

@@ -1,17 +1,19 @@
-"""PyTorch at its fastest: fused optimizer, channels-last, denormals flushed.
+"""The workloads in PyTorch at its fastest, with a fused optimizer and channels-last images.
 
-Usage: python torch_step.py WORKLOAD eager|compile|flops [SECONDS]
+Usage: python torch_step.py WORKLOAD. It then takes requests, as turns.py describes.
 """
 
-import json
 import sys
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.utils.flop_counter import FlopCounterMode
-from workloads import WORKLOADS, Workload, report
+from torch_modes import serve_modes, set_up
+from turns import Step
+from workloads import WORKLOADS, Workload
 
 
 class Residual(nn.Module):
@@ -117,40 +119,43 @@ def build(w: Workload) -> tuple[nn.Module, Tensor, Tensor]:
     return model.to(memory_format=torch.channels_last), x, torch.randint(10, (batch,))
 
 
-def main(name: str, mode: str, seconds: str = "3") -> None:
-    torch.manual_seed(0)
-    torch.set_flush_denormal(True)
-    w = WORKLOADS[name]
+class Loss(nn.Module):
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, x: Tensor, y: Tensor) -> Tensor:
+        return F.cross_entropy(self.model(x).flatten(0, -2), y.flatten())
+
+
+def training_step(w: Workload, compiles: bool, wrap: Callable[[nn.Module], nn.Module] | None = None) -> Step:
     model, x, y = build(w)
+    weights = list(model.parameters())
     if w["kind"] == "resnet20":
-        optimizer = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9, weight_decay=5e-4, fused=True)
+        optimizer = torch.optim.SGD(weights, 0.01, momentum=0.9, weight_decay=5e-4, fused=True)
     else:
-        optimizer = torch.optim.AdamW(model.parameters(), 1e-4, weight_decay=0.01, fused=True)
+        optimizer = torch.optim.AdamW(weights, 1e-4, weight_decay=0.01, fused=True)
 
-    def loss_of(x: Tensor, y: Tensor) -> Tensor:
-        return F.cross_entropy(model(x).flatten(0, -2), y.flatten())
-
-    forward = torch.compile(loss_of) if mode == "compile" else loss_of
+    loss_of = Loss(model)
+    if compiles:
+        loss_of.forward = torch.compile(loss_of.forward)  # type: ignore[method-assign]
+    forward = wrap(loss_of) if wrap else loss_of.forward
 
     def step() -> float:
         optimizer.zero_grad()
         loss = forward(x, y)
         loss.backward()
         if w["kind"] == "gpt":
-            nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
+            nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
         optimizer.step()
         return loss.item()
 
-    if mode == "flops":
-        torch.backends.mkldnn.enabled = False  # The counter cannot see inside fused kernels.
-        with (
-            nn.attention.sdpa_kernel(nn.attention.SDPBackend.MATH),
-            FlopCounterMode(display=False) as counter,
-        ):
-            step()
-        print(json.dumps({"flops": counter.get_total_flops()}))
-    else:
-        report(f"torch-{mode}", name, step, float(seconds))
+    return step
+
+
+def main(name: str) -> None:
+    set_up()
+    serve_modes(partial(training_step, WORKLOADS[name]))
 
 
 if __name__ == "__main__":

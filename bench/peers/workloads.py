@@ -1,13 +1,8 @@
-"""The benchmark workloads, as bench/workload.cpp has them too, and the timing loop that every peer uses.
+"""The benchmark workloads, as bench/workload.cpp has them too.
 
 One step is forward, backward and the optimizer update, in f32, on one fixed random batch.
 """
 
-import json
-import resource
-import statistics
-import time
-from collections.abc import Callable
 from typing import Any
 
 Workload = dict[str, Any]
@@ -26,30 +21,3 @@ WORKLOADS: dict[str, Workload] = {
     "odd-lstm": dict(kind="lstm", batch=50, context=50, vocab=65, embed=100, hidden=333),
     "odd-gpt": dict(kind="gpt", batch=50, context=33, vocab=65, layers=3, heads=4, width=100),
 }
-
-
-def report(peer: str, name: str, step: Callable[[], float], seconds: float) -> None:
-    """Print one JSON line. `step` returns the loss, which waits for the step to end."""
-    start = time.perf_counter()
-    step()
-    first = time.perf_counter() - start
-    warm_until = time.perf_counter() + seconds / 4
-    for _ in range(3):
-        step()
-    while time.perf_counter() < warm_until:
-        step()
-    times: list[float] = []
-    stop = time.perf_counter() + seconds
-    while len(times) < 7 or time.perf_counter() < stop:
-        start = time.perf_counter()
-        loss = step()
-        times.append(time.perf_counter() - start)
-    row = dict(
-        peer=peer,
-        workload=name,
-        step_ms=round(statistics.median(times) * 1e3, 4),
-        first_step_ms=round(first * 1e3, 1),
-        peak_rss_mb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
-        loss=round(loss, 4),
-    )
-    print(json.dumps(row), flush=True)

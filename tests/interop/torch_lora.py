@@ -1,11 +1,14 @@
-"""Fine-tunes a GPT-2 folder with LoRA in PyTorch, as `finetune.py` has Graft do, and prints JSON.
+"""Fine-tunes a GPT-2 folder with LoRA in PyTorch, as `finetune.py` has Graft do.
 
 For speed and memory it does without transformers, and fuses attention and AdamW.
+
+Usage: python torch_lora.py FOLDER TOKENS [MODE]. With a mode it does the whole job and prints the validation
+loss. Without one it times single steps, as bench/peers/turns.py describes.
 """
 
+import itertools
 import json
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +19,10 @@ from programs import ROOT
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-sys.path.append(str(ROOT / "tests" / "fixtures"))
+sys.path += [str(ROOT / "tests" / "fixtures"), str(ROOT / "bench" / "peers")]
 from torch_models import Gpt, Projection  # noqa: E402
+from torch_modes import enter, serve_modes, set_up  # noqa: E402
+from turns import Step  # noqa: E402
 
 PADDING = -100
 
@@ -57,38 +62,49 @@ def batches(tokens: Tensor) -> list[tuple[Tensor, Tensor]]:
     return list(zip(x.split(SETTINGS.batch), y.split(SETTINGS.batch), strict=True))
 
 
-def main(folder: str, data: str, mode: str) -> None:
-    torch.manual_seed(0)
-    torch.set_flush_denormal(True)
-    model = load_model(Path(folder))
-    tokens = torch.from_numpy(np.load(data)).long()
-    boundary = len(tokens) - int(len(tokens) * SETTINGS.valid_fraction + 0.5)
+def loss_of(model: Gpt, x: Tensor, y: Tensor) -> Tensor:
+    return F.cross_entropy(model(x).flatten(0, 1), y.flatten(), ignore_index=PADDING)
+
+
+def training_step(model: Gpt, tokens: Tensor, compiles: bool) -> Step:
     adapters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(
         adapters, SETTINGS.lr, (0.9, SETTINGS.beta2), weight_decay=SETTINGS.weight_decay, fused=True
     )
+    forward = torch.compile(loss_of) if compiles else loss_of
+    upcoming = itertools.cycle(batches(tokens))
 
-    def loss_of(x: Tensor, y: Tensor) -> Tensor:
-        return F.cross_entropy(model(x).flatten(0, 1), y.flatten(), ignore_index=PADDING)
-
-    forward = torch.compile(loss_of) if mode == "compile" else loss_of
-    train = batches(tokens[:boundary])
-    times = []
-    for step in range(SETTINGS.steps):
-        start = time.perf_counter()
+    def step() -> float:
         optimizer.zero_grad()
-        forward(*train[step % len(train)]).backward()
+        loss = forward(model, *next(upcoming))
+        loss.backward()
         nn.utils.clip_grad_norm_(adapters, SETTINGS.clip, foreach=True)
         optimizer.step()
-        times.append(time.perf_counter() - start)
+        return loss.item()
 
-    with torch.no_grad():
-        total = sum(loss_of(x, y).item() * int((y != PADDING).sum()) for x, y in batches(tokens[boundary:]))
-    print(
-        json.dumps(
-            {"valid_loss": total / (len(tokens) - boundary - 1), "step_seconds": float(np.median(times))}
-        )
-    )
+    return step
+
+
+@torch.no_grad()
+def mean_loss(model: Gpt, tokens: Tensor) -> float:
+    total = sum(loss_of(model, x, y).item() * int((y != PADDING).sum()) for x, y in batches(tokens))
+    return total / (len(tokens) - 1)
+
+
+def main(folder: str, data: str, mode: str | None = None) -> None:
+    set_up()
+    model = load_model(Path(folder))
+    tokens = torch.from_numpy(np.load(data)).long()
+    boundary = len(tokens) - int(len(tokens) * SETTINGS.valid_fraction + 0.5)
+    train, valid = tokens[:boundary], tokens[boundary:]
+    if mode is None:
+        serve_modes(lambda compiles: training_step(model, train, compiles))
+        return
+
+    step = training_step(model, train, enter(mode).compiles)
+    for _ in range(SETTINGS.steps):
+        step()
+    print(mean_loss(model, valid))
 
 
 if __name__ == "__main__":
