@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include <graft/base/copied_on_move.h>
+
 namespace graft {
 
 struct Monomial;
@@ -49,7 +51,7 @@ class Size {
   Terms terms() const;
 
   int64_t number_ = 0;
-  std::shared_ptr<const Terms> terms_;
+  CopiedOnMove<std::shared_ptr<const Terms>> terms_;
 };
 
 std::string to_string(const Size& size);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <unordered_set>
 
+#include <graft/base/id_table.h>
 #include <graft/base/text.h>
 #include <graft/shape/logic.h>
 
@@ -41,6 +43,17 @@ class Solver {
   /// For a constraint whose members are closed.
   Projections project(ConstraintId id, const SizeValues& sizes) const;
 
+  // For freeing what is no longer needed.
+
+  size_t count() const { return entries_.count() + constraints_.count(); }
+  size_t key(ShapeId id) const { return entries_[id].key; }
+  const std::vector<ShapeId>& members(ConstraintId id) const { return constraints_[id].members; }
+  /// The constraint that made the shape and, while it is open, all that may yet determine it.
+  std::vector<ConstraintId> constraints_behind(ShapeId id) const;
+  /// Frees the rest. The sets must hold the members of their constraints, and what is behind their shapes.
+  void keep_only(const std::unordered_set<ShapeId>& shapes,
+                 const std::unordered_set<ConstraintId>& constraints);
+
  private:
   struct Entry {
     OpenShape shape;
@@ -72,8 +85,8 @@ class Solver {
   [[noreturn]] void fail(const Constraint& constraint, const Mismatch& mismatch) const;
 
   std::function<Owner(size_t)> owner_;
-  std::vector<Entry> entries_;
-  std::vector<Constraint> constraints_;
+  IdTable<Entry> entries_;
+  IdTable<Constraint> constraints_;
 };
 
 }  // namespace graft::shape

@@ -24,8 +24,8 @@ class Code {
 
  private:
   friend detail::Internals;
-  std::weak_ptr<detail::GraphState> graph_;
-  std::shared_ptr<const std::vector<detail::Step>> steps_;
+  CopiedOnMove<std::weak_ptr<detail::GraphState>> graph_;
+  CopiedOnMove<std::shared_ptr<const std::vector<detail::Step>>> steps_;
 };
 
 Code sequence(const std::vector<Code>& parts);

@@ -22,7 +22,7 @@ class Index {
  private:
   friend detail::Internals;
   explicit Index(std::shared_ptr<const detail::IndexTerms> terms) : terms_(std::move(terms)) {}
-  std::shared_ptr<const detail::IndexTerms> terms_;
+  CopiedOnMove<std::shared_ptr<const detail::IndexTerms>> terms_;
 };
 
 using Indices = std::vector<Index>;

@@ -83,11 +83,11 @@ class NanFinder {
 }  // namespace
 
 std::optional<NanReport> Routine::find_nan(Bindings bindings) const {
-  compile::Options options = state_->compile_options();
+  compile::Options options = state().compile_options();
   options.fuse = false;
   options.is_literal = true;
-  Specialised specialised(*state_->graph, *state_->gathered, infer_sizes(*state_->graph, bindings), options);
-  require_inputs(*state_->graph, specialised.lowered(), bindings);
+  Specialised specialised(*state().graph, *state().gathered, infer_sizes(*state().graph, bindings), options);
+  require_inputs(*state().graph, specialised.lowered(), bindings);
   specialised.use_copies();
   NanFinder finder(specialised.lowered().program.nodes);
   const runtime::Observer observer{.on_kernel = std::bind_front(&NanFinder::watch, &finder)};

@@ -12,11 +12,16 @@ using detail::Stored;
 using detail::TensorRecord;
 
 template <class Keep>
+std::vector<detail::TensorId> ids_where(const GraphState& state, const Keep& keep) {
+  std::vector<detail::TensorId> ids = state.tensors.ids();
+  std::erase_if(ids, [&](detail::TensorId id) { return !keep(state.tensors[id]); });
+  return ids;
+}
+
+template <class Keep>
 std::vector<Tensor> tensors_where(GraphState& state, const Keep& keep) {
   std::vector<Tensor> found;
-  for (detail::TensorId id = 0; id < state.tensors.size(); ++id) {
-    if (keep(state.tensors[id])) found.push_back(state.handle(id));
-  }
+  for (const detail::TensorId id : ids_where(state, keep)) found.push_back(state.handle(id));
   return found;
 }
 
@@ -170,13 +175,14 @@ std::vector<Tensor> Graph::backprop_roots() const {
 }
 
 void Graph::with_unchanged_roots(const std::function<void()>& build) const {
-  std::vector<std::pair<bool, bool>> roots;
-  for (const TensorRecord& record : state_->tensors)
-    roots.emplace_back(record.is_forward_root, record.is_backprop_root);
+  const std::vector<detail::TensorId> forward =
+      ids_where(*state_, [](const TensorRecord& record) { return record.is_forward_root; });
+  const std::vector<detail::TensorId> backprop =
+      ids_where(*state_, [](const TensorRecord& record) { return record.is_backprop_root; });
   const auto restore = [&] {
-    roots.resize(state_->tensors.size());
-    for (size_t id = 0; id < roots.size(); ++id) {
-      std::tie(state_->tensors[id].is_forward_root, state_->tensors[id].is_backprop_root) = roots[id];
+    for (const detail::TensorId id : state_->tensors.ids()) {
+      state_->tensors[id].is_forward_root = std::ranges::binary_search(forward, id);
+      state_->tensors[id].is_backprop_root = std::ranges::binary_search(backprop, id);
     }
   };
   try {

@@ -10,8 +10,8 @@ namespace graft {
 
 struct GraphOptions {
   uint64_t seed = 0;
-  /// The same seed, machine and number of threads give the same bits. 0 takes OpenMP's default or, in
-  /// an MPI job, this rank's share of the cores.
+  /// The same seed, machine and number of threads give the same bits. 0 takes OpenMP's default, within
+  /// the container's CPU quota, or, in an MPI job, this rank's share of the cores.
   int threads = 0;
   Backend backend = Backend::fused;
   /// Verifies the code after each pass, and fills the arena with NaN before each run.
@@ -81,7 +81,7 @@ class Graph {
   /// The parameter, state or input of this name, or no tensor.
   Tensor find(const std::string& name) const;
 
-  // Roots
+  // Roots. One that nothing holds any more is listed only until a compile frees it.
 
   std::vector<Tensor> forward_roots() const;
   std::vector<Tensor> backprop_roots() const;
@@ -118,7 +118,7 @@ class Graph {
  private:
   friend detail::Internals;
   explicit Graph(std::shared_ptr<detail::GraphState> state, std::nullptr_t) : state_(std::move(state)) {}
-  std::shared_ptr<detail::GraphState> state_;
+  CopiedOnMove<std::shared_ptr<detail::GraphState>> state_;
 };
 
 /// A prefix for names: `(g.scope() / "blocks" / 2).param("weight")` is "blocks.2.weight".
@@ -144,7 +144,7 @@ class Scope {
   friend Graph;
   Scope(Graph graph, std::string prefix) : graph_(std::move(graph)), prefix_(std::move(prefix)) {}
   Graph graph_;
-  std::string prefix_;
+  CopiedOnMove<std::string> prefix_;
 };
 
 }  // namespace graft

@@ -28,36 +28,36 @@ std::vector<std::string> Routine::pass_names() {
 
 std::vector<SizeValues> Routine::planned_sizes() const {
   std::vector<SizeValues> all;
-  for (const Specialised& plan : state_->plans) all.push_back(plan.sizes());
+  for (const Specialised& plan : state().plans) all.push_back(plan.sizes());
   return all;
 }
 
 Plan Routine::plan(const SizeValues& sizes) const {
-  if (state_->backend == Backend::interpreter) throw Error("an interpreted routine has no plan");
-  return Specialised(*state_->graph, *state_->gathered, state_->sizes_or_last(sizes),
-                     state_->compile_options())
+  if (state().backend == Backend::interpreter) throw Error("an interpreted routine has no plan");
+  return Specialised(*state().graph, *state().gathered, state().sizes_or_last(sizes),
+                     state().compile_options())
       .plan();
 }
 
 std::string Routine::code(const std::string& pass, const SizeValues& sizes) const {
   if (std::ranges::count(pass_names(), pass) == 0)
     throw Error(text("there is no pass '", pass, "': choose from ", join(pass_names(), ", ")));
-  ir::Program program = lower(*state_->graph, *state_->gathered, state_->sizes_or_last(sizes)).program;
-  if (pass != "gather") compile::run_passes(program, state_->compile_options(), pass);
+  ir::Program program = lower(*state().graph, *state().gathered, state().sizes_or_last(sizes)).program;
+  if (pass != "gather") compile::run_passes(program, state().compile_options(), pass);
   return ir::to_string(program.code, program.nodes);
 }
 
 std::string Routine::dot(const SizeValues& sizes) const {
-  ir::Program program = lower(*state_->graph, *state_->gathered, state_->sizes_or_last(sizes)).program;
-  compile::run_passes(program, state_->compile_options());
+  ir::Program program = lower(*state().graph, *state().gathered, state().sizes_or_last(sizes)).program;
+  compile::run_passes(program, state().compile_options());
   return ir::to_dot(program);
 }
 
 Plan Routine::profile(Bindings bindings, int runs) const {
   if (runs < 1) throw Error(text("a profile needs at least one run, not ", runs));
-  Specialised specialised(*state_->graph, *state_->gathered, infer_sizes(*state_->graph, bindings),
-                          state_->compile_options());
-  require_inputs(*state_->graph, specialised.lowered(), bindings);
+  Specialised specialised(*state().graph, *state().gathered, infer_sizes(*state().graph, bindings),
+                          state().compile_options());
+  require_inputs(*state().graph, specialised.lowered(), bindings);
   specialised.use_copies();
   const runtime::Buffer arena(specialised.arena_bytes(), "a profile's arena");
   Plan plan = specialised.plan();

@@ -21,7 +21,7 @@ Place with_rest(const Place& place, Ref ref, const Shape& rest) {
   if (ref.slot_of) {
     throw Error(text("the slot for ", state->describe(ref.id()), " already has its operator's projection"));
   }
-  ref.rest = state->solver.add(OpenShape::exactly(rest), ref.id(), false);
+  ref.rest = state->view(ref.id(), rest);
   return Internals::place(std::move(ref), Internals::left(place).where);
 }
 

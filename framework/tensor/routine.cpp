@@ -1,6 +1,10 @@
 #include <algorithm>
+#include <set>
 
 #include <graft/base/error.h>
+#include <graft/runtime/forks.h>
+#include <graft/tensor/detail/free_unreachable.h>
+#include <graft/tensor/detail/mentions.h>
 #include <graft/tensor/detail/routine_state.h>
 
 namespace graft {
@@ -14,6 +18,40 @@ Binding as_output(Binding binding) {
   return binding;
 }
 
+// Those of inputs that the routine does not read count too, so that one set of sizes serves all routines.
+std::set<std::string> size_names(const detail::GraphState& graph, const detail::Gathered& gathered) {
+  const std::scoped_lock lock(graph.solving);
+  detail::Mentions mentions;
+  mentions.add(gathered);
+  for (const auto& [name, id] : graph.names) {
+    if (graph.tensors[id].kind == TensorKind::input) mentions.tensors.push_back(id);
+  }
+  std::set<std::string> names = mentions.symbols;
+  const auto add = [&](const Size& size) {
+    for (const std::string& name : size.symbols()) names.insert(name);
+  };
+  for (const detail::TensorId id : mentions.tensors) {
+    mentions.shapes.push_back(graph.tensors[id].shape);
+    for (const Requirement& requirement : graph.tensors[id].requirements) {
+      add(requirement.left);
+      add(requirement.right);
+    }
+  }
+  for (const shape::ShapeId id : mentions.shapes) {
+    const OpenShape& shape = graph.solver.known(id);
+    if (shape.is_closed()) std::ranges::for_each(shape.closed().sizes(), add);
+  }
+  return names;
+}
+
+void require_size(const detail::GraphState& graph, const detail::Gathered& gathered,
+                  const std::string& name) {
+  const std::set<std::string> names = size_names(graph, gathered);
+  if (names.contains(name)) return;
+  throw Error(
+      text("the routine has no size '", name, "'; it has ", names.empty() ? "none" : join(names, ", ")));
+}
+
 }  // namespace
 
 Binding output_to(const Tensor& result, std::span<float> memory) { return as_output({result, memory}); }
@@ -25,8 +63,10 @@ Routine::Routine(const Graph& graph, const Code& code, const CompileOptions& opt
   if (steps != nullptr && Internals::state(code) != state) throw Error("the code belongs to another graph");
   if (!state->recordings.empty()) throw Error("a routine cannot be compiled while code is being written");
   if (options.max_plans == 0) throw Error("a routine needs room for at least one plan");
+  free_unreachable(*state);
   const auto gathered = std::make_shared<const detail::Gathered>(
       gather(*state, steps != nullptr ? *steps : detail::Steps{}, options.keep));
+  state->routines.emplace_back(gathered);
   state_ = std::make_unique<State>(state, gathered, options.backend.value_or(graph.options().backend),
                                    options.max_plans);
 }
@@ -36,21 +76,22 @@ Routine::Routine(Routine&&) noexcept = default;
 Routine& Routine::operator=(Routine&&) noexcept = default;
 Routine::~Routine() = default;
 
+Routine::State& Routine::state() const {
+  if (state_ == nullptr) throw Error("a routine is used after it was moved from");
+  return *state_;
+}
+
 Routine Routine::clone() const {
   return Routine(
-      std::make_unique<State>(state_->graph, state_->gathered, state_->backend, state_->max_plans));
+      std::make_unique<State>(state().graph, state().gathered, state().backend, state().max_plans));
 }
 
 SizeValues Routine::State::sizes_or_last(const SizeValues& sizes) const {
-  if (plans.empty()) return sizes;
-  const SizeValues& last = plans.front().sizes();
-  SizeValues all = sizes;
-  all.insert(last.begin(), last.end());
-  const auto stray =
-      std::ranges::find_if(sizes, [&](const auto& size) { return !last.contains(size.first); });
-  if (stray != sizes.end() && all.size() > sizes.size()) {
-    throw Error(text("the routine has no size '", stray->first, "'; it has ",
-                     join(last, ", ", [](const auto& size) { return size.first; })));
+  SizeValues all = plans.empty() ? SizeValues{} : plans.front().sizes();
+  for (const auto& [name, value] : sizes) {
+    if (!all.contains(name)) require_size(*graph, *gathered, name);
+    if (value < 0) throw Error(text("the size '", name, "' cannot be ", value));
+    all[name] = value;
   }
   return all;
 }
@@ -73,6 +114,7 @@ void Routine::State::choose_plan(Bindings bindings) {
   }
   if (next_signature == signature && plans.front().has_its_threads()) return;
 
+  const runtime::ForkDelay takes_locks;
   signature.clear();
   SizeValues sizes = infer_sizes(*graph, bindings);
   const auto fits = [&](const detail::Specialised& plan) {
@@ -94,7 +136,7 @@ void Routine::State::choose_plan(Bindings bindings) {
 }
 
 void Routine::run(Bindings bindings) {
-  State& state = *state_;
+  State& state = this->state();
   state.has_results = false;
   try {
     bindings = state.overlaps.resolve(bindings, state.arena);
@@ -129,14 +171,14 @@ Routine::State::Result Routine::State::result(const Tensor& tensor, Field field)
 }
 
 std::span<const float> Routine::floats(const Tensor& tensor) const {
-  state_->graph->require_type(state_->graph->id_of(tensor), ElementType::f32);
-  const auto [data, count] = state_->result(tensor, Field::value);
+  state().graph->require_type(state().graph->id_of(tensor), ElementType::f32);
+  const auto [data, count] = state().result(tensor, Field::value);
   return {static_cast<const float*>(data), count};
 }
 
 std::span<const int32_t> Routine::integers(const Tensor& tensor) const {
-  state_->graph->require_type(state_->graph->id_of(tensor), ElementType::i32);
-  const auto [data, count] = state_->result(tensor, Field::value);
+  state().graph->require_type(state().graph->id_of(tensor), ElementType::i32);
+  const auto [data, count] = state().result(tensor, Field::value);
   return {static_cast<const int32_t*>(data), count};
 }
 
@@ -146,7 +188,7 @@ std::vector<float> Routine::read(const Tensor& tensor) const {
 }
 
 std::vector<float> Routine::read_grad(const Tensor& tensor) const {
-  const auto [data, count] = state_->result(tensor, Field::grad);
+  const auto [data, count] = state().result(tensor, Field::grad);
   const std::span values(static_cast<const float*>(data), count);
   return {values.begin(), values.end()};
 }
@@ -161,14 +203,14 @@ double Routine::item(const Tensor& tensor) const {
 }
 
 std::vector<int64_t> Routine::dims(const Tensor& tensor) const {
-  return tensor.shape().dims(state_->sizes_or_last({}));
+  return tensor.shape().dims(state().sizes_or_last({}));
 }
 
 std::string Routine::to_string(const Tensor& tensor) const {
   const std::vector<float> values = read(tensor);
   Shape shape = tensor.shape();
   for (Row* row : {&shape.batch, &shape.input, &shape.output}) {
-    for (Axis& axis : *row) axis.size = axis.size.evaluate(state_->sizes_or_last({}));
+    for (Axis& axis : *row) axis.size = axis.size.evaluate(state().sizes_or_last({}));
   }
   return format_tensor(tensor.name(), shape, values);
 }

@@ -93,8 +93,8 @@ class Routine {
   /// The tensor with its name, axes and values.
   std::string to_string(const Tensor& tensor) const;
 
-  // Seeing inside. Sizes that are left out are those of the last run. None of these changes the graph's
-  // values.
+  // Seeing inside. Sizes that are left out are those of the last run. A size that neither the routine
+  // nor an input has is an error. None of these changes the graph's values.
 
   /// The sizes that it has plans for, the last run's first.
   std::vector<SizeValues> planned_sizes() const;
@@ -114,6 +114,9 @@ class Routine {
  private:
   struct State;
   explicit Routine(std::unique_ptr<State> state);
+  /// Throws if the routine was moved from.
+  State& state() const;
+
   std::unique_ptr<State> state_;
 };
 

@@ -29,9 +29,7 @@ std::span<Element> elements(const Tensor& tensor, Field field, ElementType type)
 
 }  // namespace
 
-bool Tensor::is(const Tensor& other) const {
-  return id_ == other.id_ && graph_.lock() == other.graph_.lock();
-}
+bool Tensor::is(const Tensor& other) const { return anchor_ == other.anchor_; }
 
 Graph Tensor::graph() const { return Internals::graph(Internals::state(*this)); }
 TensorKind Tensor::kind() const { return record_of(*this).kind; }

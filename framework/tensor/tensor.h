@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 
+#include <graft/base/copied_on_move.h>
 #include <graft/base/element_type.h>
 #include <graft/base/text.h>
 #include <graft/shape/shape.h>
@@ -17,6 +18,8 @@ namespace detail {
 struct GraphState;
 struct Internals;
 using TensorId = size_t;
+/// All handles to one tensor share this, so its use count tells whether any is left.
+using Anchor = std::shared_ptr<const std::weak_ptr<GraphState>>;
 }  // namespace detail
 
 /// Whether a tensor has a gradient. `if_needed` gives it one if an operand has one.
@@ -35,7 +38,7 @@ enum class Saved : uint8_t { with_model, with_training, never };
 
 /// A cheap handle to a value that a graph knows how to compute. Writing a tensor computes nothing: the tensor
 /// carries its forward code and, if it is differentiable, its backprop code. It does not keep its graph
-/// alive.
+/// alive. A tensor without a declared name lives as long as a handle, code or another tensor needs it.
 class Tensor {
  public:
   /// No tensor: what an optional operand defaults to.
@@ -85,7 +88,7 @@ class Tensor {
   // The rest is for stored tensors: constants, parameters and state. Routine::read gives computed ones.
 
   Saved saved() const;
-  /// The memory itself, row-major. It stays where it is for the life of the graph.
+  /// The memory itself, row-major. It stays where it is for the life of the tensor.
   std::span<std::byte> bytes() const;
   std::span<float> floats() const;
   std::span<int32_t> integers() const;
@@ -104,7 +107,7 @@ class Tensor {
   friend detail::Internals;
   static constexpr detail::TensorId none = -1;
 
-  std::weak_ptr<detail::GraphState> graph_;
+  CopiedOnMove<detail::Anchor> anchor_;
   detail::TensorId id_ = none;
 };
 

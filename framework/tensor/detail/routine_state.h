@@ -26,7 +26,7 @@ struct Routine::State {
             .fuse = backend != Backend::unfused,
             .verify = graph->options.checked};
   }
-  /// These, and where they leave one out, the last run's. Throws if that would hide a misspelt name.
+  /// These, and where they leave one out, the last run's. Throws if one of these does not exist.
   SizeValues sizes_or_last(const SizeValues& sizes) const;
 
   void choose_plan(Bindings bindings);

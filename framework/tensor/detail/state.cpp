@@ -8,10 +8,22 @@
 #include <graft/tensor/detail/state.h>
 
 namespace graft::detail {
+namespace {
+
+std::span<std::byte> allocate(GraphState& state, TensorId id, int64_t bytes) {
+  const TensorRecord& record = state.tensors[id];
+  if (record.kind != TensorKind::constant) return state.pool.take(bytes, state.describe(id));
+  record.stored->constant_memory = runtime::Buffer(bytes, state.describe(id));
+  state.constant_bytes += bytes;
+  return {record.stored->constant_memory.data(), static_cast<size_t>(bytes)};
+}
+
+}  // namespace
 
 GraphState::GraphState(GraphOptions given)
     : options(std::move(given)),
       solver([this](size_t id) { return shape::Owner{name_of(id), tensors[id].where}; }) {
+  scopes.push_back({});  // The root scope.
   if (options.replicas == nullptr) {
     const World launched = world();
     options.replicas = launched.ranks;
@@ -42,6 +54,7 @@ Tensor GraphState::add(TensorRecord record, const OpenShape& shape, bool is_decl
     }
   }
   record.shape = solver.add(shape, id, is_declared);
+  record.anchor = std::make_shared<const std::weak_ptr<GraphState>>(weak_from_this());
   tensors.push_back(std::move(record));
   return handle(id);
 }
@@ -89,6 +102,15 @@ Ref GraphState::ref(TensorId id, Field field) {
   return {.tensor = handle(id), .field = field, .rest = tensors[id].shape};
 }
 
+// Equal views are one shape, so that a parameter does not gather one for each expression that ever used it.
+shape::ShapeId GraphState::view(TensorId id, const Shape& shape) {
+  const OpenShape wanted = OpenShape::exactly(shape);
+  std::vector<shape::ShapeId>& views = tensors[id].views;
+  const auto found =
+      std::ranges::find_if(views, [&](shape::ShapeId each) { return solver.known(each) == wanted; });
+  return found != views.end() ? *found : views.emplace_back(solver.add(wanted, id, false));
+}
+
 std::span<std::byte> GraphState::memory(TensorId id, Field field) {
   const TensorRecord& record = tensors[id];
   if (record.stored == nullptr) {
@@ -103,7 +125,7 @@ std::span<std::byte> GraphState::memory(TensorId id, Field field) {
           text(describe(id), " is stored, so its shape ", to_string(shape), " cannot depend on a symbol"));
     }
     const auto count = static_cast<size_t>(shape.elements().number());
-    const std::span<std::byte> fresh = pool.take((shape.elements() * element_bytes).number(), describe(id));
+    const std::span<std::byte> fresh = allocate(*this, id, (shape.elements() * element_bytes).number());
     if (field == Field::value && record.stored->init) {
       const StandardFloats standard;
       const std::span values(reinterpret_cast<float*>(fresh.data()), count);
@@ -155,18 +177,18 @@ Steps GraphState::record(Recording fresh, const std::function<void()>& body) {
 
 std::shared_ptr<GraphState> Internals::state(const Tensor& tensor) {
   if (!tensor) throw Error("an empty Tensor is used: it was never set, or the operator has no such operand");
-  std::shared_ptr<GraphState> state = tensor.graph_.lock();
+  std::shared_ptr<GraphState> state = tensor.anchor_->lock();
   if (state == nullptr) throw Error("a tensor is used after its graph was destroyed");
   return state;
 }
 
 bool Internals::belongs_to(const Tensor& tensor, const GraphState& state) {
-  return tensor.graph_.lock().get() == &state;
+  return tensor && tensor.anchor_->lock().get() == &state;
 }
 
 Tensor Internals::tensor(GraphState& state, TensorId id) {
   Tensor tensor;
-  tensor.graph_ = state.weak_from_this();
+  tensor.anchor_ = state.tensors[id].anchor;
   tensor.id_ = id;
   return tensor;
 }
@@ -179,6 +201,7 @@ Code Internals::code(GraphState& state, Steps steps) {
   Code code;
   code.graph_ = state.weak_from_this();
   code.steps_ = std::make_shared<const Steps>(std::move(steps));
+  state.codes.emplace_back(code.steps_);
   return code;
 }
 

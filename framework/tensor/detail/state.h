@@ -5,11 +5,14 @@
 #include <mutex>
 
 #include <graft/base/error.h>
+#include <graft/base/id_table.h>
 #include <graft/runtime/buffer.h>
 #include <graft/tensor/detail/steps.h>
 #include <graft/tensor/op.h>
 
 namespace graft::detail {
+
+struct Gathered;
 
 /// The memory of a constant, a parameter or state.
 struct Stored {
@@ -20,6 +23,7 @@ struct Stored {
   std::optional<TensorId> staged;  ///< Where operators write its next value.
   std::optional<TensorId> stages;  ///< The other way round.
   bool is_frozen = false;
+  runtime::Buffer constant_memory;  ///< A constant may be freed, so it takes nothing from the graph's pool.
 };
 
 /// A function, or a parameter that takes one.
@@ -30,7 +34,8 @@ struct Callable {
   std::optional<Steps> body;
 };
 
-/// A tensor holds only its own statements. Its full code is gathered for each routine.
+/// A tensor holds only its own statements. Its full code is gathered for each routine. `Mentions` must know
+/// every id in here.
 struct TensorRecord {
   TensorKind kind = TensorKind::computed;
   ElementType type = ElementType::f32;
@@ -55,6 +60,8 @@ struct TensorRecord {
 
   std::unique_ptr<Stored> stored;
   std::unique_ptr<Callable> callable;
+  std::vector<shape::ShapeId> views;  ///< The other shapes that code sees it, or a part of it, in.
+  Anchor anchor;
 };
 
 /// The body of a loop, a `when` or a function.
@@ -103,6 +110,8 @@ struct GraphState : std::enable_shared_from_this<GraphState> {
     return solver.close(tensors[id].shape);
   }
   Ref ref(TensorId id, Field field = Field::value);
+  /// The solver's id for one of the tensor's `views`, which is added if it is new.
+  shape::ShapeId view(TensorId id, const Shape& shape);
   /// A stored tensor's memory, allocated and initialised on first use.
   std::span<std::byte> memory(TensorId id, Field field);
   /// Sets every element of that memory, or of a copy of it. Throws if the tensor's type cannot hold the
@@ -125,11 +134,17 @@ struct GraphState : std::enable_shared_from_this<GraphState> {
   /// Asking the solver changes it, and routines on several threads ask when they meet new sizes.
   mutable std::recursive_mutex solving;
   runtime::Pool pool;
-  std::deque<TensorRecord> tensors;
+  IdTable<TensorRecord> tensors;
   std::map<std::string, TensorId> names;
-  std::vector<ScopeRecord> scopes{1};
+  IdTable<ScopeRecord> scopes;
   std::deque<Recording> recordings;
   std::map<std::string, int64_t> random_paths;  ///< How often each was used.
+
+  // For `free_unreachable`. Code names tensors by id, so handles alone do not tell what is needed.
+  std::vector<std::weak_ptr<const Steps>> codes;
+  std::vector<std::weak_ptr<const Gathered>> routines;
+  int64_t constant_bytes = 0;
+  int64_t bytes_after_freeing = 0;
 };
 
 /// The way into the public handles.
