@@ -22,7 +22,7 @@ include(cmake/parts.cmake)
 include(cmake/sanitize.cmake)
 
 find_package(OpenMP REQUIRED)
-find_package(dnnl 3.13 CONFIG REQUIRED)
+include(cmake/onednn.cmake)
 find_package(hwy 1.4 CONFIG REQUIRED)
 find_package(xbyak CONFIG REQUIRED)
 

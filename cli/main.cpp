@@ -1,5 +1,7 @@
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
+#include <string_view>
 
 #include <graft/base/error.h>
 
@@ -7,6 +9,8 @@
 
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes is then an error like a full disk.
+  // A rank can join its job only once, so its script must be left that for training.
+  if (argc < 2 || std::string_view(argv[1]) != "train") ::setenv("GRAFT_MPI", "0", 1);
   try {
     return graft::cli::run(argc, argv);
   } catch (const graft::InternalError& error) {

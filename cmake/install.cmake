@@ -17,6 +17,7 @@ install(SCRIPT ${CMAKE_CURRENT_LIST_DIR}/install_headers.cmake)
 # Every dependency is private, so the exported target is all the configuration that there is.
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/graft)
 install(EXPORT graft NAMESPACE graft:: FILE graftConfig.cmake DESTINATION ${package_dir})
-write_basic_package_version_file(graftConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+# Until 1.0, each minor version may break programs.
+write_basic_package_version_file(graftConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/graftConfigVersion.cmake DESTINATION ${package_dir})
 install(FILES LICENSE CHANGELOG.md TYPE DOC)

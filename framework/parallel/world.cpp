@@ -2,8 +2,10 @@
 #include <array>
 #include <cstdlib>
 #include <filesystem>
+#include <optional>
 
 #include <dlfcn.h>
+#include <poll.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -12,18 +14,26 @@
 #include <graft/parallel/collectives.h>
 #include <graft/parallel/mpi/module.h>
 #include <graft/parallel/world.h>
+#include <graft/runtime/cores.h>
 
 namespace graft {
 namespace {
 
 int64_t number_in_environment(const char* name, int64_t otherwise) {
   const char* value = std::getenv(name);
-  return value == nullptr ? otherwise : std::strtoll(value, nullptr, 10);
+  return value == nullptr || *value == '\0' ? otherwise : std::strtoll(value, nullptr, 10);
+}
+
+// A rank can join once. When that process has left, the launcher closes the connection that the rank's script
+// hands on to its next command.
+bool launcher_has_hung_up() {
+  pollfd connection{.fd = static_cast<int>(number_in_environment("PMI_FD", -1))};
+  return ::poll(&connection, 1, 0) == 1 && (connection.revents & POLLHUP) != 0;
 }
 
 // MPI has no way to ask this before it is started, so it is read from what the launchers set.
 int64_t launched_ranks() {
-  if (number_in_environment("GRAFT_MPI", 1) == 0) return 1;
+  if (number_in_environment("GRAFT_MPI", 1) == 0 || launcher_has_hung_up()) return 1;
   const bool has_pmix = std::getenv("PMIX_RANK") != nullptr;
   const int64_t by_slurm = has_pmix ? number_in_environment("SLURM_STEP_NUM_TASKS", 1) : 1;
   return number_in_environment("OMPI_COMM_WORLD_SIZE", number_in_environment("PMI_SIZE", by_slurm));
@@ -45,12 +55,16 @@ std::shared_ptr<Communicator> load_mpi() {
 
 struct Placement {
   std::array<char, 256> host{};
-  cpu_set_t cores{};
+  cpu_set_t cores = runtime::usable_cores();
+  std::optional<runtime::CpuQuota> quota = runtime::cpu_quota();
 
-  bool competes_with(const Placement& other) const {
+  bool shares_cores_with(const Placement& other) const {
     cpu_set_t both;
     CPU_AND(&both, &cores, &other.cores);
     return host == other.host && CPU_COUNT(&both) > 0;
+  }
+  bool shares_quota_with(const Placement& other) const {
+    return host == other.host && quota && other.quota && quota->group == other.quota->group;
   }
 };
 
@@ -58,10 +72,14 @@ struct Placement {
 int share_of_cores(Communicator& ranks) {
   Placement own;
   ::gethostname(own.host.data(), own.host.size() - 1);
-  ::sched_getaffinity(0, sizeof own.cores, &own.cores);
-  const auto rivals = std::ranges::count_if(all_gather(ranks, own),
-                                            [&](const Placement& other) { return own.competes_with(other); });
-  const int64_t share = CPU_COUNT(&own.cores) / std::max<int64_t>(rivals, 1);
+  int64_t on_these_cores = 0;
+  int64_t in_this_quota = 0;
+  for (const Placement& other : all_gather(ranks, own)) {
+    if (own.shares_cores_with(other)) ++on_these_cores;
+    if (own.shares_quota_with(other)) ++in_this_quota;
+  }
+  int64_t share = CPU_COUNT(&own.cores) / std::max<int64_t>(on_these_cores, 1);
+  if (own.quota) share = std::min(share, own.quota->cores / in_this_quota);
   const int64_t threads = std::max<int64_t>(number_in_environment("OMP_NUM_THREADS", share), 1);
   return static_cast<int>(std::ranges::min(all_gather(ranks, threads)));
 }
@@ -72,6 +90,7 @@ World join_job(int64_t launched) {
     throw Error(text("the launcher started ", launched, " ranks, but MPI sees ", ranks->size(),
                      ": use the launcher of the MPI that Graft was built with"));
   }
+  ::setenv("GRAFT_MPI", "0", 1);  // A program that this one starts inherits the launcher's variables.
   return {ranks, share_of_cores(*ranks)};
 }
 

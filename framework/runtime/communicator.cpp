@@ -6,6 +6,7 @@
 #include <graft/base/error.h>
 #include <graft/base/text.h>
 #include <graft/runtime/communicator.h>
+#include <graft/runtime/forks.h>
 #include <graft/runtime/rank_order_sum.h>
 
 namespace graft {
@@ -19,6 +20,7 @@ struct Meeting {
   size_t arrived = 0;
   size_t round = 0;
   std::string failure;
+  runtime::ProcessMark process;
 };
 
 class LocalReplica : public Communicator {
@@ -34,6 +36,8 @@ class LocalReplica : public Communicator {
   // The last to arrive copies for all, so no replica's memory is read after it has left.
   void all_gather(std::span<const std::byte> own, std::span<std::byte> all) override {
     Meeting& meeting = *meeting_;
+    if (meeting.process.is_inherited() && size() > 1)
+      throw Error("merge: the other replicas are threads of the process that forked this one");
     std::unique_lock lock(meeting.mutex);
     const size_t round = meeting.round;
     meeting.sources[rank_] = own;
@@ -72,6 +76,7 @@ class LocalReplica : public Communicator {
   }
 
   void abandon() override {
+    if (meeting_->process.is_inherited()) return;
     const std::scoped_lock lock(meeting_->mutex);
     if (meeting_->failure.empty()) meeting_->failure = text("replica ", rank_, " has stopped");
     meeting_->changed.notify_all();

@@ -1,18 +1,33 @@
 #include <algorithm>
+#include <cstdlib>
 
 #include <omp.h>
 
 #include <graft/base/error.h>
 #include <graft/base/text.h>
+#include <graft/runtime/cores.h>
 #include <graft/runtime/threads.h>
 
 namespace graft::runtime {
+namespace {
+
+// OpenMP counts the cores but knows no quota. A number that the user or the host gave it stands.
+int default_threads() {
+  const int threads = omp_get_max_threads();
+  const char* const setting = std::getenv("OMP_NUM_THREADS");
+  const bool was_chosen = (setting != nullptr && *setting != '\0') || threads != omp_get_num_procs();
+  if (was_chosen) return threads;
+  const std::optional<CpuQuota> quota = cpu_quota();
+  return quota ? std::min(threads, quota->cores) : threads;
+}
+
+}  // namespace
 
 int thread_count(int wanted) {
   constexpr int limit = 1024;
   if (wanted < 0 || wanted > limit)
     throw Error(text("the number of threads must be from 0 to ", limit, ", not ", wanted));
-  return wanted == 0 ? omp_get_max_threads() : wanted;
+  return wanted == 0 ? default_threads() : wanted;
 }
 
 int guaranteed_threads(int wanted) {

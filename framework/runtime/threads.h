@@ -2,7 +2,7 @@
 
 namespace graft::runtime {
 
-/// The number asked for or, for 0, OpenMP's default. Throws if it is negative or absurd.
+/// The number asked for or, for 0, OpenMP's default within the CPU quota. Throws if it is negative or absurd.
 int thread_count(int wanted);
 
 /// How many of these threads a oneDNN call is sure to get, here and now. A primitive that gets fewer than it

@@ -37,7 +37,7 @@ Session::Session() : owns_mpi_(!answer_of(MPI_Initialized)) {
 
 // Not aborting before the exit gives the program the time to say what went wrong.
 Session::~Session() {
-  if (answer_of(MPI_Finalized)) return;
+  if (::getpid() != process_ || answer_of(MPI_Finalized)) return;
   if (has_failed_) {
     std::fflush(nullptr);
     // A launcher drops the output that it has not passed on when the abort reaches it.
@@ -61,6 +61,8 @@ void Session::leave() {
 }
 
 int64_t Session::next_operation() {
+  if (::getpid() != process_)
+    throw Error(text("a forked child of rank ", rank_, " cannot reach the other ranks"));
   if (has_failed_) throw Error(text("rank ", rank_, " has failed before, and cannot reach the others again"));
   return ++operations_;
 }

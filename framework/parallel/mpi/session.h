@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <mpi.h>
+#include <unistd.h>
 
 namespace graft::mpi {
 
@@ -25,7 +26,7 @@ class Session {
   int rank() const { return rank_; }
   int size() const { return size_; }
 
-  /// Numbers the operations that all ranks make together. Throws after a failure.
+  /// Numbers the operations that all ranks make together. Throws after a failure, and in a forked child.
   int64_t next_operation();
   /// For a loop that waits for the operation: throws if a rank has left without making it.
   void keep_waiting_for(int64_t operation);
@@ -34,6 +35,7 @@ class Session {
  private:
   void leave();
 
+  pid_t process_ = ::getpid();  ///< A forked child has a copy of the session, but is no rank.
   bool owns_mpi_ = false;
   bool has_failed_ = false;
   MPI_Comm ranks_ = MPI_COMM_NULL;

@@ -11,6 +11,7 @@ const dnnl::engine& cpu_engine() {
 dnnl::primitive_attr attributes(const dnnl::post_ops& post_ops) {
   dnnl::primitive_attr result;
   result.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  result.set_fpmath_mode(dnnl::fpmath_mode::strict);
   result.set_post_ops(post_ops);
   return result;
 }
@@ -27,7 +28,8 @@ dnnl::memory::desc strided(const dnnl::memory::dims& dims, const dnnl::memory::d
 
 Primitive::Primitive(const dnnl::primitive_desc_base& descriptor, const std::vector<int>& arguments,
                      size_t parts)
-    : primitive_(descriptor.get()),
+    : cache_share_(std::make_unique<CacheShare>()),
+      primitive_(descriptor.get()),
       calls_(parts),
       scratch_bytes_(round_up(static_cast<int64_t>(descriptor.scratchpad_desc().get_size()), alignment)) {
   std::vector<int> all = arguments;

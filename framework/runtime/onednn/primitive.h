@@ -1,14 +1,18 @@
 #pragma once
 
+#include <memory>
+
 #include <oneapi/dnnl/dnnl.hpp>
 
+#include <graft/runtime/onednn/cache_share.h>
 #include <graft/runtime/stage.h>
 
 namespace graft::runtime {
 
 const dnnl::engine& cpu_engine();
 
-/// The caller provides the scratchpad: only that is safe on several threads.
+/// The caller provides the scratchpad: only that is safe on several threads. Products are in f32, whatever
+/// oneDNN's default is in this process.
 dnnl::primitive_attr attributes(const dnnl::post_ops& post_ops = {});
 dnnl::post_ops add_to_destination();
 
@@ -33,6 +37,7 @@ class Primitive {
     std::vector<dnnl::memory> memories;
     std::vector<dnnl_exec_arg_t> arguments;
   };
+  std::unique_ptr<CacheShare> cache_share_;
   dnnl::primitive primitive_;
   std::vector<Call> calls_;
   int64_t scratch_bytes_ = 0;
