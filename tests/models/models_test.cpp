@@ -27,9 +27,9 @@ std::vector<FullSize> full_sizes() {
 }
 
 Plan plan_of(const FullSize& model, const OptimizerSpec& optimizer) {
-  return ModelProblem(Graph({.checked = true}), model.settings)
-      .training_step(optimizer)
-      .plan({{"n", model.batch}, {"length", 64}});
+  SizeValues sizes{{"n", model.batch}};
+  if (model.settings.is_language_model()) sizes["length"] = 64;
+  return ModelProblem(Graph({.checked = true}), model.settings).training_step(optimizer).plan(sizes);
 }
 
 TEST(Models, HaveAllTheirParametersBeforeAnyUse) {
