@@ -6,12 +6,13 @@
 
 namespace graft {
 
-Tensor detail::softmax(const OpCall& call, const Tensor& t, int axis, EmptySoftmax empty) {
+Tensor detail::softmax(const OpCall& call, const Tensor& t, int axis, SoftmaxUse use) {
   const Shape shape = t.shape();
   const Shape per_row = Grouping(call, t, {axis}, true).shape;
-  // Any other row has a finite peak, and a total of at least 1.
+  const bool is_masked = use == SoftmaxUse::masked;
+  // A row that is not all -inf has a finite peak, and a total of at least 1.
   const auto at_least = [&](const Expr& value, double bound) {
-    return empty == EmptySoftmax::zeros ? max(value, bound) : value;
+    return is_masked ? max(value, bound) : value;
   };
   const auto forward = [&](const Slots& s) {
     const Place peak = s.temp("peak", per_row).max_with(s.v1);
@@ -21,14 +22,15 @@ Tensor detail::softmax(const OpCall& call, const Tensor& t, int axis, EmptySoftm
     s.v = power * (s.temp("scale", per_row) = 1 / at_least(total, 1));
   };
   const auto backprop = [&](const Slots& s) {
-    const Place flow = s.temp("flow", shape) = s.g * s.v;
-    s.g1 += flow - s.v * (s.temp("total_flow", per_row) += flow);
+    const Place flow = s.temp("flow", shape) = is_masked ? select(s.v, nonzero_mul(s.g, s.v), 0) : s.g * s.v;
+    const Place total = s.temp("total_flow", per_row) += flow;
+    s.g1 += flow - (is_masked ? nonzero_mul(total, s.v) : total * s.v);
   };
   return call.make({.shape = shape, .forward = forward, .backprop = backprop});
 }
 
 Tensor softmax(const Tensor& t, int axis, Where where) {
-  return detail::softmax({"softmax", {t}, where}, t, axis, detail::EmptySoftmax::nan);
+  return detail::softmax({"softmax", {t}, where}, t, axis, detail::SoftmaxUse::plain);
 }
 
 Tensor log_softmax(const Tensor& t, int axis, Where where) {

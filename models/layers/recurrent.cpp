@@ -1,4 +1,6 @@
+#include <graft/models/layers/padding.h>
 #include <graft/models/layers/recurrent.h>
+#include <graft/ops/detail/checked_values.h>
 #include <graft/ops/ops.h>
 #include <graft/optim/option_checks.h>
 #include <graft/tensor/scan.h>
@@ -48,14 +50,21 @@ Recurrence Recurrent::operator()(const Tensor& x, const Tensor& lengths, std::ve
     checks.fail(text("the initial state must be ", state_count(), " tensors, not ", initial.size()));
   }
   for (Tensor& part : initial) part = reshape(part, state_shape, where);
-  const Tensor ends = lengths ? reshape(lengths, state_shape.replaced(-1, {1}), where) : Tensor();
+  Tensor inputs = x;
+  Tensor ends;
+  if (lengths) {
+    const Tensor checked =
+        detail::checked_lengths({name_, {lengths}, where}, "the lengths", lengths, x.size(time_axis));
+    inputs = with_harmless_padding(x, checked, {}, where);
+    ends = reshape(checked, state_shape.replaced(-1, {1}), where);
+  }
 
   const auto body = [&](const ScanStep& step) {
     const std::vector<Tensor> next = cell_ == RecurrentCell::lstm ? lstm_step(step.slices[0], step.carries)
                                                                   : gru_step(step.slices[0], step.carries);
     return ends ? skip_padding(step, ends, next) : ScanResult{.carries = next, .outputs = {next[0]}};
   };
-  const ScanResult result = scan(initial, {project_inputs(x, where)}, body, {.axis = time_axis}, where);
+  const ScanResult result = scan(initial, {project_inputs(inputs, where)}, body, {.axis = time_axis}, where);
   return {.outputs = reshape(result.outputs[0], output_shape, where).named(name_),
           .last = result.carries[0].named(name_ + ".last"),
           .state = result.carries};

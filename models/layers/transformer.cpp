@@ -1,3 +1,4 @@
+#include <graft/models/layers/padding.h>
 #include <graft/models/layers/transformer.h>
 #include <graft/ops/ops.h>
 #include <graft/optim/option_checks.h>
@@ -22,6 +23,12 @@ Tensor cached(SequenceMemory& memory, const std::string& name, const Tensor& pie
   return cache;
 }
 
+Tensor harmless(const Tensor& x, const AttentionContext& context) {
+  if (!context.lengths) return x;
+  return with_harmless_padding(x, context.lengths,
+                               context.memory != nullptr ? context.memory->position() : Tensor());
+}
+
 }  // namespace
 
 SelfAttention::SelfAttention(const Scope& scope, int64_t width, int64_t heads,
@@ -41,7 +48,7 @@ Tensor SelfAttention::operator()(const Tensor& x, Mode mode, const AttentionCont
   const OptionChecks checks(name_);
   if (x.rank() != 3)
     checks.fail(text('\'', x.name(), "' must be [n, length, width], not ", to_string(x.shape())));
-  const std::vector<Tensor> parts = chunk(in_(x), 3);
+  const std::vector<Tensor> parts = chunk(in_(harmless(x, context)), 3);
   const auto by_head = [&](size_t part, const std::string& role) {
     return swap_axes(unflatten(parts[part], -1, {heads_, inferred}), 1, 2).named(text(name_, '.', role));
   };
@@ -49,8 +56,12 @@ Tensor SelfAttention::operator()(const Tensor& x, Mode mode, const AttentionCont
   Tensor keys = by_head(1, "keys");
   Tensor values = by_head(2, "values");
 
-  AttentionOptions options{
-      .causal = is_causal_, .key_lengths = context.lengths, .dropout = dropout_, .mode = mode};
+  // The padding is harmless by now, and a cache starts at zero.
+  AttentionOptions options{.causal = is_causal_,
+                           .key_lengths = context.lengths,
+                           .dropout = dropout_,
+                           .mode = mode,
+                           .hidden_is_finite = true};
   if (context.memory != nullptr) {
     if (!is_causal_) checks.fail("only causal attention can read a sequence piece by piece");
     keys = cached(*context.memory, keys.name(), keys);
@@ -72,7 +83,9 @@ TransformerBlock::TransformerBlock(const Scope& scope, int64_t width, int64_t he
       down_(scope / "mlp" / "c_proj", width, projection(4 * width, options.residual_init, options)) {}
 
 Tensor TransformerBlock::operator()(const Tensor& x, Mode mode, const AttentionContext& context) const {
-  const Tensor attended = (x + attention_(attention_norm_(x), mode, context)).named(name_ + ".attended");
+  const Tensor stream = harmless(x, context);
+  const Tensor attended =
+      (stream + attention_(attention_norm_(stream), mode, context)).named(name_ + ".attended");
   const Tensor change = down_(gelu_tanh(up_(mlp_norm_(attended))));
   return (attended + dropout(change, dropout_, mode)).named(name_);
 }

@@ -19,7 +19,7 @@ struct TransformerOptions {
 
 /// What attention may look at, apart from x itself.
 struct AttentionContext {
-  /// Integers [n]: how many of each sample's positions are no padding.
+  /// Integers [n]: how many of each sample's positions are no padding. A run throws if one is out of range.
   Tensor lengths;
   /// Makes x the next piece of a sequence whose earlier keys and values are cached there. It needs `causal`.
   SequenceMemory* memory = nullptr;

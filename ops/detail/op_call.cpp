@@ -17,11 +17,15 @@ OpCall::OpCall(std::string name, const std::vector<Tensor>& operands, Where wher
   std::ranges::copy_if(operands, std::back_inserter(operands_), [](const Tensor& t) { return bool(t); });
 }
 
+std::string OpCall::message(const std::string& fault) const {
+  return text(name_, " (", to_string(where_), "): ", fault);
+}
+
 void OpCall::fail(const std::string& fault) const {
   const auto line = [](const Tensor& t) {
     return text("\n  ", quoted(t), "  ", to_string(known_shape(t)), "  from ", to_string(t.where()));
   };
-  throw Error(text(name_, " (", to_string(where_), "): ", fault, join(operands_, "", line)));
+  throw Error(message(fault) + join(operands_, "", line));
 }
 
 size_t OpCall::axis(const Tensor& t, int axis) const {

@@ -12,6 +12,8 @@ class OpCall {
   OpCall(std::string name, const std::vector<Tensor>& operands, Where where);
 
   Where where() const { return where_; }
+  /// The fault, after the operator and the caller's line.
+  std::string message(const std::string& fault) const;
   [[noreturn]] void fail(const std::string& fault) const;
 
   /// The axis number from 0 up.

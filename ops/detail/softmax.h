@@ -4,9 +4,12 @@
 
 namespace graft::detail {
 
-/// What softmax gives where all elements are -inf.
-enum class EmptySoftmax : uint8_t { nan, zeros };
+enum class SoftmaxUse : uint8_t {
+  plain,
+  /// A row of all -inf gives zeros. No NaN flows back from a weight of 0, or from a row without a gradient.
+  masked,
+};
 
-Tensor softmax(const OpCall& call, const Tensor& t, int axis, EmptySoftmax empty);
+Tensor softmax(const OpCall& call, const Tensor& t, int axis, SoftmaxUse use);
 
 }  // namespace graft::detail

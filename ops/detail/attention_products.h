@@ -1,0 +1,40 @@
+#pragma once
+
+#include <graft/ops/detail/op_call.h>
+
+namespace graft::detail {
+
+/// Attention's two matmuls, for operands of [n, heads, positions, width].
+///
+/// A matmul multiplies even what has a weight or a gradient of 0, and 0 times NaN is NaN. With `shields`, NaN
+/// and infinity reach only the queries that see them, and no gradient unless those queries' results have one.
+class AttentionProducts {
+ public:
+  AttentionProducts(OpCall& call, const Tensor& q, const Tensor& k, const Tensor& v, bool shields);
+
+  /// q k^T
+  Tensor scores() const;
+  /// weights v
+  Tensor mix(const Tensor& weights) const;
+
+ private:
+  Indices score() const { return {sample_, head_, query_, key_}; }
+  Indices of_query(const Index& column) const { return {sample_, head_, query_, column}; }
+  Indices of_key(const Index& column) const { return {sample_, key_head_, key_, column}; }
+
+  Tensor multiply_values(const Tensor& weights, const Tensor& values) const;
+  Tensor restore_nan(const Tensor& mixed, const Tensor& weights) const;
+
+  const OpCall& call_;
+  Tensor q_;
+  Tensor k_;
+  Tensor v_;
+  bool shields_;
+  Index sample_ = 0;
+  Index key_head_ = 0;
+  Index head_ = 0;
+  Index query_ = 0;
+  Index key_ = 0;
+};
+
+}  // namespace graft::detail
