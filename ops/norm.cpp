@@ -1,4 +1,4 @@
-#include <graft/ops/detail/axes.h>
+#include <graft/ops/detail/centring.h>
 #include <graft/ops/norm.h>
 
 namespace graft {
@@ -26,23 +26,25 @@ struct Norm {
   Place per_group(const Slots& s, const std::string& name) const {
     return s.temp(name, by.shape).at(by.group);
   }
-  Place average(const Slots& s, const std::string& name, const Place& total) const {
-    return per_group(s, name) = total / by.count;
-  }
   Expr scaled(const Expr& value) const { return weight ? value * weight.value()(channel) : value; }
   Expr shifted(const Expr& value) const { return bias ? value + bias.value()(channel) : value; }
   Expr centred(const Slots& s) const {
-    return centres ? s.v1.at(by.element) - per_group(s, "mean") : Expr(s.v1.at(by.element));
+    return centres ? Centring(s, by).deviation() : Expr(s.v1.at(by.element));
   }
 
-  void forward(const Slots& s) const {
-    if (centres) average(s, "mean", per_group(s, "sum") += s.v1.at(by.element));
-    const Place variance = average(s, "variance", per_group(s, "squares") += centred(s) * centred(s));
-    const Place inverse = per_group(s, "inverse_deviation") = 1 / sqrt(variance + epsilon);
+  Place sum_squares(const Slots& s) const {
+    return centres ? Centring(s, by).measure() : per_group(s, "squares") += centred(s) * centred(s);
+  }
+
+  // Gives each group's sum of squared deviations.
+  Place forward(const Slots& s) const {
+    const Place squares = sum_squares(s);
+    const Place inverse = per_group(s, "inverse_deviation") = 1 / sqrt(squares / by.count + epsilon);
     // Where it can, the weight joins the factor that is one number for the whole group.
     const Expr result = groups_are_channels ? centred(s) * (per_group(s, "scale") = scaled(inverse))
                                             : scaled(centred(s) * inverse);
     s.v.at(by.element) = shifted(result);
+    return squares;
   }
 
   void backprop(const Slots& s) const {
@@ -85,14 +87,15 @@ std::vector<int> axes_beside_channels(const OpCall& call, const Tensor& x) {
   return axes;
 }
 
-void stage_statistics(const Slots& s, const Norm& norm, const RunningStatistics& running, double momentum) {
+void stage_statistics(const Slots& s, const Norm& norm, const Place& squares,
+                      const RunningStatistics& running, double momentum) {
   const Expr count = norm.by.count;
   const auto blend = [&](const Tensor& state, const Expr& measured, int fewest_values) {
     const Place old = state.value()(norm.channel);
     state.staged()(norm.channel) = select(count >= fewest_values, old + momentum * (measured - old), old);
   };
-  blend(running.mean, norm.per_group(s, "mean"), 1);
-  blend(running.variance, norm.per_group(s, "squares") / max(count - 1, 1), 2);
+  blend(running.mean, Centring(s, norm.by).mean(), 1);
+  blend(running.variance, squares / max(count - 1, 1), 2);
 }
 
 void apply_statistics(const Slots& s, const Norm& norm, const RunningStatistics& running) {
@@ -143,8 +146,8 @@ Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, con
   }
   call.require_fraction("the momentum", options.momentum);
   const auto forward = [&](const Slots& s) {
-    norm.forward(s);
-    stage_statistics(s, norm, running, options.momentum);
+    const Place squares = norm.forward(s);
+    stage_statistics(s, norm, squares, running, options.momentum);
   };
   return call.make(
       {.shape = x.shape(), .forward = forward, .backprop = [&](const Slots& s) { norm.backprop(s); }});

@@ -1,8 +1,9 @@
 #include <numbers>
 
-#include <graft/ops/detail/op_call.h>
+#include <graft/ops/detail/checked_values.h>
 #include <graft/ops/random.h>
 #include <graft/ops/reduce.h>
+#include <graft/tensor/detail/uniform_range.h>
 
 namespace graft {
 
@@ -19,8 +20,11 @@ Tensor dropout(const Tensor& t, double rate, Mode mode, Where where) {
 }
 
 Tensor sample_uniform(const Graph& graph, const Shape& shape, const UniformOptions& options, Where where) {
+  const detail::UniformRange range(text("sample_uniform (", to_string(where), ')'), options.low,
+                                   options.high);
   const auto forward = [&](const Slots& s) {
-    s.v = options.low + (options.high - options.low) * random_uniform(s.v, "uniform");
+    const Expr drawn = options.low + (options.high - options.low) * random_uniform(s.v, "uniform");
+    s.v = min(max(drawn, range.lowest), range.highest);
   };
   return make_op(graph, {.name = "sample_uniform", .shape = shape, .forward = forward}, where);
 }
@@ -39,10 +43,18 @@ Tensor sample_normal(const Graph& graph, const Shape& shape, const NormalOptions
 Tensor sample_categorical(const Tensor& logits, Where where) {
   const detail::OpCall call("sample_categorical", {logits}, where);
   call.require_rank_from(logits, 1, "[..., classes]");
+  const Tensor peak = detail::checked_values(
+      call, max(logits, {.axes = {-1}, .keep_axes = true}, where),
+      [](const Expr& each) { return is_finite(each); },
+      text("a row of the logits '", logits.name(),
+           "' holds NaN or +inf, or only -inf, so it has no probabilities"));
+  // Far from 0, the noise would be rounded away.
   const auto forward = [&](const Slots& s) {
-    s.v = s.v1 - log(-log(random_uniform(s.v, "category of " + logits.name())));
+    s.v = (s.v1 - s.v2) - log(-log(random_uniform(s.v, "category of " + logits.name())));
   };
-  return argmax(call.make({.grad = GradSpec::prohibit, .forward = forward}), -1, where);
+  const Tensor noisy = call.make(
+      {.operands = {logits, peak}, .shape = logits.shape(), .grad = GradSpec::prohibit, .forward = forward});
+  return argmax(noisy, -1, where);
 }
 
 }  // namespace graft

@@ -22,12 +22,14 @@ struct NormalOptions {
   double deviation = 1;
 };
 
+/// From `low` up to, but never, `high`.
 Tensor sample_uniform(const Graph& graph, const Shape& shape, const UniformOptions& options = {},
                       Where where = Where::current());
 Tensor sample_normal(const Graph& graph, const Shape& shape, const NormalOptions& options = {},
                      Where where = Where::current());
 
-/// An integer drawn from the softmax of the last axis, which the result lacks.
+/// An integer drawn from the softmax of the last axis, which the result lacks. A run throws if a row holds
+/// NaN or +inf, or only -inf.
 Tensor sample_categorical(const Tensor& logits, Where where = Where::current());
 
 }  // namespace graft

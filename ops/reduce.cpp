@@ -1,4 +1,4 @@
-#include <graft/ops/detail/axes.h>
+#include <graft/ops/detail/centring.h>
 #include <graft/ops/detail/positions.h>
 #include <graft/ops/reduce.h>
 
@@ -51,6 +51,31 @@ Tensor first_extreme(const std::string& name, const Tensor& t, int axis, double 
   return call.make({.shape = by.shape, .type = ElementType::i32, .forward = forward});
 }
 
+// A power of 2 that brings numbers up to this size to where their squares neither overflow nor vanish.
+Expr scale_for_squares(const Expr& largest) {
+  return select(largest > 0x1p40, 0x1p-80, select(largest < 0x1p-40, 0x1p80, 1));
+}
+
+// What rounding takes from a + b: Knuth's two-sum. An infinite sum has lost nothing.
+Expr rounding_error(const Expr& a, const Expr& b) {
+  const Expr sum = a + b;
+  const Expr b_part = sum - a;
+  const Expr a_part = sum - b_part;
+  return select(is_finite(sum), (a - a_part) + (b - b_part), 0);
+}
+
+// Adds a term to a running sum, and gives that. What rounding takes is carried on to the next term, so the
+// error does not grow with their number.
+Place add_to_running_sum(const Slots& s, const Grouping& by, const std::string& name, const Expr& term) {
+  const auto per_group = [&](const std::string& part) { return s.temp(name + part, by.shape).at(by.group); };
+  const Place total = per_group("");
+  const Place lost = per_group("_lost");
+  const Place owed = per_group("_owed") = lost + rounding_error(total, term);
+  const Place rounded = per_group("_rounded") = total + term;
+  lost = rounding_error(rounded, owed);
+  return total = rounded + owed;
+}
+
 }  // namespace
 
 Tensor sum(const Tensor& t, const ReduceOptions& options, Where where) {
@@ -80,27 +105,40 @@ Tensor logsumexp(const Tensor& t, const ReduceOptions& options, Where where) {
     const Place total = r.per_group("total") += exp(r.x - shift);
     r.result = log(total) + shift;
   };
-  return reduction("logsumexp", t, options, where, forward,
-                   [](const Reducing& r) { r.x_grad += nonzero_mul(r.g, exp(r.x - r.result)); });
+  // Not from the result: far from 0, the logarithm is rounded away in that.
+  const auto backprop = [](const Reducing& r) {
+    r.x_grad += nonzero_mul(r.g, exp(r.x - r.per_group("shift")) / r.per_group("total"));
+  };
+  return reduction("logsumexp", t, options, where, forward, backprop);
 }
 
 Tensor l2_norm(const Tensor& t, const ReduceOptions& options, Where where) {
-  return reduction(
-      "l2_norm", t, options, where,
-      [](const Reducing& r) { r.result = sqrt(r.per_group("squares") += r.x * r.x); },
-      [](const Reducing& r) { r.x_grad += select(r.result, r.g / r.result, 0) * r.x; });
+  const auto forward = [](const Reducing& r) {
+    const Place largest = r.per_group("largest").max_with(abs(r.x));
+    const Place scale = r.per_group("scale") = scale_for_squares(largest);
+    const Expr scaled = r.x * scale;
+    const Place squares = r.per_group("squares") += scaled * scaled;
+    r.result = sqrt(squares) / scale;
+  };
+  const auto backprop = [](const Reducing& r) {
+    r.x_grad += nonzero_mul(r.g, select(r.result, r.x / r.result, 0));
+  };
+  return reduction("l2_norm", t, options, where, forward, backprop);
 }
 
 Tensor variance(const Tensor& t, const VarianceOptions& options, Where where) {
   const auto divisor = [&](const Reducing& r) { return relu(r.by.count - options.correction); };
   const auto forward = [&](const Reducing& r) {
-    const Place total = r.per_group("sum") += r.x;
-    const Expr deviation = r.x - (r.per_group("mean") = total / r.by.count);
-    r.result = (r.per_group("squares") += deviation * deviation) / divisor(r);
+    const Centring centring(r.s, r.by);
+    centring.measure();
+    // A third pass gives 0 for equal values of any size.
+    const Place squares = r.per_group("exact_squares") += centring.deviation() * centring.deviation();
+    r.result = squares / divisor(r);
   };
-  return reduction("variance", t, {options.axes, options.keep_axes}, where, forward, [&](const Reducing& r) {
-    r.x_grad += nonzero_mul(r.g, (r.x - r.per_group("mean")) * (2 / divisor(r)));
-  });
+  const auto backprop = [&](const Reducing& r) {
+    r.x_grad += nonzero_mul(r.g, Centring(r.s, r.by).deviation() * (2 / divisor(r)));
+  };
+  return reduction("variance", t, {options.axes, options.keep_axes}, where, forward, backprop);
 }
 
 Tensor argmax(const Tensor& t, int axis, Where where) { return first_extreme("argmax", t, axis, 1, where); }
@@ -109,18 +147,17 @@ Tensor argmin(const Tensor& t, int axis, Where where) { return first_extreme("ar
 Tensor cumsum(const Tensor& t, int axis, Where where) {
   const OpCall call("cumsum", {t}, where);
   const Grouping by(call, t, {axis}, false);
-  const auto accumulate = [&](const Place& to, const Place& from, const Place& running, bool is_backwards) {
+  const auto accumulate = [&](const Slots& s, const Place& to, const Place& from, bool is_backwards) {
     const auto step = [&](const Tensor& counter) {
       const Index position = is_backwards ? Index(by.count - 1) - lookup(counter) : lookup(counter);
       const Indices element = replaced(by.element, call.axis(t, axis), {position});
-      to.at(element) += (running.at(by.group) += from.at(element));
+      to.at(element) += add_to_running_sum(s, by, is_backwards ? "after" : "before", from.at(element));
     };
     t.graph().loop(by.count, step, where);
   };
-  return call.make(
-      {.shape = t.shape(),
-       .forward = [&](const Slots& s) { accumulate(s.v, s.v1, s.temp("before", by.shape), false); },
-       .backprop = [&](const Slots& s) { accumulate(s.g1, s.g, s.temp("after", by.shape), true); }});
+  return call.make({.shape = t.shape(),
+                    .forward = [&](const Slots& s) { accumulate(s, s.v, s.v1, false); },
+                    .backprop = [&](const Slots& s) { accumulate(s, s.g1, s.g, true); }});
 }
 
 }  // namespace graft

@@ -19,7 +19,7 @@ Tensor min(const Tensor& t, const ReduceOptions& options = {}, Where where = Whe
 /// log(sum(exp(t))), without overflow.
 Tensor logsumexp(const Tensor& t, const ReduceOptions& options = {}, Where where = Where::current());
 
-/// The square root of the sum of squares. Its gradient at 0 is 0.
+/// The square root of the sum of squares, without overflow. Its gradient at 0 is 0.
 Tensor l2_norm(const Tensor& t, const ReduceOptions& options = {}, Where where = Where::current());
 
 struct VarianceOptions {
@@ -34,7 +34,7 @@ Tensor variance(const Tensor& t, const VarianceOptions& options = {}, Where wher
 Tensor argmax(const Tensor& t, int axis = -1, Where where = Where::current());
 Tensor argmin(const Tensor& t, int axis = -1, Where where = Where::current());
 
-/// The running sum along the axis.
+/// The running sum along the axis. Its error does not grow with the length.
 Tensor cumsum(const Tensor& t, int axis, Where where = Where::current());
 
 }  // namespace graft

@@ -6,6 +6,7 @@
 #include <graft/base/error.h>
 #include <graft/base/text.h>
 #include <graft/runtime/vector/tile_ops.h>
+#include <graft/tensor/detail/uniform_range.h>
 #include <graft/tensor/init.h>
 
 namespace graft::init {
@@ -26,9 +27,11 @@ Initializer values(std::vector<float> values) {
 }
 
 Initializer uniform(double low, double high) {
+  const detail::UniformRange range("init::uniform", low, high);
   return [=](std::span<float> values, const Shape&, uint64_t key) {
     runtime::tile_ops().random(values.data(), key, 0, 1, std::ssize(values));
-    for (float& value : values) value = static_cast<float>(low + (high - low) * value);
+    for (float& value : values)
+      value = std::clamp(static_cast<float>(low + (high - low) * value), range.lowest, range.highest);
   };
 }
 

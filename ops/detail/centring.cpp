@@ -1,0 +1,16 @@
+#include <graft/ops/detail/centring.h>
+
+namespace graft::detail {
+
+Place Centring::measure() const {
+  const Place total = per_group("sum") += s_.v1.at(by_.element);
+  per_group("rough_mean") = total / by_.count;
+  const Place excess = per_group("excess") += rough_deviation();
+  const Place rough = per_group("rough_squares") += rough_deviation() * rough_deviation();
+  correction() = excess / by_.count;
+  const Expr corrected = relu(rough - excess * correction());
+  // After an overflow, the difference would be NaN.
+  return per_group("squares") = select(is_finite(rough), corrected, rough);
+}
+
+}  // namespace graft::detail
