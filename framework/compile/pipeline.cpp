@@ -1,6 +1,7 @@
 #include <graft/base/error.h>
 #include <graft/base/standard_floats.h>
 #include <graft/compile/passes.h>
+#include <graft/compile/split_long_sums.h>
 #include <graft/ir/verifier.h>
 
 namespace graft::compile {
@@ -34,6 +35,7 @@ const std::vector<Pass>& passes() {
       {"panels", split_thin_matmuls, optional},
       pass("overlap", {start_sums_early}, optional),
       pass("normalise", {normalise_loops}),
+      pass("sums", {split_long_sums}),
       pass("embed", {embed}, optional),
       {"fuse", fuse},
       pass("lift", {lift_and_check}),
