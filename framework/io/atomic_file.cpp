@@ -14,12 +14,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Renaming onto a link or a device would replace it, and not write through it.
-fs::path file_behind(const std::string& path) {
-  std::error_code error;
-  if (!fs::exists(path, error)) return path;
-  if (!fs::is_regular_file(path, error)) throw file_error(path, "cannot write: it is not a regular file");
-  return fs::canonical(path);
+// Renaming would replace a device, or a link to one such as /dev/stdout, and not write to it.
+void require_file_or_nothing(const std::string& path) {
+  std::error_code ignored;
+  if (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored))
+    throw file_error(path, "cannot write: it is not a regular file");
 }
 
 // The lock dies with its process, so the leftover of a killed save is simply used again.
@@ -31,6 +30,18 @@ bool lock_alone(const Descriptor& file, const fs::path& path) {
          locked.st_ino == named.st_ino;
 }
 
+// A folder that was copied as links shares its leftover with the original.
+void remove_if_shared(const fs::path& leftover) {
+  struct stat status{};
+  if (::lstat(leftover.c_str(), &status) != 0) return;
+  if (S_ISLNK(status.st_mode)) {
+    ::unlink(leftover.c_str());
+  } else if (S_ISREG(status.st_mode) && status.st_nlink > 1) {
+    const Descriptor file(::open(leftover.c_str(), O_RDONLY | O_CLOEXEC));
+    if (lock_alone(file, leftover)) ::unlink(leftover.c_str());
+  }
+}
+
 // Makes the rename last through a power cut. Not every file system can, and the save has succeeded.
 void sync_folder_of(const fs::path& file) {
   const Descriptor folder(::open(fs::absolute(file).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
@@ -40,8 +51,9 @@ void sync_folder_of(const fs::path& file) {
 }  // namespace
 
 void write_atomically(const std::string& path, const std::function<void(std::ostream&)>& write) {
-  const fs::path target = file_behind(path);
-  const fs::path partial = target.string() + ".partial";
+  require_file_or_nothing(path);
+  const fs::path partial = path + ".partial";
+  remove_if_shared(partial);
   const Descriptor file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
   if (!file.is_open()) throw os_error(path, "write");
   if (!lock_alone(file, partial)) throw file_error(path, "cannot write: another save to it is under way");
@@ -51,13 +63,13 @@ void write_atomically(const std::string& path, const std::function<void(std::ost
     write(out);
     out.close();
     if (!out || ::fsync(file.number()) != 0) throw os_error(path, "write");
-    if (struct stat old{}; ::stat(target.c_str(), &old) == 0) ::fchmod(file.number(), old.st_mode);
-    if (::rename(partial.c_str(), target.c_str()) != 0) throw os_error(path, "replace");
+    if (struct stat old{}; ::stat(path.c_str(), &old) == 0) ::fchmod(file.number(), old.st_mode);
+    if (::rename(partial.c_str(), path.c_str()) != 0) throw os_error(path, "replace");
   } catch (...) {
     ::unlink(partial.c_str());
     throw;
   }
-  sync_folder_of(target);
+  sync_folder_of(path);
 }
 
 }  // namespace graft
