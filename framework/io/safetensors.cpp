@@ -25,13 +25,18 @@ struct Entry {
   int64_t end = 0;
 };
 
+bool starts_an_object(std::string_view json) {
+  const size_t start = json.find_first_not_of(" \t\n\r");
+  return start != std::string_view::npos && json[start] == '{';
+}
+
 std::string_view header_of(const Blob& file) {
   const std::string_view bytes = file.bytes();
   if (bytes.size() <= sizeof(uint64_t))
     throw file_error(file.name(), "truncated: it ends at byte ", bytes.size());
   const auto length = load_number<uint64_t>(bytes.data());
   const std::string_view rest = bytes.substr(sizeof(length));
-  if (!rest.starts_with('{') || length > max_header_bytes)
+  if (!starts_an_object(rest) || length > max_header_bytes)
     throw file_error(file.name(), "is not a safetensors file");
   if (length > rest.size())
     throw file_error(file.name(), "truncated: it ends in its header, at byte ", bytes.size());
@@ -145,6 +150,8 @@ Safetensors::Safetensors(const Blob& file) : TensorFile(file.name()) {
     if (array.holds_integers()) read_in_pieces<int32_t>(array, [](auto...) {});
   }
 }
+
+const Array& Safetensors::array(const std::string& tensor) const { return arrays_[index_of(tensor)]; }
 
 void Safetensors::read_tensor(size_t index, std::span<std::byte> bytes) {
   const Array& array = arrays_[index];

@@ -20,6 +20,9 @@ class Safetensors final : public TensorFile {
 
   const Settings& metadata() const { return metadata_; }
 
+  /// A tensor's numbers as they are stored. Throws unless it exists.
+  const Array& array(const std::string& tensor) const;
+
  private:
   void read_tensor(size_t index, std::span<std::byte> bytes) override;
 

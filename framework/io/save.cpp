@@ -1,6 +1,7 @@
 #include <graft/io/checkpoint.h>
 #include <graft/io/safetensors.h>
 #include <graft/io/save.h>
+#include <graft/io/torch_names.h>
 #include <graft/tensor/open_shape.h>
 
 namespace graft {
@@ -31,24 +32,25 @@ std::vector<Tensor> training_tensors(const Graph& graph) {
   return tensors;
 }
 
-void save(std::span<const Tensor> tensors, const std::string& path, const Metadata& metadata) {
+void save(std::span<const Tensor> tensors, const std::string& path, const Metadata& metadata,
+          const SaveOptions& options) {
   const auto entries = entries_for<TensorToSave>(tensors);
   if (is_safetensors_path(path)) {
     Settings settings = metadata.model;
     settings["format"] = "pt";
-    write_safetensors(path, entries, settings);
+    write_safetensors(path, as_state_dict(entries, options.cells), settings);
   } else {
     write_checkpoint(path, metadata, entries);
   }
 }
 
-void save(const Graph& graph, const std::string& path, const Metadata& metadata) {
-  save(model_tensors(graph), path, metadata);
+void save(const Graph& graph, const std::string& path, const Metadata& metadata, const SaveOptions& options) {
+  save(model_tensors(graph), path, metadata, options);
 }
 
 LoadReport load(std::span<const Tensor> tensors, TensorFile& file, const LoadOptions& options) {
   for (const Tensor& tensor : tensors) {
-    const TensorInfo* stored = file.find(tensor.name());
+    const TensorInfo* stored = file.find_for(tensor.name());
     if (stored != nullptr && is_fwd_root(tensor))
       suggest_sizes(tensor, {stored->dims.begin(), stored->dims.end()});
   }

@@ -7,9 +7,16 @@
 
 namespace graft {
 
+struct SaveOptions {
+  /// For safetensors: the names of the recurrent layers that PyTorch has as an `LSTMCell` or `GRUCell`.
+  std::vector<std::string> cells;
+};
+
 /// Saves the model's parameters and state, atomically: as safetensors if the path ends so, and else as a
-/// checkpoint. Of the metadata, a safetensors file keeps only the model's settings.
-void save(const Graph& graph, const std::string& path, const Metadata& metadata = {});
+/// checkpoint. Of the metadata, a safetensors file keeps only the model's settings. Its tensors have the
+/// names of a PyTorch `state_dict`.
+void save(const Graph& graph, const std::string& path, const Metadata& metadata = {},
+          const SaveOptions& options = {});
 
 /// Loads the model's parameters and state from anything that `open_model_file` reads, and passes over a
 /// checkpoint's training state. It loads all or nothing: any difference that `options` does not allow throws
@@ -23,7 +30,8 @@ std::vector<Tensor> model_tensors(const Graph& graph);
 /// Those, and the state of optimizers and random streams.
 std::vector<Tensor> training_tensors(const Graph& graph);
 
-void save(std::span<const Tensor> tensors, const std::string& path, const Metadata& metadata = {});
+void save(std::span<const Tensor> tensors, const std::string& path, const Metadata& metadata = {},
+          const SaveOptions& options = {});
 LoadReport load(std::span<const Tensor> tensors, TensorFile& file, const LoadOptions& options = {});
 
 }  // namespace graft

@@ -4,6 +4,7 @@
 #include <graft/io/dims.h>
 #include <graft/io/file_error.h>
 #include <graft/io/tensor_file.h>
+#include <graft/io/torch_names.h>
 
 namespace graft {
 namespace {
@@ -31,24 +32,41 @@ const TensorInfo* TensorFile::find(const std::string& tensor) const {
   return found == index_of_.end() ? nullptr : &tensors_[found->second];
 }
 
+const TensorInfo* TensorFile::find_for(const std::string& tensor) const {
+  if (const TensorInfo* stored = find(tensor)) return stored;
+  for (const std::string& name : torch_names(tensor)) {
+    if (const TensorInfo* stored = find(name)) return stored;
+  }
+  return nullptr;
+}
+
+size_t TensorFile::index_of(const std::string& tensor) const {
+  if (find(tensor) == nullptr) throw file_error(name_, "has no tensor ", in_quotes(tensor));
+  return index_of_.at(tensor);
+}
+
 void TensorFile::read(const std::string& tensor, std::span<std::byte> bytes) {
-  const TensorInfo* stored = find(tensor);
-  if (stored == nullptr) throw file_error(name_, "has no tensor ", in_quotes(tensor));
-  check_size(*stored, bytes.size());
-  read_tensor(index_of_.at(tensor), bytes);
+  const size_t index = index_of(tensor);
+  check_size(tensors_[index], bytes.size());
+  read_tensor(index, bytes);
 }
 
 LoadReport TensorFile::load(std::span<const TensorToLoad> targets, const LoadOptions& options) {
   LoadReport report;
   std::vector<std::string> shape_differences;
-  std::set<std::string_view> wanted;
+  std::set<std::string> wanted;
+  for (const TensorToLoad& target : targets) {
+    wanted.insert(target.info.name);
+    if (const auto counter = torch_counter_beside(target.info.name)) wanted.insert(*counter);
+  }
   std::vector<const TensorToLoad*> matching;
   for (const TensorToLoad& target : targets) {
     const TensorInfo& info = target.info;
     check_size(info, target.bytes.size());
-    wanted.insert(info.name);
-    const TensorInfo* stored = find(info.name);
-    if (stored == nullptr) {
+    const TensorInfo* stored = find_for(info.name);
+    const bool is_anothers =
+        stored != nullptr && stored->name != info.name && !wanted.insert(stored->name).second;
+    if (stored == nullptr || is_anothers) {
       report.missing.push_back(info.name);
     } else if (stored->type != info.type || stored->dims != info.dims) {
       report.misshapen.push_back(info.name);
@@ -68,7 +86,7 @@ LoadReport TensorFile::load(std::span<const TensorToLoad> targets, const LoadOpt
   if (!options.allow_misshapen) refused += listing("of another shape", shape_differences);
   if (!refused.empty()) throw file_error(name_, "its tensors do not match the model's", refused);
 
-  for (const TensorToLoad* target : matching) read(target->info.name, target->bytes);
+  for (const TensorToLoad* target : matching) read(find_for(target->info.name)->name, target->bytes);
   return report;
 }
 

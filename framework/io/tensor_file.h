@@ -57,6 +57,9 @@ class TensorFile {
   /// Null if the file has no such tensor.
   const TensorInfo* find(const std::string& tensor) const;
 
+  /// What a load takes for a model's tensor: the one of that name, or else of PyTorch's name for it.
+  const TensorInfo* find_for(const std::string& tensor) const;
+
   /// Copies one tensor. Throws unless it exists and `bytes` has its size.
   void read(const std::string& tensor, std::span<std::byte> bytes);
 
@@ -69,6 +72,9 @@ class TensorFile {
 
   /// Returns the tensor's size in bytes. Throws if its name is taken or its shape impossible.
   int64_t add(TensorInfo info);
+
+  /// The tensor's place in `tensors()`. Throws unless it exists.
+  size_t index_of(const std::string& tensor) const;
 
  private:
   virtual void read_tensor(size_t index, std::span<std::byte> bytes) = 0;

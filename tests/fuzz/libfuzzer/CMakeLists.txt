@@ -13,7 +13,7 @@ find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_library(ICONV_LIBRARY iconv REQUIRED)
 
 set(io array atomic_file blob checkpoint checkpoint_header csv dims file_error gzip idx npy records safetensors
-       table tensor_file unicode written_date written_number)
+       table tensor_file torch_names unicode written_date written_number)
 list(TRANSFORM io REPLACE .+ ${root}/framework/io/\\0.cpp)
 add_executable(graft_fuzz main.cpp ../targets.cpp ${io} ${root}/framework/base/text.cpp
                           ${root}/framework/shape/einsum_spec.cpp)
