@@ -54,8 +54,8 @@ class LanguageModel : public Model {
 };
 
 /// Declares the model's parameters in the scope, usually `g.scope()`. docs/models.md lists their names and
-/// layouts. Those of `gpt` are GPT2LMHeadModel's: they start with "transformer.", and the tied "lm_head" has
-/// none of its own.
+/// layouts. Those of `gpt` are GPT2LMHeadModel's: they start with "transformer.", but for an untied
+/// "lm_head".
 std::unique_ptr<Model> make_model(const Scope& scope, const ModelSettings& settings);
 
 }  // namespace graft

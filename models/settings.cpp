@@ -80,6 +80,7 @@ ModelSettings ModelSettings::completed() const {
   checks.fraction("dropout", dropout);
   if (lora_rank != 0 && kind != "gpt") checks.fail("only gpt takes LoRA adapters");
   if (lora_rank != 0) check_size(checks, "lora_rank", lora_rank);
+  if (untied_head && kind != "gpt") checks.fail("this model has no setting 'untied_head'");
   return all;
 }
 

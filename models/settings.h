@@ -30,6 +30,8 @@ struct ModelSettings {
   double dropout = 0;
   int64_t lora_rank =
       0;  ///< For `gpt`: above 0, only low-rank adapters on the blocks' projections are trained.
+  bool untied_head =
+      false;  ///< For `gpt`: the output layer has a weight of its own, and not the embedding's.
 
   bool operator==(const ModelSettings&) const = default;
 

@@ -21,9 +21,11 @@ void for_each_member(Settings& settings, const Visit& visit) {
   visit("context", settings.context);
   visit("dropout", settings.dropout);
   visit("lora_rank", settings.lora_rank);
+  visit("untied_head", settings.untied_head);
 }
 
 std::string to_text(const std::string& word) { return word; }
+std::string to_text(bool is_on) { return is_on ? "true" : "false"; }
 std::string to_text(const std::vector<int64_t>& sizes) { return join(sizes, ","); }
 // Exact, so that settings compare equal after a round trip.
 template <class Number>
@@ -35,6 +37,11 @@ std::string to_text(Number number) {
 bool parse(std::string_view source, std::string& word) {
   word = source;
   return true;
+}
+
+bool parse(std::string_view source, bool& is_on) {
+  is_on = source == "true";
+  return is_on || source == "false";
 }
 
 template <class Number>

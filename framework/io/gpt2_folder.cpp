@@ -1,81 +1,60 @@
-#include <algorithm>
 #include <filesystem>
+#include <memory>
+#include <string_view>
+#include <vector>
 
-#include <graft/base/parse_number.h>
 #include <graft/io/file_error.h>
+#include <graft/io/gpt2_config.h>
 #include <graft/io/gpt2_folder.h>
-#include <graft/io/json.h>
 #include <graft/io/safetensors.h>
 
 namespace graft {
 namespace {
 
-class Config {
+constexpr const char* embedding_name = "transformer.wte.weight";
+constexpr const char* head_name = "lm_head.weight";
+
+// The files of a bare GPT2Model lack the prefix.
+std::string full_name(const std::string& stored) {
+  const bool is_full = stored.starts_with("transformer.") || stored.starts_with("lm_head.");
+  return is_full ? stored : "transformer." + stored;
+}
+
+// Old files hold them, and transformers passes over them too.
+bool is_causal_mask(std::string_view name) {
+  return name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias");
+}
+
+/// The file's tensors under the names of the model `gpt`.
+class Gpt2Tensors final : public TensorFile {
  public:
-  explicit Config(const std::string& path)
-      : path_(path), members_(read_json_object(Blob::map_file(path).bytes(), path)) {}
-
-  /// Throws unless the key is left out or has one of these values.
-  void require(const std::string& key, const std::vector<std::string>& allowed) const {
-    const auto found = members_.find(key);
-    if (found == members_.end() || std::ranges::count(allowed, found->second) > 0) return;
-    throw file_error(path_, key, " is ", in_quotes(found->second), ", and Graft's GPT-2 needs ", allowed[0]);
-  }
-
-  /// `usual` is what transformers assumes where the key is left out.
-  int64_t size(const std::string& key, int64_t usual) const {
-    const auto found = members_.find(key);
-    if (found == members_.end()) return usual;
-    const std::string& written = found->second;
-    const int32_t size = parse_number<int32_t>(written).value_or(0);
-    if (size < 1) throw file_error(path_, key, " must be a whole number above 0, not ", in_quotes(written));
-    return size;
+  Gpt2Tensors(const std::string& path, bool ties_head) : TensorFile(path), file_(path) {
+    for (const TensorInfo& info : file_.tensors()) {
+      if (info.name != head_name && !is_causal_mask(info.name)) add_as(full_name(info.name), info);
+    }
+    if (const TensorInfo* head = file_.find(head_name)) add_head(*head, ties_head);
   }
 
  private:
-  std::string path_;
-  Settings members_;
-};
-
-Metadata metadata_from(const Config& config) {
-  config.require("model_type", {"gpt2"});
-  const int64_t width = config.size("n_embd", 768);
-  const int64_t context = config.size("n_positions", 1024);
-  const int64_t vocabulary = config.size("vocab_size", 50257);
-  config.require("activation_function", {"gelu_new", "gelu_pytorch_tanh", "gelu_fast"});
-  config.require("layer_norm_epsilon", {"1e-05"});
-  config.require("n_inner", {text(4 * width)});
-  config.require("scale_attn_weights", {"true"});
-  config.require("scale_attn_by_inverse_layer_idx", {"false"});
-  config.require("add_cross_attention", {"false"});
-  config.require("tie_word_embeddings", {"true"});
-  return {.model = {{"model", "gpt"},
-                    {"outputs", text(vocabulary)},
-                    {"layers", text(config.size("n_layer", 12))},
-                    {"heads", text(config.size("n_head", 12))},
-                    {"width", text(width)},
-                    {"context", text(context)}},
-          .preprocessing =
-              Preprocessing{.task = Task::next_token, .input_dims = {context}, .outputs = vocabulary}};
-}
-
-/// Some of these files lack the prefix of their names, and some hold causal masks or a copy of the tied head.
-class Gpt2Tensors final : public TensorFile {
- public:
-  explicit Gpt2Tensors(const std::string& path) : TensorFile(path), file_(path) {
-    for (TensorInfo info : file_.tensors()) {
-      if (is_redundant(info.name)) continue;
-      stored_names_.push_back(info.name);
-      if (!info.name.starts_with(prefix)) info.name.insert(0, prefix);
-      add(std::move(info));
+  // As in transformers: a tied weight may be stored under either name, and two that differ are not tied,
+  // whatever the configuration says.
+  void add_head(const TensorInfo& head, bool is_tied) {
+    if (is_tied && find(embedding_name) == nullptr) {
+      add_as(embedding_name, head);
+    } else if (!is_tied || !equals_embedding(file_.array(head.name))) {
+      add_as(head_name, head);
     }
   }
 
- private:
-  static constexpr std::string_view prefix = "transformer.";
+  bool equals_embedding(const Array& head) const {
+    const Array& embedding = file_.array(stored_names_[index_of(embedding_name)]);
+    return head.type() == embedding.type() && head.dims() == embedding.dims() &&
+           head.bytes() == embedding.bytes();
+  }
 
-  static bool is_redundant(std::string_view name) {
-    return name == "lm_head.weight" || name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias");
+  void add_as(const std::string& name, const TensorInfo& stored) {
+    add({name, stored.type, stored.dims});
+    stored_names_.push_back(stored.name);
   }
 
   void read_tensor(size_t index, std::span<std::byte> bytes) override {
@@ -86,6 +65,17 @@ class Gpt2Tensors final : public TensorFile {
   std::vector<std::string> stored_names_;
 };
 
+Metadata metadata_from(const Gpt2Config& config) {
+  return {.model = {{"model", "gpt"},
+                    {"outputs", text(config.vocabulary)},
+                    {"layers", text(config.layers)},
+                    {"heads", text(config.heads)},
+                    {"width", text(config.width)},
+                    {"context", text(config.context)}},
+          .preprocessing = Preprocessing{
+              .task = Task::next_token, .input_dims = {config.context}, .outputs = config.vocabulary}};
+}
+
 }  // namespace
 
 ModelFile open_gpt2_folder(const std::string& folder) {
@@ -94,8 +84,15 @@ ModelFile open_gpt2_folder(const std::string& folder) {
     throw file_error(folder, "is a folder without the config.json of a Hugging Face GPT-2 model; ",
                      "for a training run, name its best.ckpt or last.ckpt");
   }
-  const Metadata metadata = metadata_from(Config(root / "config.json"));
-  return {std::make_unique<Gpt2Tensors>(root / "model.safetensors"), metadata};
+  const Gpt2Config config = read_gpt2_config(root / "config.json");
+  auto tensors = std::make_unique<Gpt2Tensors>(root / "model.safetensors", config.ties_head);
+  const bool has_own_head = tensors->find(head_name) != nullptr;
+  if (!config.ties_head && !has_own_head)
+    throw file_error(tensors->name(), "has no ", head_name, ", though tie_word_embeddings is false");
+
+  Metadata metadata = metadata_from(config);
+  if (has_own_head) metadata.model["untied_head"] = "true";
+  return {std::move(tensors), metadata};
 }
 
 }  // namespace graft

@@ -22,18 +22,25 @@ std::vector<TransformerBlock> make_blocks(const Scope& scope, const ModelSetting
   return blocks;
 }
 
+Tensor own_head_weight(const Scope& scope, const ModelSettings& s) {
+  return scope.param("weight", {.input = {s.width}, .output = {s.outputs}}, init::normal(deviation));
+}
+
 class Gpt final : public LanguageModel {
  public:
   Gpt(const Scope& scope, const ModelSettings& s)
       : LanguageModel(scope.graph(), s),
-        tokens_(scope / "wte", s.outputs, s.width, init::normal(deviation)),
-        positions_(scope / "wpe", s.context, s.width, init::normal(deviation)),
-        blocks_(make_blocks(scope / "h", s)),
-        norm_(scope / "ln_f", s.width) {
+        tokens_(scope / "transformer" / "wte", s.outputs, s.width, init::normal(deviation)),
+        positions_(scope / "transformer" / "wpe", s.context, s.width, init::normal(deviation)),
+        blocks_(make_blocks(scope / "transformer" / "h", s)),
+        norm_(scope / "transformer" / "ln_f", s.width),
+        head_weight_(s.untied_head ? own_head_weight(scope / "lm_head", s) : tokens_.weight()) {
     if (s.lora_rank == 0) return;
+    const std::string trunk_prefix = (scope / "transformer").name("");
     for (const Tensor& parameter : graph().parameters()) {
-      if (parameter.name().starts_with(scope.name("")) && !is_adapter(parameter)) parameter.freeze();
+      if (parameter.name().starts_with(trunk_prefix) && !is_adapter(parameter)) parameter.freeze();
     }
+    head_weight_.freeze();
   }
 
   Tensor next_logits(const Tensor& piece, SequenceMemory& memory) const override {
@@ -64,18 +71,19 @@ class Gpt final : public LanguageModel {
     return h;
   }
 
-  Tensor head(const Tensor& h) const { return linear(norm_(h), tokens_.weight()).named("lm_head"); }
+  Tensor head(const Tensor& h) const { return linear(norm_(h), head_weight_).named("lm_head"); }
 
   Embedding tokens_;
   Embedding positions_;
   std::vector<TransformerBlock> blocks_;
   LayerNorm norm_;
+  Tensor head_weight_;
 };
 
 }  // namespace
 
 std::unique_ptr<Model> gpt(const Scope& scope, const ModelSettings& settings) {
-  return std::make_unique<Gpt>(scope / "transformer", settings);
+  return std::make_unique<Gpt>(scope, settings);
 }
 
 }  // namespace graft::zoo
