@@ -2,6 +2,7 @@
 
 #include <graft/base/error.h>
 #include <graft/io/onnx/evaluate.h>
+#include <graft/io/onnx/functions.h>
 #include <graft/io/onnx/layout.h>
 
 namespace graft::to_onnx {
@@ -32,7 +33,6 @@ Spread compute(const Space& space, Op op, std::vector<Spread> args) {
   const auto node = [&](const std::string& name) { return space.apply(name, args); };
   const auto test = [&](const std::string& name) { return space.apply(name, args, Type::boolean); };
   const Spread zero = space.number(0);
-  const Spread one = space.number(1);
 
   // clang-format off
   switch (op) {
@@ -43,11 +43,11 @@ Spread compute(const Space& space, Op op, std::vector<Spread> args) {
     case Op::relu: return node("Relu");
     case Op::sqrt: return node("Sqrt");
     case Op::exp: return node("Exp");
-    case Op::expm1: return space.apply("Sub", {node("Exp"), one});
+    case Op::expm1: return expm1_of(space, args[0]);
     case Op::log: return node("Log");
-    case Op::log1p: return space.apply("Log", {space.apply("Add", {args[0], one})});
-    case Op::tanh: return node("Tanh");
-    case Op::sigmoid: return node("Sigmoid");
+    case Op::log1p: return log1p_of(space, args[0]);
+    case Op::tanh: return tanh_of(space, args[0]);
+    case Op::sigmoid: return sigmoid_of(space, args[0]);
     case Op::erf: return node("Erf");
     case Op::sin: return node("Sin");
     case Op::cos: return node("Cos");

@@ -11,7 +11,7 @@
 namespace graft::to_onnx {
 
 /// With ONNX's own codes.
-enum class Type : uint8_t { f32 = 1, i64 = 7, boolean = 9 };
+enum class Type : uint8_t { f32 = 1, i64 = 7, boolean = 9, f64 = 11 };
 
 struct Value {
   std::string name;

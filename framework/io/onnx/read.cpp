@@ -22,6 +22,15 @@ Spread sum(const Space& space, const std::vector<Spread>& terms) {
   return total;
 }
 
+// ONNX counts a negative index from the end, and in a flattened tensor one that is too large reaches the next
+// row. So both become an index that no tensor has, and the run fails as Graft's does.
+Spread failing_outside(const Space& space, const Spread& index, const Size& extent) {
+  constexpr int64_t nowhere = int64_t{1} << 31U;
+  const Spread is_before = space.apply("Less", {index, space.size(0)}, Type::boolean);
+  const Spread is_after = space.apply("GreaterOrEqual", {index, space.size(extent)}, Type::boolean);
+  return space.apply("Where", {space.apply("Or", {is_before, is_after}), space.size(nowhere), index});
+}
+
 }  // namespace
 
 Spread Reads::position(const Position& position) {
@@ -37,6 +46,7 @@ Spread Reads::position(const Position& position) {
 
 Spread Reads::index(const Subscript& subscript) {
   Spread wanted = position(subscript.position);
+  if (!subscript.position.lookups.empty()) return failing_outside(space_, wanted, subscript.extent);
   if (!space_.statement().is_padded(subscript)) return wanted;
   Spread held = space_.apply("Clip", {wanted, space_.size(0), space_.size(subscript.extent - 1)});
   const Spread is_inside = space_.apply("Equal", {wanted, held}, Type::boolean);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include <graft/io/onnx/layout.h>
 #include <graft/io/onnx/space.h>
@@ -15,6 +16,31 @@ void widen(Iterators& widest, const Formula& formula) {
 
 int64_t axis_of(const Iterators& iterators, size_t iterator) {
   return std::ranges::find(iterators, iterator) - iterators.begin();
+}
+
+// Runtimes add one term after the other, so the error of a long sum in f32 grows with its length.
+Value sum(Net& net, const Value& terms, const Value& axes, const Sizes& sizes, const Size& count) {
+  constexpr int64_t max_f32_terms = 1024;
+  const bool is_short = count.is_number() && count.number() <= max_f32_terms;
+  const Type type = is_short ? terms.type : Type::f64;
+  return cast(net, net.add("ReduceSum", {cast(net, terms, type), axes}, type, sizes), terms.type);
+}
+
+// ONNX Runtime's ReduceMax and ReduceMin pass over NaN. A sum of magnitudes is NaN just where one of them is.
+Value extreme(Net& net, const std::string& op, const Value& terms, const Value& axes, const Sizes& sizes) {
+  const Value best = net.add(op, {terms, axes}, Type::f32, sizes);
+  const Value magnitude = net.add("ReduceL1", {terms, axes}, Type::f32, sizes);
+  const Value has_nan = net.add("IsNaN", {magnitude}, Type::boolean, sizes);
+  return net.add("Where", {has_nan, magnitude, best}, Type::f32, sizes);
+}
+
+Value reduce_axes(Net& net, const std::string& op, const Value& terms, const Integers& axes) {
+  Sizes sizes = terms.sizes;
+  Size count = 1;
+  for (const int64_t axis : axes) count = count * std::exchange(sizes[axis], 1);
+  const Value list = net.integers(axes);
+  if (terms.type != Type::f32 || op == "ReduceProd") return net.add(op, {terms, list}, terms.type, sizes);
+  return op == "ReduceSum" ? sum(net, terms, list, sizes, count) : extreme(net, op, terms, list, sizes);
 }
 
 }  // namespace
@@ -63,10 +89,9 @@ Spread Space::apply(const std::string& op, const std::vector<Spread>& inputs,
 Spread Space::reduce(const std::string& op, const Spread& spread, const Iterators& over) const {
   if (over.empty()) return spread;
   const Iterators all = joined(spread.iterators, over);
-  Sizes sizes = statement_.extents_of(all);
   Integers axes;
-  for (const size_t iterator : over) sizes[axes.emplace_back(axis_of(all, iterator))] = 1;
-  const Value reduced = net().add(op, {filled(spread, all), net().integers(axes)}, spread.value.type, sizes);
+  for (const size_t iterator : over) axes.push_back(axis_of(all, iterator));
+  const Value reduced = reduce_axes(net(), op, filled(spread, all), axes);
   const Iterators kept = without(all, over);
   return {reshape(net(), reduced, statement_.extents_of(kept)), kept};
 }

@@ -28,12 +28,26 @@ std::optional<Box> box_of(const Statement& statement) {
   return box;
 }
 
-Value pad(Net& net, const Value& part, const Sizes& starts, const Sizes& sizes, double background) {
-  Sizes pads = starts;
-  for (size_t axis = 0; axis < sizes.size(); ++axis)
-    pads.push_back(sizes[axis] - starts[axis] - part.sizes[axis]);
-  return net.add("Pad", {part, sizes_value(net, pads), cast(net, net.number(background), part.type)},
-                 part.type, sizes);
+// Not a Pad node: optimizers fold that into the padding of a MaxPool that follows, which is not made of
+// zeros.
+Value pad(Net& net, Value part, const Sizes& starts, const Sizes& sizes, double background) {
+  const Value filler = cast(net, net.number(background), part.type);
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    const auto with_length = [&](const Size& length) {
+      Sizes changed = part.sizes;
+      changed[axis] = length;
+      return changed;
+    };
+    const Size after = sizes[axis] - starts[axis] - part.sizes[axis];
+    Values pieces;
+    if (starts[axis] != 0) pieces.push_back(expand(net, filler, with_length(starts[axis])));
+    pieces.push_back(part);
+    if (after != 0) pieces.push_back(expand(net, filler, with_length(after)));
+    if (pieces.size() == 1) continue;
+    part = net.add("Concat", pieces, part.type, with_length(sizes[axis]),
+                   {{"axis", static_cast<int64_t>(axis)}});
+  }
+  return part;
 }
 
 bool write_box(const Space& space, Variable& variable, const Spread& contribution, const Joining& joining) {

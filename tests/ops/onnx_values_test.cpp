@@ -1,0 +1,119 @@
+// The numbers that an exported graph stands for, worked out node by node in f32. ./run interop has ONNX
+// Runtime compute them.
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <functional>
+#include <limits>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <onnx/checker.h>
+
+#include <graft/io/onnx.h>
+#include <graft/ops/ops.h>
+
+#include "support/files.h"
+
+namespace graft::test {
+namespace {
+
+using testing::Contains;
+using testing::IsSupersetOf;
+using testing::Not;
+
+using Floats = const std::vector<float>&;
+using Function = std::function<Tensor(const Tensor&)>;
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+onnx::GraphProto exported(const Function& function, const Row& sizes) {
+  const ScratchFolder folder;
+  export_onnx({{"y", function(Graph().input("x", {.output = sizes}))}}, folder / "a.onnx");
+  onnx::ModelProto model;
+  EXPECT_TRUE(model.ParseFromString(read_file(folder / "a.onnx")));
+  return model.graph();
+}
+
+std::vector<std::string> nodes_of(const Function& function, const Row& sizes) {
+  const onnx::GraphProto graph = exported(function, sizes);
+  std::vector<std::string> nodes;
+  for (const auto& node : graph.node()) nodes.push_back(node.op_type());
+  return nodes;
+}
+
+// There is no Sigmoid among them, as runtimes get its small values wrong.
+float compute(const std::string& node, Floats arguments) {
+  static const std::map<std::string, float (*)(Floats)> nodes{
+      {"Identity", [](Floats x) { return x[0]; }},
+      {"Neg", [](Floats x) { return -x[0]; }},
+      {"Abs", [](Floats x) { return std::abs(x[0]); }},
+      {"Relu", [](Floats x) { return std::max(x[0], 0.0F); }},
+      {"Exp", [](Floats x) { return std::exp(x[0]); }},
+      {"Log", [](Floats x) { return std::log(x[0]); }},
+      {"Add", [](Floats x) { return x[0] + x[1]; }},
+      {"Sub", [](Floats x) { return x[0] - x[1]; }},
+      {"Mul", [](Floats x) { return x[0] * x[1]; }},
+      {"Div", [](Floats x) { return x[0] / x[1]; }},
+      {"Less", [](Floats x) { return x[0] < x[1] ? 1.0F : 0.0F; }},
+      {"Equal", [](Floats x) { return x[0] == x[1] ? 1.0F : 0.0F; }},
+      {"Where", [](Floats x) { return x[0] != 0 ? x[1] : x[2]; }}};
+  return nodes.at(node)(arguments);
+}
+
+float value_at(const onnx::GraphProto& graph, float x) {
+  std::map<std::string, float> values{{"x", x}};
+  for (const auto& constant : graph.initializer())
+    std::memcpy(&values[constant.name()], constant.raw_data().data(), sizeof(float));
+  for (const auto& node : graph.node()) {
+    std::vector<float> arguments;
+    for (const std::string& input : node.input()) arguments.push_back(values.at(input));
+    values[node.output(0)] = compute(node.op_type(), arguments);
+  }
+  return values.at("y");
+}
+
+void expect_values(const Function& function, double (*exact)(double), Floats points) {
+  const onnx::GraphProto graph = exported(function, {});
+  for (const float x : points)
+    EXPECT_FLOAT_EQ(value_at(graph, x), static_cast<float>(exact(x))) << "at " << x;
+}
+
+TEST(OnnxValues, TheLogOfASmallSoftplusIsFinite) {
+  EXPECT_FLOAT_EQ(value_at(exported([](const Tensor& x) { return log(softplus(x)); }, {}), -20), -20);
+}
+
+TEST(OnnxValues, Log1pKeepsSmallValues) {
+  expect_values([](const Tensor& x) { return log1p(x); }, [](double x) { return std::log1p(x); },
+                {-1, -0.999F, -1e-4F, -1e-10F, 0, 1e-30F, 1e-7F, 0.3F, 1, 3e38F, infinity});
+}
+
+TEST(OnnxValues, Expm1KeepsSmallValues) {
+  expect_values([](const Tensor& x) { return expm1(x); }, [](double x) { return std::expm1(x); },
+                {-infinity, -200, -1, -1e-4F, -1e-10F, 0, 1e-30F, 1e-7F, 0.3F, 88, 100, infinity});
+}
+
+TEST(OnnxValues, SigmoidKeepsSmallValues) {
+  expect_values([](const Tensor& x) { return sigmoid(x); }, [](double x) { return 1 / (1 + std::exp(-x)); },
+                {-infinity, -200, -80, -20, -1, 0, 20, 200, infinity});
+}
+
+TEST(OnnxValues, PaddingIsNoNodeThatAnOptimizerFoldsIntoAMaxPool) {
+  const auto pooled = [](const Tensor& x) {
+    return max_pool2d(pad(x, {{.axis = 2, .before = 1, .after = 1}, {.axis = 3, .before = 1, .after = 1}}));
+  };
+  const std::vector<std::string> nodes = nodes_of(pooled, {1, 1, 4, 4});
+  EXPECT_THAT(nodes, IsSupersetOf({"Concat", "MaxPool"}));
+  EXPECT_THAT(nodes, Not(Contains("Pad")));
+}
+
+TEST(OnnxValues, OnlyALongSumIsWidened) {
+  const auto total = [](const Tensor& x) { return sum(x); };
+  EXPECT_THAT(nodes_of(total, {160'000}), Contains("Cast"));
+  EXPECT_THAT(nodes_of(total, {768}), Not(Contains("Cast")));
+}
+
+}  // namespace
+}  // namespace graft::test
