@@ -35,9 +35,17 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   endforeach()
 endif()
 
-target_link_libraries(embedding_tests PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+target_link_libraries(embedding_tests PRIVATE OpenMP::OpenMP_CXX DNNL::dnnl ${CMAKE_DL_LIBS})
 foreach(setting OMP_THREAD_LIMIT=1 OMP_MAX_ACTIVE_LEVELS=0 OMP_DYNAMIC=true)
   add_test(NAME OneDnnThreads.${setting} COMMAND embedding_tests --gtest_filter=OneDnnThreads.AllDo*)
   set_tests_properties(OneDnnThreads.${setting} PROPERTIES ENVIRONMENT "${setting};OMP_NUM_THREADS=2,2")
 endforeach()
+add_test(NAME UsableCores.OMP_PROC_BIND COMMAND embedding_tests --gtest_filter=UsableCores.*)
+set_tests_properties(UsableCores.OMP_PROC_BIND PROPERTIES ENVIRONMENT OMP_PROC_BIND=true)
+if(GRAFT_INSTALL)
+  add_test(NAME Package.RefusesWhatDoesNotFit
+           COMMAND ${CMAKE_COMMAND} -Dsource=${PROJECT_SOURCE_DIR} -Dbuild=${PROJECT_BINARY_DIR}
+                   -Dversion=${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+                   -P ${CMAKE_CURRENT_SOURCE_DIR}/embedding/package_test.cmake)
+endif()
 add_test(NAME Exports.AreGraftsOwn COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/embedding/exports.sh $<TARGET_FILE:graft>)

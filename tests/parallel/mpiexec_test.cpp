@@ -129,6 +129,20 @@ TEST_F(Mpiexec, AnErrorOnOneRankEndsTheJobWithItsCause) {
   expect_failure("train --data spirals --steps 2 --out taken", "already holds a run");
 }
 
+TEST_F(Mpiexec, ARanksScriptMayHoldOtherCommands) {
+  succeed("train --data spirals --steps 1 --out early");
+  const std::string script = text("graft() { '", GRAFT_PROGRAM, "' \"$@\"; }; set -e\n", R"(
+    if [ $PMI_RANK = 0 ]; then graft eval early/last.ckpt --data spirals; fi
+    graft train --data spirals --steps 2 --out together
+    if [ $PMI_RANK = 0 ]; then graft eval together/last.ckpt --data spirals; fi
+    graft train --data spirals --steps 2 --out alone$PMI_RANK)");
+  const Outcome outcome = Program(folder, {GRAFT_MPIEXEC, "-n", "2", "sh", "-c", script}).wait();
+  ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  EXPECT_EQ(summary("together").at("ranks"), "2");
+  EXPECT_EQ(summary("alone0").at("ranks"), "1");
+  EXPECT_EQ(summary("alone1").at("ranks"), "1");
+}
+
 TEST_F(Mpiexec, APlainRunDoesNotLoadMpi) {
   Program plain(
       folder, {"/bin/sh", "-c", text("LD_DEBUG=files '", GRAFT_PROGRAM, "' train --data spirals --steps 1")});
