@@ -9,7 +9,7 @@
 namespace graft::runtime {
 namespace {
 
-constexpr int drops_between_cuts = 32;
+constexpr int drops_between_cuts = 16;
 // Enough for a small model that is compiled again and again.
 constexpr int least_kept = 32;
 
