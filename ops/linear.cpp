@@ -1,22 +1,123 @@
+#include <algorithm>
+#include <optional>
+
+#include <graft/ops/detail/axes.h>
 #include <graft/ops/detail/bias.h>
 #include <graft/ops/linear.h>
+#include <graft/ops/reshape.h>
+#include <graft/shape/logic.h>
+#include <graft/tensor/open_shape.h>
 
 namespace graft {
+namespace {
 
-using detail::OpCall;
+using namespace detail;
+
+constexpr size_t matrix_rank = 2;
+
+size_t known_rank(const OpenRow& row) { return row ? row->size() : 0; }
+
+size_t known_rank(const OpenShape& shape) {
+  return known_rank(shape.batch) + known_rank(shape.input) + known_rank(shape.output);
+}
+
+// What is known of an operand. Data is closed first: its open bias must not be given an input row, as a
+// weight would be. A vector could also be a weight's scale, so the caller says how many axes it takes to be
+// data.
+OpenShape shape_unless_weight(const Tensor& t, size_t rank_of_data) {
+  if (!known_shape(t).input && rank_of_data_behind(t) >= rank_of_data) t.shape();
+  return known_shape(t);
+}
+
+bool composes(const OpenShape& a, const OpenShape& b) {
+  if (!a.input) return true;
+  if (!a.input->empty()) return !b.output || b.output->size() == a.input->size();
+  const bool has_scalar = (a.is_closed() && known_rank(a) == 0) || (b.is_closed() && known_rank(b) == 0);
+  const bool is_outer_product = b.output && b.output->empty() && known_rank(b.input) > 0;
+  return has_scalar || is_outer_product;
+}
+
+// The indices of an operand's leading axes, which broadcast to those that `stack` runs over.
+Indices stack_indices(OpCall& call, const Row& own, const Row& all, const Indices& stack) {
+  Indices indices;
+  size_t axis = all.size() - own.size();
+  for (const Axis& each : own) {
+    if (each.size != 1) call.require_equal("the size of a leading axis", each.size, all[axis].size);
+    indices.push_back(each.size == 1 ? Index(0) : stack[axis]);
+    ++axis;
+  }
+  return indices;
+}
+
+Row leading_axes(const Tensor& t) {
+  const Row axes = t.shape().axes();
+  return {axes.begin(), axes.end() - static_cast<ptrdiff_t>(matrix_rank)};
+}
+
+// [..., rows, inner] by [..., inner, columns]. No einsum, as the leading axes broadcast.
+Tensor multiply_stacks(OpCall call, const Tensor& a, const Tensor& b) {
+  const std::optional<Row> leading = shape::broadcast(leading_axes(a), leading_axes(b));
+  if (!leading) call.fail("the axes before the last two do not broadcast");
+  call.require_equal("the second operand's number of rows", b.size(-2), a.size(-1));
+
+  const Indices stack = iterate(Shape{.output = *leading}.sizes());
+  const Index row = iterate(a.size(-2));
+  const Index inner = iterate(a.size(-1));
+  const Index column = iterate(b.size(-1));
+  const auto element = [](Indices indices, const Index& first, const Index& second) {
+    indices.push_back(first);
+    indices.push_back(second);
+    return indices;
+  };
+  const Indices of_a = element(stack_indices(call, leading_axes(a), *leading, stack), row, inner);
+  const Indices of_b = element(stack_indices(call, leading_axes(b), *leading, stack), inner, column);
+
+  Row axes = *leading;
+  axes.push_back(a.shape().axes()[a.rank() - matrix_rank]);
+  axes.push_back(b.shape().axes().back());
+  return call.make({.shape = with_axes((a.rank() >= b.rank() ? a : b).shape(), axes),
+                    .projections = {element(stack, row, column), of_a, of_b},
+                    .forward = multiply_add});
+}
+
+Tensor multiply_as_numpy(const OpCall& call, const Tensor& a, const Tensor& b) {
+  const auto by_spec = [&](const char* spec) { return call.make({.logic = spec, .forward = multiply_add}); };
+  const OpenShape right = known_shape(b);
+  // A parameter that leaves out its output row is taken for a matrix.
+  const bool stays_open = b.kind() == TensorKind::parameter;
+  const size_t rank = !stays_open ? b.rank() : right.output ? known_rank(right) : matrix_rank;
+  if (rank < matrix_rank) return by_spec("...k,k->...");
+  if (rank == matrix_rank) return by_spec("...k,kj->...j");
+  if (a.rank() < matrix_rank) return by_spec("k,...kj->...j");
+  return multiply_stacks(call, a, b);
+}
+
+}  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b, Where where) {
-  return OpCall("matmul", {a, b}, where).make({.logic = "@", .forward = detail::multiply_add});
+  const OpCall call("matmul", {a, b}, where);
+  const OpenShape right = known_shape(b);
+  const bool b_is_plain_matrix = known_rank(right.batch) == 0 && known_rank(right.output) == matrix_rank;
+  const OpenShape left = shape_unless_weight(a, b_is_plain_matrix ? 1 : matrix_rank);
+  if (!composes(left, right)) return multiply_as_numpy(call, a, b);
+  return call.make({.logic = "@", .forward = multiply_add});
 }
 
 Tensor transpose(const Tensor& t, Where where) {
-  return OpCall("transpose", {t}, where).make({.logic = "T", .type = t.type(), .forward = detail::copy});
+  const OpCall call("transpose", {t}, where);
+  const OpenShape known = shape_unless_weight(t, matrix_rank);
+  const auto has_both_axes = [&](auto row) { return known_rank(known.*row) == matrix_rank; };
+  if (known.is_closed() && known_rank(known) == matrix_rank &&
+      std::ranges::any_of(shape::rows, has_both_axes)) {
+    return swap_axes(t, 0, 1, where);
+  }
+  return call.make({.logic = "T", .type = t.type(), .forward = copy});
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Where where) {
   const Tensor product =
-      OpCall("linear", {x, weight}, where).make({.logic = "...i,oi->...o", .forward = detail::multiply_add});
-  return detail::add_bias("...o,o->...o", product, bias, where);
+      OpCall("linear", {x, weight}, where).make({.logic = "...i,oi->...o", .forward = multiply_add});
+  return add_bias("...o,o->...o", product, bias, where);
 }
 
 }  // namespace graft

@@ -4,7 +4,7 @@
 
 #include <graft/ops/detail/axes.h>
 #include <graft/ops/reshape.h>
-#include <graft/shape/logic.h>
+#include <graft/shape/alignment.h>
 
 namespace graft {
 namespace {
@@ -70,6 +70,18 @@ Tensor reorder(const OpCall& call, const Tensor& t, const std::vector<int>& orde
                     .forward = copy});
 }
 
+// Whether each row broadcasts to the target's.
+bool stretches_to(const Shape& source, const Shape& target) {
+  const auto fits = [](const Axis& joined, const Axis& wanted) {
+    return wanted.size != 1 || joined.size == 1;
+  };
+  for (const auto row : {&Shape::batch, &Shape::input, &Shape::output}) {
+    const auto joined = shape::broadcast(source.*row, target.*row);
+    if (!joined || !std::ranges::equal(*joined, target.*row, fits)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 Tensor reshape(const Tensor& t, const Shape& shape, Where where) {
@@ -112,7 +124,10 @@ Tensor squeeze(const Tensor& t, int axis, Where where) {
 
 Tensor unsqueeze(const Tensor& t, int axis, Where where) {
   const OpCall call("unsqueeze", {t}, where);
-  return view(call, t, with_new_axis(call, t, axis, 1));
+  Shape shape = with_new_axis(call, t, axis, 1);
+  const bool had_only_batch_axes = t.rank() > 0 && t.rank() == t.shape().batch.size();
+  if (had_only_batch_axes && !shape.output.empty()) shape.output.back().makes_column = true;
+  return view(call, t, shape);
 }
 
 Tensor permute(const Tensor& t, const std::vector<int>& order, Where where) {
@@ -129,14 +144,11 @@ Tensor swap_axes(const Tensor& t, int a, int b, Where where) {
 
 Tensor broadcast_to(const Tensor& t, const Shape& shape, Where where) {
   const OpCall call("broadcast_to", {t}, where);
-  for (const auto row : {&Shape::batch, &Shape::input, &Shape::output}) {
-    const auto joined = shape::broadcast(t.shape().*row, shape.*row);
-    const auto fits = [](const Axis& a, const Axis& b) { return b.size != 1 || a.size == 1; };
-    if (!joined || !std::ranges::equal(*joined, shape.*row, fits)) {
-      call.fail("it does not broadcast to " + to_string(shape));
-    }
-  }
-  return call.make({.shape = shape, .type = t.type(), .forward = copy});
+  Shape source = t.shape();
+  if (!stretches_to(source, shape)) source = shape::in_rows_of(source, shape);
+  if (!stretches_to(source, shape)) call.fail("it does not broadcast to " + to_string(shape));
+  return call.make(
+      {.shape = shape, .type = t.type(), .forward = [&](const Slots& s) { s.v = s.v1.reshaped(source); }});
 }
 
 }  // namespace graft

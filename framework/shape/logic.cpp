@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <graft/shape/alignment.h>
 #include <graft/shape/einsum_match.h>
 
 namespace graft::shape {
@@ -45,6 +46,55 @@ void infer_broadcast(const Logic& logic, std::span<OpenShape> members, size_t ro
                    text(to_string(OpenRow(joined)), " that its operands broadcast to")};
   }
   if (!result.is_closed()) result = joined;
+}
+
+// Whether one operand has at least as many axes in each row as any other is known to have.
+bool one_spans_the_others(std::span<const OpenShape> operands) {
+  const auto spans = [](const OpenShape& a, const OpenShape& b) {
+    return std::ranges::all_of(
+        rows, [&](auto row) { return !(a.*row) || !(b.*row) || (a.*row)->size() >= (b.*row)->size(); });
+  };
+  return operands.empty() || std::ranges::any_of(operands, [&](const OpenShape& a) {
+           return std::ranges::all_of(operands, [&](const OpenShape& b) { return spans(a, b); });
+         });
+}
+
+void infer_pointwise(const Logic& logic, std::span<OpenShape> members) {
+  std::vector<OpenShape> aligned(members.begin(), members.end());
+  const auto operands = members.subspan(1);
+  if (std::ranges::all_of(operands, &OpenShape::is_closed)) {
+    align(aligned, logic.result_is_free, {});
+  } else if (!one_spans_the_others(operands)) {
+    return;  // Which axes meet depends on what is still open.
+  }
+  for (size_t row = 0; row < rows.size(); ++row) infer_broadcast(logic, aligned, row);
+  if (!members[0].is_closed()) members[0] = std::move(aligned[0]);
+}
+
+// Without both rows, "T" would move no element, where NumPy's transpose does.
+void check_transpose(const Shape& shape) {
+  if (shape.rank() < 2 || (!shape.input.empty() && !shape.output.empty())) return;
+  throw Mismatch{.member = 1,
+                 .part = "axes",
+                 .found = to_string(shape),
+                 .other_found = "input and output rows that a transpose swaps",
+                 .verdict = "lack one of",
+                 .advice = "Use swap_axes to exchange two axes, or reshape to move them to another row"};
+}
+
+// Without an input row, "@" would contract nothing, where NumPy's product may.
+void check_compose(const Shape& a, const Shape& b) {
+  if (!a.input.empty() || a.rank() == 0 || b.rank() == 0) return;
+  const Axis contracted = b.axes()[b.rank() == 1 ? 0 : b.rank() - 2];
+  if (!unify(a.axes().back(), contracted)) return;
+  throw Mismatch{.member = 1,
+                 .part = "axes",
+                 .found = to_string(a),
+                 .other_member = 2,
+                 .other_part = "axes",
+                 .other_found = to_string(b),
+                 .verdict = "are contracted in NumPy, but not by rows, with",
+                 .advice = "Say which product is meant with einsum"};
 }
 
 void project_broadcast(std::span<const OpenShape> members, std::span<const OpenShape> bound, size_t row,
@@ -104,9 +154,10 @@ std::string describe(const Mismatch& mismatch, const std::function<std::string(s
   const auto side = [&](size_t member, const std::string& part, const std::string& found) {
     return text("the ", part, " of '", name(member), "' (", found.empty() ? "none" : found, ')');
   };
-  return text(side(mismatch.member, mismatch.part, mismatch.found), " do not match ",
+  return text(side(mismatch.member, mismatch.part, mismatch.found), ' ', mismatch.verdict, ' ',
               mismatch.other_member ? side(*mismatch.other_member, mismatch.other_part, mismatch.other_found)
-                                    : "the " + mismatch.other_found);
+                                    : "the " + mismatch.other_found,
+              mismatch.advice.empty() ? "" : ". ", mismatch.advice);
 }
 
 std::optional<Axis> unify(const Axis& a, const Axis& b) {
@@ -123,22 +174,29 @@ std::optional<Row> broadcast(const Row& a, const Row& b) {
     const auto both = unify(axis->size == 1 ? Axis(other.size, axis->label) : *axis,
                             other.size == 1 ? Axis(axis->size, other.label) : other);
     if (!both) return std::nullopt;
-    *axis++ = *both;
+    const bool makes_column = axis->makes_column && other.makes_column;
+    *axis = *both;
+    axis->makes_column = makes_column;
+    ++axis;
   }
   return joined;
 }
 
 void infer(const Logic& logic, std::span<OpenShape> members) {
-  for (size_t row = 0; row < rows.size(); ++row) {
-    if (logic.broadcasts(row)) infer_broadcast(logic, members, row);
-  }
-  if (logic.spec == nullptr) return;
+  if (logic.spec == nullptr) return infer_pointwise(logic, members);
+  if (logic.batch_broadcasts) infer_broadcast(logic, members, 0);
   const EinsumMatch match(logic, members);
+  if (logic.batch_broadcasts && std::ranges::all_of(members.subspan(1), &OpenShape::is_closed)) {
+    if (members.size() == 2) check_transpose(members[1].closed());
+    if (members.size() == 3) check_compose(members[1].closed(), members[2].closed());
+  }
   for (size_t member = 0; member < members.size(); ++member) match.fill(member, members[member]);
 }
 
 Projections project(const Logic& logic, std::span<const OpenShape> members, const SizeValues& sizes) {
-  std::vector<OpenShape> bound(members.begin(), members.end());
+  std::vector<OpenShape> aligned(members.begin(), members.end());
+  if (logic.spec == nullptr) align(aligned, logic.result_is_free, sizes);
+  std::vector<OpenShape> bound = aligned;
   for (OpenShape& shape : bound) {
     if (sizes.empty()) break;
     for (const auto row : rows) {
@@ -147,7 +205,7 @@ Projections project(const Logic& logic, std::span<const OpenShape> members, cons
   }
   Projections projections{.indices = std::vector<std::vector<ir::Index>>(members.size())};
   for (size_t row = 0; row < rows.size(); ++row) {
-    if (logic.broadcasts(row)) project_broadcast(members, bound, row, projections);
+    if (logic.broadcasts(row)) project_broadcast(aligned, bound, row, projections);
   }
   if (logic.spec != nullptr) project_einsum(logic, bound, projections);
   return projections;

@@ -35,6 +35,8 @@ struct Mismatch {
   std::optional<size_t> other_member;  ///< Without one, `other_found` says what was expected.
   std::string other_part;
   std::string other_found;
+  std::string verdict = "do not match";
+  std::string advice;
 };
 
 /// "the input axes of 'w' (3) do not match the output axes of 'x' (4)", given the members' names.

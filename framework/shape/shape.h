@@ -10,12 +10,14 @@ namespace graft {
 struct Axis {
   Size size;
   std::string label;
+  /// `unsqueeze` made a column of batch axes with it, which asks for NumPy's broadcasting.
+  bool makes_column = false;
 
   // A row is written as a list of sizes.
   Axis(Size length, std::string name = "") : size(std::move(length)), label(std::move(name)) {}
   template <std::integral Number>
   Axis(Number length) : size(length) {}
-  bool operator==(const Axis&) const = default;
+  bool operator==(const Axis& other) const { return size == other.size && label == other.label; }
 };
 
 /// In a parameter's declaration, a size that its uses determine.

@@ -12,6 +12,12 @@ bool is_single(const OpenRow& row) {
   return !row || std::ranges::all_of(*row, [](const Axis& axis) { return axis.size == 1; });
 }
 
+// Whether the declared outputs are all the other's axes already, so that its inputs must not be added again.
+bool spells_out(const OpenShape& declared, const OpenShape& other) {
+  if (!declared.output || !other.is_closed()) return false;
+  return std::ranges::equal(*declared.output, other.closed().axes(), {}, &Axis::size, &Axis::size);
+}
+
 }  // namespace
 
 ShapeId Solver::add(OpenShape shape, size_t key, bool is_declared) {
@@ -94,6 +100,24 @@ std::vector<ShapeId> Solver::open_sources(ShapeId id) const {
   return ids;
 }
 
+size_t Solver::rank_of_data_behind(ShapeId id) const {
+  size_t rank = 0;
+  std::set<ShapeId> seen{id};
+  for (std::vector<ShapeId> stack{id}; !stack.empty();) {
+    const Entry& entry = entries_[stack.back()];
+    stack.pop_back();
+    if (entry.shape.is_closed()) {
+      const Shape shape = entry.shape.closed();
+      if (shape.input.empty() && !shape.output.empty()) rank = std::max(rank, shape.rank());
+    } else if (entry.definition) {
+      for (const ShapeId member : constraints_[*entry.definition].members) {
+        if (seen.insert(member).second) stack.push_back(member);
+      }
+    }
+  }
+  return rank;
+}
+
 // Joins the shapes that the source is broadcast with. A use with scalars alone tells nothing, so the uses of
 // its result count instead.
 Solver::Uses Solver::uses_of(ShapeId source) const {
@@ -117,6 +141,7 @@ Solver::Uses Solver::uses_of(ShapeId source) const {
         for (size_t row = 1; row < rows.size() && member != current; ++row) {
           const OpenRow& other = known(member).*rows.at(row);
           if (!other.is_closed()) continue;
+          if (rows.at(row) == &OpenShape::input && spells_out(known(source), known(member))) continue;
           OpenRow& joined = uses.joined.*rows.at(row);
           // Uses that disagree are reported when their constraints see the closed shape.
           joined = broadcast(joined.value_or(Row{}), *other).value_or(*other);

@@ -38,6 +38,10 @@ class Solver {
   /// What is known so far.
   const OpenShape& known(ShapeId id) const { return entries_[id].shape; }
 
+  /// The most axes that a closed shape with outputs and no inputs has, among those that this open one is
+  /// computed from. That tells data with an open bias from a weight that waits for its input row.
+  size_t rank_of_data_behind(ShapeId id) const;
+
   bool has_spec(ConstraintId id) const { return constraints_[id].logic.spec != nullptr; }
 
   /// For a constraint whose members are closed.

@@ -12,6 +12,11 @@ OpenShape known_shape(const Tensor& tensor) {
   return state->solver.known(state->tensors[Internals::id(tensor)].shape);
 }
 
+size_t detail::rank_of_data_behind(const Tensor& tensor) {
+  const auto state = Internals::state(tensor);
+  return state->solver.rank_of_data_behind(state->tensors[Internals::id(tensor)].shape);
+}
+
 void suggest_sizes(const Tensor& tensor, const Sizes& sizes) {
   OpenShape shape = known_shape(tensor);
   if (shape.is_closed()) return;

@@ -13,4 +13,11 @@ OpenShape known_shape(const Tensor& tensor);
 /// that no other row has. It changes no size that is known, and nothing at all if the rank cannot fit.
 void suggest_sizes(const Tensor& tensor, const Sizes& sizes);
 
+namespace detail {
+
+/// The most axes that a tensor with outputs and no inputs has, among those that this open one is computed
+/// from.
+size_t rank_of_data_behind(const Tensor& tensor);
+
+}  // namespace detail
 }  // namespace graft
