@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <graft/ops/detail/op_call.h>
 #include <graft/ops/loss.h>
 
@@ -13,6 +15,15 @@ Sizes sizes_other_than_1(const Tensor& t) {
   return sizes;
 }
 
+// Whether one has the other's axes, but for some of size 1 at its front or at its end. Others of size 1 would
+// make PyTorch broadcast.
+bool line_up(const Sizes& a, const Sizes& b) {
+  const auto same_kind = [](const Size& x, const Size& y) { return (x == 1) == (y == 1); };
+  const auto shared = std::min(std::ssize(a), std::ssize(b));
+  return std::equal(a.begin(), a.begin() + shared, b.begin(), same_kind) ||
+         std::equal(a.rbegin(), a.rbegin() + shared, b.rbegin(), same_kind);
+}
+
 // The iterators on t's axes of other sizes than 1.
 Indices spread(const Indices& iterators, const Tensor& t) {
   Indices indices;
@@ -26,7 +37,8 @@ Tensor elementwise_loss(const std::string& name, const Tensor& prediction, const
   OpCall call(name, {prediction, target}, where);
   const Sizes sizes = sizes_other_than_1(prediction);
   const Sizes target_sizes = sizes_other_than_1(target);
-  if (sizes.size() != target_sizes.size()) call.fail("predictions and targets must match one to one");
+  if (sizes.size() != target_sizes.size() || !line_up(prediction.sizes(), target.sizes()))
+    call.fail("predictions and targets must match one to one");
   for (size_t i = 0; i < sizes.size(); ++i)
     call.require_equal("a size of the targets", target_sizes[i], sizes[i]);
 

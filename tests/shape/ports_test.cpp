@@ -141,6 +141,12 @@ TEST_F(Ports, StatementsAndBroadcastTo) {
   EXPECT_REFUSED(broadcast_to(per_sample({1, 2}), {.batch = {2}, .output = {2}}), "ambiguous");
 }
 
+TEST_F(Ports, ALossDoesNotMatchAColumnWithARow) {
+  const Tensor d = per_sample({1, 10, 100});
+  EXPECT_REFUSED(mse(unsqueeze(d, 1), unsqueeze(d, 0)), "must match one to one");
+  EXPECT_EQ(evaluate(mse(unsqueeze(d, 1), d)), Floats{0});
+}
+
 TEST_F(Ports, TwoReadingsAreRefusedWithTheWayToSayEach) {
   const Tensor weights = per_sample({1, 10}).named("weights");
   const Tensor x = counting({.batch = {2}, .output = {2}}).named("x");

@@ -27,8 +27,8 @@ TEST_P(UserOperators, TheSameSlotsServeEveryLogic) {
   EXPECT_EQ(evaluate(product(".", x, x)), (Floats{100, 10000}));
   EXPECT_EQ(evaluate(product("@", w, x)), (Floats{210, 430}));
   EXPECT_EQ(evaluate(product("oi,o->i", w, x)), (Floats{310, 420}));
-  for (const char* logic : {".", "@", "oi,o->i"})
-    EXPECT_TRUE(gradients_are_right(product(logic, w, x))) << logic;
+  EXPECT_TRUE(gradients_are_right(product(".", w, unsqueeze(x, 1))));
+  for (const char* logic : {"@", "oi,o->i"}) EXPECT_TRUE(gradients_are_right(product(logic, w, x))) << logic;
   g.compile(grad_update(sum(product("@", w, x)))).run();
   EXPECT_EQ(w.read_grad(), (Floats{10, 100, 10, 100}));
   EXPECT_EQ(x.read_grad(), (Floats{4, 6}));
