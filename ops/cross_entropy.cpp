@@ -68,9 +68,10 @@ class CrossEntropy {
   }
 
   // The mean's divisor depends on the labels alone. With it known first, one pass over the logits can give
-  // both the loss and its gradient.
+  // both the loss and its gradient. Accumulation and validation find "divisor" and "labelled" by their names.
   void write_targets(const Slots& s) const {
     const Expr label_weight = select(is_counted_, weight(lookup(label_)), 0);
+    s.temp("labelled", {}) += is_counted_;
     Expr share = 1;
     if (options_.reduction == Reduction::mean) {
       const Place divisor = s.temp("divisor", {}) += label_weight;

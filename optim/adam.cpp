@@ -1,4 +1,5 @@
 #include <graft/optim/adam.h>
+#include <graft/optim/detail/divide_by_root.h>
 #include <graft/optim/option_checks.h>
 
 namespace graft {
@@ -25,10 +26,10 @@ AdamOptions<Decay>::operator OptimizerSpec() const {
     const Place v = u.state("v");
     m = o.beta1 * m + (1 - o.beta1) * grad;
     v = o.beta2 * v + (1 - o.beta2) * grad * grad;
-    u.weight =
-        (is_decoupled ? u.decayed_weight() : Expr(u.weight)) - step_size * m / (sqrt(v) * unbias + o.eps);
+    const Expr change = detail::divide_by_root(step_size * m, sqrt(v) * unbias, o.eps);
+    u.weight = (is_decoupled ? u.decayed_weight() : Expr(u.weight)) - change;
   };
-  return OptimizerSpec::from(name, rule, *this);
+  return OptimizerSpec::from(name, rule, *this, {{"beta1", beta1}, {"beta2", beta2}, {"eps", eps}});
 }
 
 template struct AdamOptions<WeightDecay::penalty>;

@@ -18,9 +18,12 @@ struct ParameterGroup {
   ParameterFilter members;
   double lr_scale = 1;                 ///< Multiplies the scheduled rate.
   std::optional<double> weight_decay;  ///< Instead of the optimizer's.
+  bool may_be_empty = false;  ///< If not, a group that gets none of the loss's parameters is an error.
 };
 
-inline ParameterGroup no_decay_on_vectors() { return {.members = is_vector, .weight_decay = 0}; }
+inline ParameterGroup no_decay_on_vectors() {
+  return {.members = is_vector, .weight_decay = 0, .may_be_empty = true};
+}
 
 /// Freezes the parameters whose names match the pattern. Throws if none does.
 void freeze(const Graph& graph, const std::string& pattern);

@@ -79,7 +79,13 @@ MuonOptions::operator OptimizerSpec() const {
       update_matrix(u, o);
     }
   };
-  return OptimizerSpec::from("muon", rule, *this);
+  OptimizerSpec spec = OptimizerSpec::from("muon", rule, *this,
+                                           {{"momentum", momentum},
+                                            {"nesterov", nesterov},
+                                            {"iterations", iterations},
+                                            {"match_adamw", match_adamw}});
+  if (adamw_for) spec.filters["adamw_for"] = adamw_for;
+  return spec;
 }
 
 }  // namespace graft

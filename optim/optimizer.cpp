@@ -1,5 +1,10 @@
 #include <algorithm>
 
+#include <graft/optim/detail/code_reads.h>
+#include <graft/optim/detail/identity.h>
+#include <graft/optim/detail/loss_parameters.h>
+#include <graft/optim/detail/optimizer_settings.h>
+#include <graft/optim/detail/step_scalars.h>
 #include <graft/optim/gradient_norm.h>
 #include <graft/optim/optimizer.h>
 #include <graft/optim/option_checks.h>
@@ -28,31 +33,16 @@ OptimizerSpec checked(OptimizerSpec spec) {
     checks.at_least("a group's lr_scale", group.lr_scale, 0);
     checks.at_least("a group's weight_decay", group.weight_decay.value_or(0), 0);
   }
-  spec.groups.push_back({.members = [](const Tensor&) { return true; }});
+  spec.groups.push_back({.members = [](const Tensor&) { return true; }, .may_be_empty = true});
   return spec;
 }
 
-// Scalars that are asked for between the updates, and computed before all of them.
-class StepScalars {
- public:
-  explicit StepScalars(Scope scope) : scope_(std::move(scope)) {}
-
-  Expr get(const std::string& name, const Expr& value) {
-    Tensor& scalar = scalars_[name];
-    if (!scalar) {
-      scalar = scope_.graph().local(scope_.name(name));
-      code_.push_back(scope_.graph().code(name, [&] { scalar.value() = value; }));
-    }
-    return scalar;
-  }
-
-  Code code() const { return sequence(code_); }
-
- private:
-  Scope scope_;
-  std::map<std::string, Tensor> scalars_;
-  std::vector<Code> code_;
-};
+// A rate or a weight of the loss that the program sets between steps is part of where training stands.
+void save_scalars(const Tensor& loss, const Code& rate, const Code& update) {
+  detail::save_scalars_with_training(detail::tensors_read_by(rate), true);
+  detail::save_scalars_with_training(detail::tensors_read_by(update), false);
+  detail::save_scalars_with_training(detail::tensors_behind(loss), false);
+}
 
 }  // namespace
 
@@ -60,14 +50,22 @@ Optimizer::Optimizer(const Tensor& loss, OptimizerSpec spec)
     : loss_(loss),
       spec_(checked(std::move(spec))),
       prefix_(unused_scope(loss.graph(), first_prefix, "step").name()),
-      status_(declare_status(loss.graph().scope() / prefix_)) {
-  update();  // Writing the code declares the rule's state.
+      status_(declare_status(loss.graph().scope() / prefix_)),
+      steps_(loss.graph().scope() / prefix_, loss, status_.steps) {
+  const Code step = update();  // Writing the code declares the rule's state.
+  const Code rate = loss.graph().code("rate", [&] { status_.lr.value() = spec_.lr(status_.steps); });
+  save_scalars(loss, rate, step);
+  settings_ = detail::settings_of(spec_, steps_.parameters());
+  settings_["lr"] = detail::formula_text(rate, status_.steps);
+
+  const auto setting = [](const auto& each) { return text(each.first, '=', each.second); };
+  detail::declare_identity(loss.graph().scope() / prefix_, detail::picked_by(spec_.only, steps_.parameters()),
+                           loss,
+                           text(spec_.name, spec_.weight_decay, spec_.clip, join(settings_, " ", setting)));
 }
 
 std::vector<Tensor> Optimizer::parameters() const {
-  std::vector<Tensor> trained = parameters_of(loss_);
-  if (spec_.only) std::erase_if(trained, std::not_fn(spec_.only));
-  return trained;
+  return detail::picked_by(spec_.only, parameters_of(loss_));
 }
 
 Code Optimizer::update() const {
@@ -79,6 +77,7 @@ Code Optimizer::update() const {
   }
   const Graph graph = loss_.graph();
   return graph.code(spec_.name, [&] {
+    detail::require_same_parameters_at_compile(loss_, "the optimizer's update()");
     const Expr finite = measure_gradients(trained, status_.grad_norm);
     status_.lr.value() = spec_.lr(status_.steps);
     status_.skipped.value() += finite == 0;
@@ -93,35 +92,38 @@ Code Optimizer::update() const {
 
 void Optimizer::update_weights(const std::vector<Tensor>& parameters) const {
   const Graph graph = loss_.graph();
-  StepScalars scalars(graph.scope() / prefix_);
-  const auto clipped = [&](const Expr& grad) {
-    return spec_.clip == 0 ? grad : grad * scalars.get("clip", clip_factor(status_.grad_norm, spec_.clip));
-  };
+  detail::StepScalars scalars(graph.scope() / prefix_, steps_);
+  const bool are_all_trained = parameters.size() == steps_.parameters().size();
   const Code updates = graph.code("weights", [&] {
     for (const Tensor& parameter : parameters) {
-      const auto group =
-          std::ranges::find_if(spec_.groups, [&](const auto& each) { return each.members(parameter); });
+      const size_t number = detail::group_of(spec_, parameter);
+      const ParameterGroup& group = spec_.groups[number];
       const auto once = [&](const std::string& name, const Expr& value) {
-        return scalars.get(text("group", group - spec_.groups.begin(), '.', name), value);
+        return scalars.get(text("group", number, '.', name), value, parameter);
       };
+      Expr grad = parameter.grad();
+      if (spec_.clip > 0)
+        grad = grad * scalars.get("clip", clip_factor(status_.grad_norm, spec_.clip), parameter);
+      // `once` computes its value for frozen parameters too, and must not meet a step 0.
+      const Expr step = are_all_trained ? steps_.of(parameter) : max(steps_.of(parameter), 1);
       spec_.rule(
           {.weight = parameter.value(),
-           .grad = clipped(parameter.grad()),
-           .lr = group->lr_scale == 1 ? Expr(status_.lr) : once("lr", group->lr_scale * Expr(status_.lr)),
-           .step = status_.steps,
-           .weight_decay = group->weight_decay.value_or(spec_.weight_decay),
+           .grad = grad,
+           .lr = group.lr_scale == 1 ? Expr(status_.lr) : once("lr", group.lr_scale * Expr(status_.lr)),
+           .step = step,
+           .weight_decay = group.weight_decay.value_or(spec_.weight_decay),
            .state = [&](const std::string& name) { return state_of(parameter, name).value(); },
            .once = once});
     }
   });
-  sequence({scalars.code(), updates}).include();
+  const Code all = sequence({scalars.code(), updates});
+  const auto is_missed = [&](const Tensor& read) { return read.is(steps_.missed()); };
+  if (std::ranges::any_of(detail::tensors_read_by(all), is_missed)) steps_.pass_over_all_but(parameters);
+  all.include();
 }
 
 Tensor Optimizer::state_of(const Tensor& parameter, const std::string& name) const {
-  const std::string own = prefix_ == first_prefix ? name : text(prefix_, '.', name);
-  const Tensor declared = loss_.graph().find(text(parameter.name(), '.', own));
-  // Anything else of that name is the user's, and declaring the state says so.
-  return declared && declared.saved() == Saved::with_training ? declared : parameter.state(own);
+  return steps_.state(parameter, prefix_ == first_prefix ? name : text(prefix_, '.', name));
 }
 
 void Optimizer::check_divergence(int limit) const {

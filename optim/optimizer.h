@@ -1,6 +1,10 @@
 #pragma once
 
+#include <map>
+#include <string>
+
 #include <graft/optim/groups.h>
+#include <graft/optim/parameter_steps.h>
 #include <graft/optim/schedule.h>
 #include <graft/optim/update_rule.h>
 
@@ -19,11 +23,16 @@ struct OptimizerSpec {
   /// Which of the loss's parameters to train. If empty, all that are not frozen.
   ParameterFilter only;
 
+  // The rule's own options, by name, which a resumed run must not change.
+  std::map<std::string, double> numbers;  ///< If empty, the numbers in the rule's code stand for them.
+  std::map<std::string, ParameterFilter> filters;  ///< Each must pick a parameter.
+
   /// The rule with the settings that every optimizer's options have.
   template <class Options>
-  static OptimizerSpec from(std::string name, UpdateRule rule, const Options& options) {
-    return {std::move(name), std::move(rule), options.lr,  options.weight_decay,
-            options.clip,    options.groups,  options.only};
+  static OptimizerSpec from(std::string name, UpdateRule rule, const Options& options,
+                            std::map<std::string, double> numbers = {}) {
+    return {std::move(name), std::move(rule), options.lr,   options.weight_decay,
+            options.clip,    options.groups,  options.only, std::move(numbers)};
   }
 };
 
@@ -36,7 +45,7 @@ struct OptimizerSpec {
 /// graph's second optimizer is "optimizer2.step", "fc1.weight.optimizer2.m".
 class Optimizer {
  public:
-  /// Fixes the shapes of the loss's parameters. Throws if there is none to train.
+  /// Fixes the shapes of the loss's parameters. Throws if there is none to train, or a group gets none.
   Optimizer(const Tensor& loss, OptimizerSpec spec);
 
   /// One step from the gradients as they are, which it leaves unchanged. It also commits the loss's staged
@@ -59,6 +68,10 @@ class Optimizer {
   /// Throws if the last `limit` steps were all skipped.
   void check_divergence(int limit = 10) const;
 
+  const Tensor& loss() const { return loss_; }
+  /// The schedule, the groups and the rule's own options as text, by name, to tell one run from another.
+  const std::map<std::string, std::string>& settings() const { return settings_; }
+
  private:
   void update_weights(const std::vector<Tensor>& parameters) const;
   Tensor state_of(const Tensor& parameter, const std::string& name) const;
@@ -67,6 +80,8 @@ class Optimizer {
   OptimizerSpec spec_;
   std::string prefix_;
   Status status_;
+  ParameterSteps steps_;
+  std::map<std::string, std::string> settings_;
 };
 
 /// A built-in optimizer. It adds only a constructor, so it can be kept as an `Optimizer`.

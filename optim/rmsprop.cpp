@@ -1,3 +1,4 @@
+#include <graft/optim/detail/divide_by_root.h>
 #include <graft/optim/option_checks.h>
 #include <graft/optim/rmsprop.h>
 
@@ -17,7 +18,7 @@ RmsPropOptions::operator OptimizerSpec() const {
       const Expr mean = running_mean("mean", grad);
       spread = max(spread - mean * mean, 0);  // Under a steady gradient, rounding can make it negative.
     }
-    Expr direction = grad / (sqrt(spread) + o.eps);
+    Expr direction = detail::divide_by_root(grad, sqrt(spread), o.eps);
     if (o.momentum > 0) {
       const Place velocity = u.state("momentum");
       velocity = o.momentum * velocity + direction;
@@ -25,7 +26,9 @@ RmsPropOptions::operator OptimizerSpec() const {
     }
     u.weight -= u.lr * direction;
   };
-  return OptimizerSpec::from("rmsprop", rule, *this);
+  return OptimizerSpec::from(
+      "rmsprop", rule, *this,
+      {{"alpha", alpha}, {"eps", eps}, {"momentum", momentum}, {"centered", centered}});
 }
 
 }  // namespace graft

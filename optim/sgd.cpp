@@ -17,7 +17,7 @@ SgdOptions::operator OptimizerSpec() const {
     }
     u.weight -= u.lr * direction;
   };
-  return OptimizerSpec::from("sgd", rule, *this);
+  return OptimizerSpec::from("sgd", rule, *this, {{"momentum", momentum}, {"nesterov", nesterov}});
 }
 
 }  // namespace graft

@@ -9,14 +9,15 @@ struct WeightUpdate {
   Place weight;
   Expr grad;            ///< Finite, and clipped.
   Expr lr;              ///< This step's rate for the parameter's group.
-  Expr step;            ///< 1 in the first step.
+  Expr step;            ///< 1 in this parameter's first step, however long it was frozen.
   double weight_decay;  ///< Of the parameter's group. Applying it is up to the rule.
 
   /// Training state of the weight's shape, which starts at zero: `state("m")` of "fc1.weight" is
   /// "fc1.weight.m".
   std::function<Place(const std::string& name)> state;
   /// A scalar that is computed once for the group, before any weight changes, so that all updates fuse into
-  /// one kernel. The name stands for the value, which therefore must not depend on the parameter.
+  /// one kernel. The name stands for the value, which therefore must depend on the parameter only through
+  /// `step`.
   std::function<Expr(const std::string& name, const Expr& value)> once;
 
   /// Decay as a penalty in the loss: the gradient plus `weight_decay * weight`.

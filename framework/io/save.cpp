@@ -1,7 +1,10 @@
+#include <deque>
+
 #include <graft/io/checkpoint.h>
 #include <graft/io/safetensors.h>
 #include <graft/io/save.h>
 #include <graft/io/torch_names.h>
+#include <graft/io/training_state.h>
 #include <graft/tensor/open_shape.h>
 
 namespace graft {
@@ -54,11 +57,27 @@ LoadReport load(std::span<const Tensor> tensors, TensorFile& file, const LoadOpt
     if (stored != nullptr && is_fwd_root(tensor))
       suggest_sizes(tensor, {stored->dims.begin(), stored->dims.end()});
   }
-  return file.load(entries_for<TensorToLoad>(tensors), options);
+  require_same_order(tensors, file);
+
+  std::vector<Tensor> held;
+  std::vector<Tensor> newer;
+  for (const Tensor& tensor : tensors) (is_newer_than(file, tensor) ? newer : held).push_back(tensor);
+  std::vector<TensorToLoad> targets = entries_for<TensorToLoad>(held);
+  std::deque<std::vector<std::byte>> set_aside;
+  for (size_t i = 0; i < held.size(); ++i) {
+    if (is_identity(held[i])) targets[i].bytes = set_aside.emplace_back(targets[i].bytes.size());
+  }
+  LoadReport report = file.load(targets, options);
+  for (const Tensor& tensor : newer) migrate(tensor, file);
+  return report;
+}
+
+LoadReport load(std::span<const Tensor> tensors, const std::string& path, const LoadOptions& options) {
+  return load(tensors, *open_model_file(path).tensors, options);
 }
 
 LoadReport load(const Graph& graph, const std::string& path, const LoadOptions& options) {
-  return load(model_tensors(graph), *open_model_file(path).tensors, options);
+  return load(model_tensors(graph), path, options);
 }
 
 }  // namespace graft

@@ -27,11 +27,12 @@ LoadReport load(const Graph& graph, const std::string& path, const LoadOptions& 
 
 /// The parameters and the state that belong to the model, such as running statistics.
 std::vector<Tensor> model_tensors(const Graph& graph);
-/// Those, and the state of optimizers and random streams.
+/// Those, the state of optimizers and random streams, and the scalars that an optimizer or its loss reads.
 std::vector<Tensor> training_tensors(const Graph& graph);
 
 void save(std::span<const Tensor> tensors, const std::string& path, const Metadata& metadata = {},
           const SaveOptions& options = {});
+LoadReport load(std::span<const Tensor> tensors, const std::string& path, const LoadOptions& options = {});
 LoadReport load(std::span<const Tensor> tensors, TensorFile& file, const LoadOptions& options = {});
 
 }  // namespace graft

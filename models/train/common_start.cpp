@@ -2,6 +2,7 @@
 #include <graft/io/dims.h>
 #include <graft/io/save.h>
 #include <graft/models/train/common_start.h>
+#include <graft/models/train/resume.h>
 #include <graft/parallel/collectives.h>
 
 namespace graft {
@@ -49,7 +50,13 @@ void require_same_run(const Graph& graph, const Metadata& metadata, const FitOpt
 
 void start_as_first_rank(const Graph& graph, RunState& state) {
   Communicator& ranks = *graph.options().replicas;
-  for (const Tensor& tensor : training_tensors(graph)) ranks.broadcast(tensor.bytes());
+  Settings first;
+  for (const Tensor& tensor : training_tensors(graph)) first[tensor.name()];
+  broadcast_map(ranks, first);
+  for (const auto& [name, unused] : first) {
+    declare_parameter_state(graph, name);
+    ranks.broadcast(graph.find(name).bytes());
+  }
 
   Progress progress;
   state.store(progress);

@@ -2,41 +2,129 @@
 
 #include <graft/models/train/evaluator.h>
 #include <graft/models/train/sampler.h>
+#include <graft/optim/unused_scope.h>
 #include <graft/parallel/collectives.h>
 
 namespace graft {
-namespace {
 
-Code forward_code(const Objective& objective) {
-  std::vector<Code> parts{objective.loss};
-  if (objective.count) parts.emplace_back(objective.count);
-  for (const auto& [name, total] : objective.totals) parts.emplace_back(total);
-  return sequence(parts);
+double Evaluator::Figure::whole() const {
+  if (kind == Kind::undivided) return sum;
+  if (counted != 0) return sum / counted;
+  return kind == Kind::mean ? 0 : NAN;  // A cross-entropy of no labels is 0.
 }
 
-}  // namespace
-
 Evaluator::Evaluator(const Graph& graph, const LossFunction& loss, const std::vector<Field>& fields)
-    : inputs_(graph, fields),
-      objective_(build_objective(loss, inputs_, Mode::eval)),
-      routine_(graph.compile(forward_code(objective_))) {}
+    : Evaluator(graph, Inputs(graph, fields), build_objective(loss, Inputs(graph, fields), Mode::eval)) {}
 
 Evaluator::Evaluator(const Graph& graph, Inputs inputs, Objective objective)
     : inputs_(std::move(inputs)),
       objective_(std::move(objective)),
-      routine_(graph.compile(forward_code(objective_))) {}
-
-double Evaluator::take(const Batch& batch) {
-  routine_.run(inputs_.bind(batch));
-  return objective_.count ? routine_.item(objective_.count) : static_cast<double>(batch.size());
+      split_(objective_.loss),
+      terms_(terms_of_loss()),
+      totals_(totals_of_objective()),
+      routine_(graph.compile(forward_code())) {
+  if (split_.is_one_term()) return;
+  const Scope scope = unused_scope(graph, "evaluator", "term0");
+  std::vector<Tensor> values(terms_.size());
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] = scope.state(text("term", i), {}, {.saved = Saved::never});
+  const Tensor loss = split_.joined(values);
+  join_ = {.terms = values, .loss = loss, .routine = graph.compile(loss)};
 }
 
-bool Evaluator::has_finite_loss(Sampler& sampler, int64_t step) {
-  bool is_finite = true;
-  sampler.for_each_batch(step, [&](const Batch& batch, int64_t /*first*/) {
-    if (take(batch) != 0 && !std::isfinite(routine_.item(objective_.loss))) is_finite = false;
-  });
-  return is_finite;
+std::vector<Evaluator::Figure> Evaluator::terms_of_loss() const {
+  std::vector<Figure> figures;
+  for (const SplitLoss::Term& term : split_.terms()) {
+    const Tensor& count = objective_.count && term.takes_given_count ? objective_.count : term.count;
+    figures.push_back(
+        {.value = term.value, .count = count, .kind = count ? Figure::Kind::mean : Figure::Kind::undivided});
+  }
+  return figures;
+}
+
+std::map<std::string, Evaluator::Figure> Evaluator::totals_of_objective() const {
+  std::map<std::string, Figure> figures;
+  for (const auto& [name, total] : objective_.totals) {
+    const SplitLoss split(total);
+    const SplitLoss::Term& term = split.terms().front();
+    if (split.is_one_term() && term.count && !term.takes_given_count) {
+      figures[name] = {.value = total, .count = term.count, .kind = Figure::Kind::mean};
+    } else {
+      const Tensor count = objective_.count ? objective_.count : labels_counted_by(objective_.loss, total);
+      figures[name] = {.value = total, .count = count, .kind = Figure::Kind::total};
+    }
+  }
+  return figures;
+}
+
+Code Evaluator::forward_code() const {
+  std::vector<Code> parts;
+  const auto compute = [&](const Figure& figure) {
+    parts.emplace_back(figure.value);
+    if (figure.count) parts.emplace_back(figure.count);
+  };
+  for (const Figure& term : terms_) compute(term);
+  for (const auto& [name, total] : totals_) compute(total);
+  if (objective_.count) parts.emplace_back(objective_.count);
+  return sequence(parts);
+}
+
+std::vector<Evaluator::Figure*> Evaluator::figures() {
+  std::vector<Figure*> all;
+  for (Figure& term : terms_) all.push_back(&term);
+  for (auto& [name, total] : totals_) all.push_back(&total);
+  return all;
+}
+
+void Evaluator::start() {
+  count_ = 0;
+  for (Figure* figure : figures()) figure->sum = figure->counted = 0;
+}
+
+void Evaluator::take(const Batch& batch) {
+  routine_.run(inputs_.bind(batch));
+  const auto count_in = [&](const Tensor& count) {
+    return count ? routine_.item(count) : static_cast<double>(batch.size());
+  };
+  const double size = count_in(objective_.count);
+  if (size == 0) return;
+  count_ += size;
+  for (Figure* figure : figures()) {
+    const double count = count_in(figure->count);
+    const double weight = figure->kind == Figure::Kind::mean ? count : 1;
+    if (weight != 0) figure->sum += weight * routine_.item(figure->value);
+    figure->counted += count;
+  }
+}
+
+Scores Evaluator::finish(Communicator& ranks) {
+  count_ = sum_over_ranks(ranks, count_);
+  for (Figure* figure : figures()) {
+    figure->sum = sum_over_ranks(ranks, figure->sum);
+    figure->counted = sum_over_ranks(ranks, figure->counted);
+  }
+  Scores scores{{"loss", count_ == 0 ? NAN : joined_loss() * objective_.unit}};
+  for (const auto& [name, total] : totals_) scores[name] = total.whole();
+  return scores;
+}
+
+double Evaluator::joined_loss() {
+  if (!join_) return terms_.front().whole();
+  for (size_t i = 0; i < terms_.size(); ++i) join_->terms[i].fill(terms_[i].whole());
+  join_->routine.run();
+  return join_->routine.item(join_->loss);
+}
+
+bool Evaluator::has_finite_loss(Sampler& sampler, int64_t step, Communicator& ranks) {
+  start();
+  sampler.for_each_batch(step, [&](const Batch& batch, int64_t /*first*/) { take(batch); });
+  const double loss = finish(ranks).at("loss");
+  return count_ == 0 || std::isfinite(loss);
+}
+
+void Evaluator::check(const Dataset& data, int64_t batch, const Communicator& ranks) const {
+  if (objective_.count || (data.size() <= batch && ranks.size() == 1)) return;
+  split_.require_splittable("evaluate it in one batch, or set Objective::count to what it is the mean over");
 }
 
 Scores Evaluator::run(const Dataset& data, int64_t batch) {
@@ -44,20 +132,11 @@ Scores Evaluator::run(const Dataset& data, int64_t batch) {
 }
 
 Scores Evaluator::run(const Dataset& data, int64_t batch, Communicator& ranks) {
-  Scores scores{{"loss", 0}};
-  for (const auto& [name, total] : objective_.totals) scores[name] = 0;
-  count_ = 0;
-  Sampler(data, {.batch = batch, .rank = ranks.rank(), .ranks = ranks.size()})
-      .for_each_batch([&](const Batch& samples) {
-        const double count = take(samples);
-        if (count == 0) return;
-        count_ += count;
-        scores["loss"] += count * routine_.item(objective_.loss) * objective_.unit;
-        for (const auto& [name, total] : objective_.totals) scores[name] += routine_.item(total);
-      });
-  count_ = sum_over_ranks(ranks, count_);
-  for (auto& [name, score] : scores) score = count_ == 0 ? NAN : sum_over_ranks(ranks, score) / count_;
-  return scores;
+  Sampler sampler(data, {.batch = batch, .rank = ranks.rank(), .ranks = ranks.size()});
+  check(data, batch, ranks);
+  start();
+  sampler.for_each_batch([&](const Batch& samples) { take(samples); });
+  return finish(ranks);
 }
 
 }  // namespace graft

@@ -1,12 +1,18 @@
 #pragma once
 
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
 #include <graft/models/train/objective.h>
+#include <graft/optim/split_loss.h>
 
 namespace graft {
 
 class Sampler;
 
-/// Means over a whole data set, by name: "loss", and each of the objective's totals.
+/// Figures of a whole data set, by name: "loss", and each of the objective's totals.
 using Scores = std::map<std::string, double>;
 
 /// The loss in `Mode::eval`, compiled once. It always sees the current weights.
@@ -16,25 +22,58 @@ class Evaluator {
   /// Of an objective that is already built, in either mode.
   Evaluator(const Graph& graph, Inputs inputs, Objective objective);
 
-  /// Takes in every sample. The size of the batches changes nothing but rounding.
+  /// Gives the scores of all samples as one big batch. The size of the batches changes nothing but rounding.
   Scores run(const Dataset& data, int64_t batch);
   /// The same, with each batch shared out among the ranks. All call it, and all get the same scores.
   Scores run(const Dataset& data, int64_t batch, Communicator& ranks);
 
-  /// Whether each of this rank's batches of that step has a finite loss, or counts for nothing.
-  bool has_finite_loss(Sampler& sampler, int64_t step);
+  /// Throws if `run` would, because it must cut the data into parts and the loss does not allow that.
+  void check(const Dataset& data, int64_t batch, const Communicator& ranks) const;
 
-  /// What the last run's scores are the means over: its samples, or the sum of the objective's counts.
+  /// Whether the loss of that step's samples is finite, or they count for nothing. All ranks call it.
+  bool has_finite_loss(Sampler& sampler, int64_t step, Communicator& ranks);
+
+  /// The last run's samples, or the sum of the objective's counts.
   double count() const { return count_; }
 
  private:
-  /// Runs the routine, and gives the batch's count.
-  double take(const Batch& batch);
+  /// A scalar of each batch, which is added up and divided by the sum of the counts.
+  struct Figure {
+    Tensor value;
+    Tensor count;  ///< The batch's samples, if there is none.
+    enum class Kind : uint8_t { mean, total, undivided } kind = Kind::mean;
+    double sum = 0;
+    double counted = 0;
+
+    double whole() const;
+  };
+
+  std::vector<Figure> terms_of_loss() const;
+  std::map<std::string, Figure> totals_of_objective() const;
+  Code forward_code() const;
+  /// The loss's terms, and then the totals.
+  std::vector<Figure*> figures();
+
+  void start();
+  void take(const Batch& batch);
+  Scores finish(Communicator& ranks);
+  double joined_loss();
 
   Inputs inputs_;
   Objective objective_;
+  SplitLoss split_;
+  std::vector<Figure> terms_;
+  std::map<std::string, Figure> totals_;
   Routine routine_;
   double count_ = 0;
+
+  /// The loss from its terms' values for all samples.
+  struct Join {
+    std::vector<Tensor> terms;
+    Tensor loss;
+    Routine routine;
+  };
+  std::optional<Join> join_;
 };
 
 }  // namespace graft

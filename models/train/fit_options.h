@@ -35,8 +35,8 @@ struct StepReport {
 /// What becomes of a run that is already in the folder.
 enum class ExistingRun : uint8_t {
   refuse,
-  resume,  ///< From its last.ckpt. In a folder without a run, one is started.
-  overwrite,
+  resume,     ///< From its last.ckpt. In a folder without a run, one is started.
+  overwrite,  ///< Once the new run has taken a step.
 };
 
 /// docs/trainer.md says more of each.

@@ -9,15 +9,15 @@ namespace graft {
 
 /// What a model makes of one batch. A loss alone converts to it.
 struct Objective {
-  Objective(Tensor mean_loss) : loss(std::move(mean_loss)) {}
+  Objective(Tensor batch_loss) : loss(std::move(batch_loss)) {}
 
-  /// A scalar: a mean over the batch.
+  /// A scalar. Validation, accumulation and ranks add up each of its sums and means with its own count.
   Tensor loss;
-  /// What it is the mean over, if not the samples: `sum(not_equal(y, -100))` where labels are ignored.
-  /// Batches are weighted by it, in validation and in accumulation.
+  /// What it is the mean over, where its operators do not say: see `GradientAccumulator::add`.
   Tensor count;
-  /// Scalar sums over the batch, which validation adds up and divides by the whole count. The number of right
-  /// answers so becomes an accuracy.
+  /// Scalar sums over the batch, which validation adds up and divides by the whole `count`. The number of
+  /// right answers so becomes an accuracy. Without a count, one that reads a cross-entropy's labels is
+  /// divided by those that are not ignored, and any other by the samples. A mean is not divided again.
   std::map<std::string, Tensor> totals;
   /// Multiplies the loss where it is reported, and not where it is minimised: for standardised targets.
   double unit = 1;

@@ -5,6 +5,14 @@
 
 namespace graft {
 
+// Among a run's training settings, those that the Trainer derives.
+inline constexpr const char* optimizer_prefix = "optimizer.";
+inline constexpr const char* checksum_prefix = "checksum.";
+
+/// Declares the tensor of this name, if it is a parameter's training state that the graph lacks. A parameter
+/// that was unfrozen in the course of a run has moments that the same program does not have at its start.
+void declare_parameter_state(const Graph& graph, const std::string& name);
+
 /// Loads the model and the training state of a run's checkpoint, and returns where the run stood. Before it
 /// changes anything, it throws with every setting in which `wanted` differs from that run, or if the run is
 /// beyond `steps`.

@@ -1,6 +1,8 @@
 #include <cmath>
+#include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <utility>
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -17,6 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view best_name = "best.ckpt";
+constexpr std::string_view waiting_name = "last.ckpt.new";
 constexpr std::string_view metrics_name = "metrics.jsonl";
 constexpr std::string_view summary_name = "summary.json";
 constexpr std::string_view curve_name = "loss.svg";
@@ -56,6 +59,8 @@ RunFolder::RunFolder(const std::string& path, ExistingRun existing) : path_(path
         path, "holds a run's results, but no last.ckpt to resume; overwrite them, or name another folder");
 }
 
+RunFolder::~RunFolder() { ::unlink(file(waiting_name).c_str()); }
+
 std::vector<std::string> RunFolder::results() const {
   std::vector<std::string> paths;
   for (const fs::directory_entry& entry : fs::directory_iterator(path_)) {
@@ -69,7 +74,14 @@ std::vector<std::string> RunFolder::results() const {
 }
 
 void RunFolder::start(const Graph& graph, const Metadata& metadata) {
-  save_last(graph, metadata);
+  holds_old_run_ = fs::exists(last_checkpoint()) || !results().empty();
+  save(training_tensors(graph), holds_old_run_ ? file(waiting_name) : last_checkpoint(), metadata);
+}
+
+void RunFolder::replace_old_run() {
+  if (!std::exchange(holds_old_run_, false)) return;
+  if (::rename(file(waiting_name).c_str(), last_checkpoint().c_str()) != 0)
+    throw os_error(last_checkpoint(), "replace");
   for (const std::string& path : results()) {
     if (::unlink(path.c_str()) != 0) throw os_error(path, "remove");
   }
@@ -89,6 +101,7 @@ void RunFolder::rewind(int64_t step) {
 }
 
 void RunFolder::log(int64_t step, JsonObject figures) {
+  replace_old_run();
   if (!events_) events_.emplace(path_, step);
   for (const auto& [name, figure] : figures) {
     if (const double* value = std::get_if<double>(&figure)) {
@@ -106,15 +119,18 @@ void RunFolder::plot(int64_t step, std::string_view figure, double value) {
     curves_[figure == "loss" ? 0 : 1].points.push_back({step, static_cast<float>(value)});
 }
 
-void RunFolder::save_last(const Graph& graph, const Metadata& metadata) const {
+void RunFolder::save_last(const Graph& graph, const Metadata& metadata) {
+  replace_old_run();
   save(training_tensors(graph), last_checkpoint(), metadata);
 }
 
-void RunFolder::save_best(const Graph& graph, const Metadata& metadata) const {
+void RunFolder::save_best(const Graph& graph, const Metadata& metadata) {
+  replace_old_run();
   save(graph, file(best_name), metadata);
 }
 
-void RunFolder::finish(const JsonObject& summary) const {
+void RunFolder::finish(const JsonObject& summary) {
+  replace_old_run();
   write_loss_curve(file(curve_name), std::span(curves_).first(curves_[1].points.empty() ? 1 : 2));
   write_atomically(file(summary_name), [&](std::ostream& out) { out << json_text(summary) << '\n'; });
 }

@@ -14,24 +14,27 @@ class RunFolder {
   /// Creates the folder if need be, and locks it. Throws if another process is training in it, or if it holds
   /// a run that `existing` does not allow for.
   RunFolder(const std::string& path, ExistingRun existing);
+  ~RunFolder();
 
   /// Whether there is a run to go on with, from `last_checkpoint`.
   bool resumes() const { return resumes_; }
   std::string last_checkpoint() const { return file("last.ckpt"); }
 
-  /// Saves a new run's first checkpoint, and clears away what a run before it left.
+  /// Saves a new run's first checkpoint. If the folder holds a run, it is saved beside that one's files.
   void start(const Graph& graph, const Metadata& metadata);
+  /// Clears away that run, if it is still there. Writing anything more does so too.
+  void replace_old_run();
   /// Drops what was logged after this step, which is about to be logged again.
   void rewind(int64_t step);
 
   /// A line of metrics.jsonl, whose fractional figures also go to TensorBoard.
   void log(int64_t step, JsonObject figures);
   /// The model with the training state.
-  void save_last(const Graph& graph, const Metadata& metadata) const;
+  void save_last(const Graph& graph, const Metadata& metadata);
   /// The model alone.
-  void save_best(const Graph& graph, const Metadata& metadata) const;
+  void save_best(const Graph& graph, const Metadata& metadata);
   /// The summary and the loss curve.
-  void finish(const JsonObject& summary) const;
+  void finish(const JsonObject& summary);
 
  private:
   std::string file(std::string_view name) const { return text(path_, '/', name); }
@@ -42,6 +45,7 @@ class RunFolder {
   std::string path_;
   Descriptor lock_;
   bool resumes_ = false;
+  bool holds_old_run_ = false;
   std::optional<EventLog> events_;
   std::vector<Curve> curves_{{"train"}, {"validation"}};
 };

@@ -6,6 +6,7 @@
 #include <graft/models/train/common_start.h>
 #include <graft/models/train/resume.h>
 #include <graft/models/train/run_folder.h>
+#include <graft/models/train/sample_checksum.h>
 #include <graft/models/train/trainer.h>
 #include <graft/parallel/collectives.h>
 
@@ -17,8 +18,8 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::minutes usual_time_between_saves{1};
 
 // The length of the run is left out, so that a finished one can be given more steps.
-Metadata describe_run(const Graph& graph, const OptimizerSpec& optimizer, const Dataset& train,
-                      const FitOptions& options) {
+Metadata describe_run(const Graph& graph, const OptimizerSpec& optimizer, const Settings& details,
+                      const Dataset& train, const FitOptions& options) {
   Metadata metadata = options.metadata;
   metadata.training.insert({{"optimizer", optimizer.name},
                             {"weight_decay", text(optimizer.weight_decay)},
@@ -29,6 +30,7 @@ Metadata describe_run(const Graph& graph, const OptimizerSpec& optimizer, const 
                             {"seed", text(graph.options().seed)},
                             {"train_samples", text(train.size())},
                             {"valid_samples", text(options.valid ? options.valid.get().size() : 0)}});
+  for (const auto& [name, value] : details) metadata.training[optimizer_prefix + name] = value;
   metadata.progress = {.seed = graph.options().seed, .data_fingerprint = metadata.progress.data_fingerprint};
   return metadata;
 }
@@ -40,6 +42,7 @@ class Run {
       const FitOptions& options, Metadata metadata)
       : graph_(graph),
         ranks_(*graph.options().replicas),
+        train_(train),
         step_(step),
         evaluator_(evaluator),
         options_(options),
@@ -51,6 +54,8 @@ class Run {
   FitResult train() {
     if (ranks_.size() > 1) require_same_run(graph_, metadata_, options_, steps_);
     if (!options_.out.empty() && ranks_.rank() == 0) open_folder();
+    step_.follow_freezing();  // After a resume, whose file has no state for what was frozen until now.
+    if (folder_ && !folder_->resumes()) folder_->start(graph_, current_metadata());
     if (ranks_.size() > 1) start_as_first_rank(graph_, state_);
     if (options_.on_start) options_.on_start(state_.steps, steps_);
     bool is_interrupted = false;
@@ -69,12 +74,18 @@ class Run {
  private:
   void open_folder() {
     folder_.emplace(options_.out, options_.existing);
+    if (metadata_.progress.data_fingerprint == 0) {
+      describe_samples("train", train_);
+      if (options_.valid) describe_samples("valid", options_.valid.get());
+    }
     if (folder_->resumes()) {
       state_ = RunState::restore(resume_from(folder_->last_checkpoint(), graph_, metadata_, steps_));
       folder_->rewind(state_.steps);
-    } else {
-      folder_->start(graph_, current_metadata());
     }
+  }
+
+  void describe_samples(const std::string& name, const Dataset& data) {
+    metadata_.training[checksum_prefix + name] = text(sample_checksum(data, options_.batch));
   }
 
   bool is_over() const {
@@ -85,6 +96,7 @@ class Run {
   void advance() {
     const StepReport report = take_step();
     if (options_.on_step) options_.on_step(report);
+    if (folder_ && !report.skipped) folder_->replace_old_run();
     step_.optimizer().check_divergence();
 
     const auto ends = [&](int64_t period) { return report.step % period == 0 || report.step == steps_; };
@@ -112,10 +124,10 @@ class Run {
     if (last_taken < 0) return true;
     const double random_step = graph_.random_step().item();
     const bool is_finite = options_.final_check == Mode::eval
-                               ? evaluator_->has_finite_loss(sampler_, last_taken)
-                               : step_.evaluator().has_finite_loss(sampler_, last_taken);
+                               ? evaluator_->has_finite_loss(sampler_, last_taken, ranks_)
+                               : step_.evaluator().has_finite_loss(sampler_, last_taken, ranks_);
     graph_.random_step().fill(random_step);
-    return !on_any_rank(ranks_, !is_finite);
+    return is_finite;
   }
 
   StepReport take_step() {
@@ -180,6 +192,7 @@ class Run {
 
   const Graph& graph_;
   Communicator& ranks_;
+  const Dataset& train_;
   TrainingStep& step_;
   std::optional<Evaluator>& evaluator_;
   const FitOptions& options_;
@@ -212,7 +225,9 @@ FitResult Trainer::fit(DatasetRef train, const FitOptions& options) {
   if (!step_) step_.emplace(graph_, loss_, data.fields(), optimizer_);
   if (!evaluator_ && (options.valid || options.final_check == Mode::eval))
     evaluator_.emplace(graph_, loss_, data.fields());
-  Run run(graph_, *step_, evaluator_, data, options, describe_run(graph_, optimizer_, data, options));
+  if (options.valid) evaluator_->check(options.valid.get(), options.batch, *graph_.options().replicas);
+  Run run(graph_, *step_, evaluator_, data, options,
+          describe_run(graph_, optimizer_, step_->optimizer().settings(), data, options));
   try {
     return run.train();
   } catch (...) {

@@ -20,7 +20,7 @@ class Trainer {
   /// not finite, or if the weights of the last step give a loss that is not.
   ///
   /// The first call builds the loss, which fixes the fields. A later call resumes, or starts another run from
-  /// the weights and the optimizer state as they are.
+  /// the weights and the optimizer state as they are. Freezing takes effect from the next step on.
   FitResult fit(DatasetRef train, const FitOptions& options = {});
 
  private:

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <graft/models/train/training_step.h>
 #include <graft/optim/unused_scope.h>
 
@@ -11,22 +13,32 @@ TrainingStep::TrainingStep(const Graph& graph, const LossFunction& loss, const s
       optimizer_(objective_.loss, optimizer),
       random_step_(graph.random_step()),
       first_sample_(graph.first_sample()) {
+  for (const Tensor& parameter : graph.parameters()) frozen_.emplace_back(parameter, parameter.is_frozen());
   if (has_replicas())
     has_samples_ =
         unused_scope(graph, "share", "has_samples").state("has_samples", {}, {.saved = Saved::never});
 }
 
 const GradientAccumulator& TrainingStep::parts() {
-  if (!parts_) parts_.emplace(objective_.loss);
+  if (!parts_) parts_.emplace(objective_.loss, has_samples_);
   return *parts_;
 }
 
-Expr TrainingStep::count() const {
-  const Expr count = objective_.count ? Expr(objective_.count) : Expr(Inputs::samples());
-  return has_samples_ ? count * Expr(has_samples_) : count;
+std::optional<Expr> TrainingStep::count() const {
+  return objective_.count ? std::optional<Expr>(objective_.count) : std::nullopt;
+}
+
+void TrainingStep::follow_freezing() {
+  const auto is_as_before = [](const auto& each) { return each.first.is_frozen() == each.second; };
+  if (std::ranges::all_of(frozen_, is_as_before)) return;
+  optimizer_.update();  // Writing the code declares the state.
+  whole_.reset();
+  in_parts_.reset();
+  for (auto& [parameter, is_frozen] : frozen_) is_frozen = parameter.is_frozen();
 }
 
 Routine& TrainingStep::routine(bool accumulates) {
+  follow_freezing();
   if (accumulates) {
     if (!in_parts_)
       in_parts_ = {graph_.compile(parts().add(count())),

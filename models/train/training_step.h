@@ -28,10 +28,13 @@ class TrainingStep {
   /// What runs on each batch: the whole step or, if it accumulates, all but the update.
   Routine& routine(bool accumulates);
 
+  /// If parameters were frozen or unfrozen, declares their training state and drops the routines.
+  void follow_freezing();
+
  private:
   bool has_replicas() const { return graph_.options().replicas->size() > 1; }
   const GradientAccumulator& parts();
-  Expr count() const;
+  std::optional<Expr> count() const;
 
   struct Accumulation {
     Routine add;
@@ -44,7 +47,8 @@ class TrainingStep {
   Optimizer optimizer_;
   Tensor random_step_;
   Tensor first_sample_;
-  Tensor has_samples_;  ///< Only with replicas.
+  Tensor has_samples_;                           ///< Only with replicas.
+  std::vector<std::pair<Tensor, bool>> frozen_;  ///< Whether each parameter is, for the routines.
   std::optional<GradientAccumulator> parts_;
   std::optional<Routine> whole_;
   std::optional<Accumulation> in_parts_;
