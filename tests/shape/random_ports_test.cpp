@@ -75,9 +75,10 @@ class Port {
     }
     // With an input row, these two are operators on rows, and no ports.
     const Shape shape = x.tensor.shape();
-    if (shape.rank() > 0 && shape.input.empty()) choices.emplace_back("matmul", &Port::multiply);
-    if (shape.rank() <= 2 || shape.input.empty()) choices.emplace_back("transpose", &Port::reverse);
-    if (shape.rank() > 0 && shape.rank() < max_rank) choices.emplace_back("outer", &Port::outer_difference);
+    if (x.array.rank() > 0 && shape.input.empty()) choices.emplace_back("matmul", &Port::multiply);
+    if (x.array.rank() <= 2 || shape.input.empty()) choices.emplace_back("transpose", &Port::reverse);
+    if (x.array.rank() > 0 && x.array.rank() < max_rank)
+      choices.emplace_back("outer", &Port::outer_difference);
 
     const auto [name, apply] = dice_.one_in(4) ? choices[0] : dice_.pick(choices);
     steps_.push_back(name);
