@@ -60,6 +60,7 @@ Tensor GradientAccumulator::gradient_sum(const Sums& sums, const Tensor& paramet
 }
 
 Code GradientAccumulator::add(const std::optional<Expr>& count) const {
+  moves_.check("an accumulator");
   const Graph graph = loss_.graph();
   return graph.code("accumulate", [&] {
     graph.when(count_.value() == 0, [&] { zero_grads(loss_).include(); });
@@ -68,6 +69,7 @@ Code GradientAccumulator::add(const std::optional<Expr>& count) const {
 }
 
 Code GradientAccumulator::add_first(const std::optional<Expr>& count) const {
+  moves_.check("an accumulator");
   return loss_.graph().code("first part", [&] {
     zero_grads(loss_).include();
     add_to_sums(count);
@@ -173,6 +175,7 @@ void GradientAccumulator::join_gradients(const std::vector<Expr>& factors) const
 }
 
 Code GradientAccumulator::finish() const {
+  moves_.check("an accumulator");
   const Graph graph = loss_.graph();
   return graph.code("average the parts", [&] {
     detail::require_same_parameters_at_compile(loss_, "the accumulator's finish()");

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include <graft/base/move_mark.h>
 #include <graft/optim/split_loss.h>
 #include <graft/tensor/graph.h>
 
@@ -70,6 +71,7 @@ class GradientAccumulator {
   // Unless the loss is one term: the big batch's loss, twice.
   Tensor by_terms_;  ///< Its gradient flows only to the terms' variables.
   Tensor by_rest_;   ///< Its gradient flows only to what does not depend on the batch.
+  MoveMark moves_;
 };
 
 }  // namespace graft

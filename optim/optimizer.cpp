@@ -65,6 +65,7 @@ Optimizer::Optimizer(const Tensor& loss, OptimizerSpec spec)
 }
 
 std::vector<Tensor> Optimizer::parameters() const {
+  moves_.check("an optimizer");
   return detail::picked_by(spec_.only, parameters_of(loss_));
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include <graft/base/move_mark.h>
 #include <graft/optim/groups.h>
 #include <graft/optim/parameter_steps.h>
 #include <graft/optim/schedule.h>
@@ -82,6 +83,7 @@ class Optimizer {
   Status status_;
   ParameterSteps steps_;
   std::map<std::string, std::string> settings_;
+  MoveMark moves_;
 };
 
 /// A built-in optimizer. It adds only a constructor, so it can be kept as an `Optimizer`.

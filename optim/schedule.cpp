@@ -5,11 +5,11 @@
 
 namespace graft {
 
-Schedule::Schedule(double rate) : formula_([rate](const Expr&) { return rate; }) {
+Schedule::Schedule(double rate) : formula_(Callable([rate](const Expr&) { return rate; })) {
   OptionChecks("the learning rate").at_least("a constant", rate, 0);
 }
 
-Schedule::Schedule(const Tensor& rate) : formula_([rate](const Expr&) { return rate; }) {
+Schedule::Schedule(const Tensor& rate) : formula_(Callable([rate](const Expr&) { return rate; })) {
   if (rate.shape().elements() != 1) {
     throw Error(
         text("the learning rate '", rate.name(), "' must be a scalar, not ", to_string(rate.shape())));

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include <graft/base/copied_on_move.h>
 #include <graft/tensor/expr.h>
 
 namespace graft {
@@ -17,12 +18,13 @@ class Schedule {
   Schedule(const Tensor& rate);
   /// Any formula: `[](const Expr& step) { return 0.1 / sqrt(step + 1); }`.
   template <std::invocable<const Expr&> Formula>
-  Schedule(Formula formula) : formula_(std::move(formula)) {}
+  Schedule(Formula formula) : formula_(Callable(std::move(formula))) {}
 
   Expr operator()(const Expr& step) const { return formula_(step); }
 
  private:
-  std::function<Expr(const Expr&)> formula_;
+  using Callable = std::function<Expr(const Expr&)>;
+  CopiedOnMove<Callable> formula_;
 };
 
 namespace schedule {

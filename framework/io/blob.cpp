@@ -33,7 +33,7 @@ Blob Blob::map_file(const std::string& path) {
   void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
   if (start == MAP_FAILED) throw os_error(path, "map");
   Blob blob;
-  blob.owner_ = std::shared_ptr<void>(start, [size](void* mapping) { ::munmap(mapping, size); });
+  blob.owner_ = std::shared_ptr<const void>(start, [size](void* mapping) { ::munmap(mapping, size); });
   blob.bytes_ = {static_cast<const char*>(start), size};
   blob.name_ = path;
   return blob;

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <utility>
 
+#include <graft/base/copied_on_move.h>
+
 namespace graft {
 
 /// Bytes that never change, with the name that errors call them by. Copies share the bytes.
@@ -17,7 +19,7 @@ class Blob {
   Blob(std::string name, Container contents) : name_(std::move(name)) {
     const auto owned = std::make_shared<const Container>(std::move(contents));
     bytes_ = {reinterpret_cast<const char*>(owned->data()), owned->size() * sizeof(*owned->data())};
-    owner_ = owned;
+    owner_ = std::shared_ptr<const void>(owned);
   }
 
   /// Maps the file into memory; a pipe is read to its end. The file must not be cut short while it is mapped.
@@ -29,7 +31,7 @@ class Blob {
  private:
   std::string name_;
   std::string_view bytes_;
-  std::shared_ptr<const void> owner_;
+  CopiedOnMove<std::shared_ptr<const void>> owner_;
 };
 
 }  // namespace graft

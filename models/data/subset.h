@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include <graft/base/copied_on_move.h>
 #include <graft/models/data/dataset.h>
 
 namespace graft {
@@ -18,8 +19,8 @@ class Subset final : public Dataset {
   void fill(Batch& batch, std::span<const int64_t> samples, uint64_t key) const override;
 
  private:
-  SharedDataset whole_;
-  std::vector<int64_t> chosen_;
+  CopiedOnMove<SharedDataset> whole_;
+  CopiedOnMove<std::vector<int64_t>> chosen_;
 };
 
 }  // namespace graft

@@ -77,6 +77,7 @@ std::vector<Evaluator::Figure*> Evaluator::figures() {
 }
 
 void Evaluator::start() {
+  moves_.check("an evaluator");
   count_ = 0;
   for (Figure* figure : figures()) figure->sum = figure->counted = 0;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <graft/base/move_mark.h>
 #include <graft/models/train/objective.h>
 #include <graft/optim/split_loss.h>
 
@@ -74,6 +75,7 @@ class Evaluator {
     Routine routine;
   };
   std::optional<Join> join_;
+  MoveMark moves_;
 };
 
 }  // namespace graft

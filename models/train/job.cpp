@@ -95,13 +95,19 @@ void Job::start_from(TensorFile& file, bool partially) {
   note(left_out.extra, "not used");
 }
 
-LossFunction Job::loss() const { return task_loss(*model_, data_.preprocessing); }
+const Model& Job::model() const {
+  moves_.check("a job");
+  return *model_;
+}
+
+LossFunction Job::loss() const { return task_loss(model(), data_.preprocessing); }
 
 FitResult Job::fit(FitOptions options) {
+  moves_.check("a job");
   refuse_overwriting_start(init_, options);
   if (data_.preprocessing.revision > 0) {
     JobOptions as_before = options_;
-    as_before.data.preprocessing = earlier_preprocessing(options, *model_->graph().options().replicas);
+    as_before.data.preprocessing = earlier_preprocessing(options, *model().graph().options().replicas);
     if (as_before.data.preprocessing) *this = Job(as_before);
   }
   options.epochs = 0;

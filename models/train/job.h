@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/base/move_mark.h>
 #include <graft/io/model_file.h>
 #include <graft/models/model.h>
 #include <graft/models/train/recipe.h>
@@ -32,7 +33,7 @@ class Job {
  public:
   explicit Job(const JobOptions& options);
 
-  const Model& model() const { return *model_; }
+  const Model& model() const;
   /// Its notes also tell what a partial start left out.
   const Data& data() const { return data_; }
   const Regimen& regimen() const { return regimen_; }
@@ -49,6 +50,7 @@ class Job {
   JobOptions options_;
   Data data_;
   std::unique_ptr<Model> model_;
+  MoveMark moves_;
   Regimen regimen_;
   int64_t accumulate_;
   bool shuffle_;

@@ -27,11 +27,16 @@ TrainedModel::TrainedModel(const std::string& path, GraphOptions options) {
   load(model_tensors(graph), *file.tensors);
 }
 
+const Model& TrainedModel::model() const {
+  moves_.check("a trained model");
+  return *model_;
+}
+
 Data TrainedModel::open(DataOptions options, Purpose purpose) const {
   options.purpose = purpose;
   options.preprocessing = preprocessing();
   Data data = open_data(options);
-  check_window(model_->settings(), data.preprocessing);
+  check_window(model().settings(), data.preprocessing);
   return data;
 }
 
@@ -41,16 +46,16 @@ int64_t TrainedModel::usual_batch() const {
 }
 
 Evaluation TrainedModel::evaluate(const Dataset& data, std::optional<int64_t> batch) const {
-  Evaluator evaluator(model_->graph(), task_loss(*model_, preprocessing()), data.fields());
+  Evaluator evaluator(model().graph(), task_loss(model(), preprocessing()), data.fields());
   const Scores scores = evaluator.run(data, batch.value_or(usual_batch()));
   return {scores, static_cast<int64_t>(evaluator.count())};
 }
 
 void TrainedModel::predict(const Dataset& data, const std::function<void(std::span<const float>)>& use,
                            std::optional<int64_t> batch) const {
-  Inputs inputs(model_->graph(), data.fields());
-  const Tensor outputs = (*model_)(inputs["x"], Mode::eval);
-  Routine routine = model_->graph().compile(outputs);
+  Inputs inputs(model().graph(), data.fields());
+  const Tensor outputs = model()(inputs["x"], Mode::eval);
+  Routine routine = model().graph().compile(outputs);
   Sampler(data, {.batch = batch.value_or(usual_batch())}).for_each_batch([&](const Batch& samples) {
     routine.run(inputs.bind(samples));
     use(routine.floats(outputs));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/base/move_mark.h>
 #include <graft/io/metadata.h>
 #include <graft/models/data/open_data.h>
 #include <graft/models/model.h>
@@ -17,7 +18,7 @@ class TrainedModel {
  public:
   explicit TrainedModel(const std::string& path, GraphOptions options = {});
 
-  const Model& model() const { return *model_; }
+  const Model& model() const;
   const Metadata& metadata() const { return metadata_; }
   const Preprocessing& preprocessing() const { return *metadata_.preprocessing; }
 
@@ -36,6 +37,7 @@ class TrainedModel {
 
   Metadata metadata_;
   std::unique_ptr<Model> model_;
+  MoveMark moves_;
 };
 
 /// Saves a model without adapters that computes what this one does, as safetensors if the path ends so. LoRA

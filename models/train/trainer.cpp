@@ -220,6 +220,7 @@ void check_options(const Dataset& train, const FitOptions& options) {
 }  // namespace
 
 FitResult Trainer::fit(DatasetRef train, const FitOptions& options) {
+  moves_.check("a trainer");
   const Dataset& data = train.get();
   check_options(data, options);
   if (!step_) step_.emplace(graph_, loss_, data.fields(), optimizer_);

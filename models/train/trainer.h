@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graft/base/move_mark.h>
 #include <graft/models/train/fit_options.h>
 #include <graft/models/train/run_state.h>
 #include <graft/models/train/training_step.h>
@@ -29,6 +30,7 @@ class Trainer {
   OptimizerSpec optimizer_;
   std::optional<TrainingStep> step_;
   std::optional<Evaluator> evaluator_;
+  MoveMark moves_;
 };
 
 }  // namespace graft

@@ -1,21 +1,14 @@
 // Handles that were moved from, and sizes that do not exist.
-#include <utility>
-
 #include <graft/ops/ops.h>
 
 #include "support/backends.h"
+#include "support/moved_from.h"
 
 namespace graft::test {
 namespace {
 
 using MovedFrom = WithGraph;
 using SizesOfAPlan = WithGraph;
-
-template <class Handle>
-Handle& moved_from(Handle& handle) {
-  [[maybe_unused]] const Handle taken = std::move(handle);
-  return handle;  // NOLINT(bugprone-use-after-move): that use is the subject.
-}
 
 TEST_F(MovedFrom, GraphsScopesTensorsAndSizesStayValid) {
   Graph graph = g;
