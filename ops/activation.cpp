@@ -30,9 +30,12 @@ Expr normal_density(const Expr& x) {
 }  // namespace
 
 Tensor relu(const Tensor& t, Where where) {
-  return unary_op(
-      "relu", t, [](const Slots& s) { s.v = relu(s.v1); },
-      [](const Slots& s) { s.g1 += relu_gate(s.v, s.g); }, where);
+  return make_op({.name = "relu",
+                  .operands = {t},
+                  .type = t.type(),
+                  .forward = [](const Slots& s) { s.v = relu(s.v1); },
+                  .backprop = [](const Slots& s) { s.g1 += relu_gate(s.v, s.g); }},
+                 where);
 }
 
 Tensor leaky_relu(const Tensor& t, double slope, Where where) {

@@ -1,5 +1,10 @@
+#include <algorithm>
+#include <span>
+
 #include <graft/base/error.h>
+#include <graft/ir/integers.h>
 #include <graft/ops/arithmetic.h>
+#include <graft/tensor/detail/term_types.h>
 #include <graft/tensor/op.h>
 
 namespace graft {
@@ -14,20 +19,49 @@ struct Rule {
   // The gradient of each operand. Left out, they are derived.
   Exprs (*gradients)(const Exprs& x, const Slots& s) = nullptr;
   GradSpec grad = GradSpec::if_needed;
+  bool gives_floats = false;  // Even from integers.
+  size_t conditions = 0;      // How many of the first operands only choose among the others.
 };
 
+Expr number_of(const Operand& operand) {
+  const double number = *operand.number;
+  return operand.is_integral && ir::fits_integer(number) ? Expr(ir::to_integer(number)) : Expr(number);
+}
+
+// In an operator that gives integers, a comparison's 1s and 0s are read as integers.
+Expr read_as(ElementType type, const Place& value) {
+  const Tensor tensor = value.tensor();
+  const bool converts =
+      type == ElementType::i32 && tensor.type() == ElementType::f32 && detail::holds_truth_values(tensor);
+  return converts ? value != 0 : Expr(value);
+}
+
 Exprs values_of(const std::vector<Operand>& operands, const Slots& s) {
+  const ElementType type = s.v.tensor().type();
   Exprs values;
   size_t slot = 0;
-  for (const Operand& operand : operands) {
-    values.push_back(operand.number ? Expr(*operand.number) : Expr(s.value(++slot)));
-  }
+  for (const Operand& operand : operands)
+    values.push_back(operand.number ? number_of(operand) : read_as(type, s.value(++slot)));
   return values;
+}
+
+// Numbers and comparisons alone make no integers: `where(c, 1, 0)` is f32.
+ElementType result_type(const Rule& rule, const std::vector<Operand>& operands) {
+  const auto is_integer_tensor = [](const Operand& operand) {
+    return !operand.number && operand.tensor.type() == ElementType::i32;
+  };
+  const auto values = std::span(operands).subspan(rule.conditions);
+  if (rule.gives_floats || std::ranges::none_of(values, is_integer_tensor)) return ElementType::f32;
+  Exprs examples;
+  for (const Operand& operand : operands)
+    examples.push_back(operand.number ? number_of(operand)
+                                      : read_as(ElementType::i32, operand.tensor.value()));
+  return rule.value(examples).type();
 }
 
 Tensor apply_rule(const Rule& rule, const std::vector<Operand>& operands) {
   const Where where = operands.back().where;
-  OpSpec spec{.name = rule.name, .grad = rule.grad};
+  OpSpec spec{.name = rule.name, .type = result_type(rule, operands), .grad = rule.grad};
   for (const Operand& operand : operands) {
     if (!operand.number) spec.operands.push_back(operand.tensor);
   }
@@ -44,24 +78,6 @@ Tensor apply_rule(const Rule& rule, const std::vector<Operand>& operands) {
   return make_op(spec, where);
 }
 
-Tensor add(const Operand& a, const Operand& b) {
-  return apply_rule({"add", [](const Exprs& x) { return x[0] + x[1]; },
-                     [](const Exprs&, const Slots& s) { return Exprs{s.g, s.g}; }},
-                    {a, b});
-}
-
-Tensor subtract(const Operand& a, const Operand& b) {
-  return apply_rule({"sub", [](const Exprs& x) { return x[0] - x[1]; },
-                     [](const Exprs&, const Slots& s) { return Exprs{s.g, -s.g}; }},
-                    {a, b});
-}
-
-Tensor multiply(const Operand& a, const Operand& b) {
-  return apply_rule({"mul", [](const Exprs& x) { return x[0] * x[1]; },
-                     [](const Exprs& x, const Slots& s) { return Exprs{s.g * x[1], s.g * x[0]}; }},
-                    {a, b});
-}
-
 Tensor divide(const Operand& a, const Operand& b) {
   return apply_rule({"div", [](const Exprs& x) { return x[0] / x[1]; },
                      [](const Exprs& x, const Slots& s) { return Exprs{s.g / x[1], -s.g * s.v / x[1]}; }},
@@ -69,28 +85,52 @@ Tensor divide(const Operand& a, const Operand& b) {
 }
 
 Tensor power(const Operand& base, const Operand& exponent) {
-  return apply_rule({"pow", [](const Exprs& x) { return pow(x[0], x[1]); }}, {base, exponent});
+  const auto value = [](const Exprs& x) { return pow(x[0], x[1]); };
+  return apply_rule({.name = "pow", .value = value, .gives_floats = exponent.number.value_or(0) < 0},
+                    {base, exponent});
 }
 
 Tensor compare(const std::string& name, const Tensor& a, const Operand& b, Expr (*test)(const Exprs&)) {
-  return apply_rule({.name = name, .value = test, .grad = GradSpec::prohibit}, {a, b});
+  return apply_rule({.name = name, .value = test, .grad = GradSpec::prohibit, .gives_floats = true}, {a, b});
 }
 
 }  // namespace
 
-Tensor operator+(const Tensor& a, const Operand& b) { return add(a, b); }
-Tensor operator-(const Tensor& a, const Operand& b) { return subtract(a, b); }
-Tensor operator*(const Tensor& a, const Operand& b) { return multiply(a, b); }
+Tensor detail::add(const Operand& a, const Operand& b) {
+  return apply_rule({"add", [](const Exprs& x) { return x[0] + x[1]; },
+                     [](const Exprs&, const Slots& s) { return Exprs{s.g, s.g}; }},
+                    {a, b});
+}
+
+Tensor detail::subtract(const Operand& a, const Operand& b) {
+  return apply_rule({"sub", [](const Exprs& x) { return x[0] - x[1]; },
+                     [](const Exprs&, const Slots& s) { return Exprs{s.g, -s.g}; }},
+                    {a, b});
+}
+
+Tensor detail::multiply(const Operand& a, const Operand& b) {
+  return apply_rule({"mul", [](const Exprs& x) { return x[0] * x[1]; },
+                     [](const Exprs& x, const Slots& s) { return Exprs{s.g * x[1], s.g * x[0]}; }},
+                    {a, b});
+}
+
+Tensor operator+(const Tensor& a, const Operand& b) { return detail::add(a, b); }
+Tensor operator-(const Tensor& a, const Operand& b) { return detail::subtract(a, b); }
+Tensor operator*(const Tensor& a, const Operand& b) { return detail::multiply(a, b); }
 Tensor operator/(const Tensor& a, const Operand& b) { return divide(a, b); }
-Tensor operator+(double a, const Operand& b) { return add(a, b); }
-Tensor operator-(double a, const Operand& b) { return subtract(a, b); }
-Tensor operator*(double a, const Operand& b) { return multiply(a, b); }
+Tensor operator+(double a, const Operand& b) { return detail::add(a, b); }
+Tensor operator-(double a, const Operand& b) { return detail::subtract(a, b); }
+Tensor operator*(double a, const Operand& b) { return detail::multiply(a, b); }
 Tensor operator/(double a, const Operand& b) { return divide(a, b); }
 
 // With one argument, nothing can capture the caller's line, so the operand's stands in for it.
 Tensor operator-(const Tensor& t) {
-  return unary_op(
-      "neg", t, [](const Slots& s) { s.v = -s.v1; }, [](const Slots& s) { s.g1 -= s.g; }, t.where());
+  return make_op({.name = "neg",
+                  .operands = {t},
+                  .type = t.type(),
+                  .forward = [](const Slots& s) { s.v = -s.v1; },
+                  .backprop = [](const Slots& s) { s.g1 -= s.g; }},
+                 t.where());
 }
 
 Tensor pow(const Tensor& base, const Operand& exponent) { return power(base, exponent); }
@@ -129,7 +169,8 @@ Tensor not_equal(const Tensor& a, const Operand& b) {
 }
 
 Tensor where(const Tensor& condition, const Operand& yes, const Operand& no) {
-  return apply_rule({"where", [](const Exprs& x) { return select(x[0], x[1], x[2]); }}, {condition, yes, no});
+  const auto value = [](const Exprs& x) { return select(x[0], x[1], x[2]); };
+  return apply_rule({.name = "where", .value = value, .conditions = 1}, {condition, yes, no});
 }
 
 }  // namespace graft

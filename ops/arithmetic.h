@@ -1,10 +1,13 @@
 #pragma once
 
+#include <concepts>
+
 #include <graft/ops/operand.h>
 
 namespace graft {
 
-// Operands broadcast row by row, aligned right. Integer operands are read as f32, and results are f32.
+// Operands broadcast row by row, aligned right. Integers with integers give integers, but for `/`, and a run
+// throws if one overflows. With a float, be it a number such as 2.0, the result is f32.
 // None of these asks for a shape, so the shapes of parameters stay open to inference.
 
 Tensor operator+(const Tensor& a, const Operand& b);
@@ -17,7 +20,19 @@ Tensor operator*(double a, const Operand& b);
 Tensor operator/(double a, const Operand& b);
 Tensor operator-(const Tensor& t);
 
+namespace detail {
+Tensor add(const Operand& a, const Operand& b);
+Tensor subtract(const Operand& a, const Operand& b);
+Tensor multiply(const Operand& a, const Operand& b);
+}  // namespace detail
+
+// So that `1 + ids` is no float.
+Tensor operator+(std::integral auto a, const Operand& b) { return detail::add(a, b); }
+Tensor operator-(std::integral auto a, const Operand& b) { return detail::subtract(a, b); }
+Tensor operator*(std::integral auto a, const Operand& b) { return detail::multiply(a, b); }
+
 /// Where the base is 0, the exponent's gradient is 0. Where the exponent is 0, so is the base's.
+/// The result is f32 if the base is a number, or the exponent a negative one.
 Tensor pow(const Tensor& base, const Operand& exponent);
 Tensor pow(double base, const Operand& exponent);
 
@@ -25,7 +40,8 @@ Tensor pow(double base, const Operand& exponent);
 Tensor maximum(const Tensor& a, const Operand& b);
 Tensor minimum(const Tensor& a, const Operand& b);
 
-/// Comparisons give 1 or 0, and have no gradient.
+/// Comparisons give 1 or 0 in f32, and have no gradient. Beside integers, they count as integers:
+/// `ids * (ids > 0)` is i32.
 Tensor operator<(const Tensor& a, const Operand& b);
 Tensor operator<=(const Tensor& a, const Operand& b);
 Tensor operator>(const Tensor& a, const Operand& b);

@@ -1,5 +1,7 @@
+#include <graft/ir/integers.h>
 #include <graft/ops/concat.h>
 #include <graft/ops/detail/axes.h>
+#include <graft/ops/detail/common_type.h>
 
 namespace graft {
 namespace {
@@ -33,7 +35,6 @@ void require_alike(OpCall& call, const std::vector<Tensor>& parts, std::optional
   const Sizes expected = parts[0].sizes();
   for (const Tensor& part : parts) {
     call.require_rank(part, expected.size(), text("of rank ", expected.size(), ", like the first"));
-    if (part.type() != parts[0].type()) call.fail("integers and floats cannot be joined");
     for (size_t axis = 0; axis < expected.size(); ++axis) {
       if (axis == free_axis) continue;
       call.require_equal(text("axis ", axis, " of '", part.name(), '\''), part.sizes()[axis], expected[axis]);
@@ -54,7 +55,7 @@ Tensor concat(const std::vector<Tensor>& parts, int axis, Where where) {
     placements.push_back({element, replaced(element, along, {element[along] + length})});
     length = length + part.size(axis);
   }
-  return assemble(call, parts[0].shape().replaced(axis, {length}), parts[0].type(), placements);
+  return assemble(call, parts[0].shape().replaced(axis, {length}), common_type(parts), placements);
 }
 
 Tensor stack(const std::vector<Tensor>& parts, int axis, Where where) {
@@ -67,11 +68,13 @@ Tensor stack(const std::vector<Tensor>& parts, int axis, Where where) {
     Indices& destination = placements[i].destination;
     destination.insert(destination.begin() + static_cast<ptrdiff_t>(shape.position(axis)), i);
   }
-  return assemble(call, shape, parts[0].type(), placements);
+  return assemble(call, shape, common_type(parts), placements);
 }
 
 Tensor pad(const Tensor& t, const std::vector<Padding>& paddings, double value, Where where) {
   OpCall call("pad", {t}, where);
+  if (t.type() == ElementType::i32 && !ir::fits_integer(value))
+    call.fail(text("integers cannot be padded with ", value));
   const Indices element = iterate(t.sizes());
   Indices destination = element;
   Row axes = t.shape().axes();

@@ -1,3 +1,4 @@
+#include <graft/ops/detail/common_type.h>
 #include <graft/ops/detail/contraction.h>
 #include <graft/ops/detail/op_call.h>
 #include <graft/ops/einsum.h>
@@ -14,7 +15,7 @@ std::string logic_of(const Subscripts& subscripts) {
 Tensor einsum_op(const std::string& name, const Subscripts& subscripts, const std::vector<Tensor>& operands,
                  const OpCode& forward) {
   return detail::OpCall(name, operands, subscripts.where)
-      .make({.logic = logic_of(subscripts), .forward = forward});
+      .make({.logic = logic_of(subscripts), .type = detail::common_type(operands), .forward = forward});
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include <graft/ops/detail/axes.h>
+#include <graft/ops/detail/common_type.h>
 #include <graft/ops/gather.h>
 
 namespace graft {
@@ -60,7 +61,7 @@ Tensor scatter_add(const Tensor& t, int axis, const Tensor& indices, const Tenso
     s.v = s.v1;
     s.v.at(target) += s.v3.at(element);
   };
-  return call.make({.shape = t.shape(), .forward = forward});
+  return call.make({.shape = t.shape(), .type = common_type({t, source}), .forward = forward});
 }
 
 Tensor one_hot(const Tensor& ids, const Size& classes, Where where) {

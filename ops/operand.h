@@ -1,5 +1,9 @@
 #pragma once
 
+#include <optional>
+#include <type_traits>
+#include <utility>
+
 #include <graft/tensor/tensor.h>
 
 namespace graft {
@@ -10,10 +14,12 @@ struct Operand {
   Operand(Tensor value, Where line = Where::current()) : tensor(std::move(value)), where(line) {}
   template <class Number>
     requires std::is_arithmetic_v<Number>
-  Operand(Number value, Where line = Where::current()) : number(static_cast<double>(value)), where(line) {}
+  Operand(Number value, Where line = Where::current())
+      : number(static_cast<double>(value)), is_integral(std::is_integral_v<Number>), where(line) {}
 
   Tensor tensor;
   std::optional<double> number;
+  bool is_integral = false;  ///< The number was written as an integer: 2, not 2.0.
   Where where;
 };
 

@@ -1,12 +1,16 @@
+#include <cmath>
+
+#include <graft/ir/op.h>
 #include <graft/ops/detail/op_call.h>
 #include <graft/ops/pointwise.h>
 
 namespace graft {
 namespace {
 
-// An operator that is one scalar function, with derived backprop code.
+// An operator that is one scalar function, with derived backprop code. Some keep integers whole.
 Tensor each(const std::string& name, const Tensor& t, Expr (*function)(const Expr&), Where where) {
-  return unary_op(name, t, [&](const Slots& s) { s.v = function(s.v1); }, {}, where);
+  const auto forward = [&](const Slots& s) { s.v = function(s.v1); };
+  return make_op({.name = name, .operands = {t}, .type = function(t).type(), .forward = forward}, where);
 }
 
 }  // namespace
@@ -23,9 +27,10 @@ Tensor sign(const Tensor& t, Where where) { return each("sign", t, sign, where);
 Tensor floor(const Tensor& t, Where where) { return each("floor", t, floor, where); }
 
 Tensor square(const Tensor& t, Where where) {
-  return unary_op(
-      "square", t, [](const Slots& s) { s.v = s.v1 * s.v1; }, [](const Slots& s) { s.g1 += 2 * s.g * s.v1; },
-      where);
+  return detail::OpCall("square", {t}, where)
+      .make({.type = t.type(),
+             .forward = [](const Slots& s) { s.v = s.v1 * s.v1; },
+             .backprop = [](const Slots& s) { s.g1 += 2 * s.g * s.v1; }});
 }
 
 Tensor rsqrt(const Tensor& t, Where where) {
@@ -42,7 +47,13 @@ Tensor exp(const Tensor& t, Where where) {
 Tensor clamp(const Tensor& t, double low, double high, Where where) {
   const detail::OpCall call("clamp", {t}, where);
   if (!(low <= high)) call.fail(text("no number lies between ", low, " and ", high));
-  return call.make({.forward = [&](const Slots& s) { s.v = min(max(s.v1, low), high); },
+  const auto is_whole = [](double bound) { return std::floor(bound) == bound; };
+  const bool keeps_integers = t.type() == ElementType::i32 && is_whole(low) && is_whole(high) &&
+                              ir::to_integer(low) >= low && ir::to_integer(high) <= high;
+  const Expr lowest = keeps_integers ? Expr(ir::to_integer(low)) : Expr(low);
+  const Expr highest = keeps_integers ? Expr(ir::to_integer(high)) : Expr(high);
+  return call.make({.type = keeps_integers ? ElementType::i32 : ElementType::f32,
+                    .forward = [&](const Slots& s) { s.v = min(max(s.v1, lowest), highest); },
                     .backprop = [&](const Slots& s) { s.g1 += select(s.v == s.v1, s.g, 0); }});
 }
 

@@ -4,7 +4,8 @@
 
 namespace graft {
 
-// Functions of each element. None asks for a shape.
+// Functions of each element. None asks for a shape. `abs`, `square`, `sign` and `floor` of integers are
+// integers, and so is `clamp` between whole or infinite bounds.
 
 Tensor abs(const Tensor& t, Where where = Where::current());
 Tensor square(const Tensor& t, Where where = Where::current());
@@ -26,7 +27,8 @@ Tensor floor(const Tensor& t, Where where = Where::current());
 /// The gradient flows where low <= t <= high. Either bound may be infinite.
 Tensor clamp(const Tensor& t, double low, double high, Where where = Where::current());
 
-/// To integers, it rounds towards zero. The result has a gradient only from f32 to f32.
+/// To integers, it rounds towards zero, saturates, and makes NaN 0. The result has a gradient only from f32
+/// to f32.
 Tensor cast(const Tensor& t, ElementType type, Where where = Where::current());
 
 }  // namespace graft

@@ -5,6 +5,7 @@
 
 #include <graft/compile/passes.h>
 #include <graft/ir/assignment.h>
+#include <graft/ir/integers.h>
 
 namespace graft::compile {
 namespace {
@@ -80,21 +81,39 @@ void fold_small_power(Expr& expr) {
   if (expr.op != Op::pow || !is_constant(expr.args[1]) || expr.args[0].op != Op::load) return;
   const Expr base = expr.args[0];
   const double exponent = expr.args[1].number;
-  if (exponent == 2) expr = call(Op::mul, base, base);
-  if (exponent == 3) expr = call(Op::mul, call(Op::mul, base, base), base);
-  if (exponent == -1) expr = call(Op::div, constant(1), base);
+  const bool on_integers = expr.on_integers;
+  const auto times_base = [&](const Expr& factor) {
+    return on_integers ? call_on_integers(Op::mul, factor, base) : call(Op::mul, factor, base);
+  };
+  if (exponent == 2) expr = times_base(base);
+  if (exponent == 3) expr = times_base(times_base(base));
+  if (exponent == -1 && !on_integers) expr = call(Op::div, constant(1), base);
+}
+
+// An integer result that overflows is left for the run to report.
+void fold_operation_on_constants(Expr& expr) {
+  const auto in_its_type = [&](double number) -> double {
+    return expr.on_integers ? number : static_cast<float>(number);
+  };
+  std::array<double, 3> args{};
+  for (size_t i = 0; i < expr.args.size(); ++i) args.at(i) = in_its_type(expr.args[i].number);
+  const double result = in_its_type(op_info(expr.op).apply(args[0], args[1], args[2]));
+  if (!expr.on_integers) {
+    expr = constant(result);
+  } else if (fits_integer(result)) {
+    expr = constant(to_integer(result));
+  }
 }
 
 }  // namespace
 
-void fold_constants(Assignment& assignment) {
+void fold_constants(Assignment& assignment, const Nodes& nodes) {
+  const bool stores_float_as_integer =
+      nodes[assignment.target.node].type == ElementType::i32 && !gives_integer(assignment.value, nodes);
   map(assignment.value, [&](Expr& expr) {
     if (expr.args.empty()) return;
     if (std::ranges::all_of(expr.args, is_constant)) {
-      std::array<double, 3> args{};
-      std::ranges::transform(expr.args, args.begin(),
-                             [](const Expr& arg) { return static_cast<float>(arg.number); });
-      expr = constant(static_cast<float>(op_info(expr.op).apply(args[0], args[1], args[2])));
+      fold_operation_on_constants(expr);
     } else if (const auto kept = same_as_argument(expr)) {
       // An argument that skips iterations, or checks an index, matters even if its value does not.
       const auto matters = [&](const Expr& arg) {
@@ -107,10 +126,14 @@ void fold_constants(Assignment& assignment) {
       fold_small_power(expr);
     }
   });
+  // `ids * 1.0` is `ids` to every consumer that rounds it, which a store to integers does not.
+  if (!stores_float_as_integer || !gives_integer(assignment.value, nodes)) return;
+  assignment.value = call(Op::identity, std::move(assignment.value));
+  if (is_constant(assignment.value.args[0])) fold_operation_on_constants(assignment.value);
 }
 
 void fold_constants(Program& program) {
-  map(program.code, [](Assignment& assignment) { fold_constants(assignment); });
+  map(program.code, [&](Assignment& assignment) { fold_constants(assignment, program.nodes); });
 }
 
 }  // namespace graft::compile

@@ -3,6 +3,7 @@
 
 #include <graft/compile/passes.h>
 #include <graft/ir/assignment.h>
+#include <graft/ir/integers.h>
 
 namespace graft::compile {
 namespace {
@@ -79,12 +80,16 @@ class FillFolder {
 
   Assignment& at(size_t position) { return std::get<Assignment>(out_[position]); }
 
-  static void make_set(Assignment& assignment) {
+  void make_set(Assignment& assignment) const {
     const AccumulatorInfo& accumulator = accumulator_info(assignment.accumulator);
-    assignment.value = call(accumulator.op, constant(accumulator.neutral), std::move(assignment.value));
+    const bool on_integers = nodes_[assignment.target.node].type == ElementType::i32 &&
+                             gives_integer(assignment.value, nodes_) && works_on_integers(accumulator.op);
+    const double neutral = on_integers ? to_integer(accumulator.neutral) : accumulator.neutral;
+    assignment.value = call(accumulator.op, constant(neutral), std::move(assignment.value));
+    assignment.value.on_integers = on_integers;
     assignment.accumulator = Accumulator::set;
     assignment.reset = false;
-    fold_constants(assignment);
+    fold_constants(assignment, nodes_);
   }
 
   // From here on, all of the node must hold what the code says.

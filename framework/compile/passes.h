@@ -22,7 +22,7 @@ void separate_reads(ir::Program& program);
 
 /// Folds constants and identities in expressions.
 void fold_constants(ir::Program& program);
-void fold_constants(ir::Assignment& assignment);
+void fold_constants(ir::Assignment& assignment, const ir::Nodes& nodes);
 
 /// Moves each fill to its first use. There, a fill and an accumulation become a reset, or a set where each
 /// element is written exactly once.
@@ -35,6 +35,7 @@ void remove_dead_code(ir::Program& program);
 void share_common_values(ir::Program& program);
 
 /// Finds the three passes of a convolution by their projections. Accesses must still have their axes.
+/// Like matmuls, they stay vector code where the system does not let oneDNN run the code that it generates.
 void recognise_convolutions(ir::Program& program);
 
 /// Stores the temporaries around convolutions channels-last, so that nothing is reordered between layers.

@@ -6,6 +6,7 @@
 #include <graft/compile/recognise_matmuls.h>
 #include <graft/compile/straight_runs.h>
 #include <graft/ir/assignment.h>
+#include <graft/ir/integers.h>
 
 namespace graft::compile {
 namespace {
@@ -33,13 +34,15 @@ struct Copy {
 std::optional<Assignment> in_digit_form(Assignment assignment, const Nodes& nodes) {
   const Expr& value = assignment.value;
   const Node& target = nodes[assignment.target.node];
-  const bool is_constant = value.op == Op::constant &&
-                           (target.type == ElementType::f32 || value.number == to_integer(value.number));
+  const bool is_constant =
+      value.op == Op::constant && (target.type == ElementType::f32 || fits_integer(value.number));
   const bool is_view =
       value.op == Op::load && nodes[value.access.node].type == target.type && !gathers(value.access);
   if (!(is_constant || is_view) || assignment.accumulator != Accumulator::set ||
       !covers_target(assignment, nodes))
     return std::nullopt;
+  if (is_constant && target.type == ElementType::f32)
+    assignment.value.number = static_cast<float>(value.number);
   const Index written = address(assignment.target);
   if (written.offset != 0 || !written.lookups.empty()) return std::nullopt;
   std::vector<size_t> order = iterators_of(assignment);
@@ -94,7 +97,7 @@ class Propagator {
     });
     if (assignment.engine == Engine::vector) {
       for (size_t which = loads_of(assignment).size(); which-- > 0;) read_through(assignment, which);
-      fold_constants(assignment);
+      fold_constants(assignment, nodes_);
     }
 
     ++versions_[node];

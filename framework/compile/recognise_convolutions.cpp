@@ -6,6 +6,7 @@
 #include <graft/ir/assignment.h>
 #include <graft/ir/transform.h>
 #include <graft/runtime/convolution_form.h>
+#include <graft/runtime/executable_memory.h>
 
 namespace graft::compile {
 namespace {
@@ -125,6 +126,7 @@ std::optional<Assignment> best_reading(const Assignment& assignment, const Produ
 }  // namespace
 
 void recognise_convolutions(Program& program) {
+  if (!runtime::may_run_generated_code()) return;
   Nodes& nodes = program.nodes;
   rewrite_assignments(program.code, [&](Assignment assignment, Code& out) {
     const auto factors = as_product(assignment, nodes);
@@ -139,7 +141,7 @@ void recognise_convolutions(Program& program) {
     Assignment rest = copy(nodes, node, convolution->target.node, assignment.where);
     rest.accumulator = assignment.reset ? Accumulator::set : Accumulator::add;
     rest.value = call(Op::mul, std::move(rest.value), constant(factors->factor));
-    fold_constants(rest);
+    fold_constants(rest, nodes);
     out.emplace_back(std::move(*convolution));
     out.emplace_back(std::move(rest));
   });

@@ -6,6 +6,7 @@
 #include <graft/compile/recognise_matmuls.h>
 #include <graft/ir/assignment.h>
 #include <graft/ir/transform.h>
+#include <graft/runtime/executable_memory.h>
 
 namespace graft::compile {
 namespace {
@@ -151,6 +152,7 @@ bool is_direct_matmul(const Assignment& assignment, const Nodes& nodes) {
 }
 
 void recognise_matmuls(Program& program) {
+  if (!runtime::may_run_generated_code()) return;
   Nodes& nodes = program.nodes;
   rewrite_assignments(program.code, [&](Assignment assignment, Code& out) {
     auto matmul = Matmul::of(assignment, nodes);

@@ -1,5 +1,6 @@
 #include <graft/compile/passes.h>
 #include <graft/ir/assignment.h>
+#include <graft/ir/integers.h>
 #include <graft/ir/transform.h>
 
 namespace graft::compile {
@@ -23,11 +24,12 @@ void separate(Assignment assignment, Nodes& nodes, Code& out) {
   if (product(assignment.space) <= nodes[node].elements() && !has_padding(assignment, assignment.space) &&
       !reads(indices_alone, node)) {
     const Access values = whole(add_temporary(nodes, node, ".next", assignment.space), assignment.space);
+    if (assignment.accumulator != Accumulator::set && !gives_integer(assignment.value, nodes))
+      nodes[values.node].type = ElementType::f32;
     out.emplace_back(Assignment{.space = assignment.space,
                                 .target = values,
                                 .value = std::move(assignment.value),
                                 .where = assignment.where});
-    if (assignment.accumulator != Accumulator::set) nodes[values.node].type = ElementType::f32;
     assignment.value = load(values);
   } else {
     const NodeId before = add_temporary(nodes, node, ".before", nodes[node].dims);

@@ -54,19 +54,19 @@ class Numbering {
     const Node& target = nodes_[assignment.target.node];
     put(assignment.accumulator, target.type, target.elements(), assignment.space.size());
     for (const int64_t extent : assignment.space) put(extent);
-    iter(assignment, Match{[&](const Expr& expr) {
-                             put(expr.op, std::bit_cast<int64_t>(expr.number), expr.indices.size());
-                           },
-                           [&](const Access& access) {
-                             put(&access == &assignment.target ? 0 : number(access.node),
-                                 access.subscripts.size());
-                           },
-                           [&](const Subscript& subscript) { put(subscript.extent, subscript.stride); },
-                           [&](const Index& index) {
-                             put(index.offset, index.lookups.size());
-                             for (size_t i = 0; i < assignment.space.size(); ++i) put(index.scale(i));
-                             for (const Lookup& lookup : index.lookups) put(lookup.scale);
-                           }});
+    iter(assignment,
+         Match{[&](const Expr& expr) {
+                 put(expr.op, expr.on_integers, std::bit_cast<int64_t>(expr.number), expr.indices.size());
+               },
+               [&](const Access& access) {
+                 put(&access == &assignment.target ? 0 : number(access.node), access.subscripts.size());
+               },
+               [&](const Subscript& subscript) { put(subscript.extent, subscript.stride); },
+               [&](const Index& index) {
+                 put(index.offset, index.lookups.size());
+                 for (size_t i = 0; i < assignment.space.size(); ++i) put(index.scale(i));
+                 for (const Lookup& lookup : index.lookups) put(lookup.scale);
+               }});
     return bytes;
   }
 

@@ -12,6 +12,8 @@ struct Expr {
   double number = 0;           ///< Op::constant
   Access access;               ///< Op::load
   std::vector<Index> indices;  ///< Op::position: the index. Op::random: the key's parts, then the counter.
+  /// The operation works on integers, exactly. Otherwise it works on f32. See ir/integers.h.
+  bool on_integers = false;
 
   bool operator==(const Expr&) const = default;
   bool is_constant(double value) const { return op == Op::constant && number == value; }
@@ -26,6 +28,13 @@ Expr call(Op op, Args... args) {
   Expr result{.op = op};
   result.args.reserve(sizeof...(args));
   (result.args.push_back(std::move(args)), ...);
+  return result;
+}
+
+template <class... Args>
+Expr call_on_integers(Op op, Args... args) {
+  Expr result = call(op, std::move(args)...);
+  result.on_integers = true;
   return result;
 }
 

@@ -3,6 +3,7 @@
 #include <cctype>
 #include <unordered_map>
 
+#include <graft/ir/integers.h>
 #include <graft/ir/printer.h>
 #include <graft/ir/visit.h>
 
@@ -82,11 +83,13 @@ class Printer {
   }
 
   std::string print(const Expr& expr, bool nested) {
-    const std::string_view name = op_info(expr.op).name;
     if (expr.op == Op::load) return print(expr.access);
     if (expr.op == Op::constant) {
-      return named_ != nullptr ? text(std::bit_cast<uint64_t>(expr.number)) : text(expr.number);
+      if (named_ != nullptr) return text(std::bit_cast<uint64_t>(expr.number));
+      return fits_integer(expr.number) ? text(to_integer(expr.number)) : text(expr.number);
     }
+    std::string name(op_info(expr.op).name);
+    if (named_ != nullptr && expr.on_integers) name += ".i32";
     if (is_symbol(name)) {
       const std::string both =
           join(expr.args, text(' ', name, ' '), [&](const Expr& arg) { return print(arg, true); });

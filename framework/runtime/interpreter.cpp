@@ -1,13 +1,16 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 #include <map>
 #include <optional>
 
 #include <graft/base/random.h>
 #include <graft/ir/assignment.h>
+#include <graft/ir/integers.h>
 #include <graft/runtime/faults.h>
 #include <graft/runtime/interpreter.h>
+#include <graft/runtime/overflow.h>
 
 namespace graft::runtime {
 namespace {
@@ -111,12 +114,15 @@ class Interpreter {
     if (assignment.reset)
       std::ranges::fill(target, is_integer ? to_integer(accumulator.neutral) : accumulator.neutral);
 
+    const bool is_value_integer = gives_integer(assignment.value, nodes_);
+    target_ = node;
     point_.assign(assignment.space.size(), 0);
     for (int64_t left = product(assignment.space); left > 0; --left) {
       const auto value = evaluate(assignment.value);
       if (const auto position = value ? locate(assignment.target) : std::nullopt) {
-        const double result = accumulate(target[*position], *value, 0);
-        target[*position] = is_integer ? to_integer(result) : result;
+        double& held = target[*position];
+        held = is_integer ? accumulate_integer(node, assignment.accumulator, held, *value, is_value_integer)
+                          : accumulate(held, round(*value), 0);
       }
       for (size_t i = point_.size(); i-- > 0 && ++point_[i] == assignment.space[i];) point_[i] = 0;
     }
@@ -125,9 +131,9 @@ class Interpreter {
     if (needs_copy) array(node) = std::move(copy);
   }
 
-  // No value means that the iteration is skipped.
+  // No value means that the iteration is skipped. A leaf is exact: what uses it as a float rounds it.
   std::optional<double> evaluate(const Expr& expr) {
-    if (expr.op == Op::constant) return round(expr.number);
+    if (expr.op == Op::constant) return fits_integer(expr.number) ? expr.number : round(expr.number);
     if (expr.op == Op::load) {
       const auto position = locate(expr.access);
       return position ? std::optional(array(expr.access.node)[*position]) : std::nullopt;
@@ -147,9 +153,17 @@ class Interpreter {
     for (size_t i = 0; i < expr.args.size(); ++i) {
       const auto arg = evaluate(expr.args[i]);
       if (!arg) return std::nullopt;
-      args.at(i) = *arg;
+      args.at(i) = expr.on_integers && is_value_argument(expr.op, i) ? checked_integer(*arg) : round(*arg);
     }
-    return round(op_info(expr.op).apply(args[0], args[1], args[2]));
+    const double result = op_info(expr.op).apply(args[0], args[1], args[2]);
+    return expr.on_integers ? checked_integer(result) : round(result);
+  }
+
+  // NaN stands for memory that was never written, and stays what it is.
+  double checked_integer(double value) const {
+    if (std::isnan(value)) return value;
+    if (!fits_integer(value)) throw OverflowFault{target_};
+    return to_integer(value);  // An integer 0 has no sign.
   }
 
   std::optional<int64_t> evaluate(const Index& index) {
@@ -210,6 +224,7 @@ class Interpreter {
   Precision precision_;
   Communicator* replicas_;
   const Frame* frame_ = nullptr;
+  NodeId target_ = NodeId::none;
   Extents point_;
   std::map<NodeId, int> depths_;
 };
@@ -217,7 +232,11 @@ class Interpreter {
 }  // namespace
 
 void interpret(const Program& program, PerNode<Values>& memory, Precision precision, Communicator* replicas) {
-  Interpreter(program.nodes, memory, precision, replicas).run(program.code, nullptr);
+  try {
+    Interpreter(program.nodes, memory, precision, replicas).run(program.code, nullptr);
+  } catch (const OverflowFault& fault) {
+    throw_overflow(program.nodes, fault.target);
+  }
 }
 
 Values widen(const Node& node, const void* memory) {

@@ -7,6 +7,7 @@
 #include <graft/runtime/allocator.h>
 #include <graft/runtime/buffer.h>
 #include <graft/runtime/faults.h>
+#include <graft/runtime/overflow.h>
 #include <graft/runtime/sanitizer.h>
 #include <graft/runtime/section.h>
 
@@ -220,11 +221,13 @@ void Section::run_slice(const Call& call, const PartContext& context, Slice rows
     fill_neutral(stage.memory[which], node.type, accumulator, rows.begin * target.row_elements,
                  rows.count == rows_ ? node.elements() : rows.count * target.row_elements);
   }
+  const auto real = [&](NodeId own) { return call.operands[static_cast<size_t>(own)].node; };
   try {
     call.stage->run(stage, {rows.begin * call.scale, rows.count * call.scale});
   } catch (const IndexFault& fault) {
-    const auto real = [&](NodeId own) { return call.operands[static_cast<size_t>(own)].node; };
     throw_index_out_of_range(*nodes_, real(fault.table), real(fault.source), fault.index, fault.extent);
+  } catch (const OverflowFault& fault) {
+    throw_overflow(*nodes_, real(fault.target));
   }
 }
 

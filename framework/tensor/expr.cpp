@@ -2,7 +2,9 @@
 
 #include <graft/base/error.h>
 #include <graft/base/random.h>
+#include <graft/ir/integers.h>
 #include <graft/tensor/detail/state.h>
+#include <graft/tensor/detail/term_types.h>
 
 namespace graft {
 namespace {
@@ -15,7 +17,7 @@ using ir::Op;
 Expr leaf(Term term) { return Internals::expr(std::make_shared<const Term>(std::move(term))); }
 
 template <class... Args>
-Expr call(Op op, const Args&... args) {
+Expr operation(Op op, const Args&... args) {
   return Internals::expr(detail::make_term(op, {Internals::term(args)...}));
 }
 
@@ -65,13 +67,19 @@ Index scaled(const Index& index, const Size& scale) {
   return Internals::index(std::move(product));
 }
 
-Expr Expr::constant(double number) { return leaf({.number = number}); }
-Expr::Expr(const Size& size) : Expr(leaf({.size = size})) {}
+Expr Expr::constant(double number, bool is_integral) {
+  return leaf({.number = number, .is_integer = is_integral && ir::fits_integer(number)});
+}
+Expr::Expr(const Size& size) : Expr(leaf({.size = size, .is_integer = true})) {}
 Expr::Expr(const Place& place) : Expr(detail::load_term(Internals::left(place).ref)) {}
 Expr::Expr(const Merged& merged) : Expr(Internals::expr(merged)) {}
 Expr::Expr(const Tensor& tensor) : Expr(tensor.value()) {}
 
-Expr position(const Index& index) { return leaf({.op = Op::position, .indices = {Internals::terms(index)}}); }
+ElementType Expr::type() const { return detail::gives_integer(*term_) ? ElementType::i32 : ElementType::f32; }
+
+Expr position(const Index& index) {
+  return leaf({.op = Op::position, .indices = {Internals::terms(index)}, .is_integer = true});
+}
 
 Expr random_uniform(const Place& like, const std::string& path) {
   const Graph graph = like.tensor().graph();
@@ -96,45 +104,45 @@ Expr random_uniform(const Place& like, const std::string& path) {
   return leaf(std::move(term));
 }
 
-Expr operator-(const Expr& a) { return call(Op::neg, a); }
-Expr operator+(const Expr& a, const Expr& b) { return call(Op::add, a, b); }
-Expr operator-(const Expr& a, const Expr& b) { return call(Op::sub, a, b); }
-Expr operator*(const Expr& a, const Expr& b) { return call(Op::mul, a, b); }
-Expr operator/(const Expr& a, const Expr& b) { return call(Op::div, a, b); }
+Expr operator-(const Expr& a) { return operation(Op::neg, a); }
+Expr operator+(const Expr& a, const Expr& b) { return operation(Op::add, a, b); }
+Expr operator-(const Expr& a, const Expr& b) { return operation(Op::sub, a, b); }
+Expr operator*(const Expr& a, const Expr& b) { return operation(Op::mul, a, b); }
+Expr operator/(const Expr& a, const Expr& b) { return operation(Op::div, a, b); }
 
-Expr operator<(const Expr& a, const Expr& b) { return call(Op::less, a, b); }
-Expr operator<=(const Expr& a, const Expr& b) { return call(Op::less_equal, a, b); }
-Expr operator>(const Expr& a, const Expr& b) { return call(Op::greater, a, b); }
-Expr operator>=(const Expr& a, const Expr& b) { return call(Op::greater_equal, a, b); }
-Expr operator==(const Expr& a, const Expr& b) { return call(Op::equal, a, b); }
-Expr operator!=(const Expr& a, const Expr& b) { return call(Op::not_equal, a, b); }
+Expr operator<(const Expr& a, const Expr& b) { return operation(Op::less, a, b); }
+Expr operator<=(const Expr& a, const Expr& b) { return operation(Op::less_equal, a, b); }
+Expr operator>(const Expr& a, const Expr& b) { return operation(Op::greater, a, b); }
+Expr operator>=(const Expr& a, const Expr& b) { return operation(Op::greater_equal, a, b); }
+Expr operator==(const Expr& a, const Expr& b) { return operation(Op::equal, a, b); }
+Expr operator!=(const Expr& a, const Expr& b) { return operation(Op::not_equal, a, b); }
 Expr is_finite(const Expr& a) { return abs(a) < std::numeric_limits<double>::infinity(); }
 
-Expr identity(const Expr& a) { return call(Op::identity, a); }
-Expr abs(const Expr& a) { return call(Op::abs, a); }
-Expr sign(const Expr& a) { return call(Op::sign, a); }
-Expr floor(const Expr& a) { return call(Op::floor, a); }
-Expr relu(const Expr& a) { return call(Op::relu, a); }
-Expr sqrt(const Expr& a) { return call(Op::sqrt, a); }
-Expr exp(const Expr& a) { return call(Op::exp, a); }
-Expr expm1(const Expr& a) { return call(Op::expm1, a); }
-Expr log(const Expr& a) { return call(Op::log, a); }
-Expr log1p(const Expr& a) { return call(Op::log1p, a); }
-Expr tanh(const Expr& a) { return call(Op::tanh, a); }
-Expr sigmoid(const Expr& a) { return call(Op::sigmoid, a); }
-Expr erf(const Expr& a) { return call(Op::erf, a); }
-Expr sin(const Expr& a) { return call(Op::sin, a); }
-Expr cos(const Expr& a) { return call(Op::cos, a); }
+Expr identity(const Expr& a) { return operation(Op::identity, a); }
+Expr abs(const Expr& a) { return operation(Op::abs, a); }
+Expr sign(const Expr& a) { return operation(Op::sign, a); }
+Expr floor(const Expr& a) { return operation(Op::floor, a); }
+Expr relu(const Expr& a) { return operation(Op::relu, a); }
+Expr sqrt(const Expr& a) { return operation(Op::sqrt, a); }
+Expr exp(const Expr& a) { return operation(Op::exp, a); }
+Expr expm1(const Expr& a) { return operation(Op::expm1, a); }
+Expr log(const Expr& a) { return operation(Op::log, a); }
+Expr log1p(const Expr& a) { return operation(Op::log1p, a); }
+Expr tanh(const Expr& a) { return operation(Op::tanh, a); }
+Expr sigmoid(const Expr& a) { return operation(Op::sigmoid, a); }
+Expr erf(const Expr& a) { return operation(Op::erf, a); }
+Expr sin(const Expr& a) { return operation(Op::sin, a); }
+Expr cos(const Expr& a) { return operation(Op::cos, a); }
 
-Expr pow(const Expr& a, const Expr& b) { return call(Op::pow, a, b); }
-Expr max(const Expr& a, const Expr& b) { return call(Op::max, a, b); }
-Expr min(const Expr& a, const Expr& b) { return call(Op::min, a, b); }
-Expr relu_gate(const Expr& a, const Expr& b) { return call(Op::relu_gate, a, b); }
-Expr nonzero_mul(const Expr& a, const Expr& b) { return call(Op::nonzero_mul, a, b); }
-Expr first(const Expr& a, const Expr& b) { return call(Op::first, a, b); }
-Expr second(const Expr& a, const Expr& b) { return call(Op::second, a, b); }
+Expr pow(const Expr& a, const Expr& b) { return operation(Op::pow, a, b); }
+Expr max(const Expr& a, const Expr& b) { return operation(Op::max, a, b); }
+Expr min(const Expr& a, const Expr& b) { return operation(Op::min, a, b); }
+Expr relu_gate(const Expr& a, const Expr& b) { return operation(Op::relu_gate, a, b); }
+Expr nonzero_mul(const Expr& a, const Expr& b) { return operation(Op::nonzero_mul, a, b); }
+Expr first(const Expr& a, const Expr& b) { return operation(Op::first, a, b); }
+Expr second(const Expr& a, const Expr& b) { return operation(Op::second, a, b); }
 Expr select(const Expr& condition, const Expr& yes, const Expr& no) {
-  return call(Op::select, condition, yes, no);
+  return operation(Op::select, condition, yes, no);
 }
 
 }  // namespace graft

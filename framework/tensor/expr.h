@@ -45,13 +45,14 @@ Index operator*(const std::same_as<Index> auto& index, const Size& scale) { retu
 /// `merge(...)`: an operand that can only be read.
 class Merged;
 
-/// The right side of an assignment: a scalar expression, computed in f32 at each point of an iteration space.
+/// The right side of an assignment: a scalar expression, computed at each point of an iteration space.
+/// Arithmetic on integers is exact and gives integers, but for `/`. With a float, it is done in f32.
 class Expr {
  public:
   // All of these are operands.
   template <class Number>
     requires std::is_arithmetic_v<Number>
-  Expr(Number number) : Expr(constant(static_cast<double>(number))) {}
+  Expr(Number number) : Expr(constant(static_cast<double>(number), std::is_integral_v<Number>)) {}
   Expr(const Size& size);
   Expr(const Place& place);
   Expr(const Merged& merged);
@@ -63,14 +64,16 @@ class Expr {
   Expr& operator=(const Expr&) & = default;
   ~Expr() = default;
 
+  ElementType type() const;
+
  private:
   friend detail::Internals;
   explicit Expr(std::shared_ptr<const detail::Term> term) : term_(std::move(term)) {}
-  static Expr constant(double number);
+  static Expr constant(double number, bool is_integral);
   std::shared_ptr<const detail::Term> term_;
 };
 
-/// The index as a number.
+/// The index as an integer.
 Expr position(const Index& index);
 
 /// A random number strictly between 0 and 1 for each element of `like`, which is not read. The expression

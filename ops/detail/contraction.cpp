@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include <graft/ops/detail/common_type.h>
 #include <graft/ops/detail/contraction.h>
 #include <graft/ops/detail/op_call.h>
 #include <graft/shape/einsum_match.h>
@@ -133,7 +134,10 @@ class Contraction {
     };
     const std::vector<Indices> projections{project(axes, shape.sizes()), project(a.axes, a.tensor.sizes()),
                                            project(b.axes, b.tensor.sizes())};
-    return call.make({.shape = shape, .projections = projections, .forward = multiply_add});
+    return call.make({.shape = shape,
+                      .projections = projections,
+                      .type = common_type({a.tensor, b.tensor}),
+                      .forward = multiply_add});
   }
 
   const shape::EinsumMatch& match_;

@@ -7,12 +7,14 @@
 #endif
 
 #include <array>
+#include <bit>
 #include <cmath>
+#include <cstdint>
 
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
-#include <graft/ir/op.h>
+#include <graft/ir/integers.h>
 #include <graft/runtime/vector/formulas-inl.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -73,24 +75,51 @@ HWY_INLINE V with_log_limits(V argument, V result) {
 
 HWY_INLINE V logarithm(V a) { return with_log_limits(a, hn::Log(d, a)); }
 
+using Lanes = std::array<float, 16>;
+
+HWY_INLINE Lanes lanes_of(V a) {
+  Lanes values{};
+  hn::StoreU(a, d, values.data());
+  return values;
+}
+
 /// For the rare inputs that a vector formula does not cover.
 HWY_NOINLINE inline V lane_by_lane(ir::Op op, V a, V b) {
-  std::array<float, 16> first{};
-  std::array<float, 16> second{};
-  hn::StoreU(a, d, first.data());
-  hn::StoreU(b, d, second.data());
+  Lanes first = lanes_of(a);
+  const Lanes second = lanes_of(b);
   for (size_t i = 0; i < hn::Lanes(d); ++i)
     first.at(i) = static_cast<float>(ir::op_info(op).apply(first.at(i), second.at(i), 0));
   return hn::LoadU(d, first.data());
 }
 
-HWY_INLINE V power(V a, V b) {
-  const auto is_ordinary = hn::And(hn::And(hn::Gt(a, hn::Zero(d)), hn::IsFinite(a)), hn::IsFinite(b));
-  return hn::AllTrue(d, is_ordinary) ? formulas::exponential(steps, hn::Mul(b, hn::Log(d, a)))
-                                     : lane_by_lane(ir::Op::pow, a, b);
+/// A formula's result where it holds, and the operation's own elsewhere. No lane's bits may depend on its
+/// neighbours: past a row's end, those are whatever the memory held.
+HWY_INLINE V where_covered(hn::Mask<Floats> is_covered, V result, ir::Op op, V a, V b) {
+  return hn::AllTrue(d, is_covered) ? result : hn::IfThenElse(is_covered, result, lane_by_lane(op, a, b));
 }
 
-HWY_INLINE bool is_small_angle(V a) { return hn::AllTrue(d, hn::Lt(hn::Abs(a), splat(1000))); }
+/// e^(b ln a), in f64: the exponential multiplies the logarithm's rounding by up to 88.
+HWY_INLINE V power_of_positive(V a, V b) {
+  const hn::CappedTag<double, 8> wide;
+  const hn::Rebind<float, decltype(wide)> narrow;
+  const auto limit = hn::Set(wide, 200.0);  // Past it, the result is 0 or infinite in f32.
+  Lanes results = lanes_of(a);
+  const Lanes exponents = lanes_of(b);
+  for (size_t i = 0; i < hn::Lanes(d); i += hn::Lanes(wide)) {
+    const auto base = hn::PromoteTo(wide, hn::LoadU(narrow, results.data() + i));
+    const auto exponent = hn::PromoteTo(wide, hn::LoadU(narrow, exponents.data() + i));
+    const auto growth = hn::Clamp(hn::Mul(exponent, hn::Log(wide, base)), hn::Neg(limit), limit);
+    hn::StoreU(hn::DemoteTo(narrow, hn::Exp(wide, growth)), narrow, results.data() + i);
+  }
+  return hn::LoadU(d, results.data());
+}
+
+HWY_INLINE V power(V a, V b) {
+  const auto is_ordinary = hn::And(hn::And(hn::Gt(a, hn::Zero(d)), hn::IsFinite(a)), hn::IsFinite(b));
+  return where_covered(is_ordinary, power_of_positive(a, b), ir::Op::pow, a, b);
+}
+
+HWY_INLINE auto is_small_angle(V a) { return hn::Lt(hn::Abs(a), splat(1000)); }
 
 template <ir::Op op>
 HWY_INLINE V apply(V a, V b, V c) {
@@ -111,8 +140,8 @@ HWY_INLINE V apply(V a, V b, V c) {
     case tanh: return formulas::hyperbolic_tangent(steps, a);
     case sigmoid: return formulas::logistic(steps, a);
     case erf: return formulas::error_function(steps, a);
-    case sin: return is_small_angle(a) ? hn::Sin(d, a) : lane_by_lane(op, a, a);
-    case cos: return is_small_angle(a) ? hn::Cos(d, a) : lane_by_lane(op, a, a);
+    case sin: return where_covered(is_small_angle(a), hn::Sin(d, a), op, a, a);
+    case cos: return where_covered(is_small_angle(a), hn::Cos(d, a), op, a, a);
     case second: return b;
     case add: return hn::Add(a, b);
     case sub: return hn::Sub(a, b);
@@ -136,6 +165,40 @@ HWY_INLINE V apply(V a, V b, V c) {
   }
   // clang-format on
   return a;
+}
+
+// The rest works on vectors that hold the bits of integers.
+
+constexpr hn::RebindToSigned<Floats> integers;
+
+HWY_INLINE V integer_to_float(V a, V /*unused*/, V /*unused*/) {
+  return hn::ConvertTo(d, hn::BitCast(integers, a));
+}
+
+HWY_INLINE V float_to_integer(V a, V /*unused*/, V /*unused*/) {
+  return hn::BitCast(d, hn::ConvertTo(integers, hn::IfThenZeroElse(hn::IsNaN(a), a)));
+}
+
+template <ir::Op op>
+HWY_INLINE V apply_to_integers(V first, V second, V /*unused*/) {
+  const auto a = hn::BitCast(integers, first);
+  const auto b = hn::BitCast(integers, second);
+  if constexpr (op == ir::Op::add) return hn::BitCast(d, hn::Add(a, b));
+  if constexpr (op == ir::Op::sub) return hn::BitCast(d, hn::Sub(a, b));
+  if constexpr (op == ir::Op::mul) return hn::BitCast(d, hn::Mul(a, b));
+  return hn::BitCast(d, op == ir::Op::max ? hn::Max(a, b) : hn::Min(a, b));
+}
+
+HWY_INLINE V integer_power(V a, V b, V /*unused*/) {
+  constexpr int32_t no_integer = 1 << 30;
+  Lanes results = lanes_of(a);
+  const Lanes exponents = lanes_of(b);
+  for (size_t i = 0; i < hn::Lanes(d); ++i) {
+    const double exact =
+        std::pow(std::bit_cast<int32_t>(results.at(i)), std::bit_cast<int32_t>(exponents.at(i)));
+    results.at(i) = std::bit_cast<float>(ir::fits_integer(exact) ? ir::to_integer(exact) : no_integer);
+  }
+  return hn::LoadU(d, results.data());
 }
 
 }  // namespace graft::runtime::HWY_NAMESPACE

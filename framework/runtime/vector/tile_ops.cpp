@@ -20,7 +20,7 @@ using ir::Op;
 
 HWY_INLINE ptrdiff_t lanes() { return static_cast<ptrdiff_t>(hn::Lanes(d)); }
 
-template <Op op>
+template <V (*operation)(V, V, V)>
 void compute(const Tile& out_tile, const Tile& a_tile, const Tile& b_tile, const Tile& c_tile,
              TileSize size) {
   // Copies, which the stores below cannot alias.
@@ -34,7 +34,7 @@ void compute(const Tile& out_tile, const Tile& a_tile, const Tile& b_tile, const
     const float* second = b.data + row * b.row_stride;
     const float* third = c.data + row * c.row_stride;
     for (const float* end = to + size.columns; to < end; to += lanes()) {
-      hn::StoreU(apply<op>(hn::LoadU(d, first), hn::LoadU(d, second), hn::LoadU(d, third)), d, to);
+      hn::StoreU(operation(hn::LoadU(d, first), hn::LoadU(d, second), hn::LoadU(d, third)), d, to);
       first += a.step;
       second += b.step;
       third += c.step;
@@ -44,8 +44,27 @@ void compute(const Tile& out_tile, const Tile& a_tile, const Tile& b_tile, const
 
 template <size_t... ops>
 TileOps::Compute compute_for(Op op, std::index_sequence<ops...> /*all*/) {
-  return std::array<TileOps::Compute, sizeof...(ops)>{&compute<static_cast<Op>(ops)>...}.at(
+  return std::array<TileOps::Compute, sizeof...(ops)>{&compute<apply<static_cast<Op>(ops)>>...}.at(
       static_cast<size_t>(op));
+}
+
+TileOps::Compute compute_integers_for(Op op) {
+  switch (op) {
+    case Op::add:
+      return &compute<apply_to_integers<Op::add>>;
+    case Op::sub:
+      return &compute<apply_to_integers<Op::sub>>;
+    case Op::mul:
+      return &compute<apply_to_integers<Op::mul>>;
+    case Op::max:
+      return &compute<apply_to_integers<Op::max>>;
+    case Op::min:
+      return &compute<apply_to_integers<Op::min>>;
+    case Op::pow:
+      return &compute<integer_power>;
+    default:
+      throw InternalError("a tile program has an integer operation that it should have rewritten");
+  }
 }
 
 template <Op op>
@@ -210,6 +229,9 @@ const TileOps* best_ops() {
                                  return compute_for(
                                      op, std::make_index_sequence<static_cast<size_t>(Op::mul_add) + 1>{});
                                },
+                           .compute_integers = &compute_integers_for,
+                           .to_float = &compute<integer_to_float>,
+                           .to_integer = &compute<float_to_integer>,
                            .accumulate = &accumulate_for,
                            .load = &load,
                            .count = &count,

@@ -34,6 +34,11 @@ struct TileOps {
 
   ptrdiff_t lanes;
   Compute (*compute)(ir::Op op);
+  /// For add, sub, mul, max, min and pow, on tiles that hold the bits of integers. The first three wrap
+  /// around, and a power that is no i32 gives 2^30, which is far from any such power.
+  Compute (*compute_integers)(ir::Op op);
+  Compute to_float;
+  Compute to_integer;  ///< As ir::to_integer does it.
   /// For set, add, mul, max and min. A stride of 0 reduces.
   Accumulate (*accumulate)(ir::Accumulator accumulator);
   void (*load)(const Tile& out, const Strided& source, TileSize size);

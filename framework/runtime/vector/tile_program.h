@@ -17,12 +17,13 @@ struct Stream {
   bool has_lookups = false;
   bool gathers_rows = false;  ///< A lookup changes from one row of a tile to the next.
   bool gathers_columns = false;
-  bool picks = false;  ///< It gathers columns of f32 by one plain lookup, in its last subscript.
+  bool picks = false;  ///< It gathers columns by one plain lookup, in its last subscript.
 };
 
 /// Each but a store defines one value, which later instructions name by its position in the program.
+/// A value is 32 bits, of a float or of an integer. Loads, sets and selections move either as it is.
 struct Instruction {
-  enum class Kind : uint8_t { constant, load, position, random, compute, store, copy_integers };
+  enum class Kind : uint8_t { constant, load, position, random, compute, to_float, to_integer, store };
   static constexpr size_t none = -1;
 
   Kind kind = Kind::compute;
@@ -31,7 +32,10 @@ struct Instruction {
   std::array<size_t, 3> args{none, none, none};
   float number = 0;
   size_t stream = none;
-  size_t source = none;  ///< The stream that copy_integers reads.
+  /// A position gives, a computation works on, or a store accumulates integers. Their arithmetic wraps
+  /// around.
+  bool on_integers = false;
+  ir::NodeId target = ir::NodeId::none;  ///< Of the first assignment that needs it, for errors.
 
   bool varies = false;  ///< If not, it is computed once for all tiles.
   bool varies_by_row = false;
@@ -39,6 +43,13 @@ struct Instruction {
   bool may_alias = false;  ///< A load may be used where it lies. A result may be computed where the next
                            ///< instruction stores it.
   size_t last_use = 0;
+};
+
+/// Integer arithmetic that might overflow is done again on floats. For each assignment that has some, the
+/// program keeps the largest gap between the two results.
+struct OverflowChecks {
+  ir::NodeId gaps = ir::NodeId::none;  ///< The node that holds them. It comes after the stage's own.
+  std::vector<ir::NodeId> targets;     ///< Of those assignments.
 };
 
 /// Assignments over one iteration space, as straight-line code over tiles of two of its iterators.
@@ -51,6 +62,7 @@ struct TileProgram {
       padding;  ///< Iterations outside these are skipped. None involves both tile iterators.
   std::vector<Stream> streams;
   std::vector<Instruction> instructions;
+  OverflowChecks overflow_checks;
 };
 
 /// The assignments share a space, and wherever two touch one node and one writes it, both access it alike and

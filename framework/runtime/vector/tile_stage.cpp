@@ -1,7 +1,11 @@
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include <graft/base/random.h>
 #include <graft/runtime/buffer.h>
+#include <graft/runtime/overflow.h>
+#include <graft/runtime/vector/overflow_check.h>
 #include <graft/runtime/vector/tile_ops.h>
 #include <graft/runtime/vector/tile_stage.h>
 
@@ -79,11 +83,14 @@ class TileStage : public Stage {
       Step step{instructions[i], i};
       const int64_t width = step.varies_by_column ? block_.columns : ops_.lanes;
       step.layout = {nullptr, step.varies_by_row ? width : 0, step.varies_by_column ? ops_.lanes : 0};
-      if (step.kind == Kind::compute) step.compute = ops_.compute(step.op);
-      if (step.kind == Kind::store && stream_of(step).type == ElementType::f32)
+      if (step.kind == Kind::compute)
+        step.compute = step.on_integers ? ops_.compute_integers(step.op) : ops_.compute(step.op);
+      if (step.kind == Kind::to_float) step.compute = ops_.to_float;
+      if (step.kind == Kind::to_integer) step.compute = ops_.to_integer;
+      if (step.kind == Kind::store && !accumulates_integers(step))
         step.accumulate = ops_.accumulate(step.accumulator);
       for (size_t& arg : step.args) arg = arg == Instruction::none ? step.args[0] : arg;
-      if (step.kind != Kind::store && step.kind != Kind::copy_integers) {
+      if (step.kind != Kind::store) {
         if (!step.varies || free.empty()) {
           step.buffer = scratch_bytes;
           scratch_bytes +=
@@ -150,6 +157,8 @@ class TileStage : public Stage {
            step.layout.step};
     switch (step.kind) {
       case Kind::compute:
+      case Kind::to_float:
+      case Kind::to_integer:
         if (aliases)
           out = in_place(program_.streams[program_.instructions[step.position + 1].stream], cursor);
         step.compute(out, cursor.values[step.args[0]], cursor.values[step.args[1]],
@@ -172,15 +181,13 @@ class TileStage : public Stage {
       case Kind::random:
         count(step, out, size, cursor);
         break;
-      case Kind::copy_integers:
-        for_each_piece(cursor.size, true, true, cursor, [&](int64_t, int64_t, TileSize) {
-          *locate<int32_t>(stream_of(step), cursor) = *locate<int32_t>(program_.streams[step.source], cursor);
-        });
-        break;
     }
   }
 
   const Stream& stream_of(const Step& step) const { return program_.streams[step.stream]; }
+  bool accumulates_integers(const Step& store) const {
+    return stream_of(store).type == ElementType::i32 && store.accumulator != ir::Accumulator::set;
+  }
 
   template <class Element>
   static Element* locate(const Stream& stream, const Cursor& cursor) {
@@ -216,7 +223,7 @@ class TileStage : public Stage {
   }
 
   void load(const Stream& stream, const Tile& out, TileSize size, const Cursor& cursor) const {
-    if (stream.type == ElementType::f32 && !stream.gathers_rows && !stream.gathers_columns)
+    if (!stream.gathers_rows && !stream.gathers_columns)
       return ops_.load(out, elements(stream, cursor), size);
     if (stream.picks) {
       return for_each_piece(size, true, false, cursor, [&](int64_t row, int64_t, TileSize piece) {
@@ -226,12 +233,7 @@ class TileStage : public Stage {
     for_each_piece(size, true, stream.gathers_columns, cursor,
                    [&](int64_t row, int64_t column, TileSize piece) {
                      float* to = out.data + row * out.row_stride + column;
-                     if (stream.type == ElementType::i32) {
-                       const int32_t* from = locate<int32_t>(stream, cursor);
-                       for (int64_t i = 0; i < piece.columns; ++i)
-                         to[i] = static_cast<float>(from[i * stream.strides[program_.column_iterator]]);
-                       if (out.step == 0) std::fill_n(to + 1, ops_.lanes - 1, *to);
-                     } else if (stream.gathers_columns) {
+                     if (stream.gathers_columns) {
                        *to = *locate<float>(stream, cursor);
                      } else {
                        ops_.load({to, 0, out.step}, elements(stream, cursor), piece);
@@ -258,22 +260,35 @@ class TileStage : public Stage {
 
   void store(const Step& step, const Tile& value, const Cursor& cursor) const {
     const Stream& stream = stream_of(step);
-    const bool by_element = stream.type == ElementType::i32 || stream.gathers_columns;
-    if (!by_element && !stream.gathers_rows)
+    const bool is_integer_sum = accumulates_integers(step);
+    if (!is_integer_sum && !stream.gathers_columns && !stream.gathers_rows)
       return step.accumulate(elements(stream, cursor), value, cursor.size);
     const auto apply = ir::op_info(ir::accumulator_info(step.accumulator).op).apply;
-    for_each_piece(cursor.size, true, by_element, cursor, [&](int64_t row, int64_t column, TileSize piece) {
+    const auto store_piece = [&](int64_t row, int64_t column, TileSize piece) {
       float* from = value.data + row * value.row_stride + (value.step == 0 ? 0 : column);
-      if (!by_element) {
+      if (is_integer_sum) {
+        accumulate_integers(step, {from, 0, value.step}, piece.columns, cursor);
+      } else if (!stream.gathers_columns) {
         step.accumulate(elements(stream, cursor), {from, 0, value.step}, piece);
-      } else if (stream.type == ElementType::i32) {
-        int32_t& to = *locate<int32_t>(stream, cursor);
-        to = ir::to_integer(apply(to, *from, 0));
+      } else if (step.accumulator == ir::Accumulator::set) {
+        *locate<float>(stream, cursor) = *from;
       } else {
         float& to = *locate<float>(stream, cursor);
         to = static_cast<float>(apply(to, *from, 0));
       }
-    });
+    };
+    for_each_piece(cursor.size, true, stream.gathers_columns, cursor, store_piece);
+  }
+
+  void accumulate_integers(const Step& step, const Tile& row, int64_t columns, const Cursor& cursor) const {
+    const Stream& stream = stream_of(step);
+    int32_t* const first = locate<int32_t>(stream, cursor);
+    for (int64_t column = 0; column < columns; ++column) {
+      const float bits = row.data[row.step == 0 ? 0 : column];
+      const double value = step.on_integers ? static_cast<double>(std::bit_cast<int32_t>(bits)) : bits;
+      int32_t& held = first[column * stream.strides[program_.column_iterator]];
+      held = accumulate_integer(stream.access.node, step.accumulator, held, value, step.on_integers);
+    }
   }
 
   void count(const Step& step, const Tile& out, TileSize size, const Cursor& cursor) const {
@@ -291,12 +306,22 @@ class TileStage : public Stage {
                   key, static_cast<uint64_t>(evaluate(stream.indices[i], cursor.point, cursor.context)));
             }
             ops_.random(to, key, start, stride, columns);
+          } else if (step.on_integers) {
+            count_integers(step, to, start, stride, columns);
           } else if (stream.gathers_columns) {
             *to = static_cast<float>(start);
           } else {
             ops_.count(to, start, stride, columns);
           }
         });
+  }
+
+  static void count_integers(const Step& step, float* to, int64_t start, int64_t stride, int64_t columns) {
+    for (int64_t column = 0; column < columns; ++column) {
+      const int64_t position = start + stride * column;
+      if (!std::in_range<int32_t>(position)) throw OverflowFault{step.target};
+      to[column] = std::bit_cast<float>(static_cast<int32_t>(position));
+    }
   }
 
   TileProgram program_;
@@ -311,7 +336,8 @@ class TileStage : public Stage {
 }  // namespace
 
 std::unique_ptr<Stage> make_tile_stage(TileProgram program) {
-  return std::make_unique<TileStage>(std::move(program));
+  const OverflowChecks checks = program.overflow_checks;
+  return with_overflow_check(std::make_unique<TileStage>(std::move(program)), checks);
 }
 
 }  // namespace graft::runtime

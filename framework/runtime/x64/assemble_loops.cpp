@@ -151,7 +151,6 @@ class LoopAssembler : public VectorAssembler {
       if (micro.code == Code::store)
         return vmovups(to, constant(static_cast<float>(ir::accumulator_info(micro.accumulator).neutral)));
       column_stride(op) == 0 ? vbroadcastss(to, address(op)) : load(to, address(op), is_tail_);
-      if (stream_of(op).type == ElementType::i32) vcvtdq2ps(to, to);
     });
   }
 

@@ -1,4 +1,6 @@
 #include <graft/runtime/buffer.h>
+#include <graft/runtime/executable_memory.h>
+#include <graft/runtime/vector/overflow_check.h>
 #include <graft/runtime/vector/tile_ops.h>
 #include <graft/runtime/x64/assemble_loops.h>
 #include <graft/runtime/x64/machine_code_stage.h>
@@ -64,7 +66,7 @@ std::unique_ptr<Stage> make_machine_code_stage(const TileProgram& program, const
   const int lanes = 0;
 #endif
   const auto ops = lanes >= 8 ? to_micro_ops(program) : std::nullopt;
-  if (!ops) return nullptr;
+  if (!ops || !may_run_generated_code()) return nullptr;
   auto stage = std::make_unique<MachineCodeStage>(program);
   for (const int64_t count : slicing.counts) {
     const Schedule schedule(program, *ops, count, lanes, VectorAssembler::free_registers(lanes));
@@ -72,7 +74,7 @@ std::unique_ptr<Stage> make_machine_code_stage(const TileProgram& program, const
       return nullptr;
     stage->add(count, assemble_loops(program, schedule, lanes));
   }
-  return stage;
+  return with_overflow_check(std::move(stage), program.overflow_checks);
 }
 
 }  // namespace graft::runtime

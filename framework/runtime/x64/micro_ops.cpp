@@ -16,8 +16,7 @@ namespace formulas = HWY_NAMESPACE::formulas;
 
 class Expander {
  public:
-  std::optional<Value> expand(const Instruction& instruction, std::vector<Value> args,
-                              const TileProgram& program) {
+  std::optional<Value> expand(const Instruction& instruction, const std::vector<Value>& args) {
     switch (instruction.kind) {
       case Kind::constant:
         return number(instruction.number);
@@ -26,9 +25,13 @@ class Expander {
       case Kind::position:
         return once({.code = Code::position, .stream = instruction.stream});
       case Kind::compute:
-        return compute(instruction.op, args);
+        return instruction.on_integers ? compute_integers(instruction.op, args)
+                                       : compute(instruction.op, args);
+      case Kind::to_float:
+        return make(Code::to_float, args);
+      case Kind::to_integer:
+        return to_integer(args[0]);
       case Kind::store:
-        if (program.streams[instruction.stream].type == ElementType::i32) args[0] = to_integer(args[0]);
         ops.push_back({.code = Code::store,
                        .args = args,
                        .stream = instruction.stream,
@@ -104,6 +107,19 @@ class Expander {
     // clang-format on
   }
 
+  std::optional<Value> compute_integers(ir::Op op, const std::vector<Value>& args) {
+    // clang-format off
+    switch (op) {
+      case ir::Op::add: return make(Code::add_integers, args);
+      case ir::Op::sub: return make(Code::sub_integers, args);
+      case ir::Op::mul: return make(Code::mul_integers, args);
+      case ir::Op::max: return make(Code::max_integers, args);
+      case ir::Op::min: return make(Code::min_integers, args);
+      default: return std::nullopt;
+    }
+    // clang-format on
+  }
+
   // A condition that is itself a comparison need not become a number first.
   Value select(Value condition, Value yes, Value no) {
     const MicroOp test = ops[condition];
@@ -140,7 +156,7 @@ bool is_supported(const TileProgram& program, const Instruction& instruction) {
   const int64_t column_stride = stream.strides[program.column_iterator];
   if (instruction.kind == Kind::position) {
     const auto [low, high] = ir::range(stream.indices[0], program.space);
-    return stream.indices[0].lookups.empty() && std::max(-low, high) < 1 << 24;
+    return !instruction.on_integers && stream.indices[0].lookups.empty() && std::max(-low, high) < 1 << 24;
   }
   const bool accumulates_integers =
       instruction.accumulator != ir::Accumulator::set && stream.type != ElementType::f32;
@@ -174,8 +190,7 @@ std::optional<std::vector<MicroOp>> to_micro_ops(const TileProgram& program) {
     for (const size_t arg : instruction.args) {
       if (arg != Instruction::none) args.push_back(values[arg]);
     }
-    const auto value =
-        is_supported(program, instruction) ? expander.expand(instruction, args, program) : std::nullopt;
+    const auto value = is_supported(program, instruction) ? expander.expand(instruction, args) : std::nullopt;
     if (!value) return std::nullopt;
     values.push_back(*value);
   }

@@ -25,6 +25,12 @@ struct MicroOp {
     sqrt,
     round,
     floor,
+    add_integers,  ///< These three wrap around.
+    sub_integers,
+    mul_integers,
+    max_integers,
+    min_integers,
+    to_float,
     to_integer,  ///< Truncates. What is out of range gives the lowest integer.
     mul_add,
     times_power_of_two,

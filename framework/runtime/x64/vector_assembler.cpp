@@ -79,6 +79,8 @@ void VectorAssembler::compute(size_t op) {
         return vmovups(to, constant(std::vector{micro.bits}));
       case Code::sqrt:
         return vsqrtps(to, in_register(args[0], 0));
+      case Code::to_float:
+        return vcvtdq2ps(to, in_register(args[0], 0));
       case Code::to_integer:
         return vcvttps2dq(to, in_register(args[0], 0));
       case Code::round:
@@ -111,6 +113,11 @@ void VectorAssembler::binary(Code code, const Vector& to, const Vector& a, const
     case Code::div: return vdivps(to, a, b);
     case Code::max: return vmaxps(to, a, b);
     case Code::min: return vminps(to, a, b);
+    case Code::add_integers: return vpaddd(to, a, b);
+    case Code::sub_integers: return vpsubd(to, a, b);
+    case Code::mul_integers: return vpmulld(to, a, b);
+    case Code::max_integers: return vpmaxsd(to, a, b);
+    case Code::min_integers: return vpminsd(to, a, b);
     case Code::bit_and: return vandps(to, a, b);
     case Code::bit_or: return vorps(to, a, b);
     case Code::bit_xor: return vxorps(to, a, b);

@@ -2,6 +2,7 @@
 
 #include <graft/base/error.h>
 #include <graft/ir/assignment.h>
+#include <graft/ir/integers.h>
 #include <graft/tensor/detail/lower.h>
 
 namespace graft::detail {
@@ -127,6 +128,7 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
                   .number = term.size ? static_cast<double>(term.size->evaluate(sizes_)) : term.number};
     expr.args.reserve(term.args.size());
     for (const TermPtr& arg : term.args) expr.args.push_back(lower(*arg, space));
+    if (term.is_integer && !expr.args.empty()) expr.on_integers = has_integer_arguments(expr);
     for (const IndexTerms& index : term.indices) expr.indices.push_back(lower(index, space));
     if (term.op == ir::Op::load) expr.access = lower(*term.ref, space);
     if (term.op == ir::Op::random) {
@@ -136,6 +138,15 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
       expr.indices.back() = ir::address(lower(*term.ref, space, false)).add(expr.indices.back(), per_sample);
     }
     return expr;
+  }
+
+  // A size that turns out to be past i32 is a float, and so is all that is computed from it.
+  bool has_integer_arguments(const ir::Expr& operation) const {
+    for (size_t i = 0; i < operation.args.size(); ++i) {
+      if (ir::is_value_argument(operation.op, i) && !ir::gives_integer(operation.args[i], nodes))
+        return false;
+    }
+    return true;
   }
 
   [[noreturn]] void fail(const Assign& assign, const std::string& fault) const {

@@ -1,5 +1,6 @@
 #include <graft/base/error.h>
 #include <graft/tensor/detail/state.h>
+#include <graft/tensor/detail/term_types.h>
 
 namespace graft::detail {
 namespace {
@@ -27,11 +28,14 @@ TermPtr make_term(ir::Op op, std::vector<TermPtr> args) {
   if (term.count > max_terms) {
     throw Error(text("an expression has more than ", max_terms, " terms: assign parts of it to temporaries"));
   }
+  assign_type(term);
   return std::make_shared<const Term>(std::move(term));
 }
 
 TermPtr load_term(Ref ref) {
-  return std::make_shared<const Term>(Term{.op = ir::Op::load, .ref = std::move(ref)});
+  const bool is_integer = ref.tensor && ref.field == Field::value && ref.tensor.type() == ElementType::i32;
+  return std::make_shared<const Term>(
+      Term{.op = ir::Op::load, .ref = std::move(ref), .is_integer = is_integer});
 }
 
 void for_each_assign(const Steps& steps, const std::function<void(const Assign&)>& f) {

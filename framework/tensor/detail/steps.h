@@ -61,8 +61,9 @@ struct Term {
   std::optional<Size> size;  ///< A constant that is a size.
   std::optional<Ref> ref;    ///< What a load reads, or whose elements a random leaf numbers.
   std::vector<IndexTerms>
-      indices;       ///< A position's index, or a random leaf's key and then its first element.
-  size_t count = 1;  ///< Of terms in this tree.
+      indices;              ///< A position's index, or a random leaf's key and then its first element.
+  size_t count = 1;         ///< Of terms in this tree.
+  bool is_integer = false;  ///< A leaf is an integer, and an operation works on them.
 };
 
 struct LeftSide {
