@@ -27,26 +27,35 @@ struct Reducing {
 using ReducingCode = std::function<void(const Reducing&)>;
 
 Tensor reduction(const std::string& name, const Tensor& t, const ReduceOptions& options, Where where,
-                 const ReducingCode& forward, const ReducingCode& backprop = {}) {
+                 const ReducingCode& forward, const ReducingCode& backprop) {
   const OpCall call(name, {t}, where);
   const Grouping by(call, t, options.axes, options.keep_axes);
-  const auto op_code = [&](const ReducingCode& code) {
-    return code ? OpCode([&](const Slots& s) { code({s, by}); }) : OpCode();
-  };
-  return call.make({.shape = by.shape, .forward = op_code(forward), .backprop = op_code(backprop)});
+  return call.make({.shape = by.shape,
+                    .forward = [&](const Slots& s) { forward({s, by}); },
+                    .backprop = [&](const Slots& s) { backprop({s, by}); }});
 }
 
-// `direction` is 1 for the maximum, and -1 for the minimum.
-Tensor first_extreme(const std::string& name, const Tensor& t, int axis, double direction, Where where) {
+// A reduction that is one accumulator. It keeps the operand's type, and its backprop is derived.
+Tensor accumulation(const std::string& name, const Tensor& t, const ReduceOptions& options, Where where,
+                    const ReducingCode& forward) {
+  const OpCall call(name, {t}, where);
+  const Grouping by(call, t, options.axes, options.keep_axes);
+  return call.make(
+      {.shape = by.shape, .type = t.type(), .forward = [&](const Slots& s) { forward({s, by}); }});
+}
+
+enum class Extreme : uint8_t { largest, smallest };
+
+Tensor first_extreme(const std::string& name, const Tensor& t, int axis, Extreme extreme, Where where) {
   OpCall call(name, {t}, where);
   const Grouping by(call, t, {axis}, false);
   call.require_at_least("the axis's size", by.count, 1);
   call.require_at_most("the axis's size", by.count, max_positions);
   const auto forward = [&](const Slots& s) {
     const Reducing r(s, by);
-    const Expr value = direction * r.x;
-    const Place best = r.per_group("best").max_with(value);
-    r.result = r.per_group("first").min_with(position_if_best(value, best, by.element[call.axis(t, axis)]));
+    const Place best = s.temp("best", by.shape, t.type()).at(by.group);
+    extreme == Extreme::largest ? best.max_with(r.x) : best.min_with(r.x);
+    r.result = r.per_group("first").min_with(position_if_best(r.x, best, by.element[call.axis(t, axis)]));
   };
   return call.make({.shape = by.shape, .type = ElementType::i32, .forward = forward});
 }
@@ -67,6 +76,7 @@ Expr rounding_error(const Expr& a, const Expr& b) {
 // Adds a term to a running sum, and gives that. What rounding takes is carried on to the next term, so the
 // error does not grow with their number.
 Place add_to_running_sum(const Slots& s, const Grouping& by, const std::string& name, const Expr& term) {
+  if (term.type() == ElementType::i32) return s.temp(name, by.shape, ElementType::i32).at(by.group) += term;
   const auto per_group = [&](const std::string& part) { return s.temp(name + part, by.shape).at(by.group); };
   const Place total = per_group("");
   const Place lost = per_group("_lost");
@@ -79,7 +89,7 @@ Place add_to_running_sum(const Slots& s, const Grouping& by, const std::string& 
 }  // namespace
 
 Tensor sum(const Tensor& t, const ReduceOptions& options, Where where) {
-  return reduction("sum", t, options, where, [](const Reducing& r) { r.result += r.x; });
+  return accumulation("sum", t, options, where, [](const Reducing& r) { r.result += r.x; });
 }
 
 Tensor mean(const Tensor& t, const ReduceOptions& options, Where where) {
@@ -90,11 +100,11 @@ Tensor mean(const Tensor& t, const ReduceOptions& options, Where where) {
 }
 
 Tensor max(const Tensor& t, const ReduceOptions& options, Where where) {
-  return reduction("max", t, options, where, [](const Reducing& r) { r.result.max_with(r.x); });
+  return accumulation("max", t, options, where, [](const Reducing& r) { r.result.max_with(r.x); });
 }
 
 Tensor min(const Tensor& t, const ReduceOptions& options, Where where) {
-  return reduction("min", t, options, where, [](const Reducing& r) { r.result.min_with(r.x); });
+  return accumulation("min", t, options, where, [](const Reducing& r) { r.result.min_with(r.x); });
 }
 
 Tensor logsumexp(const Tensor& t, const ReduceOptions& options, Where where) {
@@ -141,8 +151,12 @@ Tensor variance(const Tensor& t, const VarianceOptions& options, Where where) {
   return reduction("variance", t, {options.axes, options.keep_axes}, where, forward, backprop);
 }
 
-Tensor argmax(const Tensor& t, int axis, Where where) { return first_extreme("argmax", t, axis, 1, where); }
-Tensor argmin(const Tensor& t, int axis, Where where) { return first_extreme("argmin", t, axis, -1, where); }
+Tensor argmax(const Tensor& t, int axis, Where where) {
+  return first_extreme("argmax", t, axis, Extreme::largest, where);
+}
+Tensor argmin(const Tensor& t, int axis, Where where) {
+  return first_extreme("argmin", t, axis, Extreme::smallest, where);
+}
 
 Tensor cumsum(const Tensor& t, int axis, Where where) {
   const OpCall call("cumsum", {t}, where);
@@ -156,6 +170,7 @@ Tensor cumsum(const Tensor& t, int axis, Where where) {
     t.graph().loop(by.count, step, where);
   };
   return call.make({.shape = t.shape(),
+                    .type = t.type(),
                     .forward = [&](const Slots& s) { accumulate(s, s.v, s.v1, false); },
                     .backprop = [&](const Slots& s) { accumulate(s, s.g1, s.g, true); }});
 }

@@ -7,7 +7,8 @@ namespace {
 
 constexpr int64_t shown_at_each_end = 3;
 
-std::string nested(std::span<const float> values, const ir::Extents& dims, size_t axis) {
+template <class Element>
+std::string nested(std::span<const Element> values, const ir::Extents& dims, size_t axis) {
   if (axis == dims.size()) return text(values[0]);
   const int64_t extent = dims[axis];
   const int64_t stride = ir::row_major_strides(dims)[axis];
@@ -22,16 +23,27 @@ std::string nested(std::span<const float> values, const ir::Extents& dims, size_
   return text('[', join(items, axis + 1 == dims.size() ? ", " : ",\n" + std::string(axis + 1, ' ')), ']');
 }
 
-}  // namespace
-
-std::string format_tensor(const std::string& name, const Shape& shape, std::span<const float> values) {
+template <class Element>
+std::string with_heading(const std::string& name, const Shape& shape, std::span<const Element> values) {
   if (shape.elements() != values.size())
     throw Error(text('\'', name, "' of shape ", to_string(shape), " cannot have ", values.size(), " values"));
   return text(name, "  ", to_string(shape), '\n', nested(values, shape.dims(), 0));
 }
 
+}  // namespace
+
+std::string format_tensor(const std::string& name, const Shape& shape, std::span<const float> values) {
+  return with_heading(name, shape, values);
+}
+
+std::string format_tensor(const std::string& name, const Shape& shape, std::span<const int32_t> values) {
+  return with_heading(name, shape, values);
+}
+
 std::string to_string(const Tensor& tensor) {
-  return format_tensor(tensor.name(), tensor.shape(), tensor.read());
+  if (tensor.type() == ElementType::i32)
+    return format_tensor(tensor.name(), tensor.shape(), tensor.integers());
+  return format_tensor(tensor.name(), tensor.shape(), tensor.floats());
 }
 
 }  // namespace graft

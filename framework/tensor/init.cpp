@@ -6,16 +6,13 @@
 #include <graft/base/error.h>
 #include <graft/base/text.h>
 #include <graft/runtime/vector/tile_ops.h>
+#include <graft/tensor/detail/constant_init.h>
 #include <graft/tensor/detail/uniform_range.h>
 #include <graft/tensor/init.h>
 
 namespace graft::init {
 
-Initializer constant(double value) {
-  return [=](std::span<float> values, const Shape&, uint64_t) {
-    std::ranges::fill(values, static_cast<float>(value));
-  };
-}
+Initializer constant(double value) { return detail::ConstantInit{value}; }
 
 Initializer values(std::vector<float> values) {
   return [given = std::move(values)](std::span<float> wanted, const Shape& shape, uint64_t) {

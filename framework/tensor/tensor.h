@@ -94,6 +94,7 @@ class Tensor {
   std::span<int32_t> integers() const;
   std::span<float> grad_floats() const;
 
+  /// A copy as floats, which round integers past 2^24. `integers` and `item` do not.
   std::vector<float> read() const;
   std::vector<float> read_grad() const;
   void write(std::span<const float> values) const;
@@ -116,5 +117,6 @@ std::string to_string(const Tensor& tensor);
 
 /// The same for any values.
 std::string format_tensor(const std::string& name, const Shape& shape, std::span<const float> values);
+std::string format_tensor(const std::string& name, const Shape& shape, std::span<const int32_t> values);
 
 }  // namespace graft

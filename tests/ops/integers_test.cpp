@@ -119,6 +119,26 @@ TEST_P(IntegerOperators, MovingAndJoiningKeepsEveryBit) {
   EXPECT_EQ(computed(einsum("i,i,i->", a, order + 1, order + 1)), Integers{9 * big});
 }
 
+TEST_P(IntegerOperators, ReductionsAreExact) {
+  const Tensor a = integers({big - 1, big, -big, 1 - big, 7});
+  EXPECT_EQ(computed(sum(a)), Integers{7});
+  EXPECT_EQ(computed(max(a)), Integers{big});
+  EXPECT_EQ(computed(min(a)), Integers{-big});
+  EXPECT_EQ(computed(argmax(a)), Integers{1});
+  EXPECT_EQ(computed(argmin(flip(a, 0))), Integers{2});
+  EXPECT_EQ(computed(argmin(integers({0, lowest}))), Integers{1});
+  EXPECT_EQ(computed(cumsum(a, 0)), (Integers{big - 1, 2 * big - 1, big - 1, 0, 7}));
+  EXPECT_EQ(computed(sum(arange(g, {.output = {60'001}}))), Integers{1'800'030'000});
+  EXPECT_REFUSED(evaluate(sum(integers({highest, 1}))), "integer overflow");
+  EXPECT_EQ(evaluate(mean(integers({highest, highest}))), Floats{0x1p31F});
+}
+
+TEST_P(IntegerOperators, StateStartsAndPrintsExactly) {
+  const Tensor count = g.state("count", {}, {.type = ElementType::i32, .init = init::constant(big)});
+  EXPECT_EQ(count.item(), big);
+  EXPECT_THAT(to_string(count), testing::EndsWith("20000001"));
+}
+
 TEST_P(IntegerOperators, AnIgnoredLabelIsNotItsNeighbour) {
   const Tensor logits = g.constant({{0, 0}, {0, 0}});
   const auto loss = [&](int32_t label) {

@@ -2,6 +2,7 @@
 
 #include <graft/base/error.h>
 #include <graft/io/onnx/evaluate.h>
+#include <graft/io/onnx/layout.h>
 #include <graft/io/onnx/patterns.h>
 #include <graft/io/onnx/translate.h>
 #include <graft/io/onnx/write.h>
@@ -15,7 +16,7 @@ using ir::Accumulator;
 Statement with_fewer_accumulators(Statement statement) {
   if (statement.accumulator == Accumulator::sub) {
     statement.accumulator = Accumulator::add;
-    statement.value = {.op = ir::Op::neg, .args = {statement.value}};
+    statement.value = {.op = ir::Op::neg, .args = {statement.value}, .on_integers = statement.on_integers};
   } else if (statement.accumulator == Accumulator::div) {
     statement.accumulator = Accumulator::mul;
     statement.value = {.op = ir::Op::div, .args = {{.number = 1}, statement.value}};
@@ -33,11 +34,15 @@ bool is_fill(const Statement& statement) {
          std::ranges::all_of(statement.target.subscripts, is_whole);
 }
 
+Type working_type(const Statement& statement) { return statement.on_integers ? Type::i64 : Type::f32; }
+
 Spread reduced(const Space& space, const Joining& joining) {
-  if (auto product = as_product(space)) return *product;
+  const Type type = working_type(space.statement());
+  if (auto product = type == Type::f32 ? as_product(space) : std::nullopt) return *product;
   Reads reads(space);
-  const Spread value = space.as(Type::f32, evaluate(space.statement().value, reads));
-  return space.reduce(joining.reduce_op, reads.masked(value, space.number(joining.neutral.value())),
+  const Spread value = evaluate_as(type, space.statement().value, reads);
+  const Spread neutral{typed_number(space.net(), joining.neutral.value(), type), {}};
+  return space.reduce(joining.reduce_op, reads.masked(value, neutral),
                       without(space.order(), space.statement().target.iterators()));
 }
 
@@ -45,11 +50,13 @@ Spread reduced(const Space& space, const Joining& joining) {
 Spread updated(const Space& space, const std::function<void()>& reset) {
   const Statement& statement = space.statement();
   Reads reads(space);
-  Spread value = evaluate(statement.value, reads);
+  const Type type = working_type(statement);
+  Spread value =
+      statement.on_integers ? evaluate_as(type, statement.value, reads) : evaluate(statement.value, reads);
   reset();
   if (statement.accumulator == Accumulator::set && !reads.skips()) return value;
   const Spread old = Reads(space).load(statement.target);
-  const Spread result = compute(space, ir::accumulator_info(statement.accumulator).op, {old, value});
+  const Spread result = compute(space, ir::accumulator_info(statement.accumulator).op, {old, value}, type);
   return reads.masked(space.as(old.value.type, result), old);
 }
 
@@ -70,7 +77,8 @@ void translate(Context& context, const detail::Assign& assign) {
   const Statement statement = read(UnitIterators::drop);
   if (is_fill(statement)) return variable.fill(statement.value.number);
   const Joining joining = joining_of(statement.accumulator);
-  if (const auto whole = as_windows(context, read(UnitIterators::keep))) {
+  if (const auto whole =
+          statement.on_integers ? std::nullopt : as_windows(context, read(UnitIterators::keep))) {
     reset();
     return write_whole(context.net, variable, *whole, joining);
   }

@@ -4,6 +4,7 @@
 #include <graft/io/onnx/evaluate.h>
 #include <graft/io/onnx/functions.h>
 #include <graft/io/onnx/layout.h>
+#include <graft/ir/integers.h>
 
 namespace graft::to_onnx {
 namespace {
@@ -22,25 +23,26 @@ Spread draw(const Formula& formula, Reads& reads) {
 
 }  // namespace
 
-Spread compute(const Space& space, Op op, std::vector<Spread> args) {
+Spread compute(const Space& space, Op op, std::vector<Spread> args, Type type) {
   if (op == Op::identity || op == Op::first) return args[0];
   if (op == Op::second) return args[1];
   const auto where = [&](const Spread& condition, const Spread& yes, const Spread& no) {
     return space.apply("Where", {space.as(Type::boolean, condition), yes, no});
   };
   const Spread condition = args[0];
-  for (Spread& arg : args) arg = space.as(Type::f32, arg);
+  for (Spread& arg : args) arg = space.as(type, arg);
+  const bool on_floats = type == Type::f32;
   const auto node = [&](const std::string& name) { return space.apply(name, args); };
   const auto test = [&](const std::string& name) { return space.apply(name, args, Type::boolean); };
-  const Spread zero = space.number(0);
+  const Spread zero{typed_number(space.net(), 0, type), {}};
 
   // clang-format off
   switch (op) {
     case Op::neg: return node("Neg");
     case Op::abs: return node("Abs");
     case Op::sign: return node("Sign");
-    case Op::floor: return node("Floor");
-    case Op::relu: return node("Relu");
+    case Op::floor: return on_floats ? node("Floor") : args[0];
+    case Op::relu: return on_floats ? node("Relu") : space.apply("Max", {args[0], zero});
     case Op::sqrt: return node("Sqrt");
     case Op::exp: return node("Exp");
     case Op::expm1: return expm1_of(space, args[0]);
@@ -58,7 +60,7 @@ Spread compute(const Space& space, Op op, std::vector<Spread> args) {
     case Op::pow: return node("Pow");
     case Op::max: return node("Max");
     case Op::min: return node("Min");
-    case Op::relu_gate: return where(compute(space, Op::greater, {args[0], zero}), args[1], zero);
+    case Op::relu_gate: return where(compute(space, Op::greater, {condition, zero}, Type::f32), args[1], zero);
     case Op::nonzero_gate: return where(condition, args[1], zero);
     case Op::nonzero_mul: return where(condition, node("Mul"), zero);
     case Op::less: return test("Less");
@@ -82,8 +84,19 @@ Spread evaluate(const Formula& formula, Reads& reads) {
   if (formula.op == Op::position) return reads.position(formula.position);
   if (formula.op == Op::random) return draw(formula, reads);
   std::vector<Spread> args;
-  for (const Formula& arg : formula.args) args.push_back(evaluate(arg, reads));
-  return compute(space, formula.op, std::move(args));
+  const Type type = formula.on_integers ? Type::i64 : Type::f32;
+  for (size_t i = 0; i < formula.args.size(); ++i) {
+    const Formula& arg = formula.args[i];
+    const bool is_integer = formula.on_integers && ir::is_value_argument(formula.op, i);
+    args.push_back(is_integer ? evaluate_as(type, arg, reads) : evaluate(arg, reads));
+  }
+  return compute(space, formula.op, std::move(args), type);
+}
+
+Spread evaluate_as(Type type, const Formula& formula, Reads& reads) {
+  const Space& space = reads.space();
+  if (formula.is_number()) return {typed_number(space.net(), formula.number, type), {}};
+  return space.as(type, evaluate(formula, reads));
 }
 
 }  // namespace graft::to_onnx

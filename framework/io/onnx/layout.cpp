@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <graft/io/onnx/layout.h>
+#include <graft/ir/op.h>
 #include <graft/shape/monomial.h>
 
 namespace graft::to_onnx {
@@ -65,6 +66,10 @@ Value sizes_value(Net& net, const Sizes& sizes) {
 
 Value range(Net& net, const Size& extent) {
   return net.add("Range", {net.integer(0), size_value(net, extent), net.integer(1)}, Type::i64, {extent});
+}
+
+Value typed_number(Net& net, double number, Type type) {
+  return type == Type::i64 ? net.integer(ir::to_integer(number)) : cast(net, net.number(number), type);
 }
 
 Value cast(Net& net, const Value& value, Type type) {

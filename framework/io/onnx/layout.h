@@ -10,6 +10,9 @@ namespace graft::to_onnx {
 Value size_value(Net& net, const Size& size);
 Value sizes_value(Net& net, const Sizes& sizes);
 
+/// A scalar. To int64, the number is truncated and saturated as it is to i32.
+Value typed_number(Net& net, double number, Type type);
+
 /// 0 to extent - 1.
 Value range(Net& net, const Size& extent);
 

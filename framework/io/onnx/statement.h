@@ -51,6 +51,7 @@ struct Formula {
   std::optional<Size> size;  ///< A constant that depends on symbols.
   Access access;             ///< What a load reads, or whose elements a random leaf numbers.
   Position position;
+  bool on_integers = false;  ///< As in ir::Expr.
 
   bool is_number() const { return op == ir::Op::constant && !size; }
 };
@@ -67,6 +68,7 @@ struct Statement {
   ir::Accumulator accumulator = ir::Accumulator::set;
   Formula value;
   std::vector<Requirement> facts;  ///< What its operator requires of the sizes.
+  bool on_integers = false;        ///< Its target and its value are integers, and it does not divide.
 
   Sizes extents_of(const Iterators& iterators) const;
   /// Whether it can be shown, for any sizes that the operator accepts.

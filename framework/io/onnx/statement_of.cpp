@@ -2,6 +2,8 @@
 #include <array>
 
 #include <graft/io/onnx/statement.h>
+#include <graft/ir/integers.h>
+#include <graft/tensor/detail/term_types.h>
 
 namespace graft::to_onnx {
 namespace {
@@ -24,8 +26,15 @@ class Reader {
 
   Statement statement() const {
     const TensorId target = assign_.target.id();
-    return {extents_, access(assign_.target), assign_.accumulator, formula(*assign_.value),
-            state_.tensors[state_.tensors[target].owner.value_or(target)].requirements};
+    const bool on_integers = state_.tensors[target].type == ElementType::i32 &&
+                             detail::gives_integer(*assign_.value) &&
+                             ir::works_on_integers(ir::accumulator_info(assign_.accumulator).op);
+    return {extents_,
+            access(assign_.target),
+            assign_.accumulator,
+            formula(*assign_.value),
+            state_.tensors[state_.tensors[target].owner.value_or(target)].requirements,
+            on_integers};
   }
 
  private:
@@ -74,7 +83,7 @@ class Reader {
 
   Formula formula(const detail::Term& term) const {
     if (term.size && term.size->is_number()) return {.number = static_cast<double>(term.size->number())};
-    Formula result{.op = term.op, .number = term.number, .size = term.size};
+    Formula result{.op = term.op, .number = term.number, .size = term.size, .on_integers = term.is_integer};
     if (term.ref) result.access = access(*term.ref);
     if (term.op == ir::Op::position) result.position = position(term.indices[0]);
     if (term.op == ir::Op::random)

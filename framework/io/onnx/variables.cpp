@@ -16,7 +16,7 @@ Size Variable::appended_length() const {
 
 Value Variable::value(Net& net) const {
   if (whole_) return *whole_;
-  const Value background = cast(net, net.number(background_), type_);
+  const Value background = typed_number(net, background_, type_);
   if (parts_.empty()) return expand(net, background, sizes_);
   Values parts = parts_;
   Sizes rest = sizes_;

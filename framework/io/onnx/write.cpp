@@ -31,7 +31,7 @@ std::optional<Box> box_of(const Statement& statement) {
 // Not a Pad node: optimizers fold that into the padding of a MaxPool that follows, which is not made of
 // zeros.
 Value pad(Net& net, Value part, const Sizes& starts, const Sizes& sizes, double background) {
-  const Value filler = cast(net, net.number(background), part.type);
+  const Value filler = typed_number(net, background, part.type);
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     const auto with_length = [&](const Size& length) {
       Sizes changed = part.sizes;
@@ -82,7 +82,7 @@ void scatter(const Space& space, Variable& variable, const Spread& contribution,
     const Value value = space.filled(spread, address.iterators);
     return reshape(net, value, {product(value.sizes)});
   };
-  const Type type = joining.op.empty() ? variable.type() : Type::f32;
+  const Type type = joining.op.empty() ? variable.type() : contribution.value.type;
   Value old = reshape(net, cast(net, variable.value(net), type), {count});
   if (reads.skips()) old = pad(net, old, {0}, {count + 1}, 0);
   const Value updated = net.add("ScatterElements", {old, flat(address), flat(space.as(type, contribution))},
@@ -103,8 +103,8 @@ Joining joining_of(ir::Accumulator accumulator) {
 
 void write_whole(Net& net, Variable& variable, const Value& contribution, const Joining& joining) {
   if (joining.op.empty() || variable.uniform() == joining.neutral) return variable.set(net, contribution);
-  const Value old = reshape(net, cast(net, variable.value(net), Type::f32), contribution.sizes);
-  variable.set(net, net.add(joining.op, {old, contribution}, Type::f32, contribution.sizes));
+  const Value old = reshape(net, cast(net, variable.value(net), contribution.type), contribution.sizes);
+  variable.set(net, net.add(joining.op, {old, contribution}, contribution.type, contribution.sizes));
 }
 
 void write(const Space& space, const Spread& contribution, const Joining& joining) {

@@ -5,6 +5,7 @@
 #include <graft/base/standard_floats.h>
 #include <graft/parallel/world.h>
 #include <graft/runtime/threads.h>
+#include <graft/tensor/detail/constant_init.h>
 #include <graft/tensor/detail/state.h>
 
 namespace graft::detail {
@@ -131,7 +132,11 @@ std::span<std::byte> GraphState::memory(TensorId id, Field field) {
       const std::span values(reinterpret_cast<float*>(fresh.data()), count);
       record.stored->init(values, shape, stream_key(options.seed, record.name));
       if (record.type == ElementType::i32) {
-        std::ranges::transform(values, reinterpret_cast<int32_t*>(fresh.data()), ir::to_integer);
+        const auto* constant = record.stored->init.target<ConstantInit>();
+        const auto integer = [&](float value) {
+          return ir::to_integer(constant != nullptr ? constant->value : value);
+        };
+        std::ranges::transform(values, reinterpret_cast<int32_t*>(fresh.data()), integer);
       }
     }
     buffer = fresh;
