@@ -50,6 +50,29 @@ Tensor own_op(X x, const Shape& shape, const std::function<void(const Slots&, In
                   .forward = [&](const Slots& s) { code(s, at[0], at[1], at[2]); }});
 }
 
+// Close together, and too large for f32 to tell apart.
+Tensor large_integers(X x) { return cast(4 * x[0], ElementType::i32) + 20'000'001; }
+
+Tensor integer_arithmetic(X x) {
+  const Tensor a = large_integers(x);
+  const Tensor b = flip(a, 2);
+  const Tensor chosen = where(a < b, abs(-a), clamp(floor(b), 20'000'001, 20'000'003));
+  return chosen + relu(a - b) * sign(a) + pow(a - b, 3) + a * equal(a, b);
+}
+
+Tensor integer_reductions(X x) {
+  const Tensor a = large_integers(x);
+  const ReduceOptions last{.axes = {2}};
+  const Tensor products = einsum("ijk,ijk->ij", a, sign(a - flip(a, 2)));
+  return sum(a, last) + max(a, last) + min(a, last) + argmax(a) + pick(cumsum(a, 2), 2, -1) + products;
+}
+
+Tensor integer_moves(X x) {
+  const Tensor a = large_integers(x);
+  const Tensor added = scatter_add(a, 2, clamp(a - 20'000'001, 0, 1), a);
+  return pad(added, {{.axis = 1, .before = 1}}, 20'000'003);
+}
+
 // They take one input of [3, 4, 5].
 Cases own_cases() {
   using I = const Index&;
@@ -60,6 +83,9 @@ Cases own_cases() {
       {"scan", [](X x) { return two_carries(x, {}); }},
       {"scan_reversed", [](X x) { return two_carries(x, {.axis = 2, .reversed = true}); }},
       {"scan_nested", nested_scans},
+      {"integer_arithmetic", integer_arithmetic},
+      {"integer_reductions", integer_reductions},
+      {"integer_moves", integer_moves},
       {"lstm", with_lengths<Lstm>},
       {"gru", with_lengths<Gru>},
       {"conv_depthwise",
