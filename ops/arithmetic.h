@@ -6,9 +6,9 @@
 
 namespace graft {
 
-// Operands broadcast row by row, aligned right. Integers with integers give integers, but for `/`, and a run
-// throws if one overflows. With a float, be it a number such as 2.0, the result is f32.
-// None of these asks for a shape, so the shapes of parameters stay open to inference.
+// Operands broadcast as in NumPy, or else row by row. Integers with integers give integers, but for `/`, and
+// a run throws if one overflows. With a float, be it a number such as 2.0, the result is f32. None of these
+// asks for a shape, so the shapes of parameters stay open to inference.
 
 Tensor operator+(const Tensor& a, const Operand& b);
 Tensor operator-(const Tensor& a, const Operand& b);

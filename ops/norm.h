@@ -36,7 +36,7 @@ struct BatchNormOptions {
 };
 
 /// x is [n, channels, ...], and each channel is normalised over all other axes. `Mode::eval` uses the running
-/// statistics. `Mode::train` uses the batch's, and stages the next running statistics for `commit_state`.
+/// statistics. `Mode::train` uses the batch's, and updates the running ones.
 /// A batch with one value a channel has no variance to tell, and leaves the running variance as it is.
 Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const RunningStatistics& running,
                   Mode mode, const BatchNormOptions& options = {}, Where where = Where::current());

@@ -3,6 +3,7 @@
 #include <graft/optim/accumulator.h>
 #include <graft/optim/detail/loss_parameters.h>
 #include <graft/optim/unused_scope.h>
+#include <graft/tensor/detail/gradient_ledger.h>
 #include <graft/tensor/op.h>
 
 namespace graft {
@@ -78,7 +79,7 @@ Code GradientAccumulator::add_first(const std::optional<Expr>& count) const {
 
 void GradientAccumulator::add_to_sums(const std::optional<Expr>& count) const {
   if (!count) split_.require_splittable("take the batch whole, or give the count that it is the mean over");
-  detail::require_same_parameters_at_compile(loss_, "the accumulator's add()");
+  detail::note_written_for(loss_, "the accumulator's add()");
   consume_forward_code(loss_).include();
   const Expr stated = count.value_or(split_.samples());
   const Expr size = is_real_ ? nonzero_mul(is_real_, stated) : stated;
@@ -112,10 +113,10 @@ void GradientAccumulator::sum_over_replicas() const {
   std::vector<Tensor> statistics;
   for (const Tensor& state : staged_state(loss_)) {
     if (state.type() == ElementType::f32) {
-      state.staged() = nonzero_mul(count_, state.staged());
+      state.value() = nonzero_mul(count_, state.value());
       statistics.push_back(state);
     } else {
-      state.staged() = merge(state.staged(), 0);
+      state.value() = merge(state.value(), 0);
     }
   }
   all_reduce(count_.value());
@@ -123,12 +124,13 @@ void GradientAccumulator::sum_over_replicas() const {
     all_reduce(sums.weighted.value());
     all_reduce(sums.count.value());
   }
-  for (const Tensor& state : statistics) all_reduce(state.staged());
+  for (const Tensor& state : statistics) all_reduce(state.value());
   if (!keeps_gradients_apart()) {
     for (const Tensor& parameter : parameters_of(loss_)) all_reduce(parameter.grad());
   }
-  for (const Tensor& state : statistics)
-    state.staged() = select(count_, state.staged() / count_.value(), state.value());
+  if (statistics.empty()) return;
+  for (const Tensor& state : statistics) state.value() /= count_;
+  loss_.graph().when(count_.value() == 0, [&] { undo_state(loss_).include(); });
 }
 
 // Sets the big batch's loss, and gives what to multiply each term's sum of gradients by.
@@ -178,7 +180,7 @@ Code GradientAccumulator::finish() const {
   moves_.check("an accumulator");
   const Graph graph = loss_.graph();
   return graph.code("average the parts", [&] {
-    detail::require_same_parameters_at_compile(loss_, "the accumulator's finish()");
+    detail::note_written_for(loss_, "the accumulator's finish()");
     if (graph.options().replicas->size() > 1) sum_over_replicas();
     join_gradients(join_terms());
     if (by_rest_ && !parameters_of(by_rest_).empty())

@@ -19,8 +19,8 @@ namespace graft {
 /// added up with its own count, and those with different counts each cost a backprop and a copy of the
 /// gradients.
 ///
-/// Batch norm still sees each part alone. Its running statistics take in a step's last part or, with
-/// replicas, the weighted mean of what their last parts give.
+/// Each part is a batch of its own for batch norm, and updates the running statistics. With replicas, these
+/// then become the weighted mean of the replicas'.
 class GradientAccumulator {
  public:
   /// A part that is added while the scalar `is_real` is 0 counts for nothing.

@@ -9,6 +9,7 @@
 #include <graft/optim/optimizer.h>
 #include <graft/optim/option_checks.h>
 #include <graft/optim/unused_scope.h>
+#include <graft/tensor/detail/gradient_ledger.h>
 
 namespace graft {
 namespace {
@@ -78,7 +79,7 @@ Code Optimizer::update() const {
   }
   const Graph graph = loss_.graph();
   return graph.code(spec_.name, [&] {
-    detail::require_same_parameters_at_compile(loss_, "the optimizer's update()");
+    detail::note_written_for(loss_, "the optimizer's update()", trained);
     const Expr finite = measure_gradients(trained, status_.grad_norm);
     status_.lr.value() = spec_.lr(status_.steps);
     status_.skipped.value() += finite == 0;
@@ -86,8 +87,10 @@ Code Optimizer::update() const {
     graph.when(finite, [&] {
       status_.steps.value() += 1;
       update_weights(trained);
-      commit_state(loss_).include();
     });
+    if (staged_state(loss_).empty()) return;
+    graph.when(finite == 0, [&] { undo_state(loss_).include(); });
+    commit_state(loss_).include();
   });
 }
 

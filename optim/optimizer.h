@@ -49,8 +49,8 @@ class Optimizer {
   /// Fixes the shapes of the loss's parameters. Throws if there is none to train, or a group gets none.
   Optimizer(const Tensor& loss, OptimizerSpec spec);
 
-  /// One step from the gradients as they are, which it leaves unchanged. It also commits the loss's staged
-  /// state. It may follow `grad_update(loss)` in one routine, or be compiled alone.
+  /// One step from the gradients as they are, which it leaves unchanged. It may follow `grad_update(loss)` in
+  /// one routine, or be compiled alone.
   Code update() const;
 
   /// Those that `update` would change now: frozen ones are left out.

@@ -1,9 +1,9 @@
 #include <graft/optim/detail/identity.h>
-#include <graft/optim/detail/loss_parameters.h>
 #include <graft/optim/detail/step_scalars.h>
 #include <graft/optim/option_checks.h>
 #include <graft/optim/unused_scope.h>
 #include <graft/optim/weight_average.h>
+#include <graft/tensor/detail/gradient_ledger.h>
 
 namespace graft {
 namespace {
@@ -41,7 +41,7 @@ Code WeightAverage::update() const {
   const Graph graph = optimizer_.loss().graph();
   const std::vector<Tensor> averaged = weights();
   return graph.code("average the weights", [&] {
-    detail::require_same_parameters_at_compile(optimizer_.loss(), "the weight average's update()");
+    detail::note_written_for(optimizer_.loss(), "the weight average's update()");
     graph.when(optimizer_.status().skipped_in_a_row.value() == 0, [&] {
       detail::StepScalars scalars(graph.scope() / prefix_, steps_);
       const Code updates = graph.code("weights", [&] {

@@ -1,6 +1,3 @@
-#include <algorithm>
-#include <set>
-
 #include <graft/base/error.h>
 #include <graft/tensor/detail/reach.h>
 
@@ -81,24 +78,6 @@ Code backprop(const Tensor& loss, const Expr& seed) {
 
 Code grad_update(const Tensor& loss) {
   return sequence({consume_forward_code(loss), zero_grads(loss), backprop(loss)});
-}
-
-std::vector<Tensor> staged_state(const Tensor& loss) {
-  const auto state = Internals::state(loss);
-  std::set<TensorId> staged;
-  for (const TensorId id : detail::reach(*state, {Internals::id(loss)})) {
-    staged.insert(state->tensors[id].stages.begin(), state->tensors[id].stages.end());
-  }
-  std::vector<Tensor> tensors(staged.size());
-  std::ranges::transform(staged, tensors.begin(),
-                         [&](TensorId next) { return state->handle(*state->tensors[next].stored->stages); });
-  return tensors;
-}
-
-Code commit_state(const Tensor& loss) {
-  return loss.graph().code("commit state", [&] {
-    for (const Tensor& state : staged_state(loss)) state.value() = state.staged();
-  });
 }
 
 std::vector<Tensor> parameters_of(const Tensor& loss) {

@@ -31,7 +31,8 @@ class Code {
 Code sequence(const std::vector<Code>& parts);
 
 /// All the code that computes the tensor. This counts as a consumer outside the graph, so the tensor stays in
-/// memory and the routine can read it. In one routine, each tensor is computed once, before its first use.
+/// memory and the routine can read it. A routine computes a tensor once, before its first use, unless a later
+/// training step needs it anew.
 Code consume_forward_code(const Tensor& tensor);
 
 /// Zeroes the gradients of the parameters behind the loss.
@@ -42,13 +43,17 @@ Code zero_grads(const Tensor& loss);
 /// the last forward run and without a second update of state.
 Code backprop(const Tensor& loss, const Expr& seed = 1);
 
-/// Forward code, `zero_grads` and `backprop`.
+/// Forward code, `zero_grads` and `backprop`. The loss is computed from the weights as they are then, also in
+/// a loop or after another step of the same routine.
 Code grad_update(const Tensor& loss);
 
-/// The state whose next value the loss's operators stage, such as running statistics, in order of creation.
+/// The state that the loss's forward code updates, such as running statistics, in order of creation.
 std::vector<Tensor> staged_state(const Tensor& loss);
 
-/// Makes those next values the current ones.
+/// Takes back the updates of that state by the forward code of the current step, with all its parts.
+Code undo_state(const Tensor& loss);
+
+/// Ends the step: `undo_state` no longer reaches its updates.
 Code commit_state(const Tensor& loss);
 
 /// The parameters that get a gradient from the loss, in order of creation. Frozen ones are left out.

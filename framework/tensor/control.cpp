@@ -15,8 +15,10 @@ detail::Steps record_body(GraphState& state, detail::ScopeId scope, const std::f
 }  // namespace
 
 Code Graph::code(const std::string& name, const std::function<void()>& body) const {
-  return Internals::code(*state_,
-                         {detail::BlockStep{name, record_body(*state_, state_->current_scope(), body)}});
+  detail::BlockStep block{.name = name, .made = {.first = state_->tensors.size()}};
+  block.body = record_body(*state_, state_->current_scope(), body);
+  block.made.end = state_->tensors.size();
+  return Internals::code(*state_, {std::move(block)});
 }
 
 void Graph::loop(const Size& count, const std::function<void(Tensor)>& body, Where where) const {

@@ -52,8 +52,8 @@ class Graph {
                Where where = Where::current()) const;
   Tensor state(const std::string& name, const Shape& shape = {}, StateOptions options = {},
                Where where = Where::current()) const;
-  /// A number, and an integer, that the caller changes between runs with `fill` or a binding. Neither is
-  /// saved.
+  /// A number, and an integer, that the caller changes between runs with `fill` or a binding. Only training
+  /// state holds them, if an optimizer or its loss reads them.
   Tensor scalar(const std::string& name, double value = 0, Where where = Where::current()) const;
   Tensor symbol(const std::string& name, int32_t value = 0, Where where = Where::current()) const;
 

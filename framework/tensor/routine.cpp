@@ -139,6 +139,7 @@ void Routine::run(Bindings bindings) {
   State& state = this->state();
   state.has_results = false;
   try {
+    require_same_frozen(*state.graph, state.gathered->frozen);
     bindings = state.overlaps.resolve(bindings, state.arena);
     state.choose_plan(bindings);
     if (state.graph->options.checked) state.arena.poison();

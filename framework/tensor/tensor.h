@@ -80,7 +80,7 @@ class Tensor {
   /// The value and the gradient, as operands of assignment code.
   Place value(Where where = Where::current()) const;
   Place grad(Where where = Where::current()) const;
-  /// Where an operator writes this state's next value. `commit_state` makes that the value.
+  /// Where an operator writes this state's next value, which later code sees as its value.
   Place staged(Where where = Where::current()) const;
   /// Declares zeroed training state of this tensor's shape, called "<this tensor's name>.<name>".
   Tensor state(const std::string& name, Where where = Where::current()) const;

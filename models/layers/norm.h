@@ -47,8 +47,8 @@ class GroupNorm {
   Tensor bias_;
 };
 
-/// For x [n, channels, ...]. "running_mean" and "running_var" are saved with the model. They move when an
-/// optimizer takes a step, or when `commit_state` runs.
+/// For x [n, channels, ...]. "running_mean" and "running_var" are saved with the model. Each call in
+/// `Mode::train` updates them, unless the optimizer skips the step.
 class BatchNorm {
  public:
   explicit BatchNorm(const Scope& scope, int64_t channels = inferred, const BatchNormOptions& options = {});

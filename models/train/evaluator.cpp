@@ -66,6 +66,7 @@ Code Evaluator::forward_code() const {
   for (const Figure& term : terms_) compute(term);
   for (const auto& [name, total] : totals_) compute(total);
   if (objective_.count) parts.emplace_back(objective_.count);
+  parts.push_back(undo_state(objective_.loss));  // Measuring moves no running statistic, in any mode.
   return sequence(parts);
 }
 

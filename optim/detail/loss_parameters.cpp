@@ -18,17 +18,4 @@ bool gradient_reaches(const Tensor& loss, const Tensor& tensor) {
   return std::ranges::binary_search(reached, Internals::id(tensor));
 }
 
-void require_same_parameters_at_compile(const Tensor& loss, const std::string& call) {
-  std::vector<std::pair<Tensor, bool>> frozen;
-  for (const Tensor& parameter : all_parameters_of(loss))
-    frozen.emplace_back(parameter, parameter.is_frozen());
-  loss.graph().lazy([frozen, call] {
-    for (const auto& [parameter, was_frozen] : frozen) {
-      if (parameter.is_frozen() == was_frozen) continue;
-      throw Error(text('\'', parameter.name(), "' was ", was_frozen ? "unfrozen" : "frozen", " after ", call,
-                       " wrote this code: call that again"));
-    }
-  });
-}
-
 }  // namespace graft::detail

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include <graft/tensor/graph.h>
@@ -13,9 +12,5 @@ std::vector<Tensor> all_parameters_of(const Tensor& loss);
 
 /// Whether a gradient flows from the loss to this tensor, given what is frozen now.
 bool gradient_reaches(const Tensor& loss, const Tensor& tensor);
-
-/// For code that is written for the parameters that are not frozen now: makes its compile fail if those are
-/// others by then. `call` names what wrote the code.
-void require_same_parameters_at_compile(const Tensor& loss, const std::string& call);
 
 }  // namespace graft::detail

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <functional>
+#include <numeric>
 #include <set>
 
 #include <gtest/gtest.h>
@@ -35,16 +36,24 @@ inline testing::AssertionResult agree(const std::vector<float>& got, const std::
   return testing::AssertionSuccess();
 }
 
-/// Runs seeded cases compiled and on the interpreter. Gives the kinds of stage that ran, and "threaded" if a
-/// kernel used several threads. GRAFT_SEEDS=FIRST:COUNT runs other seeds, for a longer search.
-inline std::multiset<std::string> expect_compiled_equals_interpreter(uint64_t count, const Case& build) {
+/// The first seeds, or those that GRAFT_SEEDS=FIRST:COUNT names for a longer search.
+inline std::vector<uint64_t> seeds(uint64_t count) {
   uint64_t first = 0;
-  if (const char* seeds = std::getenv("GRAFT_SEEDS")) {
-    first = std::stoull(seeds);
-    count = std::stoull(std::string(seeds).substr(std::string(seeds).find(':') + 1));
+  if (const char* chosen = std::getenv("GRAFT_SEEDS")) {
+    first = std::stoull(chosen);
+    count = std::stoull(std::string(chosen).substr(std::string(chosen).find(':') + 1));
   }
+  std::vector<uint64_t> all(count);
+  std::iota(all.begin(), all.end(), first);
+  return all;
+}
+
+/// Runs seeded cases compiled and on the interpreter. Gives the kinds of stage that ran, and "threaded" if a
+/// kernel used several threads.
+inline std::multiset<std::string> expect_compiled_equals_interpreter(uint64_t count, const Case& build) {
   std::multiset<std::string> reached;
-  for (uint64_t seed = first; seed < first + count && !testing::Test::HasFailure(); ++seed) {
+  for (const uint64_t seed : seeds(count)) {
+    if (testing::Test::HasFailure()) break;
     SCOPED_TRACE(text("seed ", seed));
     const auto run = [&](Backend backend) {
       Dice dice(seed);

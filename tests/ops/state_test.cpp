@@ -76,15 +76,13 @@ TEST(Dropout, InAttentionDropsWholeWeights) {
               testing::AllOf(Each(testing::AnyOf(0, 4)), testing::Contains(0), testing::Contains(4)));
 }
 
-TEST(BatchNorm, RunningStatisticsChangeOnlyWhenCommitted) {
+TEST(BatchNorm, RunningStatisticsFollowEachRunInTrainMode) {
   const Graph g = checked_graph();
   const RunningStatistics running{g.state("mean", {.output = {2}}),
                                   g.state("variance", {.output = {2}}, {.init = init::constant(1)})};
   const Tensor x = g.constant({{1, 10}, {2, 10}, {6, 10}});
   const Tensor y = batch_norm(x, {}, {}, running, Mode::train, {.momentum = 0.5});
   g.compile(y).run();
-  EXPECT_THAT(running.mean.read(), Each(0));
-  g.compile(y, commit_state(y)).run();
   EXPECT_THAT(running.mean.read(), ElementsAre(1.5, 5));
   EXPECT_THAT(running.variance.read(), ElementsAre(4, 0.5));
   EXPECT_FLOAT_EQ(evaluate(batch_norm(x, {}, {}, running, Mode::eval, {.epsilon = 0}))[0], -0.25);

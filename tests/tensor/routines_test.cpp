@@ -115,7 +115,7 @@ TEST_P(Routines, ForwardBackpropAndUpdateRunAlone) {
     forward.run();
     backward.run();
     backward.run();
-    EXPECT_EQ(runs.item(), step - 1);
+    EXPECT_EQ(runs.item(), step);
     update.run();
     EXPECT_EQ(w.read(), forward.read(kept));
     EXPECT_EQ(runs.item(), step);
@@ -147,7 +147,7 @@ TEST_P(Routines, BackpropRefusesAValueThatWasOverwritten) {
   const char* overwritten = "had in the forward code, but it is overwritten at routines_test.cpp";
   EXPECT_REFUSED(g.compile(loss, change, backprop(loss)), overwritten);
   EXPECT_REFUSED(g.compile(loss, g.code("call", [&] { changer(w); }), backprop(loss)), overwritten);
-  EXPECT_REFUSED(g.compile(in_a_loop), overwritten);
+  EXPECT_REFUSED(g.compile(loss, in_a_loop), overwritten);
   g.compile(change, grad_update(loss), change).run();
   EXPECT_EQ(w.read_grad(), (Floats{4, 6}));
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/tensor/detail/state.h>
+#include <graft/tensor/detail/gradient_ledger.h>
 
 namespace graft::detail {
 
@@ -16,11 +16,16 @@ struct Use {
 struct Gathered {
   Steps steps;  ///< Only assignments, exchanges, structure, definitions and calls.
   std::vector<Use> uses;
+  std::vector<FrozenFlag> frozen;  ///< What its backprop was gathered for.
 };
 
-/// Puts each tensor's forward code once before its first use, in order of creation, expands backprop in
-/// reverse order, drops statements on gradients that do not exist, and closes all shapes. Throws if backprop
-/// would read an overwritten value, or if a tensor is used outside its scope.
+/// Puts each tensor's forward code before its first use, in order of creation, expands backprop in reverse
+/// order, drops statements on gradients that do not exist, and closes all shapes.
+///
+/// A training step starts at the forward code of a loss that is backpropagated afterwards. It computes again
+/// whatever could come out differently by then, so that steps in one routine equal steps in many.
+///
+/// Throws if backprop would read an overwritten value, or if a tensor is used outside its scope.
 Gathered gather(GraphState& state, const Steps& code, const std::vector<Tensor>& keep);
 
 }  // namespace graft::detail

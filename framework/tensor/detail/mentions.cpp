@@ -105,6 +105,12 @@ void Mentions::add(const BackpropStep& backprop) {
   add(backprop.body);
 }
 
+void Mentions::add(const ExpectationStep& expectation) {
+  tensors.push_back(expectation.loss);
+  add(expectation.not_frozen);
+  add(expectation.updated);
+}
+
 void Mentions::add(const Steps& steps) {
   for (const Step& step : steps) std::visit([&](const auto& kind) { add(kind); }, step);
 }

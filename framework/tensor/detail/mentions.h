@@ -52,6 +52,7 @@ class Mentions {
   void add(const ForwardStep& forward);
   void add(const ZeroGradsStep& zero);
   void add(const BackpropStep& backprop);
+  void add(const ExpectationStep& expectation);
 
   Enters enters_;
 };

@@ -89,10 +89,18 @@ struct Assign {
 };
 using AssignPtr = std::shared_ptr<const Assign>;
 
+/// The tensors that were made while some code was written, from `first` to before `end`.
+struct Made {
+  TensorId first = 0;
+  TensorId end = 0;
+  auto operator<=>(const Made&) const = default;
+};
+
 struct BlockStep {
   std::string name;
   Steps body;
   bool is_lazy = false;
+  Made made;
 };
 
 struct LoopStep {
@@ -133,6 +141,7 @@ struct LazyStep {
     std::function<void()> body;
     ScopeId scope = 0;
     std::optional<Steps> built;
+    Made made;
   };
   std::shared_ptr<Builder> builder;
 };
@@ -152,8 +161,16 @@ struct BackpropStep {
   Steps body;
 };
 
+/// Says what the code after it was written for, as an optimizer's is.
+struct ExpectationStep {
+  TensorId loss = 0;
+  std::vector<TensorId> not_frozen;  ///< The loss's parameters.
+  std::vector<TensorId> updated;     ///< Those whose gradients it takes for the loss's.
+  std::string writer;                ///< The call that wrote it.
+};
+
 struct Step : std::variant<AssignPtr, BlockStep, LoopStep, WhenStep, CallStep, ExchangeStep, DefineStep,
-                           LazyStep, ForwardStep, ZeroGradsStep, BackpropStep> {
+                           LazyStep, ForwardStep, ZeroGradsStep, BackpropStep, ExpectationStep> {
   using variant::variant;
 };
 

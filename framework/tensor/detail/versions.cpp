@@ -38,11 +38,39 @@ void Versions::called(const CallStep& call) {
   for (const TensorId id : written_by_functions_) written(id, callee.where);
 }
 
-void Versions::end_loop(size_t start, ScopeId scope) const {
-  for (size_t i = start; i < reads_.size(); ++i) {
+void Versions::end_loop(LoopStart start) const {
+  for (size_t i = start.reads; i < reads_.size(); ++i) {
     const auto [value, reader] = reads_[i];
-    if (state_.tensors[reader].scope < scope) check(value, reader);
+    const bool is_computed_in_each_round = was_computed_after(reader, start.time);
+    if (!is_computed_in_each_round) check(value, reader);
   }
+}
+
+bool Versions::was_written_after(TensorId id, size_t time) const {
+  const auto write = writes_.find(id);
+  return write != writes_.end() && write->second.time > time;
+}
+
+bool Versions::was_computed_after(TensorId id, size_t time) const {
+  const auto computed = computed_at_.find(id);
+  return computed != computed_at_.end() && computed->second > time;
+}
+
+std::optional<TensorId> Versions::newer_operand(TensorId id) const {
+  const auto own = computed_at_.find(id);
+  if (own == computed_at_.end()) return std::nullopt;
+  for (const TensorId operand : state_.tensors[id].operands) {
+    if (was_computed_after(operand, own->second)) return operand;
+  }
+  return std::nullopt;
+}
+
+void Versions::require_same_operands(TensorId id) const {
+  const std::optional<TensorId> operand = newer_operand(id);
+  if (!operand) return;
+  throw Error(text("the backprop of ", state_.describe(id), " needs the value that ",
+                   state_.describe(*operand),
+                   " had in the forward code, but a later step has computed it again"));
 }
 
 }  // namespace graft::detail

@@ -18,13 +18,25 @@ class Versions {
   /// Throws if `value` was written after `reader` was computed.
   void read_by_backprop(TensorId value, TensorId reader);
 
+  size_t now() const { return clock_; }
+  bool was_written_after(TensorId id, size_t time) const;
+  bool was_computed_after(TensorId id, size_t time) const;
+  /// An operand that has been computed again since the tensor was, if there is one.
+  std::optional<TensorId> newer_operand(TensorId id) const;
+  /// Throws if there is one: backprop would mix two forward passes.
+  void require_same_operands(TensorId id) const;
+
   /// A call counts as writing all that any function may write.
   void defined(const Steps& body);
   void called(const CallStep& call);
 
   /// In a loop, a read also comes after the writes that follow it.
-  size_t begin_loop() const { return reads_.size(); }
-  void end_loop(size_t start, ScopeId scope) const;
+  struct LoopStart {
+    size_t reads = 0;
+    size_t time = 0;
+  };
+  LoopStart begin_loop() const { return {.reads = reads_.size(), .time = clock_}; }
+  void end_loop(LoopStart start) const;
 
  private:
   struct Write {

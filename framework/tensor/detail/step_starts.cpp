@@ -1,0 +1,55 @@
+#include <algorithm>
+
+#include <graft/tensor/detail/reach.h>
+#include <graft/tensor/detail/step_starts.h>
+
+namespace graft::detail {
+namespace {
+
+class StepFinder {
+ public:
+  explicit StepFinder(const GraphState& state) : state_(state) {}
+
+  void walk(const Steps& steps) {
+    for (const Step& step : steps) std::visit([&](const auto& kind) { note(kind); }, step);
+  }
+
+  StepStarts starts;
+
+ private:
+  void note(const ForwardStep& forward) { requests_.push_back(&forward); }
+
+  void note(const BackpropStep& backprop) {
+    const TensorId loss = backprop.roots.front();
+    const auto is_the_loss = [&](const ForwardStep* request) { return request->tensor == loss; };
+    const auto follows_from_it = [&](const ForwardStep* request) {
+      return std::ranges::binary_search(reach(state_, {request->tensor}), loss);
+    };
+    // Requests from before the loss's last backprop have had their turn.
+    const auto newest = requests_.rbegin();
+    const auto end = requests_.rend() - first_unused_[loss];
+    auto request = std::find_if(newest, end, is_the_loss);
+    if (request == end) request = std::find_if(newest, end, follows_from_it);
+    if (request != end) starts[*request].push_back(loss);
+    first_unused_[loss] = std::ssize(requests_);
+  }
+
+  template <class Other>
+  void note(const Other& step) {
+    if constexpr (requires { step.body; }) walk(step.body);
+  }
+
+  const GraphState& state_;
+  std::vector<const ForwardStep*> requests_;
+  std::map<TensorId, ptrdiff_t> first_unused_;
+};
+
+}  // namespace
+
+StepStarts find_step_starts(const GraphState& state, const Steps& code) {
+  StepFinder finder(state);
+  finder.walk(code);
+  return std::move(finder.starts);
+}
+
+}  // namespace graft::detail
