@@ -18,17 +18,24 @@ ScanResult skip_padding(const ScanStep& step, const Tensor& lengths, std::vector
   return {.carries = std::move(next), .outputs = {output}};
 }
 
+std::string suffix_of(const RecurrentOptions& options) {
+  if (options.layer == 0 && !options.reversed) return "";
+  return text("_l", options.layer, options.reversed ? "_reverse" : "");
+}
+
 }  // namespace
 
-Recurrent::Recurrent(RecurrentCell cell, const Scope& scope, int64_t hidden, int64_t inputs, Where where)
-    : cell_(cell), name_(scope.name()), hidden_(hidden) {
-  OptionChecks(name_).at_least("hidden", hidden, 1);
+Recurrent::Recurrent(RecurrentCell cell, const Scope& scope, int64_t hidden, const RecurrentOptions& options,
+                     Where where)
+    : cell_(cell), name_(scope.name() + suffix_of(options)), hidden_(hidden), is_reversed_(options.reversed) {
+  OptionChecks(name_).at_least("hidden", hidden, 1).at_least("layer", options.layer, 0);
   const int64_t gates = hidden * (cell == RecurrentCell::lstm ? 4 : 3);
   const double bound = 1 / std::sqrt(static_cast<double>(hidden));
   const auto declare = [&](const std::string& name, const Row& input) {
-    return scope.param(name, {.input = input, .output = {gates}}, init::uniform(-bound, bound), where);
+    return scope.param(name + suffix_of(options), {.input = input, .output = {gates}},
+                       init::uniform(-bound, bound), where);
   };
-  weight_ih_ = declare("weight_ih", {inputs});
+  weight_ih_ = declare("weight_ih", {options.inputs});
   weight_hh_ = declare("weight_hh", {hidden});
   bias_ih_ = declare("bias_ih", {});
   bias_hh_ = declare("bias_hh", {});
@@ -64,7 +71,8 @@ Recurrence Recurrent::operator()(const Tensor& x, const Tensor& lengths, std::ve
                                                                   : gru_step(step.slices[0], step.carries);
     return ends ? skip_padding(step, ends, next) : ScanResult{.carries = next, .outputs = {next[0]}};
   };
-  const ScanResult result = scan(initial, {project_inputs(inputs, where)}, body, {.axis = time_axis}, where);
+  const ScanResult result = scan(initial, {project_inputs(inputs, where)}, body,
+                                 {.axis = time_axis, .reversed = is_reversed_}, where);
   return {.outputs = reshape(result.outputs[0], output_shape, where).named(name_),
           .last = result.carries[0].named(name_ + ".last"),
           .state = result.carries};

@@ -14,11 +14,23 @@ struct Recurrence {
 
 enum class RecurrentCell : uint8_t { lstm, gru };
 
+/// Layers with other options may share a scope, and are then one PyTorch module of several layers or
+/// directions.
+struct RecurrentOptions {
+  int64_t inputs = inferred;  ///< From the first use, if left out.
+  int64_t layer = 0;          ///< Above 0, it shows in the names: "weight_ih_l1".
+  /// Runs from each sample's end to its start, so `last` is the first step's output: "weight_ih_l0_reverse".
+  bool reversed = false;
+};
+
 /// One layer of `torch.nn.LSTM` or `GRU`, with its formulas, order of gates and initialisation: "weight_ih"
 /// [gates * hidden, inputs], "weight_hh" [gates * hidden, hidden], "bias_ih" and "bias_hh".
 class Recurrent {
  public:
   Recurrent(RecurrentCell cell, const Scope& scope, int64_t hidden, int64_t inputs = inferred,
+            Where where = Where::current())
+      : Recurrent(cell, scope, hidden, RecurrentOptions{.inputs = inputs}, where) {}
+  Recurrent(RecurrentCell cell, const Scope& scope, int64_t hidden, const RecurrentOptions& options,
             Where where = Where::current());
 
   /// `lengths`, integers [n], says how many steps of each sample are no padding. Without it, all count.
@@ -38,6 +50,7 @@ class Recurrent {
   RecurrentCell cell_;
   std::string name_;
   int64_t hidden_;
+  bool is_reversed_;
   Tensor weight_ih_;
   Tensor weight_hh_;
   Tensor bias_ih_;
@@ -48,6 +61,9 @@ template <RecurrentCell Cell>
 struct RecurrentWith : Recurrent {
   RecurrentWith(const Scope& scope, int64_t hidden, int64_t inputs = inferred, Where where = Where::current())
       : Recurrent(Cell, scope, hidden, inputs, where) {}
+  RecurrentWith(const Scope& scope, int64_t hidden, const RecurrentOptions& options,
+                Where where = Where::current())
+      : Recurrent(Cell, scope, hidden, options, where) {}
 };
 
 using Lstm = RecurrentWith<RecurrentCell::lstm>;

@@ -87,6 +87,30 @@ TEST_F(StateDict, ADirectionThatTheModelLacksIsRefused) {
   EXPECT_REFUSED(load(loaded, path), "only in the file: rnn.weight_ih_l0_reverse");
 }
 
+TEST_F(StateDict, LayersAndDirectionsShareAScope) {
+  const Scope rnn = saved.scope() / "rnn";
+  const Gru first(rnn, 3, {.inputs = 2});
+  const Gru back(rnn, 3, {.inputs = 2, .reversed = true});
+  const Gru second(rnn, 3, {.inputs = 6, .layer = 1});
+  save(saved, path);
+  EXPECT_THAT(stored_names(), IsSupersetOf({"rnn.bias_hh_l0", "rnn.bias_hh_l0_reverse", "rnn.bias_hh_l1"}));
+}
+
+TEST_F(StateDict, AReversedLayerStartsAtEachSamplesOwnEnd) {
+  const Lstm forwards(saved.scope(), 2, {.inputs = 1});
+  const Lstm backwards(saved.scope(), 2, {.inputs = 1, .reversed = true});
+  for (const auto& [own, reversed] : recurrent_names("", "", "_l0_reverse"))
+    saved.find(reversed.substr(1)).write(saved.find(own.substr(1)).read());
+  const auto steps = [&](const std::vector<float>& values) {
+    return saved.constant({.batch = {1, values.size()}, .output = {1}}, values);
+  };
+  const std::vector<float> mirrored = evaluate(forwards(steps({2, 1})).outputs);
+  const Recurrence result =
+      backwards(steps({1, 2, 99}), saved.constant({.batch = {1}}, std::vector<int32_t>{2}));
+  EXPECT_THAT(evaluate(result.outputs), all_near({mirrored[2], mirrored[3], mirrored[0], mirrored[1], 0, 0}));
+  EXPECT_THAT(evaluate(result.last), all_near({mirrored[2], mirrored[3]}));
+}
+
 TEST_F(StateDict, OneStoredTensorFillsOnlyOne) {
   saved.state("weight_ih_l0");
   save(saved, path);
@@ -114,7 +138,7 @@ TEST_F(StateDict, ASavedFileHasPyTorchsNamesAndLoadsAgain) {
     const BatchNorm norm(graph.scope() / "norm", 3);
   }
   save(saved, path);
-  EXPECT_THAT(stored_names(),
+  ASSERT_THAT(stored_names(),
               UnorderedElementsAre("rnn.weight_ih_l0", "rnn.weight_hh_l0", "rnn.bias_ih_l0", "rnn.bias_hh_l0",
                                    "norm.weight", "norm.bias", "norm.running_mean", "norm.running_var",
                                    "norm.num_batches_tracked"));
