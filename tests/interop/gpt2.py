@@ -1,4 +1,4 @@
-"""distilgpt2 in Graft against transformers, as it is and after each way to fine-tune it."""
+"""GPT-2 in Graft against transformers, as it is and after each way to fine-tune it."""
 
 import json
 import re
@@ -10,13 +10,14 @@ import torch
 import transformers
 from onnx_runtime import Session
 from programs import GRAFT, ROOT, Array, graft_outputs, prepare_gpt2, require, require_close, run
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 
 TOLERANCE = 1e-3
 CONTEXT = 32
 WINDOWS = 2
 
 transformers.logging.disable_progress_bar()
+transformers.logging.set_verbosity_error()
 
 
 def prepare(scratch: Path) -> tuple[Path, Path]:
@@ -51,12 +52,46 @@ def check_pretrained(scratch: Path) -> str:
     return f"logits {error:.1e}, loss {check_eval(folder, tokens, loss):.1e}, ONNX logits {exported:.1e}"
 
 
+def check_variants(scratch: Path) -> str:
+    """Small random models in the other forms that transformers reads, as they are and after fine-tuning."""
+    torch.manual_seed(0)
+    sizes = {"vocab_size": 50, "n_positions": CONTEXT, "n_embd": 16, "n_layer": 2, "n_head": 2}
+    config = transformers.GPT2Config(**sizes, initializer_range=0.3, bos_token_id=0, eos_token_id=0)
+    folder, tokens = scratch / "model", scratch / "tokens.npy"
+    transformers.GPT2LMHeadModel(config).save_pretrained(folder)
+    np.save(tokens, torch.randint(50, (WINDOWS * CONTEXT + 1,)).numpy())
+    settings, tied = json.loads((folder / "config.json").read_text()), load_file(folder / "model.safetensors")
+    untied = tied | {"lm_head.weight": torch.randn(50, 16).numpy()}
+    head_alone = {name: tensor for name, tensor in untied.items() if "wte" not in name}
+
+    errors = []
+    for keys, tensors in [
+        ({}, tied),
+        ({"num_attention_heads": 8}, tied),
+        ({}, head_alone),
+        ({"tie_word_embeddings": False}, untied),
+        ({}, untied),
+    ]:
+        (folder / "config.json").write_text(json.dumps(settings | keys))
+        save_file(tensors, folder / "model.safetensors", {"format": "pt"})
+        errors.append(check_eval(folder, tokens, reference(folder, tokens)[2]))
+
+    checkpoint = tune(folder, tokens, [], scratch)
+    run(GRAFT, "export", checkpoint, "--to", folder / "model.safetensors")
+    errors.append(check_eval(checkpoint, tokens, reference(folder, tokens)[2]))
+    return f"{len(errors)} folders, loss {max(errors):.1e}"
+
+
+def tune(folder: Path, tokens: Path, flags: list[str], scratch: Path) -> Path:
+    settings = ["--context", CONTEXT, "--batch", WINDOWS, "--steps", 3, "--valid-fraction", 0, "--no-shuffle"]
+    run(GRAFT, "train", "--init", folder, "--data", tokens, "--out", scratch / "run", *settings, *flags)
+    return scratch / "run" / "best.ckpt"
+
+
 def check_tuned(flags: list[str], trained: str, scratch: Path) -> str:
     """Just the weights whose names match `trained` change, and transformers computes the same loss."""
     folder, tokens = prepare(scratch)
-    checkpoint, tuned = scratch / "run" / "best.ckpt", scratch / "tuned"
-    settings = ["--context", CONTEXT, "--batch", WINDOWS, "--steps", 3, "--valid-fraction", 0, "--no-shuffle"]
-    run(GRAFT, "train", "--init", folder, "--data", tokens, "--out", checkpoint.parent, *settings, *flags)
+    checkpoint, tuned = tune(folder, tokens, flags, scratch), scratch / "tuned"
     tuned.mkdir()
     shutil.copy(folder / "config.json", tuned)
     run(GRAFT, "export", checkpoint, "--to", tuned / "model.safetensors")

@@ -1,15 +1,22 @@
 // Writes what Graft computes, for the Python side to compare with:
 //
 //     graft_interop operators FOLDER                    N.onnx for each case, and N.RUN.safetensors
+//     graft_interop hard FOLDER                         the same for the hard cases
+//     graft_interop state_dict FOLDER                   reads torch and x, and writes graft and y.safetensors
 //     graft_interop outputs MODEL DATA CONTEXT FILE     a ready model's outputs y, flat
 
+#include <algorithm>
 #include <iostream>
 
 #include <graft/base/error.h>
 #include <graft/io/onnx.h>
 #include <graft/io/save.h>
+#include <graft/models/layers/norm.h>
+#include <graft/models/layers/recurrent.h>
 #include <graft/models/train/trained_model.h>
+#include <graft/ops/ops.h>
 
+#include "hard_cases.h"
 #include "ops/export_cases.h"
 
 namespace graft::test {
@@ -20,21 +27,34 @@ void add_array(const Graph& file, const std::string& name, const std::vector<int
   file.state(name, {.output = Row(dims.begin(), dims.end())}).write(values);
 }
 
+// Adds the result "y" to a file that holds the inputs, and saves it.
+void run_and_save(const Graph& file, const Tensors& inputs, const Tensor& result, const std::string& path) {
+  std::vector<std::vector<int64_t>> dims;
+  dims.reserve(inputs.size());
+  std::vector<Binding> bindings;
+  for (const Tensor& input : inputs) {
+    const Tensor stored = file.find(input.name());
+    bindings.emplace_back(input, stored.floats(), dims.emplace_back(stored.dims()));
+  }
+  Routine routine = result.graph().compile(result);
+  routine.run(bindings);
+  const std::vector<int64_t> sizes = routine.dims(result);
+  const Tensor y = file.state("y", {.output = Row(sizes.begin(), sizes.end())}, {.type = result.type()});
+  if (result.type() == ElementType::i32) {
+    std::ranges::copy(routine.integers(result), y.integers().begin());
+  } else {
+    y.write(routine.read(result));
+  }
+  save(file, path);
+}
+
 void write_run(const ExportCase& each, const SizeValues& sizes, const std::string& path) {
   const Graph file;
-  std::vector<std::vector<int64_t>> dims;
-  dims.reserve(each.inputs.size());
-  std::vector<Binding> bindings;
   for (const Tensor& input : each.inputs) {
-    dims.push_back(input.shape().dims(sizes));
-    add_array(file, input.name(), dims.back(),
+    add_array(file, input.name(), input.shape().dims(sizes),
               formula(input.name(), input.shape().elements().evaluate(sizes)));
-    bindings.emplace_back(input, file.find(input.name()).floats(), dims.back());
   }
-  Routine routine = each.graph.compile(each.result);
-  routine.run(bindings);
-  add_array(file, "y", routine.dims(each.result), routine.read(each.result));
-  save(file, path);
+  run_and_save(file, each.inputs, each.result, path);
 }
 
 void write_operators(const std::string& folder) {
@@ -58,6 +78,46 @@ void write_operators(const std::string& folder) {
   });
 }
 
+void write_hard_cases(const std::string& folder) {
+  int number = 0;
+  for (const HardCase& each : hard_cases()) {
+    const Graph graph({.backend = Backend::interpreter});
+    const Graph file;
+    Tensors inputs;
+    for (const auto& [dims, values] : each.inputs) {
+      const std::string name = text('x', inputs.size());
+      inputs.push_back(graph.input(name, {.output = Row(dims.begin(), dims.end())}));
+      add_array(file, name, dims, values);
+    }
+    const Tensor result = each.function(inputs);
+    const std::string stem = text(folder, '/', ++number);
+    export_onnx({{"y", result}}, stem + ".onnx", {.inputs = inputs, .metadata = {{"case", each.name}}});
+    run_and_save(file, inputs, result, stem + ".hard.safetensors");
+  }
+}
+
+// The model of state_dicts.py.
+void pass_state_dict(const std::string& folder) {
+  const Graph g;
+  const Scope s = g.scope();
+  const Tensor x = g.input("x", {.batch = {2}, .output = {5, 3}});
+  Tensor h = Lstm(s / "lstm", 4)(BatchNorm(s / "norm")(x, Mode::eval)).outputs;
+  const Tensor lengths = g.constant({.batch = {2}}, std::vector<int32_t>{5, 3});
+  for (const int64_t layer : {0, 1}) {
+    const Gru forwards(s / "deep", 6, {.layer = layer});
+    const Gru backwards(s / "deep", 6, {.layer = layer, .reversed = true});
+    h = concat({forwards(h, lengths).outputs, backwards(h, lengths).outputs}, -1);
+  }
+  const Tensor y = Lstm(s / "cell", 2)(h).last;
+  load(g, folder + "/torch.safetensors");
+  save(g, folder + "/graft.safetensors", {}, {.cells = {"cell"}});
+
+  const Graph file;
+  file.state("x", x.shape());
+  load(file, folder + "/x.safetensors");
+  run_and_save(file, {x}, y, folder + "/y.safetensors");
+}
+
 void write_outputs(const std::string& model, const DataOptions& data, const std::string& path) {
   const TrainedModel trained(model);
   std::vector<float> outputs;
@@ -76,13 +136,18 @@ int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
   if (words.size() == 2 && words[0] == "operators") {
     graft::test::write_operators(words[1]);
+  } else if (words.size() == 2 && words[0] == "hard") {
+    graft::test::write_hard_cases(words[1]);
+  } else if (words.size() == 2 && words[0] == "state_dict") {
+    graft::test::pass_state_dict(words[1]);
   } else if (words.size() == 5 && words[0] == "outputs") {
     graft::DataOptions data{.source = words[2]};
     if (words[3] != "0") data.context = std::stoll(words[3]);
     graft::test::write_outputs(words[1], data, words[4]);
   } else {
     throw graft::Error(
-        "usage: graft_interop operators FOLDER, or graft_interop outputs MODEL DATA CONTEXT FILE");
+        "usage: graft_interop operators|hard|state_dict FOLDER, or graft_interop outputs MODEL DATA CONTEXT "
+        "FILE");
   }
   return 0;
 } catch (const std::exception& error) {

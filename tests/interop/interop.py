@@ -18,13 +18,18 @@ def all_checks() -> dict[str, Check]:
     import gpt2
     import onnx_runtime
     import ready_models
+    import state_dicts
 
     return {
-        "operators": onnx_runtime.check_operators,
+        "operators": partial(onnx_runtime.check_cases, "operators", onnx_runtime.absolute_error),
+        "hard": partial(onnx_runtime.check_cases, "hard", onnx_runtime.relative_error),
+        "indices": onnx_runtime.check_wrong_indices,
+        "state_dict": state_dicts.check_round_trip,
         **{kind: partial(ready_models.check_image_model, kind) for kind in ("mlp", "cnn", "resnet20")},
         **{kind: partial(ready_models.check_language_model, kind) for kind in ("lstm", "gru", "gpt")},
         "table": ready_models.check_table_model,
         "rows": ready_models.check_rows_model,
+        "variants": gpt2.check_variants,
         "distilgpt2": gpt2.check_pretrained,
         "lora": partial(gpt2.check_tuned, ["--lora", "8"], r"\.c_\w+\.weight"),
         "freeze": partial(gpt2.check_tuned, ["--freeze", "*.w?e.*", "--freeze", "*.attn.*"], r"\.(ln_|mlp)"),

@@ -40,7 +40,11 @@ def check_events(folder: Path) -> None:
 def check_safetensors(scratch: Path) -> None:
     """ONNX Runtime's results vouch for the ONNX file's weights, so those stand for Graft's."""
     stored = {tensor.name: tensor for tensor in onnx.load(scratch / "model.onnx").graph.initializer}
-    tensors = load_file(scratch / "model.safetensors")
+    tensors = {
+        name.removesuffix("_l0"): tensor
+        for name, tensor in load_file(scratch / "model.safetensors").items()
+        if not name.endswith(".num_batches_tracked")
+    }
     require(set(tensors) == {name for name in stored if name[0] != "/"}, "the two exports' names differ")
     for name, tensor in tensors.items():
         require_close(name, tensor, onnx.numpy_helper.to_array(stored[name]), 0)

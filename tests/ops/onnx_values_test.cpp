@@ -109,6 +109,18 @@ TEST(OnnxValues, PaddingIsNoNodeThatAnOptimizerFoldsIntoAMaxPool) {
   EXPECT_THAT(nodes, Not(Contains("Pad")));
 }
 
+TEST(OnnxValues, IntegersNeverPassThroughFloats) {
+  const ScratchFolder folder;
+  const Graph g;
+  const Tensor ids = g.labels("ids", {.batch = {3}});
+  export_onnx({{"y", sum(maximum(ids * 2, 20'000'001))}}, folder / "a.onnx");
+  onnx::ModelProto model;
+  ASSERT_TRUE(model.ParseFromString(read_file(folder / "a.onnx")));
+  for (const auto& node : model.graph().node()) EXPECT_NE(node.op_type(), "Cast");
+  for (const auto& constant : model.graph().initializer())
+    EXPECT_EQ(constant.data_type(), onnx::TensorProto::INT64);
+}
+
 TEST(OnnxValues, OnlyALongSumIsWidened) {
   const auto total = [](const Tensor& x) { return sum(x); };
   EXPECT_THAT(nodes_of(total, {160'000}), Contains("Cast"));
