@@ -16,6 +16,7 @@ Value typed_number(Net& net, double number, Type type);
 /// 0 to extent - 1.
 Value range(Net& net, const Size& extent);
 
+/// As Graft assigns: floats become integers truncated and saturated, and NaN becomes 0.
 Value cast(Net& net, const Value& value, Type type);
 Value reshape(Net& net, const Value& value, const Sizes& sizes);
 Value transpose(Net& net, const Value& value, const Integers& order);
