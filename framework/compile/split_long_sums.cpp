@@ -25,6 +25,7 @@ constexpr int64_t longest_run = 1024;
 // Along the innermost iterator, each lane of a vector has a total of its own.
 constexpr int64_t longest_vector_run = 4096;
 constexpr int64_t blocks_in_longest_run = 8;
+constexpr int64_t shortest_scatter_block = 32;
 
 bool is_float_sum(const Assignment& assignment, const Nodes& nodes) {
   const NodeId target = assignment.target.node;
@@ -111,7 +112,7 @@ void split_scatter(Assignment scatter, Nodes& nodes, Code& out) {
   const size_t iterator = scattering_iterator(scatter);
   const int64_t extent = scatter.space[iterator];
   const int64_t block =
-      std::max(longest_run / blocks_in_longest_run, divide_up(elements * extent, product(scatter.space)));
+      std::max(shortest_scatter_block, divide_up(elements * extent, product(scatter.space)));
   if (extent <= std::max(longest_vector_run, blocks_in_longest_run * block))
     return split(std::move(scatter), nodes, out);
 

@@ -66,6 +66,19 @@ StageInfo describe_stage(const Nest& nest, const Stage& stage, const std::set<No
   return info;
 }
 
+// Within a slice a sum runs in f32, and each thin row adds to the same few totals. So a long sum of such rows
+// wants short slices.
+int64_t slices_for_accuracy(const Assignment& assignment, const ir::Nodes& nodes) {
+  constexpr int64_t thin_row = 16;
+  constexpr int64_t long_sum = 2048;
+  constexpr int64_t terms_in_slice = 512;
+  const int64_t terms = ir::product(assignment.space);
+  const bool is_long_and_thin = terms > long_sum && terms < thin_row * assignment.space[0];
+  const bool is_sum =
+      ir::joining(assignment.accumulator) == ir::Accumulator::add && ir::reduces_over_rows(assignment, nodes);
+  return is_long_and_thin && is_sum ? divide_up(terms, terms_in_slice) : 1;
+}
+
 }  // namespace
 
 Section::Section(const ir::Section& section, SectionSetting& setting)
@@ -94,8 +107,10 @@ void Section::choose_slice_rows(const ir::Section& section, size_t parts) {
   int64_t largest = 1;
   int64_t wanted_elements = 4096;
   int64_t most_at_full_speed = rows_;
+  int64_t for_accuracy = 1;
   ir::iter(section.body, [&](const Assignment& assignment) {
     most = std::min(most, ir::max_slices(assignment, *nodes_));
+    for_accuracy = std::max(for_accuracy, slices_for_accuracy(assignment, *nodes_));
     if (assignment.engine != ir::Engine::vector) wanted_elements = 32768;
     if (assignment.engine == ir::Engine::matmul && assignment.space.size() == 3)
       most_at_full_speed = std::min(most_at_full_speed, divide_up(assignment.space[0], 256));
@@ -105,8 +120,10 @@ void Section::choose_slice_rows(const ir::Section& section, size_t parts) {
     });
   });
   const auto threads = static_cast<int64_t>(parts);
-  const bool is_worth_a_thread = largest >= 1024 || wanted_elements > 4096;
-  int64_t count = std::min({divide_up(largest, wanted_elements), most_at_full_speed, most});
+  const bool has_library = wanted_elements > 4096;
+  const bool is_worth_a_thread = largest >= 1024 || has_library;
+  const int64_t wanted = std::max(divide_up(largest, wanted_elements), has_library ? 1 : for_accuracy);
+  int64_t count = std::min({wanted, most_at_full_speed, most});
   if (is_worth_a_thread) count = round_up(count, threads);
   if (count > most) count = most < threads ? most : most / threads * threads;
   slice_rows_ = divide_up(rows_, count);

@@ -73,6 +73,21 @@ TEST_P(Rounding, ARunningSumKeepsSmallTermsAndInfinity) {
               ElementsAre(1, 1e9F, 1, infinity, infinity));
 }
 
+TEST_P(Rounding, ALongSumDoesNotDrift) {
+  constexpr int64_t count = 160001;
+  const auto is_total = Each(FloatNear(2200.01375F, 0.004F));
+  EXPECT_THAT(evaluate(sum(filled(g, {count}, 0.01375))), is_total);
+  EXPECT_THAT(evaluate(sum(filled(g, {2, count}, 0.01375), {.axes = {1}})), is_total);
+  EXPECT_THAT(evaluate(sum(filled(g, {count, 2}, 0.01375), {.axes = {0}})), is_total);
+  EXPECT_THAT(evaluate(sum(filled(g, {2, count, 2}, 0.01375), {.axes = {1}})), is_total);
+  EXPECT_THAT(evaluate(avg_pool1d(filled(g, {1, 1, count}, 0.01375), {.window = count}) * count), is_total);
+
+  const Tensor terms = filled(g, {count}, 0.01375);
+  const Tensor bins = g.constant(terms.shape(), Integers(count, 1));
+  EXPECT_THAT(evaluate(scatter_add(param("bins", {1, 2, 3}), 0, bins, terms)),
+              ElementsAre(1, FloatNear(2202.01375F, 0.004F), 3));
+}
+
 TEST_P(Rounding, EqualLogitsShareTheGradientHoweverFarFromZero) {
   const Tensor x = filled(g, {1, 4}, -1e9);
   const Tensor label = g.constant({.output = {1}}, Integers{0});
