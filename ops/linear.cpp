@@ -3,6 +3,7 @@
 
 #include <graft/ops/detail/axes.h>
 #include <graft/ops/detail/bias.h>
+#include <graft/ops/detail/common_type.h>
 #include <graft/ops/linear.h>
 #include <graft/ops/reshape.h>
 #include <graft/shape/logic.h>
@@ -77,11 +78,14 @@ Tensor multiply_stacks(OpCall call, const Tensor& a, const Tensor& b) {
   axes.push_back(b.shape().axes().back());
   return call.make({.shape = with_axes((a.rank() >= b.rank() ? a : b).shape(), axes),
                     .projections = {element(stack, row, column), of_a, of_b},
+                    .type = common_type({a, b}),
                     .forward = multiply_add});
 }
 
 Tensor multiply_as_numpy(const OpCall& call, const Tensor& a, const Tensor& b) {
-  const auto by_spec = [&](const char* spec) { return call.make({.logic = spec, .forward = multiply_add}); };
+  const auto by_spec = [&](const char* spec) {
+    return call.make({.logic = spec, .type = common_type({a, b}), .forward = multiply_add});
+  };
   const OpenShape right = known_shape(b);
   // A parameter that leaves out its output row is taken for a matrix.
   const bool stays_open = b.kind() == TensorKind::parameter;
@@ -100,7 +104,7 @@ Tensor matmul(const Tensor& a, const Tensor& b, Where where) {
   const bool b_is_plain_matrix = known_rank(right.batch) == 0 && known_rank(right.output) == matrix_rank;
   const OpenShape left = shape_unless_weight(a, b_is_plain_matrix ? 1 : matrix_rank);
   if (!composes(left, right)) return multiply_as_numpy(call, a, b);
-  return call.make({.logic = "@", .forward = multiply_add});
+  return call.make({.logic = "@", .type = common_type({a, b}), .forward = multiply_add});
 }
 
 Tensor transpose(const Tensor& t, Where where) {

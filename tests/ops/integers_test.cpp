@@ -116,6 +116,7 @@ TEST_P(IntegerOperators, MovingAndJoiningKeepsEveryBit) {
   EXPECT_EQ(computed(scatter_add(a, 0, order, a)), (Integers{big, -1, big + 1}));
   EXPECT_EQ(computed(arange(g, {.output = {3}}, g.symbol("start", big))), (Integers{big, big + 1, big + 2}));
   EXPECT_EQ(computed(einsum("i,i->", a, order + 1)), Integers{3 * big});
+  EXPECT_EQ(computed(matmul(a, order + 1)), Integers{3 * big});
   EXPECT_EQ(computed(einsum("i,i,i->", a, order + 1, order + 1)), Integers{9 * big});
 }
 
