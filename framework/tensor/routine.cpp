@@ -208,12 +208,14 @@ std::vector<int64_t> Routine::dims(const Tensor& tensor) const {
 }
 
 std::string Routine::to_string(const Tensor& tensor) const {
-  const std::vector<float> values = read(tensor);
-  Shape shape = tensor.shape();
-  for (Row* row : {&shape.batch, &shape.input, &shape.output}) {
-    for (Axis& axis : *row) axis.size = axis.size.evaluate(state().sizes_or_last({}));
-  }
-  return format_tensor(tensor.name(), shape, values);
+  const auto format = [&](auto values) {
+    Shape shape = tensor.shape();
+    for (Row* row : {&shape.batch, &shape.input, &shape.output}) {
+      for (Axis& axis : *row) axis.size = axis.size.evaluate(state().sizes_or_last({}));
+    }
+    return format_tensor(tensor.name(), shape, values);
+  };
+  return tensor.type() == ElementType::f32 ? format(floats(tensor)) : format(integers(tensor));
 }
 
 std::vector<float> evaluate(const Tensor& tensor, Bindings bindings) {
