@@ -1,3 +1,6 @@
+#include <cmath>
+
+#include <graft/ops/arithmetic.h>
 #include <graft/ops/detail/axes.h>
 #include <graft/ops/detail/positions.h>
 #include <graft/ops/loss.h>
@@ -14,6 +17,21 @@ Tensor classes_of(const Tensor& labels, int32_t ignored, Where where) {
                   .type = ElementType::i32,
                   .forward = [&](const Slots& s) { s.v = select(s.v1 == ignored, 0, s.v1); }},
                  where);
+}
+
+Tensor total_weight(const Tensor& labels, const CrossEntropyOptions& options, Where where) {
+  const Indices each = iterate(labels.sizes());
+  const auto forward = [&](const Slots& s) {
+    const Expr is_counted = s.v1.at(each) != options.ignored_label;
+    s.v += select(is_counted, s.value(3)(lookup(s.v2.at(each))), 0);
+  };
+  return make_op(
+      {.name = "total_weight",
+       .operands = {labels, classes_of(labels, options.ignored_label, where), options.class_weights},
+       .shape = Shape{},
+       .grad = GradSpec::prohibit,
+       .forward = forward},
+      where);
 }
 
 // A row's loss is the sum over classes of target * -log(probability), where the target is `sharp` at the
@@ -102,6 +120,14 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels, const CrossEntr
   call.require_at_most("the number of classes", logits.size(-1), detail::max_positions);
   call.require_vector("the class weights", options.class_weights, logits.size(-1));
   call.require_fraction("the smoothing", options.smoothing);
+  if (options.reduction == Reduction::mean && options.smoothing > 0 && options.class_weights) {
+    // A label of weight 0 still has a loss, so a part of a batch may have a sum though it has no mean.
+    CrossEntropyOptions summed = options;
+    summed.reduction = Reduction::sum;
+    const Tensor weight = total_weight(labels, options, where);
+    const Tensor divisor = graft::where(weight, {weight, where}, {INFINITY, where});
+    return cross_entropy(logits, labels, summed, where) / Operand(divisor, where);
+  }
   const Grouping rows(call, logits, {-1}, false);
   const CrossEntropy loss(rows, labels, options, where);
   return call.make({.shape = options.reduction == Reduction::none ? rows.shape : Shape{},

@@ -62,6 +62,15 @@ std::vector<TensorId> inputs_behind(const GraphState& state, TensorId id) {
   return inputs;
 }
 
+// Where a sample has several labels, a total may as well be one for each sample, such as its share of hits.
+bool may_count_labels(GraphState& state, TensorId total, TensorId labels) {
+  const Size count = state.shape_of(labels).elements();
+  if (count == detail::BatchDependence(state.handle(total)).samples()) return true;
+  const detail::TensorRecord& record = state.tensors[total];
+  if (record.role == "cross_entropy") return true;
+  return record.role == "sum" && state.shape_of(record.operands[0]).elements() == count;
+}
+
 }  // namespace
 
 SplitLoss::SplitLoss(const Tensor& loss) : loss_(loss) {
@@ -127,7 +136,9 @@ Tensor labels_counted_by(const Tensor& loss, const Tensor& total) {
     const std::optional<TensorId> labelled = detail::scalar_temporary(state, id, "labelled");
     if (!labelled) continue;
     const TensorId labels = state.tensors[id].operands[1];
-    if (std::ranges::includes(read, inputs_behind(state, labels))) return copy_of_temporary(state, *labelled);
+    const bool reads_labels = std::ranges::includes(read, inputs_behind(state, labels));
+    if (reads_labels && may_count_labels(state, state.id_of(total), labels))
+      return copy_of_temporary(state, *labelled);
   }
   return {};
 }

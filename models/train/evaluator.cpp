@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <cmath>
 
 #include <graft/models/train/evaluator.h>
 #include <graft/models/train/sampler.h>
+#include <graft/optim/detail/ratio.h>
 #include <graft/optim/unused_scope.h>
 #include <graft/parallel/collectives.h>
 
@@ -43,12 +45,20 @@ std::vector<Evaluator::Figure> Evaluator::terms_of_loss() const {
 }
 
 std::map<std::string, Evaluator::Figure> Evaluator::totals_of_objective() const {
+  const auto is_mean = [](const SplitLoss::Term& term) { return static_cast<bool>(term.count); };
   std::map<std::string, Figure> figures;
   for (const auto& [name, total] : objective_.totals) {
     const SplitLoss split(total);
     const SplitLoss::Term& term = split.terms().front();
     if (split.is_one_term() && term.count && !term.takes_given_count) {
       figures[name] = {.value = total, .count = term.count, .kind = Figure::Kind::mean};
+    } else if (const auto ratio = detail::as_ratio(total, split)) {
+      figures[name] = {.value = ratio->sum, .count = ratio->count, .kind = Figure::Kind::total};
+    } else if (!split.is_one_term() && std::ranges::all_of(split.terms(), is_mean)) {
+      throw Error(
+          text("the total '", name,
+               "' is a formula of means, and cannot be added up over batches; make each mean a total, "
+               "and apply the formula to the scores"));
     } else {
       const Tensor count = objective_.count ? objective_.count : labels_counted_by(objective_.loss, total);
       figures[name] = {.value = total, .count = count, .kind = Figure::Kind::total};
@@ -124,9 +134,10 @@ bool Evaluator::has_finite_loss(Sampler& sampler, int64_t step, Communicator& ra
   return count_ == 0 || std::isfinite(loss);
 }
 
-void Evaluator::check(const Dataset& data, int64_t batch, const Communicator& ranks) const {
-  if (objective_.count || (data.size() <= batch && ranks.size() == 1)) return;
-  split_.require_splittable("evaluate it in one batch, or set Objective::count to what it is the mean over");
+// A loss whose samples affect each other is defined batch by batch, as in training. Only ranks cut a batch.
+void Evaluator::check(const Dataset& /*data*/, int64_t /*batch*/, const Communicator& ranks) const {
+  if (objective_.count || ranks.size() == 1) return;
+  split_.require_splittable("evaluate it on one rank, or set Objective::count to what it is the mean over");
 }
 
 Scores Evaluator::run(const Dataset& data, int64_t batch) {

@@ -8,6 +8,7 @@
 #include <graft/models/train/run_folder.h>
 #include <graft/models/train/sample_checksum.h>
 #include <graft/models/train/trainer.h>
+#include <graft/optim/detail/fixed_divisor.h>
 #include <graft/parallel/collectives.h>
 
 namespace graft {
@@ -205,6 +206,15 @@ class Run {
   Clock::time_point last_save_ = counted_until_;
 };
 
+// `sum(errors) / 32` is meant as the mean of a batch of 32.
+LossFunction for_several_batches(const LossFunction& loss, int64_t batch) {
+  return [loss, batch](const Inputs& inputs, Mode mode) {
+    Objective objective = build_objective(loss, inputs, mode);
+    if (!objective.count) objective.loss = detail::divided_by_samples(objective.loss, batch);
+    return objective;
+  };
+}
+
 void check_options(const Dataset& train, const FitOptions& options) {
   if (options.existing == ExistingRun::resume && options.out.empty())
     throw Error("to resume a run, name its folder");
@@ -223,9 +233,10 @@ FitResult Trainer::fit(DatasetRef train, const FitOptions& options) {
   moves_.check("a trainer");
   const Dataset& data = train.get();
   check_options(data, options);
-  if (!step_) step_.emplace(graph_, loss_, data.fields(), optimizer_);
+  const LossFunction joint_loss = for_several_batches(loss_, options.batch);
+  if (!step_) step_.emplace(graph_, options.accumulate > 1 ? joint_loss : loss_, data.fields(), optimizer_);
   if (!evaluator_ && (options.valid || options.final_check == Mode::eval))
-    evaluator_.emplace(graph_, loss_, data.fields());
+    evaluator_.emplace(graph_, joint_loss, data.fields());
   if (options.valid) evaluator_->check(options.valid.get(), options.batch, *graph_.options().replicas);
   Run run(graph_, *step_, evaluator_, data, options,
           describe_run(graph_, optimizer_, step_->optimizer().settings(), data, options));

@@ -99,6 +99,14 @@ bool BatchDependence::works_along_batch(TensorId id) const {
   });
 }
 
+bool BatchDependence::reads_batch_size(TensorId id) const {
+  bool reads = false;
+  for (const Assign* assign : statements_of(state_->tensors[id]))
+    for_each_leaf(*assign->value,
+                  [&](const Term& leaf) { reads |= leaf.size && grows_with_batch(*leaf.size); });
+  return reads;
+}
+
 std::optional<TensorId> BatchDependence::operand_that_is(TensorId id, Kind kind) const {
   for (const TensorId operand : state_->tensors[id].operands) {
     if (of(operand).kind == kind) return operand;
@@ -111,14 +119,18 @@ Dependence BatchDependence::classify(TensorId id) const {
   if (const auto mixed = operand_that_is(id, Kind::mixed)) return of(*mixed);
   const Shape shape = state_->shape_of(id);
   const bool reads_pooled = operand_that_is(id, Kind::pooled) || operand_that_is(id, Kind::formula);
-  if (const size_t axes = batch_axes(shape); axes > 0)
-    return {.kind = axes > 1 || reads_pooled || works_along_batch(id) ? Kind::mixed : Kind::per_sample,
-            .cause = id};
+  if (const size_t axes = batch_axes(shape); axes > 0) {
+    // Not batch norm, for which each part is a batch.
+    const bool is_scaled_by_batch = statements_of(record).size() == 1 && reads_batch_size(id);
+    const bool is_mixed = axes > 1 || reads_pooled || works_along_batch(id) || is_scaled_by_batch;
+    return {.kind = is_mixed ? Kind::mixed : Kind::per_sample, .cause = id};
+  }
   if (record.kind != TensorKind::computed) return of_stored(id);
 
   const auto samples = operand_that_is(id, Kind::per_sample);
   const auto unknown = operand_that_is(id, Kind::unknown);
   if (!samples && !unknown) {
+    if (reads_batch_size(id)) return of_batch_size(id);
     if (reads_pooled) return of_arithmetic(id);
     return {.kind = shape.elements().is_number() ? Kind::none : Kind::unknown, .cause = id};
   }
@@ -155,6 +167,22 @@ Dependence BatchDependence::of_reduction(TensorId id, TensorId samples) const {
     if (leaf.size && (samples_.is_number() || grows_with_batch(*leaf.size))) pooled.size = leaf.size;
   });
   return pooled;
+}
+
+// The batch's size is a sum of ones, and a sum that is divided by it is a mean.
+Dependence BatchDependence::of_batch_size(TensorId id) const {
+  const Dependence mixed{.kind = Kind::mixed, .cause = id};
+  const std::vector<const Assign*> statements = statements_of(state_->tensors[id]);
+  if (statements.size() != 1 || state_->shape_of(id).elements() != 1) return mixed;
+  const Term& value = *statements[0]->value;
+  if (value.size) return are_proportional(*value.size, samples_) ? Dependence{.kind = Kind::pooled} : mixed;
+
+  if (value.op != ir::Op::div || value.args[0]->op != ir::Op::load || !value.args[1]->size) return mixed;
+  const auto above = found_.find(value.args[0]->ref->id());
+  if (above == found_.end()) return mixed;
+  const Dependence& sum = above->second;
+  if (sum.kind != Kind::pooled || sum.size || sum.divisor) return mixed;
+  return {.kind = Kind::pooled, .size = value.args[1]->size};
 }
 
 Dependence BatchDependence::of_arithmetic(TensorId id) const {

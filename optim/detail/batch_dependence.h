@@ -47,11 +47,13 @@ class BatchDependence {
   bool grows_with_batch(const Size& size) const;
   size_t batch_axes(const Shape& shape) const;
   bool works_along_batch(TensorId id) const;
+  bool reads_batch_size(TensorId id) const;
   std::optional<TensorId> operand_that_is(TensorId id, Dependence::Kind kind) const;
 
   Dependence classify(TensorId id) const;
   Dependence of_stored(TensorId id) const;
   Dependence of_reduction(TensorId id, TensorId samples) const;
+  Dependence of_batch_size(TensorId id) const;
   Dependence of_arithmetic(TensorId id) const;
   bool is_linear(TensorId id) const;
   std::optional<int> degree(const Term& term) const;

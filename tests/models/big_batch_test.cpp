@@ -30,6 +30,9 @@ struct Net {
   Tensor out(const Inputs& in) const { return layer(in["x"]); }
   Tensor errors(const Inputs& in) const { return sum(square(out(in) - in["target"]), {.axes = {-1}}); }
   Tensor penalty() const { return sum(square(layer.weight())); }
+  Tensor smoothed(const Inputs& in) const {
+    return cross_entropy(out(in), in["z"], {.class_weights = g.constant({0, 3}), .smoothing = 0.1});
+  }
 
   Graph g;
   Linear layer{g.scope() / "layer", 2};
@@ -42,6 +45,17 @@ Objective counted(const Tensor& loss, const Tensor& count) {
   Objective objective = loss;
   objective.count = count;
   return objective;
+}
+
+Tensor size_of_batch(const Inputs& in) {
+  const Size n = in["x"].size(0);
+  return make_op(in["x"].graph(),
+                 {.name = "n", .shape = Shape{}, .forward = [&](const Slots& s) { s.v = n; }});
+}
+
+Tensor over_batch(const Tensor& total, const Inputs& in) {
+  const Expr n = in["x"].size(0);
+  return make_op({.name = "over_n", .operands = {total}, .forward = [&](const Slots& s) { s.v = s.v1 / n; }});
 }
 
 // clang-format off
@@ -81,6 +95,27 @@ const std::map<std::string, Loss> losses{
     {"dice", [](const Net& m, const Inputs& in) -> Objective {
        const Tensor p = sigmoid(m.errors(in));
        return 1 - 2 * sum(p * in["mask"]) / (sum(p) + sum(in["mask"]) + 1); }},
+    {"smoothing_and_a_weight_of_0", [](const Net& m, const Inputs& in) -> Objective {
+       return m.smoothed(in); }},
+    {"divided_by_the_size", [](const Net& m, const Inputs& in) -> Objective {
+       return sum(m.errors(in)) / size_of_batch(in); }},
+    {"divided_by_an_operator", [](const Net& m, const Inputs& in) -> Objective {
+       return over_batch(sum(m.errors(in)), in) + m.penalty(); }},
+    {"integer_count", [](const Net& m, const Inputs& in) -> Objective {
+       const Tensor mask = cast(in["mask"], ElementType::i32);
+       return sum(mask * m.errors(in)) / maximum(sum(mask), 1); }},
+    {"guarded_masked_mean", [](const Net& m, const Inputs& in) -> Objective {
+       const Tensor count = sum(in["mask"]);
+       return where(count > 0, sum(in["mask"] * m.errors(in)) / clamp(count, 1, 1e9), 0); }},
+    {"focal", [](const Net& m, const Inputs& in) -> Objective {
+       const Tensor each = cross_entropy(m.out(in), in["y"], {.reduction = Reduction::none});
+       return sum(pow(1 - exp(-each), 2) * each) / (sum(not_equal(in["y"], -100)) + 1e-8); }},
+    {"distillation", [](const Net& m, const Inputs& in) -> Objective {
+       const Tensor gap = log_softmax(in["target"] / 2) - log_softmax(m.out(in) / 2);
+       return 4 * mean(sum(softmax(in["target"] / 2) * gap, {.axes = {-1}})) + cross_entropy(m.out(in), in["y"]); }},
+    {"balanced", [](const Net& m, const Inputs& in) -> Objective {
+       const Tensor errors = mean(m.errors(in));
+       return errors / stop_gradient(errors) + cross_entropy(m.out(in), in["y"]); }},
     {"mean_of_columns", [](const Net& m, const Inputs& in) -> Objective {
        return sum(mean(square(m.out(in)), {.axes = {0}})); }},
 };
@@ -164,6 +199,27 @@ TEST(Parts, OfASumThatIsDividedByANumberTakeTheGivenCount) {
   EXPECT_FLOAT_EQ(w.read_grad()[0], 3);
 }
 
+TEST(Parts, OfASumThatIsDividedByTheBatchGiveTheMean) {
+  const Loss by_number = [](const Net& m, const Inputs& in) -> Objective {
+    return sum(m.errors(in)) / 4 + 0.5 * sum(exp(m.out(in))) / 4 + m.penalty();
+  };
+  const auto [weight, loss] = plain_loop([](const Net& m, const Inputs& in) -> Objective {
+    return mean(m.errors(in)) + mean(exp(m.out(in))) + m.penalty();
+  });
+  const Outcome parts = train(by_number, 4, 2);
+  EXPECT_THAT(parts.weight, all_near(weight, 1e-5F));
+  EXPECT_NEAR(parts.result.valid.at("loss"), loss, 1e-5);
+
+  const Loss partly = [](const Net& m, const Inputs& in) -> Objective {
+    return sum(m.errors(in)) / 4 + 0.01 * sum(m.errors(in));
+  };
+  const Loss masked = [](const Net& m, const Inputs& in) -> Objective {
+    return sum(in["mask"] * m.errors(in)) / 4 / sum(in["mask"]);
+  };
+  for (const Loss as_written : {partly, masked})
+    EXPECT_NEAR(train(as_written, 4, 2).result.valid.at("loss"), plain_loop(as_written).second, 1e-5);
+}
+
 TEST(Parts, OfVaryingLengthCountTheirElements) {
   struct Growing final : Dataset {
     int64_t size() const override { return 2; }
@@ -196,11 +252,77 @@ TEST(Parts, GiveTotalsTheirOwnCounts) {
   EXPECT_NEAR(scores.at("mean"), 5.0 / 8, 1e-6);
 }
 
+TEST(Parts, GiveATotalForEachSequenceTheNumberOfSamples) {
+  const Net net;
+  const auto loss = [&](const Inputs& in, Mode) {
+    Objective objective = cross_entropy(net.out(in), in["y"]);
+    const Tensor ones = equal(in["y"], 1);
+    objective.totals["labels"] = sum(ones);
+    objective.totals["sequences"] = sum(min(ones, {.axes = {1}}));
+    objective.totals["shares"] = sum(ones) / 2;
+    return objective;
+  };
+  const SharedDataset data =
+      array_dataset({{"x", Array(scattered(12, 1), {2, 2, 3})}, {"y", Array(Labels{1, 1, 0, 1}, {2, 2})}});
+  const Scores scores = Evaluator(net.g, loss, data->fields()).run(*data, 1);
+  EXPECT_DOUBLE_EQ(scores.at("labels"), 0.75);
+  EXPECT_DOUBLE_EQ(scores.at("sequences"), 0.5);
+  EXPECT_DOUBLE_EQ(scores.at("shares"), 0.75);
+}
+
+TEST(Parts, DoNotDivideATotalThatIsARatio) {
+  const Net net;
+  const auto loss = [&](const Inputs& in, Mode) {
+    const Tensor& mask = in["mask"];
+    Objective objective = mean(net.errors(in));
+    objective.totals["masked_mean"] = sum(mask * equal(in["y"], 1)) / maximum(sum(mask), 1);
+    objective.totals["mean_times_count"] = mean(mask) * sum(mask * 0 + 1);
+    return objective;
+  };
+  const SharedDataset data = uneven_data();
+  const Scores scores = Evaluator(net.g, loss, data->fields()).run(*data, 2);
+  EXPECT_NEAR(scores.at("masked_mean"), 2.0 / 5, 1e-6);
+  EXPECT_NEAR(scores.at("mean_times_count"), 5.0 / 8, 1e-6);
+}
+
+TEST(Validation, RefusesATotalThatIsAFormulaOfMeans) {
+  const Net net;
+  const auto loss = [&](const Inputs& in, Mode) {
+    Objective objective = mean(net.errors(in));
+    objective.totals["root"] = sqrt(objective.loss);
+    return objective;
+  };
+  EXPECT_REFUSED(Evaluator(net.g, loss, uneven_data()->fields()), "'root' is a formula of means");
+}
+
+TEST(Smoothing, GivesNoLossAndNoGradientIfNoLabelHasWeight) {
+  const Graph g;
+  const Tensor w = g.param("w", {.input = Row{}, .output = {2}}, init::constant(1));
+  const Tensor y = g.labels("y", {.batch = {2}});
+  const Tensor loss = cross_entropy(broadcast_to(w, {.batch = {2}, .output = {2}}), y,
+                                    {.class_weights = g.constant({0, 3}), .smoothing = 0.1});
+  const Labels weightless{0, -100};
+  g.compile(grad_update(loss)).run({{y, weightless}});
+  EXPECT_THAT(w.read_grad(), all_near({0, 0}));
+  EXPECT_EQ(evaluate(loss, {{y, weightless}})[0], 0);
+}
+
+TEST(Validation, AveragesTheBatchesOfALossWhoseSamplesAffectEachOther) {
+  const Net net;
+  const auto loss = [&](const Inputs& in, Mode) {
+    return mean(square(in["mask"] - mean(in["mask"])) + 0 * net.errors(in));
+  };
+  const SharedDataset data = uneven_data();
+  const FitResult result = Trainer(net.g, loss, Sgd::Options{}).fit(data, {.batch = 3, .valid = data});
+  EXPECT_NEAR(result.valid.at("loss"), (3 * 2.0 / 9 + 3 * 2.0 / 9 + 2 * 0) / 8, 1e-6);
+}
+
 TEST(Parts, AreRefusedForALossWhoseSamplesAffectEachOther) {
   const std::vector<Loss> entangled{
       [](const Net& m, const Inputs& in) -> Objective { return max(m.errors(in)); },
       [](const Net& m, const Inputs& in) -> Objective { return mean(log_softmax(m.errors(in), 0)); },
       [](const Net& m, const Inputs& in) -> Objective { return mean(cumsum(m.errors(in), 0)); },
+      [](const Net& m, const Inputs& in) -> Objective { return sum(over_batch(m.errors(in), in)); },
       [](const Net& m, const Inputs& in) -> Objective { return variance(m.errors(in)); },
       [](const Net& m, const Inputs& in) -> Objective {
         return sum(square(m.errors(in) / sum(m.errors(in))));
@@ -214,8 +336,7 @@ TEST(Parts, AreRefusedForALossWhoseSamplesAffectEachOther) {
     const auto plain = [&](const Inputs& in, Mode) { return loss(net, in); };
     Trainer trainer(net.g, plain, Sgd::Options{});
     EXPECT_REFUSED(trainer.fit(data, {.batch = 2, .accumulate = 2}), "cannot be put together from parts");
-    EXPECT_REFUSED(trainer.fit(data, {.batch = 2, .valid = data}), "set Objective::count");
-    EXPECT_EQ(trainer.fit(data, {.batch = samples, .valid = data}).steps, 1);
+    EXPECT_EQ(trainer.fit(data, {.batch = 4, .valid = data}).steps, 2);
 
     const auto with_count = [&](const Inputs& in, Mode) {
       return counted(loss(net, in).loss, sum(in["mask"]));

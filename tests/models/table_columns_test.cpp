@@ -128,9 +128,16 @@ TEST(TableCategories, IncludeNaAmongItsLikes) {
   EXPECT_THAT(whole_batch(*data.train)["y"].ints, ElementsAre(1, 2, 0, 2));
   EXPECT_THAT(whole_batch(*applied(data, "a,y\n1,NA", Purpose::evaluate).all)["y"].ints, ElementsAre(2));
   EXPECT_THAT(categories_of({"Fe", "Na", "K", "Cl", "NA"}), ElementsAre("K", "Cl", "Fe", "Na"));
+  EXPECT_THAT(categories_of({"EMEA", "NA", "APAC"}), ElementsAre("APAC", "EMEA", "NA"));
   EXPECT_THAT(
-      trained_on(with_target({"EMEA", "NA", "APAC"}), {.categorical = {"y"}}).preprocessing.class_names,
-      ElementsAre("APAC", "EMEA", "NA"));
+      trained_on(with_target({"east", "NA", "west"}), {.categorical = {"y"}}).preprocessing.class_names,
+      ElementsAre("east", "NA", "west"));
+}
+
+TEST(TableCategories, ThatWereLeftOutAsConstantMayBeNamedAgain) {
+  const std::string contents = with_input({"1", "1", "1"});
+  const Preprocessing fitted = trained_on(contents, {.categorical = {"a"}}).preprocessing;
+  EXPECT_EQ(trained_on(contents, {.preprocessing = fitted, .categorical = {"a"}}).preprocessing, fitted);
 }
 
 TEST(TableNotes, QuoteWhatIsTakenForMissing) {

@@ -24,6 +24,11 @@ std::string pattern_of(std::string_view word) {
 // North America, Namibia or sodium.
 bool looks_like_the_others(std::string_view marker, const std::set<std::string_view>& values) {
   if (category_key(marker, LetterCase::fold) != "na") return false;
+  const auto is_region = [](std::string_view value) {
+    const std::string key = category_key(value, LetterCase::fold);
+    return key == "emea" || key == "apac" || key == "latam";
+  };
+  if (std::ranges::any_of(values, is_region)) return true;
   const auto alike = std::ranges::count_if(values, [&](std::string_view value) {
     return pattern_of(value) == pattern_of(marker) && category_key(value, LetterCase::fold) != "no";
   });

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -56,7 +57,10 @@ void refuse_contradictions(const Table& table, const DataOptions& options, const
     const bool is_categorical = input != given.columns.end() && !input->categories.empty();
     const bool holds_classes =
         name_key(name) == name_key(given.target) && given.task == options.task.value_or(Task::classify);
-    if (!is_categorical && !holds_classes && !ignored.contains(&cells))
+    const bool is_constant =
+        std::ranges::adjacent_find(cells.cells, std::not_equal_to()) == cells.cells.end();
+    const bool is_left_out = ignored.contains(&cells) || (is_constant && input == given.columns.end());
+    if (!is_categorical && !holds_classes && !is_left_out)
       refuse("does not read the column ", in_quotes(name), " as categorical");
   }
 }
