@@ -45,8 +45,8 @@ class SplitLoss {
   std::string obstacle_;
 };
 
-/// How many labels are not ignored by the first cross-entropy behind `loss` whose labels `total` is computed
-/// from too. No tensor if there is none.
+/// How many labels are not ignored by the first cross-entropy behind `loss` whose labels `total` counts,
+/// with an element for each. No tensor if there is none.
 Tensor labels_counted_by(const Tensor& loss, const Tensor& total);
 
 }  // namespace graft

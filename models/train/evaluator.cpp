@@ -135,7 +135,7 @@ bool Evaluator::has_finite_loss(Sampler& sampler, int64_t step, Communicator& ra
 }
 
 // A loss whose samples affect each other is defined batch by batch, as in training. Only ranks cut a batch.
-void Evaluator::check(const Dataset& /*data*/, int64_t /*batch*/, const Communicator& ranks) const {
+void Evaluator::check(const Communicator& ranks) const {
   if (objective_.count || ranks.size() == 1) return;
   split_.require_splittable("evaluate it on one rank, or set Objective::count to what it is the mean over");
 }
@@ -146,7 +146,7 @@ Scores Evaluator::run(const Dataset& data, int64_t batch) {
 
 Scores Evaluator::run(const Dataset& data, int64_t batch, Communicator& ranks) {
   Sampler sampler(data, {.batch = batch, .rank = ranks.rank(), .ranks = ranks.size()});
-  check(data, batch, ranks);
+  check(ranks);
   start();
   sampler.for_each_batch([&](const Batch& samples) { take(samples); });
   return finish(ranks);

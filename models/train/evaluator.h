@@ -23,13 +23,14 @@ class Evaluator {
   /// Of an objective that is already built, in either mode.
   Evaluator(const Graph& graph, Inputs inputs, Objective objective);
 
-  /// Gives the scores of all samples as one big batch. The size of the batches changes nothing but rounding.
+  /// Gives the scores of all samples as one big batch. The size of the batches changes nothing but rounding,
+  /// unless the loss's samples affect each other.
   Scores run(const Dataset& data, int64_t batch);
   /// The same, with each batch shared out among the ranks. All call it, and all get the same scores.
   Scores run(const Dataset& data, int64_t batch, Communicator& ranks);
 
-  /// Throws if `run` would, because it must cut the data into parts and the loss does not allow that.
-  void check(const Dataset& data, int64_t batch, const Communicator& ranks) const;
+  /// Throws if `run` would, because ranks must cut a batch and the loss does not allow that.
+  void check(const Communicator& ranks) const;
 
   /// Whether the loss of that step's samples is finite, or they count for nothing. All ranks call it.
   bool has_finite_loss(Sampler& sampler, int64_t step, Communicator& ranks);

@@ -16,7 +16,7 @@ struct Objective {
   /// What it is the mean over, where its operators do not say: see `GradientAccumulator::add`.
   Tensor count;
   /// Scalar sums over the batch, which validation adds up and divides by the whole `count`. The number of
-  /// right answers so becomes an accuracy. Without a count, one that reads a cross-entropy's labels is
+  /// right answers so becomes an accuracy. Without a count, one that counts a cross-entropy's labels is
   /// divided by those that are not ignored, and any other by the samples. A mean is not divided again.
   std::map<std::string, Tensor> totals;
   /// Multiplies the loss where it is reported, and not where it is minimised: for standardised targets.

@@ -237,7 +237,7 @@ FitResult Trainer::fit(DatasetRef train, const FitOptions& options) {
   if (!step_) step_.emplace(graph_, options.accumulate > 1 ? joint_loss : loss_, data.fields(), optimizer_);
   if (!evaluator_ && (options.valid || options.final_check == Mode::eval))
     evaluator_.emplace(graph_, joint_loss, data.fields());
-  if (options.valid) evaluator_->check(options.valid.get(), options.batch, *graph_.options().replicas);
+  if (options.valid) evaluator_->check(*graph_.options().replicas);
   Run run(graph_, *step_, evaluator_, data, options,
           describe_run(graph_, optimizer_, step_->optimizer().settings(), data, options));
   try {
