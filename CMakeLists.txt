@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(graft VERSION 0.2.0 LANGUAGES CXX)
+project(graft VERSION 0.3.0 LANGUAGES CXX)
 
 option(GRAFT_BUILD_CLI "Build the graft command" ${PROJECT_IS_TOP_LEVEL})
 option(GRAFT_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})

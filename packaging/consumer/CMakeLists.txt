@@ -9,7 +9,7 @@ if(GRAFT_URL)
                        SOURCE_DIR ${PROJECT_BINARY_DIR}/graft BINARY_DIR ${PROJECT_BINARY_DIR}/graft/build)
   FetchContent_MakeAvailable(graft)
 else()
-  find_package(graft 0.2 REQUIRED)
+  find_package(graft 0.3 REQUIRED)
 endif()
 
 add_executable(first first.cpp)
