@@ -83,6 +83,69 @@ TEST_P(JoinedSteps, AMetricFollowsEachRoundAndACopyOfTheWeightsDoesNot) {
   }
 }
 
+TEST_P(JoinedSteps, CodeAroundAStepSeesTheWeightsOfItsRound) {
+  const Tensor w = param("w", 8);
+  const Tensor prediction = 2 * w;
+  const Tensor loss = square(prediction);
+  const Tensor metric = abs(prediction);
+  const Tensor validation = 3 * abs(w);
+  const Tensor total = state("total", 0);
+  const Sgd sgd(loss, {.lr = 0.0625});
+  const Code step = sequence({grad_update(loss), sgd.update()});
+  const auto log = [&](const Tensor& value) { return g.code("log", [&] { total.value() += value; }); };
+  const Code sometimes = g.code("sometimes", [&] { g.when(w < 3, [&] { total.value() += validation; }); });
+  const std::vector<std::pair<Code, double>> totals{
+      {sequence({step, log(validation)}), 12 + 6 + 3},
+      {sequence({log(validation), step}), 24 + 12 + 6},
+      {sequence({step, validation, log(validation)}), 12 + 6 + 3},
+      {sequence({log(metric), step}), 16 + 8 + 4},
+      {sequence({prediction, log(metric), step}), 16 + 8 + 4},
+      {sequence({step, sometimes}), 6 + 3}};
+  for (const auto& [round, wanted] : totals) {
+    for (const Code& rounds :
+         {sequence({round, round, round}), repeated(g, round, 3), sequence({round, repeated(g, round, 2)}),
+          sequence({repeated(g, round, 2), round})}) {
+      w.fill(8);
+      total.fill(0);
+      g.compile(rounds).run();
+      EXPECT_EQ(total.item(), wanted);
+      EXPECT_EQ(w.item(), 1);
+    }
+  }
+}
+
+TEST_P(JoinedSteps, CodeBeforeAStepSharesItsRandomNumbers) {
+  const Tensor w = param("w", 1);
+  const Tensor noisy = w * sample_uniform(g, {});
+  const Tensor loss = square(noisy);
+  const Tensor total = state("total", 0);
+  const Sgd sgd(loss, {.lr = 0.25});
+  const Code round =
+      sequence({g.code("log", [&] { total.value() += noisy; }), grad_update(loss), sgd.update()});
+  const auto result = [&](const Code& code, int runs) {
+    w.fill(1);
+    total.fill(0);
+    g.find("random_step").fill(0);
+    Routine routine = g.compile(code);
+    for (int run = 0; run < runs; ++run) routine.run();
+    return Floats{w.read()[0], total.read()[0]};
+  };
+  const Floats wanted = result(round, 3);
+  EXPECT_THAT(result(sequence({round, round, round}), 1), are_near(wanted));
+  EXPECT_THAT(result(repeated(g, round, 3), 1), are_near(wanted));
+}
+
+TEST_P(JoinedSteps, ATensorThatTheRoundsWriteKeepsWhatTheyWrote) {
+  const Tensor w = param("w", 8);
+  const Tensor loss = square(w);
+  const Tensor running = stop_gradient(w) + 1;
+  const Sgd sgd(loss, {.lr = 0.25});
+  const Code add = g.code("add", [&] { running.value() = running.value() + w; });
+  Routine rounds = g.compile(repeated(g, sequence({add, grad_update(loss), sgd.update()}), 3), running);
+  rounds.run();
+  EXPECT_EQ(rounds.item(running), 9 + 8 + 4 + 2);
+}
+
 TEST_P(JoinedSteps, CodeComputesItsOwnTensorsEachTimeThatItRuns) {
   const Tensor w = state("w", 1);
   const Code triple = g.code("triple", [&] {

@@ -48,6 +48,7 @@ Steps Gatherer::in_scope(ScopeId scope, const Steps& body, const Context& contex
   Steps out;
   Steps* const reopened = std::exchange(visits_.out(scope), &out);
   const ScopeId outer = std::exchange(scope_, scope);
+  if (holds_step(body, step_starts_)) start_round(body);
   emit(body, context);
   end_scope(out);
   scope_ = outer;
@@ -96,6 +97,10 @@ void Gatherer::need(TensorId root, const Context& context) {
     state_.solver.close(record.shape);
     const VisitId home = visits_.of(record.scope);
     const bool is_first_time = !std::exchange(facts.was_computed, true);
+    if (is_first_time) {
+      facts.first_asker = context.asker;
+      facts.leads_a_step = visits_[current_visit()].has_step;
+    }
 
     // Its code stands in its own scope, unless a step in an inner one computes it or an operand.
     VisitId visit = std::max(home, visits_.nearest_open(facts.placed_in));
@@ -129,6 +134,7 @@ void Gatherer::compute(TensorId id, VisitId visit, bool is_replay) {
   facts.as_of = visits_.time_in(visit, current_visit(), versions_.now());
   facts.has_effects = draws_ > draws_before || !record.stages.empty();
   facts.is_spent = is_replay;
+  facts.backprops_before = backprops_;
 }
 
 void Gatherer::define(TensorId id) {
@@ -193,7 +199,16 @@ void Gatherer::emit(const AssignPtr& assign, const Context& context) {
   }
 
   if (assign->logic) state_.solver.close_members(*assign->logic);
-  for_each_read(*assign, [&](const Ref& ref) { use(ref, true, context); });
+  Context reading = context;
+  if (!context.owner && !context.is_backprop) {
+    reading.asker = assign.get();
+    std::vector<TensorId> read;
+    for_each_read(*assign, [&](const Ref& ref) {
+      if (ref.field == Field::value) read.push_back(ref.id());
+    });
+    renew_for(reading.asker, read);
+  }
+  for_each_read(*assign, [&](const Ref& ref) { use(ref, true, reading); });
   use(target, assign->accumulator != ir::Accumulator::set && !assign->reset, context);
   for_each_leaf(*assign->value, [&](const Term& leaf) {
     if (leaf.op != ir::Op::random) return;
@@ -261,7 +276,15 @@ void Gatherer::emit(const ExchangeStep& exchange, const Context& context) {
 }
 
 void Gatherer::emit(const ForwardStep& forward, const Context& context) {
-  need(forward.tensor, context);
+  Context asking = context;
+  // A request for a loss has started its step. After the last step, one only keeps that step's value
+  // readable.
+  const bool only_keeps = step_starts_.empty() && facts_[forward.tensor].is_in_a_step;
+  if (!context.owner && !context.is_backprop && !only_keeps && !awaiting_backprop_.contains(forward.tensor)) {
+    asking.asker = forward.tensor;
+    renew_for(asking.asker, {forward.tensor});
+  }
+  need(forward.tensor, asking);
   facts_[forward.tensor].keeps_value = !state_.scopes[state_.tensors[forward.tensor].scope].function;
 }
 

@@ -2,6 +2,7 @@
 //
 //   loss; backprop; w -= w.grad; loss; backprop    =>    the second `loss` is computed from the new w
 //   loop { loss; backprop; w -= w.grad }           =>    the loss's code stands in the loop, not before it
+//   loop { step; total += metric }                 =>    so does the metric's
 //
 // Each step also draws its own random numbers, and updates running statistics once.
 
@@ -36,15 +37,26 @@ void Gatherer::start_step_at(std::span<const Step> steps) {
   }
   if (losses.empty()) return;
 
-  if (Visit& visit = visits_[current_visit()]; !visit.has_step) {
-    apply_updates([](const PendingUpdate&) { return true; });
-    visit.has_step = true;
-    visit.saved_for_undo.clear();
-    start_random_stream();
-  }
+  open_step();
   forget_outdated(listed, false);
   awaiting_backprop_.insert(losses.begin(), losses.end());
   for (const TensorId id : reach(state_, losses)) facts_[id].is_in_a_step = true;
+}
+
+void Gatherer::open_step() {
+  Visit& visit = visits_[current_visit()];
+  if (visit.has_step) return;
+  apply_updates([](const PendingUpdate&) { return true; });
+  visit.has_step = true;
+  visit.saved_for_undo.clear();
+  start_random_stream();
+}
+
+// A body that holds a step is like a run of its own, from its first statement on.
+void Gatherer::start_round(const Steps& body) {
+  visits_[current_visit()].round = current_visit();
+  collect_written(state_, body, written_in_rounds_);
+  open_step();
 }
 
 // Whether the step draws random numbers is not known yet, so the statement stays blank until it does.
@@ -89,19 +101,24 @@ bool Gatherer::has_changed_source(TensorId id) {
   });
 }
 
+bool Gatherer::follows_any(TensorId id, const std::set<TensorId>& operands) const {
+  return std::ranges::any_of(state_.tensors[id].operands,
+                             [&](TensorId operand) { return operands.contains(operand); });
+}
+
+bool Gatherer::is_stale(TensorId id, const std::set<TensorId>& forgotten) {
+  return follows_any(id, forgotten) || versions_.newer_operand(id) || has_changed_source(id);
+}
+
 void Gatherer::forget_outdated(const std::vector<TensorId>& roots, bool is_replay) {
   const VisitId here = current_visit();
   std::set<TensorId> forgotten;
-  const auto follows_forgotten = [&](TensorId id) {
-    return std::ranges::any_of(state_.tensors[id].operands,
-                               [&](TensorId operand) { return forgotten.contains(operand); });
-  };
   const auto is_outdated = [&](TensorId id, const Facts& facts) {
     // A body may run at any time, or many times, so nothing from outside it is sure to be current.
     if (scope_ != state_.tensors[id].scope && facts.placed_in != here) return true;
     if (!is_computed(id)) return facts.was_computed;
     if (!is_replay && facts.has_effects && facts.is_spent) return true;
-    return follows_forgotten(id) || versions_.newer_operand(id) || has_changed_source(id);
+    return is_stale(id, forgotten);
   };
   for (const TensorId id : reach(state_, roots, [&](TensorId each) { return !facts_[each].is_assigned; })) {
     Facts& facts = facts_[id];
@@ -114,9 +131,36 @@ void Gatherer::forget_outdated(const std::vector<TensorId>& roots, bool is_repla
   // What follows from those, such as a metric, is computed again when it is next used. The values of another
   // step stay: its backprop may be still to come, or they are read after the run.
   for (auto& [id, facts] : facts_) {
-    if (!facts.was_computed || facts.is_in_a_step || facts.is_assigned || !follows_forgotten(id)) continue;
+    if (!facts.was_computed || facts.is_in_a_step || facts.is_assigned || !follows_any(id, forgotten))
+      continue;
     facts.valid_in = no_visit;
     forgotten.insert(id);
+  }
+}
+
+// Code around a step comes again with each round, and then computes again what it was the first to ask for.
+// What other code asked for first, such as a copy of the weights from before the rounds, stays.
+void Gatherer::renew_for(const Asker& asker, const std::vector<TensorId>& roots) {
+  const VisitId round = visits_[current_visit()].round;
+  if (round == no_visit && backprops_ == 0) return;
+  const auto is_its_own = [&](TensorId id) {
+    const Facts& facts = facts_[id];
+    if (facts.is_assigned || written_in_rounds_.contains(id)) return false;
+    return !is_computed(id) || facts.first_asker == asker;
+  };
+  std::set<TensorId> forgotten;
+  for (const TensorId id : reach(state_, roots, is_its_own)) {
+    if (is_only_filled(state_.tensors[id])) continue;
+    Facts& facts = facts_[id];
+    if (is_computed(id)) {
+      const bool is_from_an_earlier_step = facts.backprops_before < backprops_;
+      const bool is_outdated = is_from_an_earlier_step && (facts.has_effects || is_stale(id, forgotten));
+      if (!is_outdated && facts.placed_in >= round) continue;
+      if (!step_starts_.empty() && (facts.leads_a_step || facts.is_in_a_step)) open_step();
+    }
+    if (facts.was_computed) forgotten.insert(id);
+    facts.valid_in = no_visit;
+    facts.placed_in = std::max(facts.placed_in, round);
   }
 }
 
@@ -148,6 +192,7 @@ void Gatherer::start_backprop(TensorId loss) {
   for (const TensorId staged : staged_behind(state_, loss)) emit(keep_step_open(state_, staged), {});
   for (VisitId visit = current_visit(); visit != no_visit; visit = visits_[visit].parent)
     visits_[visit].has_step = false;
+  ++backprops_;
   ledger_.watch_frozen(loss);
 }
 

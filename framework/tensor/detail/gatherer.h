@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 #include <span>
+#include <variant>
 
 #include <graft/tensor/detail/gather.h>
 #include <graft/tensor/detail/reach.h>
@@ -20,11 +21,15 @@ class Gatherer {
   Gathered gather(const Steps& code, const std::vector<Tensor>& keep);
 
  private:
+  /// What asks for a tensor's value: a statement, or a request for some tensor's forward code.
+  using Asker = std::variant<std::monostate, const Assign*, TensorId>;
+
   /// Whose statements are being gathered.
   struct Context {
     std::optional<TensorId> owner;
     bool is_backprop = false;
     bool is_replay = false;  ///< Forward code that draws the last run's random numbers and updates no state.
+    Asker asker;
   };
 
   struct Facts {
@@ -32,6 +37,9 @@ class Gatherer {
     VisitId placed_in = no_visit;  ///< Where its code stands: there, or in a body that holds a training step.
     size_t as_of = 0;              ///< Its value reflects the writes up to this time.
     size_t consumers = 0;
+    Asker first_asker;
+    size_t backprops_before = 0;  ///< How many losses were backpropagated before it was last computed.
+    bool leads_a_step = false;    ///< It was first asked for in a step that had not reached backprop.
     bool was_computed = false;
     bool has_effects = false;   ///< Its code draws random numbers or updates state.
     bool is_spent = false;      ///< Those effects belong to a step that is over, or were only replayed.
@@ -81,11 +89,16 @@ class Gatherer {
 
   // gather_steps.cpp: what each training step of a routine computes anew.
   void start_step_at(std::span<const Step> steps);
+  void open_step();
   void start_random_stream();
   void note_draw();
   static void drop_blank_statements(Steps& steps);
   void forget_outdated(const std::vector<TensorId>& roots, bool is_replay);
   void forget_own(Made made);
+  void start_round(const Steps& body);
+  void renew_for(const Asker& asker, const std::vector<TensorId>& roots);
+  bool is_stale(TensorId id, const std::set<TensorId>& forgotten);
+  bool follows_any(TensorId id, const std::set<TensorId>& operands) const;
   bool has_changed_source(TensorId id);
   void start_backprop(TensorId loss);
 
@@ -105,10 +118,12 @@ class Gatherer {
   std::map<TensorId, Facts> facts_;
   std::map<ScopeId, std::map<TensorId, Steps>> definitions_;
   ScopeId scope_ = root_scope;
-  size_t draws_ = 0;  ///< Statements with random numbers so far.
+  size_t draws_ = 0;      ///< Statements with random numbers so far.
+  size_t backprops_ = 0;  ///< Of losses, so far.
 
   StepStarts step_starts_;                     ///< Those that are still to come.
   std::set<TensorId> awaiting_backprop_;       ///< Losses whose forward code has been asked for.
+  std::set<TensorId> written_in_rounds_;       ///< By the bodies that hold a training step.
   std::map<Made, size_t> last_included_;       ///< When each block that made tensors ended.
   std::map<TensorId, PendingUpdate> pending_;  ///< By their state.
 };

@@ -44,12 +44,48 @@ class StepFinder {
   std::map<TensorId, ptrdiff_t> first_unused_;
 };
 
+// Those in nested bodies too.
+template <class Kind, class Visitor>
+void for_each_of(const Steps& steps, const Visitor& visitor) {
+  for (const Step& step : steps) {
+    if (const auto* found = std::get_if<Kind>(&step)) visitor(*found);
+    std::visit(
+        [&](const auto& kind) {
+          if constexpr (requires { kind.body; }) for_each_of<Kind>(kind.body, visitor);
+        },
+        step);
+  }
+}
+
 }  // namespace
 
 StepStarts find_step_starts(const GraphState& state, const Steps& code) {
   StepFinder finder(state);
   finder.walk(code);
   return std::move(finder.starts);
+}
+
+bool holds_step(const Steps& code, const StepStarts& starts) {
+  if (starts.empty()) return false;
+  bool holds = false;
+  for_each_of<ForwardStep>(code, [&](const ForwardStep& forward) { holds |= starts.contains(&forward); });
+  return holds;
+}
+
+void collect_written(const GraphState& state, const Steps& code, std::set<TensorId>& written) {
+  for_each_assign(code, [&](const Assign& assign) {
+    if (assign.target.field == Field::value) written.insert(assign.target.id());
+  });
+  // A function that is listed has been looked into, which ends a recursion.
+  const auto look_into = [&](TensorId id) {
+    const auto& callable = state.tensors[id].callable;
+    if (written.insert(id).second && callable != nullptr && callable->body)
+      collect_written(state, *callable->body, written);
+  };
+  for_each_of<CallStep>(code, [&](const CallStep& call) {
+    look_into(call.callee);
+    std::ranges::for_each(call.arguments, look_into);
+  });
 }
 
 }  // namespace graft::detail

@@ -16,6 +16,7 @@ struct Visit {
   ScopeId scope = root_scope;
   VisitId parent = no_visit;
   bool may_be_skipped = false;  ///< A run may pass over it, or over a visit around it.
+  VisitId round = no_visit;     ///< The nearest body that holds a training step: itself, or one around it.
   size_t started_at = 0;        ///< By the clock of `Versions`.
 
   /// The training step that is under way in it.
