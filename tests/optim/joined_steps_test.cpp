@@ -64,6 +64,21 @@ TEST_P(JoinedSteps, AnOptimizerRefusesTheGradientOfAnotherLoss) {
   EXPECT_EQ(shared.item(), 1);
 }
 
+TEST_P(JoinedSteps, GradientsOfTwoLossesMayBeCombinedByHand) {
+  const Tensor w = param("w", 8);
+  const Tensor a = square(w);
+  const Tensor b = (3 * w).named("b");
+  const Tensor saved = state("saved", 0);
+  const Sgd sgd(a, {.lr = 0.25});
+  const Code save = g.code("save", [&] { saved.value() = w.grad(); });
+  const Code combine = g.code("combine", [&] { w.grad() += saved.value(); });
+  EXPECT_REFUSED(g.compile(grad_update(a), save, grad_update(b), sgd.update()), "with the gradient of 'b'");
+  EXPECT_REFUSED(g.compile(grad_update(a), grad_update(b), combine, sgd.update()),
+                 "with the gradient of 'b'");
+  g.compile(grad_update(a), save, grad_update(b), combine, sgd.update()).run();
+  EXPECT_EQ(w.item(), 8 - 0.25 * (16 + 3));
+}
+
 TEST_P(JoinedSteps, AMetricFollowsEachRoundAndACopyOfTheWeightsDoesNot) {
   const Tensor w = param("w", 8);
   const Tensor first_weight = stop_gradient(w);
@@ -94,7 +109,10 @@ TEST_P(JoinedSteps, CodeAroundAStepSeesTheWeightsOfItsRound) {
   const Code step = sequence({grad_update(loss), sgd.update()});
   const auto log = [&](const Tensor& value) { return g.code("log", [&] { total.value() += value; }); };
   const Code sometimes = g.code("sometimes", [&] { g.when(w < 3, [&] { total.value() += validation; }); });
+  const Code lazy_round =
+      g.code("lazy", [&] { g.lazy([&] { sequence({step, log(validation)}).include(); }); });
   const std::vector<std::pair<Code, double>> totals{
+      {lazy_round, 12 + 6 + 3},
       {sequence({step, log(validation)}), 12 + 6 + 3},
       {sequence({log(validation), step}), 24 + 12 + 6},
       {sequence({step, validation, log(validation)}), 12 + 6 + 3},

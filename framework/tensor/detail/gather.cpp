@@ -13,7 +13,7 @@ Gathered Gatherer::gather(const Steps& code, const std::vector<Tensor>& keep) {
   visits_.out(root_scope) = &steps;
   start_random_stream();
   visits_[current_visit()].has_step = true;
-  step_starts_ = find_step_starts(state_, code);
+  survey(code);
   emit(code, {});
   for (const Tensor& tensor : keep) {
     const TensorId id = state_.id_of(tensor);
@@ -48,7 +48,7 @@ Steps Gatherer::in_scope(ScopeId scope, const Steps& body, const Context& contex
   Steps out;
   Steps* const reopened = std::exchange(visits_.out(scope), &out);
   const ScopeId outer = std::exchange(scope_, scope);
-  if (holds_step(body, step_starts_)) start_round(body);
+  if (holds_step(body, step_starts_)) start_round();
   emit(body, context);
   end_scope(out);
   scope_ = outer;
@@ -145,7 +145,7 @@ void Gatherer::define(TensorId id) {
   Steps body;
   for (const TensorId parameter : record.callable->parameters) body.emplace_back(ForwardStep{parameter});
   body.insert(body.end(), record.callable->body->begin(), record.callable->body->end());
-  step_starts_.merge(find_step_starts(state_, body));
+  survey(body);
   start_visit(record.callable->body_scope, true);
   Steps gathered = in_scope(record.callable->body_scope, body, {});
   versions_.defined(gathered);
@@ -205,7 +205,9 @@ void Gatherer::emit(const AssignPtr& assign, const Context& context) {
     std::vector<TensorId> read;
     for_each_read(*assign, [&](const Ref& ref) {
       if (ref.field == Field::value) read.push_back(ref.id());
+      if (ref.field == Field::grad) ledger_.read(ref.id());
     });
+    if (target.field == Field::grad) ledger_.rewritten(target.id());
     renew_for(reading.asker, read);
   }
   for_each_read(*assign, [&](const Ref& ref) { use(ref, true, reading); });
@@ -237,7 +239,8 @@ void Gatherer::emit(const LazyStep& lazy, const Context& context) {
     builder.made.end = state_.tensors.size();
   }
   const BlockStep block{.body = *builder.built, .is_lazy = true, .made = builder.made};
-  step_starts_.merge(find_step_starts(state_, block.body));
+  survey(block.body);
+  if (scope_ != root_scope && holds_step(block.body, step_starts_)) start_round();
   emit(block, context);
 }
 

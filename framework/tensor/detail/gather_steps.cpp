@@ -24,6 +24,11 @@ bool is_only_filled(const TensorRecord& record) {
 
 }  // namespace
 
+void Gatherer::survey(const Steps& code) {
+  step_starts_.merge(find_step_starts(state_, code));
+  collect_written(state_, code, written_);
+}
+
 // Tensors that are listed just before a loss, such as its logits, belong to its step.
 void Gatherer::start_step_at(std::span<const Step> steps) {
   std::vector<TensorId> listed;
@@ -53,9 +58,8 @@ void Gatherer::open_step() {
 }
 
 // A body that holds a step is like a run of its own, from its first statement on.
-void Gatherer::start_round(const Steps& body) {
+void Gatherer::start_round() {
   visits_[current_visit()].round = current_visit();
-  collect_written(state_, body, written_in_rounds_);
   open_step();
 }
 
@@ -145,7 +149,7 @@ void Gatherer::renew_for(const Asker& asker, const std::vector<TensorId>& roots)
   if (round == no_visit && backprops_ == 0) return;
   const auto is_its_own = [&](TensorId id) {
     const Facts& facts = facts_[id];
-    if (facts.is_assigned || written_in_rounds_.contains(id)) return false;
+    if (facts.is_assigned || written_.contains(id)) return false;
     return !is_computed(id) || facts.first_asker == asker;
   };
   std::set<TensorId> forgotten;

@@ -95,7 +95,8 @@ class Gatherer {
   static void drop_blank_statements(Steps& steps);
   void forget_outdated(const std::vector<TensorId>& roots, bool is_replay);
   void forget_own(Made made);
-  void start_round(const Steps& body);
+  void start_round();
+  void survey(const Steps& code);
   void renew_for(const Asker& asker, const std::vector<TensorId>& roots);
   bool is_stale(TensorId id, const std::set<TensorId>& forgotten);
   bool follows_any(TensorId id, const std::set<TensorId>& operands) const;
@@ -123,7 +124,7 @@ class Gatherer {
 
   StepStarts step_starts_;                     ///< Those that are still to come.
   std::set<TensorId> awaiting_backprop_;       ///< Losses whose forward code has been asked for.
-  std::set<TensorId> written_in_rounds_;       ///< By the bodies that hold a training step.
+  std::set<TensorId> written_;                 ///< By any statement or call, also by one still to come.
   std::map<Made, size_t> last_included_;       ///< When each block that made tensors ended.
   std::map<TensorId, PendingUpdate> pending_;  ///< By their state.
 };

@@ -46,6 +46,17 @@ void GradientLedger::zeroed(TensorId parameter, TensorId loss) {
 void GradientLedger::added(TensorId parameter, TensorId loss) {
   accounts_[parameter].unused.insert(loss);
   accounts_[parameter].wiped_by.erase(loss);
+  accounts_[parameter].read.erase(loss);
+}
+
+void GradientLedger::read(TensorId parameter) {
+  Account& account = accounts_[parameter];
+  account.read.insert(account.unused.begin(), account.unused.end());
+}
+
+void GradientLedger::rewritten(TensorId parameter) {
+  Account& account = accounts_[parameter];
+  for (const TensorId loss : account.read) account.wiped_by.erase(loss);
 }
 
 void GradientLedger::expected(const ExpectationStep& step) {

@@ -27,6 +27,9 @@ class GradientLedger {
 
   void zeroed(TensorId parameter, TensorId loss);
   void added(TensorId parameter, TensorId loss);
+  /// Code that reads a gradient before it is wiped, and writes it afterwards, combines the losses by hand.
+  void read(TensorId parameter);
+  void rewritten(TensorId parameter);
   /// Throws if the loss's gradients were wiped before they were used, or if the step is out of date.
   void expected(const ExpectationStep& step);
 
@@ -38,6 +41,7 @@ class GradientLedger {
   struct Account {
     std::set<TensorId> unused;              ///< The losses whose gradients it holds, and nothing has used.
     std::map<TensorId, TensorId> wiped_by;  ///< For each loss whose gradient it lost unused, the other loss.
+    std::set<TensorId> read;                ///< The losses whose latest gradients a statement has read.
   };
 
   const GraphState& state_;
