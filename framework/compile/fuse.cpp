@@ -11,6 +11,20 @@ namespace {
 
 using namespace ir;
 
+// As the sum of x and that of its squares do.
+bool reduce_the_same_elements(const Assignment& a, const Assignment& b) {
+  const auto is_reduction = [](const Assignment& each) {
+    return each.engine == Engine::vector && !is_injective(each.target, each.space);
+  };
+  if (a.space != b.space || !is_reduction(a) || !is_reduction(b)) return false;
+  bool share_elements = false;
+  for_each_read(a, [&](const Access& read) {
+    if (!is_injective(read, a.space)) return;
+    for_each_read(b, [&](const Access& other) { share_elements |= read == other; });
+  });
+  return share_elements;
+}
+
 // Places the assignments of one straight run in kernels. Each joins the sections that it depends on, in the
 // latest kernel that has any, if that pays. Else it starts a section in the last kernel, or in a new one.
 class Fuser {
@@ -100,13 +114,24 @@ class Fuser {
     if (is_open(kernel) && !sections.empty() && (may_go_back || kernel == last) && pays(draft, sections)) {
       join(std::move(draft), sections, kernel);
     } else if (is_open(last) && (kernel < last || (kernel == last && sections.empty()))) {
-      join(std::move(draft), {}, last);
+      const bool joins_sibling = beside == 0 && is_sibling_of_last(draft, last);
+      join(std::move(draft), joins_sibling ? std::vector{section_of_[number - 1]} : std::vector<size_t>{},
+           last);
     } else {
       const std::vector<size_t> companions =
           is_open(last) ? those_that_can_follow(draft, sections) : std::vector<size_t>{};
       is_closed_.push_back(is_alone);
       join(std::move(draft), companions, last + 1);
     }
+  }
+
+  // Whether the newest assignment and the one before it, in this kernel, can share their pass over memory.
+  bool is_sibling_of_last(const SectionDraft& draft, size_t kernel) const {
+    if (assignments_.size() < 2) return false;
+    const size_t before = assignments_.size() - 2;
+    const size_t section = section_of_[before];
+    return placed_[section].kernel == kernel &&
+           reduce_the_same_elements(assignments_[before], assignments_.back()) && pays(draft, {section});
   }
 
   bool pays(const SectionDraft& draft, const std::vector<size_t>& sections) const {

@@ -35,6 +35,11 @@ TEST_F(Plans, APointwiseChainIsOneLoopThatStoresOnlyItsRoot) {
   EXPECT_EQ(g.compile({.backend = Backend::unfused}, root).plan().kernels.size(), 4);
 }
 
+TEST_F(Plans, TwoReductionsOfTheSameElementsShareTheirLoop) {
+  const Tensor x = param({4000, 16});
+  EXPECT_THAT(kinds(g.compile(sum(x, {.axes = {0}}), max(x, {.axes = {0}})).plan()), ElementsAre("fused"));
+}
+
 TEST_F(Plans, SmallWorkForksNoThreads) {
   EXPECT_EQ(g.compile(exp(param({30, 20}))).plan().kernels[0].threads, 1);
 }
