@@ -7,8 +7,10 @@
 namespace graft::runtime {
 
 void throw_overflow(const ir::Nodes& nodes, ir::NodeId target) {
-  throw Error(text("integer overflow: a result for ", describe(nodes, target),
-                   " is no 32-bit integer; cast an operand to f32 to compute with floats"));
+  throw Error(
+      text("integer overflow: a result for ", describe(nodes, target),
+           " is no 32-bit integer, as it is too large or a negative power; cast an operand to f32 to ",
+           "compute with floats"));
 }
 
 int32_t accumulate_integer(ir::NodeId target, ir::Accumulator accumulator, double held, double value,

@@ -35,7 +35,7 @@ struct Net {
   }
 
   Graph g;
-  Linear layer{g.scope() / "layer", 2};
+  Linear layer{g.scope() / "layer", 2, {.inputs = 3}};
   Tensor weights = g.constant({0.25, 3});
 };
 

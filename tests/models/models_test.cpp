@@ -74,7 +74,7 @@ TEST(Models, DropoutActsInTrainModeAlone) {
     SCOPED_TRACE(kind);
     const Graph g({.checked = true});
     const ModelProblem problem(g, {.kind = kind, .input = {1, 4, 4}, .outputs = 5, .dropout = 0.5});
-    Routine routine = g.compile(problem.loss, problem.logits);
+    Routine routine = g.compile(problem.loss, undo_state(problem.loss), problem.logits);
     problem.run(routine, 3, 4);
     const double loss = routine.item(problem.loss);
     const std::vector<float> logits = routine.read(problem.logits);
