@@ -28,6 +28,14 @@ bool adds_up(const Assign& assign) {
   return assign.accumulator == ir::Accumulator::add || assign.accumulator == ir::Accumulator::sub;
 }
 
+// As a weight that grows with the epoch does: that picks no samples.
+bool takes_counter_as_number(GraphState& state, TensorId result, TensorId operand) {
+  const TensorRecord& counter = state.tensors[operand];
+  if (counter.kind != TensorKind::state || counter.type != ElementType::i32) return false;
+  return state.shape_of(operand).rank() == 0 && state.tensors[result].type == ElementType::f32 &&
+         formula_of(state, result) != nullptr;
+}
+
 // Means over n and over 784 * n weight the parts alike.
 bool are_proportional(const Size& a, const Size& b) {
   constexpr int64_t any_size = 101;
@@ -109,7 +117,7 @@ bool BatchDependence::reads_batch_size(TensorId id) const {
 
 std::optional<TensorId> BatchDependence::operand_that_is(TensorId id, Kind kind) const {
   for (const TensorId operand : state_->tensors[id].operands) {
-    if (of(operand).kind == kind) return operand;
+    if (of(operand).kind == kind && !takes_counter_as_number(*state_, id, operand)) return operand;
   }
   return std::nullopt;
 }
@@ -153,7 +161,7 @@ Dependence BatchDependence::of_reduction(TensorId id, TensorId samples) const {
   const Size elements = state_->shape_of(id).elements();
   // An axis of a fixed size may have only moved to another row.
   const bool is_reduced = samples_.is_number() ? elements == 1 : elements.is_number();
-  const Dependence unknown{.kind = Kind::unknown, .cause = id};
+  Dependence unknown{.kind = Kind::unknown, .cause = id};
   if (!is_reduced) return unknown;
   if (std::ranges::count(nonlinear_reductions, record.role) > 0) return {.kind = Kind::mixed, .cause = id};
   if (record.role == "mean") return {.kind = Kind::pooled, .size = state_->shape_of(samples).elements()};
@@ -171,7 +179,7 @@ Dependence BatchDependence::of_reduction(TensorId id, TensorId samples) const {
 
 // The batch's size is a sum of ones, and a sum that is divided by it is a mean.
 Dependence BatchDependence::of_batch_size(TensorId id) const {
-  const Dependence mixed{.kind = Kind::mixed, .cause = id};
+  Dependence mixed{.kind = Kind::mixed, .cause = id};
   const std::vector<const Assign*> statements = statements_of(state_->tensors[id]);
   if (statements.size() != 1 || state_->shape_of(id).elements() != 1) return mixed;
   const Term& value = *statements[0]->value;

@@ -37,6 +37,7 @@ struct Net {
   Graph g;
   Linear layer{g.scope() / "layer", 2, {.inputs = 3}};
   Tensor weights = g.constant({0.25, 3});
+  Tensor epoch = g.symbol("epoch", 2);
 };
 
 using Loss = Objective (*)(const Net&, const Inputs&);
@@ -78,6 +79,8 @@ const std::map<std::string, Loss> losses{
               m.penalty(); }},
     {"two_means", [](const Net& m, const Inputs& in) -> Objective {
        return huber(m.out(in), in["target"]) + mean(m.errors(in)); }},
+    {"annealed", [](const Net& m, const Inputs& in) -> Objective {
+       return m.epoch * cross_entropy(m.out(in), in["y"]) + mean(m.errors(in)) * (m.epoch / 4); }},
     {"learned_scale", [](const Net& m, const Inputs& in) -> Objective {
        return cross_entropy(m.out(in), in["y"]) * exp(-m.penalty()) + m.penalty(); }},
     {"summed_labels", [](const Net& m, const Inputs& in) -> Objective {
