@@ -111,7 +111,10 @@ TEST_P(JoinedSteps, CodeAroundAStepSeesTheWeightsOfItsRound) {
   const Code sometimes = g.code("sometimes", [&] { g.when(w < 3, [&] { total.value() += validation; }); });
   const Code lazy_round =
       g.code("lazy", [&] { g.lazy([&] { sequence({step, log(validation)}).include(); }); });
+  const Function add_to_total =
+      g.function("add", {validation}).define([&](const Parameters& p) { total.value() += p[0]; });
   const std::vector<std::pair<Code, double>> totals{
+      {sequence({step, g.code("call", [&] { add_to_total(validation); })}), 12 + 6 + 3},
       {lazy_round, 12 + 6 + 3},
       {sequence({step, log(validation)}), 12 + 6 + 3},
       {sequence({log(validation), step}), 24 + 12 + 6},

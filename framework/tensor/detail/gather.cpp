@@ -259,8 +259,13 @@ void Gatherer::emit(const WhenStep& when, const Context& context) {
 }
 
 void Gatherer::emit(const CallStep& call, const Context& context) {
+  Context asking = context;
+  if (!context.owner) {
+    asking.asker = call.callee;
+    renew_for(asking.asker, call.arguments);
+  }
   for (const TensorId argument : call.arguments) {
-    need(argument, context);
+    need(argument, asking);
     ++facts_[argument].consumers;
   }
   need(call.callee, context);

@@ -21,7 +21,8 @@ class Gatherer {
   Gathered gather(const Steps& code, const std::vector<Tensor>& keep);
 
  private:
-  /// What asks for a tensor's value: a statement, or a request for some tensor's forward code.
+  /// What asks for a tensor's value: a statement, a call of some function, or a request for some tensor's
+  /// forward code.
   using Asker = std::variant<std::monostate, const Assign*, TensorId>;
 
   /// Whose statements are being gathered.

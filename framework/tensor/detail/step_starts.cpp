@@ -84,7 +84,12 @@ void collect_written(const GraphState& state, const Steps& code, std::set<Tensor
   };
   for_each_of<CallStep>(code, [&](const CallStep& call) {
     look_into(call.callee);
-    std::ranges::for_each(call.arguments, look_into);
+    const Callable& callee = *state.tensors[call.callee].callable;
+    for (size_t i = 0; i < call.arguments.size(); ++i) {
+      const TensorRecord& argument = state.tensors[call.arguments[i]];
+      const bool is_only_read = callee.body && !written.contains(callee.parameters[i]);
+      if (!is_only_read || argument.is_argument || argument.callable != nullptr) look_into(call.arguments[i]);
+    }
   });
 }
 
