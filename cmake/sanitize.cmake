@@ -23,8 +23,8 @@ function(graft_finish_sanitized_build)
     <source_location> <span> <sstream> <string> <unordered_map> <variant> <vector>)
   set_target_properties(graft PROPERTIES CXX_COMPILER_LAUNCHER "")
   if(GRAFT_BUILD_TESTS)
-    # This test replaces malloc unless it sees that the sanitizer has.
-    set_source_files_properties(tests/embedding/allocations_test.cpp DIRECTORY tests
+    # These tests watch malloc unless they see that the sanitizer has replaced it.
+    set_source_files_properties(tests/embedding/allocations_test.cpp tests/embedding/growth_test.cpp DIRECTORY tests
                                 PROPERTIES COMPILE_OPTIONS -fsanitize=address)
   endif()
 endfunction()
