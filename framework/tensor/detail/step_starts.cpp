@@ -44,19 +44,6 @@ class StepFinder {
   std::map<TensorId, ptrdiff_t> first_unused_;
 };
 
-// Those in nested bodies too.
-template <class Kind, class Visitor>
-void for_each_of(const Steps& steps, const Visitor& visitor) {
-  for (const Step& step : steps) {
-    if (const auto* found = std::get_if<Kind>(&step)) visitor(*found);
-    std::visit(
-        [&](const auto& kind) {
-          if constexpr (requires { kind.body; }) for_each_of<Kind>(kind.body, visitor);
-        },
-        step);
-  }
-}
-
 }  // namespace
 
 StepStarts find_step_starts(const GraphState& state, const Steps& code) {

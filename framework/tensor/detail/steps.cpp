@@ -39,14 +39,7 @@ TermPtr load_term(Ref ref) {
 }
 
 void for_each_assign(const Steps& steps, const std::function<void(const Assign&)>& f) {
-  for (const Step& step : steps) {
-    if (const auto* assign = std::get_if<AssignPtr>(&step)) f(**assign);
-    std::visit(
-        [&](const auto& kind) {
-          if constexpr (requires { kind.body; }) for_each_assign(kind.body, f);
-        },
-        step);
-  }
+  for_each_of<AssignPtr>(steps, [&](const AssignPtr& assign) { f(*assign); });
 }
 
 void for_each_leaf(const Term& term, const std::function<void(const Term&)>& f) {

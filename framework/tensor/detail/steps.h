@@ -177,6 +177,19 @@ struct Step : std::variant<AssignPtr, BlockStep, LoopStep, WhenStep, CallStep, E
 TermPtr make_term(ir::Op op, std::vector<TermPtr> args);
 TermPtr load_term(Ref ref);
 
+/// Calls the visitor on every step of this kind, those in nested bodies too.
+template <class Kind, class Visitor>
+void for_each_of(const Steps& steps, const Visitor& visitor) {
+  for (const Step& step : steps) {
+    if (const auto* found = std::get_if<Kind>(&step)) visitor(*found);
+    std::visit(
+        [&](const auto& kind) {
+          if constexpr (requires { kind.body; }) for_each_of<Kind>(kind.body, visitor);
+        },
+        step);
+  }
+}
+
 /// Calls `f` on every assignment, those in nested bodies too.
 void for_each_assign(const Steps& steps, const std::function<void(const Assign&)>& f);
 
