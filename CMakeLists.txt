@@ -5,6 +5,7 @@ option(GRAFT_BUILD_CLI "Build the graft command" ${PROJECT_IS_TOP_LEVEL})
 option(GRAFT_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(GRAFT_BUILD_BENCHMARKS "Build graft_bench" ${PROJECT_IS_TOP_LEVEL})
 option(GRAFT_INSTALL "Install the library, its headers and the command" ${PROJECT_IS_TOP_LEVEL})
+option(GRAFT_UNITY_BUILD "Compile the sources of each folder as one file" ON)
 option(GRAFT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -19,6 +20,7 @@ endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 include(cmake/parts.cmake)
+include(cmake/public_headers.cmake)
 include(cmake/sanitize.cmake)
 
 find_package(OpenMP REQUIRED)
@@ -38,13 +40,26 @@ target_link_options(graft PRIVATE LINKER:--version-script=${export_list})
 set_target_properties(graft PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
                                        LINK_DEPENDS ${export_list})
 
-# In dependency order: each part includes only those before it.
-foreach(part framework/base framework/ir framework/shape framework/runtime framework/compile framework/tensor
-             framework/io ops optim models)
+foreach(part base ir shape runtime cpu compile schedule tensor io)
+  graft_add_part(framework/${part})
+endforeach()
+foreach(part ops optim models/layers models/families models/data models/train models/export)
   graft_add_part(${part})
 endforeach()
+# Highway reads this file again for each instruction set.
+set_source_files_properties(framework/cpu/vector/tile_ops.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 include(cmake/io.cmake)
 include(cmake/parallel.cmake)
+
+if(GRAFT_BUILD_TESTS OR GRAFT_BUILD_BENCHMARKS)
+  # For programs that include the library's own files. They also use examples/lion.h, whose <graft/optim/...> must
+  # then be those files and not the public copies.
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/inside/graft)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/optim ${PROJECT_BINARY_DIR}/inside/graft/optim SYMBOLIC)
+  add_library(graft_from_inside INTERFACE)
+  target_include_directories(graft_from_inside INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/inside)
+  target_link_libraries(graft_from_inside INTERFACE graft)
+endif()
 
 if(GRAFT_BUILD_CLI OR GRAFT_BUILD_TESTS)
   add_subdirectory(cli)

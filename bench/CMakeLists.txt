@@ -1,10 +1,9 @@
 # Ranks must all take the same number of steps, which Google Benchmark would let each choose for itself.
 add_executable(graft_bench_ranks ranks/main.cpp workload.cpp)
-target_link_libraries(graft_bench_ranks PRIVATE graft)
+target_link_libraries(graft_bench_ranks PRIVATE graft_from_inside)
 
 find_package(benchmark CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(graft_bench ${sources})
-target_link_libraries(graft_bench PRIVATE graft benchmark::benchmark_main hwy::hwy OpenMP::OpenMP_CXX)
-target_include_directories(graft_bench PRIVATE .)
+target_link_libraries(graft_bench PRIVATE graft_from_inside benchmark::benchmark_main hwy::hwy OpenMP::OpenMP_CXX)

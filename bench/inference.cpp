@@ -3,7 +3,7 @@
 
 #include <benchmark/benchmark.h>
 
-#include "workload.h"
+#include "bench/workload.h"
 
 namespace graft::bench {
 namespace {

@@ -1,7 +1,7 @@
 // kernel/NAME: the forward code of one operator, with its rate of operations or of memory traffic.
 #include <benchmark/benchmark.h>
 
-#include <graft/ops/ops.h>
+#include "ops/ops.h"
 
 namespace graft::bench {
 namespace {

@@ -2,8 +2,8 @@
 // length.
 #include <benchmark/benchmark.h>
 
-#include "../examples/lion.h"
-#include "perceptron.h"
+#include "bench/perceptron.h"
+#include "examples/lion.h"
 
 namespace graft::bench {
 namespace {

@@ -1,6 +1,6 @@
 // peak/fma: the most multiply-adds that all threads can do, with everything in registers.
-#include <graft/runtime/vector/targets.h>
-#define HWY_TARGET_INCLUDE "peak.cpp"
+#include "framework/cpu/vector/targets.h"
+#define HWY_TARGET_INCLUDE "bench/peak.cpp"
 #include <benchmark/benchmark.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>

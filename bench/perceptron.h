@@ -1,8 +1,8 @@
 #pragma once
 
-#include <graft/models/layers/linear.h>
-#include <graft/ops/ops.h>
-#include <graft/optim/adam.h>
+#include "models/layers/linear.h"
+#include "ops/ops.h"
+#include "optim/adam.h"
 
 namespace graft::bench {
 

@@ -8,7 +8,7 @@
 #include <benchmark/benchmark.h>
 #include <sys/resource.h>
 
-#include "workload.h"
+#include "bench/workload.h"
 
 namespace graft::bench {
 namespace {

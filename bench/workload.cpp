@@ -1,10 +1,10 @@
-#include "workload.h"
+#include "bench/workload.h"
 
-#include <graft/base/random.h>
-#include <graft/ops/loss.h>
-#include <graft/optim/accumulator.h>
-#include <graft/optim/adam.h>
-#include <graft/optim/sgd.h>
+#include "framework/base/random.h"
+#include "ops/loss.h"
+#include "optim/accumulator.h"
+#include "optim/adam.h"
+#include "optim/sgd.h"
 
 namespace graft::bench {
 namespace {

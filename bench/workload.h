@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/models/model.h>
+#include "models/families/model.h"
 
 namespace graft::bench {
 

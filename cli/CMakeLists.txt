@@ -1,8 +1,8 @@
 find_package(CLI11 CONFIG REQUIRED)
 find_package(indicators CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(graft_cli ${sources})
+add_executable(graft_cli)
+graft_add_sources(graft_cli *.cpp)
 set_target_properties(graft_cli PROPERTIES OUTPUT_NAME graft)
 target_compile_definitions(graft_cli PRIVATE GRAFT_VERSION="${PROJECT_VERSION}")
 # The library does the work, and the parser builds several times faster unoptimised.

@@ -1,12 +1,11 @@
 #include <format>
 #include <iostream>
 
-#include <graft/io/json.h>
-#include <graft/models/data/predictions.h>
-#include <graft/models/train/trained_model.h>
-
-#include "commands.h"
-#include "console.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "framework/io/json.h"
+#include "models/data/predictions.h"
+#include "models/train/trained_model.h"
 
 namespace graft::cli {
 

@@ -1,13 +1,12 @@
-#include "command_line.h"
+#include "cli/command_line.h"
 
 #include <iostream>
 
 #include <CLI/CLI.hpp>
 
-#include <graft/base/error.h>
-#include <graft/base/parse_number.h>
-
-#include "commands.h"
+#include "cli/commands.h"
+#include "framework/base/error.h"
+#include "framework/base/parse_number.h"
 
 namespace graft::cli {
 namespace {

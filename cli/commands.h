@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/models/generator.h>
-#include <graft/models/train/job.h>
+#include "models/families/generator.h"
+#include "models/train/job.h"
 
 // What each command is told, and the function that runs it. Results go to standard output, all else to
 // standard error, and bad input throws.

@@ -1,11 +1,11 @@
-#include "console.h"
+#include "cli/console.h"
 
 #include <algorithm>
 #include <cmath>
 #include <format>
 #include <iostream>
 
-#include <graft/parallel/world.h>
+#include "framework/parallel/world.h"
 
 namespace graft::cli {
 

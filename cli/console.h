@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/models/data/open_data.h>
-#include <graft/models/train/evaluator.h>
+#include "models/data/open_data.h"
+#include "models/train/evaluator.h"
 
 // Words and numbers for people to read.
 

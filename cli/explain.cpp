@@ -1,7 +1,7 @@
 #include <iostream>
 
-#include "commands.h"
-#include "console.h"
+#include "cli/commands.h"
+#include "cli/console.h"
 
 namespace graft::cli {
 

@@ -1,9 +1,8 @@
-#include <graft/io/file_error.h>
-#include <graft/io/model_file.h>
-#include <graft/models/train/export_model.h>
-
-#include "commands.h"
-#include "console.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "framework/io/file_error.h"
+#include "framework/io/model_file.h"
+#include "models/export/export_model.h"
 
 namespace graft::cli {
 

@@ -1,12 +1,11 @@
 #include <iostream>
 #include <utility>
 
-#include <graft/io/file_error.h>
-#include <graft/io/unicode.h>
-#include <graft/models/data/characters.h>
-#include <graft/models/train/trained_model.h>
-
-#include "commands.h"
+#include "cli/commands.h"
+#include "framework/io/file_error.h"
+#include "framework/io/unicode.h"
+#include "models/data/characters.h"
+#include "models/train/trained_model.h"
 
 namespace graft::cli {
 

@@ -3,10 +3,9 @@
 #include <format>
 #include <iostream>
 
-#include <graft/io/dims.h>
-#include <graft/models/data/sources/dates.h>
-
-#include "commands.h"
+#include "cli/commands.h"
+#include "framework/io/dims.h"
+#include "models/data/tables/dates.h"
 
 namespace graft::cli {
 namespace {
@@ -46,12 +45,15 @@ Table table_of(const Progress& progress) {
 void print_tensors(const std::string& heading, const TensorFile& file, bool of_training) {
   Table rows;
   int64_t numbers = 0;
+  int64_t bytes = 0;
   for (const TensorInfo& tensor : file.tensors()) {
     if (tensor.is_training_state != of_training) continue;
     rows.emplace_back(tensor.name, shape_text(tensor));
-    numbers += checked_count(tensor.dims, tensor.name);
+    const int64_t count = checked_count(tensor.dims, tensor.name);
+    numbers += count;
+    bytes += count * size_of(tensor.type);
   }
-  print(text(heading, ": ", numbers, " numbers, ", bytes_text(numbers * element_bytes)), rows);
+  print(text(heading, ": ", numbers, " numbers, ", bytes_text(bytes)), rows);
 }
 
 }  // namespace

@@ -3,9 +3,8 @@
 #include <iostream>
 #include <string_view>
 
-#include <graft/base/error.h>
-
-#include "command_line.h"
+#include "cli/command_line.h"
+#include "framework/base/error.h"
 
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes is then an error like a full disk.

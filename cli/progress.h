@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include <graft/models/train/fit_options.h>
+#include "models/train/fit_options.h"
 
 namespace graft::cli {
 

@@ -5,15 +5,14 @@
 
 #include <unistd.h>
 
-#include <graft/base/parse_number.h>
-#include <graft/io/file_error.h>
-#include <graft/models/train/earlier_preprocessing.h>
-#include <graft/parallel/collectives.h>
-#include <graft/parallel/world.h>
-
-#include "commands.h"
-#include "console.h"
-#include "progress.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/progress.h"
+#include "framework/base/parse_number.h"
+#include "framework/io/file_error.h"
+#include "framework/parallel/collectives.h"
+#include "framework/parallel/world.h"
+#include "models/train/earlier_preprocessing.h"
 
 namespace graft::cli {
 namespace {

@@ -10,9 +10,7 @@ if(TARGET graft_cli)
   install(TARGETS graft_cli)
 endif()
 
-install(CODE "set(headers_from [[${GRAFT_INCLUDE_DIR}]])
-              set(headers_to [[${CMAKE_INSTALL_INCLUDEDIR}]])")
-install(SCRIPT ${CMAKE_CURRENT_LIST_DIR}/install_headers.cmake)
+install(DIRECTORY ${GRAFT_INCLUDE_DIR}/graft TYPE INCLUDE)
 
 # Every dependency is private, so the exported target is all the configuration that there is.
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/graft)

@@ -28,5 +28,5 @@ target_link_libraries(graft PRIVATE protobuf::libprotobuf absl::crc32c nlohmann_
 
 # ONNX's targets define macros, which only the one file that includes its headers should see.
 target_link_libraries(graft PRIVATE $<TARGET_FILE:ONNX::onnx> $<TARGET_FILE:ONNX::onnx_proto>)
-set_source_files_properties(framework/io/onnx/encode.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(models/export/onnx/encode.cpp PROPERTIES COMPILE_DEFINITIONS
                             "ONNX_NAMESPACE=onnx;ONNX_ML=1;GRAFT_VERSION=\"${PROJECT_VERSION}\"")

@@ -1,7 +1,4 @@
-# Headers sit beside their sources. Links in the build tree give them the <graft/part/...> names.
-set(GRAFT_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
-file(MAKE_DIRECTORY ${GRAFT_INCLUDE_DIR}/graft)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/graft.h ${GRAFT_INCLUDE_DIR}/graft/graft.h SYMBOLIC)
+# How the project's own sources are compiled. They include each other by their paths from the root.
 
 # Option structs are meant to be initialised in part, so missing initialisers are no fault. GCC takes the
 # members that they leave to their defaults for uninitialised.
@@ -10,10 +7,23 @@ add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${GRAFT_WARNINGS_AS_ERRORS}>:-Werror>)
 
-# Adds a folder's sources to the library.
+# Adds the sources that match the patterns to a target. In a unity build, those of one folder are compiled as one
+# file, so the standard library's headers are read and instantiated once for them all.
+function(graft_add_sources target)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  target_sources(${target} PRIVATE ${sources})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${GRAFT_UNITY_BUILD} UNITY_BUILD_MODE GROUP
+                                             UNITY_BUILD_RELOCATABLE ON)
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
+# Adds a part to the library: a folder and the folders in it.
 function(graft_add_part folder)
-  cmake_path(GET folder FILENAME name)
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${GRAFT_INCLUDE_DIR}/graft/${name} SYMBOLIC)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
-  target_sources(graft PRIVATE ${sources})
+  graft_add_sources(graft ${folder}/*.cpp ${folder}/*/*.cpp)
 endfunction()

@@ -1,7 +1,8 @@
+#include "ops/activation.h"
+
 #include <numbers>
 
-#include <graft/ops/activation.h>
-#include <graft/tensor/op.h>
+#include "framework/tensor/op.h"
 
 namespace graft {
 namespace {

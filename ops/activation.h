@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/tensor/tensor.h>
+#include "framework/tensor/tensor.h"
 
 namespace graft {
 

@@ -1,11 +1,12 @@
+#include "ops/arithmetic.h"
+
 #include <algorithm>
 #include <span>
 
-#include <graft/base/error.h>
-#include <graft/ir/integers.h>
-#include <graft/ops/arithmetic.h>
-#include <graft/tensor/detail/term_types.h>
-#include <graft/tensor/op.h>
+#include "framework/base/error.h"
+#include "framework/ir/integers.h"
+#include "framework/tensor/detail/term_types.h"
+#include "framework/tensor/op.h"
 
 namespace graft {
 namespace {
@@ -32,7 +33,7 @@ Expr number_of(const Operand& operand) {
 Expr read_as(ElementType type, const Place& value) {
   const Tensor tensor = value.tensor();
   const bool converts =
-      type == ElementType::i32 && tensor.type() == ElementType::f32 && detail::holds_truth_values(tensor);
+      holds_integers(type) && holds_floats(tensor.type()) && detail::holds_truth_values(tensor);
   return converts ? value != 0 : Expr(value);
 }
 
@@ -48,7 +49,7 @@ Exprs values_of(const std::vector<Operand>& operands, const Slots& s) {
 // Numbers and comparisons alone make no integers: `where(c, 1, 0)` is f32.
 ElementType result_type(const Rule& rule, const std::vector<Operand>& operands) {
   const auto is_integer_tensor = [](const Operand& operand) {
-    return !operand.number && operand.tensor.type() == ElementType::i32;
+    return !operand.number && holds_integers(operand.tensor.type());
   };
   const auto values = std::span(operands).subspan(rule.conditions);
   if (rule.gives_floats || std::ranges::none_of(values, is_integer_tensor)) return ElementType::f32;

@@ -2,7 +2,7 @@
 
 #include <concepts>
 
-#include <graft/ops/operand.h>
+#include "ops/operand.h"
 
 namespace graft {
 

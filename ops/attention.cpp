@@ -1,10 +1,11 @@
+#include "ops/attention.h"
+
 #include <limits>
 
-#include <graft/ops/attention.h>
-#include <graft/ops/detail/attention_products.h>
-#include <graft/ops/detail/checked_values.h>
-#include <graft/ops/detail/softmax.h>
-#include <graft/ops/random.h>
+#include "ops/detail/attention_products.h"
+#include "ops/detail/checked_values.h"
+#include "ops/detail/softmax.h"
+#include "ops/random.h"
 
 namespace graft {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/ops/mode.h>
-#include <graft/tensor/tensor.h>
+#include "framework/tensor/tensor.h"
+#include "ops/mode.h"
 
 namespace graft {
 

@@ -1,7 +1,8 @@
-#include <graft/ir/integers.h>
-#include <graft/ops/concat.h>
-#include <graft/ops/detail/axes.h>
-#include <graft/ops/detail/common_type.h>
+#include "ops/concat.h"
+
+#include "framework/ir/integers.h"
+#include "ops/detail/axes.h"
+#include "ops/detail/common_type.h"
 
 namespace graft {
 namespace {
@@ -73,7 +74,7 @@ Tensor stack(const std::vector<Tensor>& parts, int axis, Where where) {
 
 Tensor pad(const Tensor& t, const std::vector<Padding>& paddings, double value, Where where) {
   OpCall call("pad", {t}, where);
-  if (t.type() == ElementType::i32 && !ir::fits_integer(value))
+  if (holds_integers(t.type()) && !ir::fits_integer(value))
     call.fail(text("integers cannot be padded with ", value));
   const Indices element = iterate(t.sizes());
   Indices destination = element;

@@ -1,10 +1,11 @@
+#include "ops/conv.h"
+
 #include <algorithm>
 
-#include <graft/ops/conv.h>
-#include <graft/ops/detail/axes.h>
-#include <graft/ops/detail/bias.h>
-#include <graft/ops/detail/window.h>
-#include <graft/tensor/open_shape.h>
+#include "framework/tensor/open_shape.h"
+#include "ops/detail/axes.h"
+#include "ops/detail/bias.h"
+#include "ops/detail/window.h"
 
 namespace graft {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/ops/per_axis.h>
-#include <graft/tensor/tensor.h>
+#include "framework/tensor/tensor.h"
+#include "ops/per_axis.h"
 
 namespace graft {
 

@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include <graft/ops/arithmetic.h>
-#include <graft/ops/detail/axes.h>
-#include <graft/ops/detail/positions.h>
-#include <graft/ops/loss.h>
+#include "ops/arithmetic.h"
+#include "ops/detail/axes.h"
+#include "ops/detail/positions.h"
+#include "ops/loss.h"
 
 namespace graft {
 namespace {

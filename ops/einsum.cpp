@@ -1,7 +1,8 @@
-#include <graft/ops/detail/common_type.h>
-#include <graft/ops/detail/contraction.h>
-#include <graft/ops/detail/op_call.h>
-#include <graft/ops/einsum.h>
+#include "ops/einsum.h"
+
+#include "ops/detail/common_type.h"
+#include "ops/detail/contraction.h"
+#include "ops/detail/op_call.h"
 
 namespace graft {
 namespace {

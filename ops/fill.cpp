@@ -1,6 +1,7 @@
-#include <graft/ops/detail/op_call.h>
-#include <graft/ops/detail/positions.h>
-#include <graft/ops/fill.h>
+#include "ops/fill.h"
+
+#include "ops/detail/op_call.h"
+#include "ops/detail/positions.h"
 
 namespace graft {
 

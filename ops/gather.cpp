@@ -1,6 +1,7 @@
-#include <graft/ops/detail/axes.h>
-#include <graft/ops/detail/common_type.h>
-#include <graft/ops/gather.h>
+#include "ops/gather.h"
+
+#include "ops/detail/axes.h"
+#include "ops/detail/common_type.h"
 
 namespace graft {
 namespace {

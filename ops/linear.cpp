@@ -1,13 +1,14 @@
+#include "ops/linear.h"
+
 #include <algorithm>
 #include <optional>
 
-#include <graft/ops/detail/axes.h>
-#include <graft/ops/detail/bias.h>
-#include <graft/ops/detail/common_type.h>
-#include <graft/ops/linear.h>
-#include <graft/ops/reshape.h>
-#include <graft/shape/logic.h>
-#include <graft/tensor/open_shape.h>
+#include "framework/shape/logic.h"
+#include "framework/tensor/open_shape.h"
+#include "ops/detail/axes.h"
+#include "ops/detail/bias.h"
+#include "ops/detail/common_type.h"
+#include "ops/reshape.h"
 
 namespace graft {
 namespace {

@@ -1,13 +1,14 @@
+#include "ops/loss.h"
+
 #include <algorithm>
 
-#include <graft/ops/detail/op_call.h>
-#include <graft/ops/loss.h>
+#include "ops/detail/op_call.h"
 
 namespace graft {
 namespace {
 
 using detail::OpCall;
-using Formula = std::function<Expr(const Expr& prediction, const Expr& target)>;
+using LossFormula = std::function<Expr(const Expr& prediction, const Expr& target)>;
 
 Sizes sizes_other_than_1(const Tensor& t) {
   Sizes sizes = t.sizes();
@@ -33,7 +34,7 @@ Indices spread(const Indices& iterators, const Tensor& t) {
 }
 
 Tensor elementwise_loss(const std::string& name, const Tensor& prediction, const Tensor& target,
-                        Reduction reduction, Where where, const Formula& formula) {
+                        Reduction reduction, Where where, const LossFormula& formula) {
   OpCall call(name, {prediction, target}, where);
   const Sizes sizes = sizes_other_than_1(prediction);
   const Sizes target_sizes = sizes_other_than_1(target);

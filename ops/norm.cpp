@@ -1,5 +1,6 @@
-#include <graft/ops/detail/centring.h>
-#include <graft/ops/norm.h>
+#include "ops/norm.h"
+
+#include "ops/detail/centring.h"
 
 namespace graft {
 namespace {

@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <graft/tensor/tensor.h>
+#include "framework/tensor/tensor.h"
 
 namespace graft {
 

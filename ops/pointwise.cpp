@@ -1,8 +1,9 @@
+#include "ops/pointwise.h"
+
 #include <cmath>
 
-#include <graft/ir/op.h>
-#include <graft/ops/detail/op_call.h>
-#include <graft/ops/pointwise.h>
+#include "framework/ir/op.h"
+#include "ops/detail/op_call.h"
 
 namespace graft {
 namespace {
@@ -48,7 +49,7 @@ Tensor clamp(const Tensor& t, double low, double high, Where where) {
   const detail::OpCall call("clamp", {t}, where);
   if (!(low <= high)) call.fail(text("no number lies between ", low, " and ", high));
   const auto is_whole = [](double bound) { return std::floor(bound) == bound; };
-  const bool keeps_integers = t.type() == ElementType::i32 && is_whole(low) && is_whole(high) &&
+  const bool keeps_integers = holds_integers(t.type()) && is_whole(low) && is_whole(high) &&
                               ir::to_integer(low) >= low && ir::to_integer(high) <= high;
   const Expr lowest = keeps_integers ? Expr(ir::to_integer(low)) : Expr(low);
   const Expr highest = keeps_integers ? Expr(ir::to_integer(high)) : Expr(high);

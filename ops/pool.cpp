@@ -1,9 +1,10 @@
+#include "ops/pool.h"
+
 #include <numeric>
 
-#include <graft/ops/detail/axes.h>
-#include <graft/ops/detail/window.h>
-#include <graft/ops/pool.h>
-#include <graft/ops/reduce.h>
+#include "ops/detail/axes.h"
+#include "ops/detail/window.h"
+#include "ops/reduce.h"
 
 namespace graft {
 namespace {

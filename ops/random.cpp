@@ -1,9 +1,10 @@
+#include "ops/random.h"
+
 #include <numbers>
 
-#include <graft/ops/detail/checked_values.h>
-#include <graft/ops/random.h>
-#include <graft/ops/reduce.h>
-#include <graft/tensor/detail/uniform_range.h>
+#include "framework/tensor/detail/uniform_range.h"
+#include "ops/detail/checked_values.h"
+#include "ops/reduce.h"
 
 namespace graft {
 

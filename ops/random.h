@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/ops/mode.h>
-#include <graft/tensor/graph.h>
+#include "framework/tensor/graph.h"
+#include "ops/mode.h"
 
 namespace graft {
 

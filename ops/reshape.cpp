@@ -1,10 +1,11 @@
+#include "ops/reshape.h"
+
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
-#include <graft/ops/detail/axes.h>
-#include <graft/ops/reshape.h>
-#include <graft/shape/alignment.h>
+#include "framework/shape/alignment.h"
+#include "ops/detail/axes.h"
 
 namespace graft {
 namespace {

@@ -1,5 +1,6 @@
-#include <graft/ops/detail/axes.h>
-#include <graft/ops/rope.h>
+#include "ops/rope.h"
+
+#include "ops/detail/axes.h"
 
 namespace graft {
 

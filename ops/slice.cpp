@@ -1,5 +1,6 @@
-#include <graft/ops/detail/axes.h>
-#include <graft/ops/slice.h>
+#include "ops/slice.h"
+
+#include "ops/detail/axes.h"
 
 namespace graft {
 namespace {

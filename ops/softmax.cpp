@@ -1,8 +1,9 @@
+#include "ops/detail/softmax.h"
+
 #include <limits>
 
-#include <graft/ops/detail/axes.h>
-#include <graft/ops/detail/softmax.h>
-#include <graft/ops/softmax.h>
+#include "ops/detail/axes.h"
+#include "ops/softmax.h"
 
 namespace graft {
 

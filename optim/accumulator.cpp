@@ -1,10 +1,11 @@
+#include "optim/accumulator.h"
+
 #include <algorithm>
 
-#include <graft/optim/accumulator.h>
-#include <graft/optim/detail/loss_parameters.h>
-#include <graft/optim/unused_scope.h>
-#include <graft/tensor/detail/gradient_ledger.h>
-#include <graft/tensor/op.h>
+#include "framework/tensor/detail/gradient_ledger.h"
+#include "framework/tensor/op.h"
+#include "optim/detail/loss_parameters.h"
+#include "optim/unused_scope.h"
 
 namespace graft {
 namespace {
@@ -112,7 +113,7 @@ void GradientAccumulator::add_term(const Sums& sums, const Expr& weight) const {
 void GradientAccumulator::sum_over_replicas() const {
   std::vector<Tensor> statistics;
   for (const Tensor& state : staged_state(loss_)) {
-    if (state.type() == ElementType::f32) {
+    if (holds_floats(state.type())) {
       state.value() = nonzero_mul(count_, state.value());
       statistics.push_back(state);
     } else {

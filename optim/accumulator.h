@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include <graft/base/move_mark.h>
-#include <graft/optim/split_loss.h>
-#include <graft/tensor/graph.h>
+#include "framework/base/move_mark.h"
+#include "framework/tensor/graph.h"
+#include "optim/split_loss.h"
 
 namespace graft {
 

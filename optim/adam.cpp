@@ -1,6 +1,7 @@
-#include <graft/optim/adam.h>
-#include <graft/optim/detail/divide_by_root.h>
-#include <graft/optim/option_checks.h>
+#include "optim/adam.h"
+
+#include "optim/detail/divide_by_root.h"
+#include "optim/option_checks.h"
 
 namespace graft {
 namespace {

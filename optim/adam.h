@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/optim/optimizer.h>
+#include "optim/optimizer.h"
 
 namespace graft {
 

@@ -1,4 +1,4 @@
-#include <graft/optim/gradient_norm.h>
+#include "optim/gradient_norm.h"
 
 namespace graft {
 

@@ -1,7 +1,8 @@
+#include "optim/groups.h"
+
 #include <fnmatch.h>
 
-#include <graft/base/error.h>
-#include <graft/optim/groups.h>
+#include "framework/base/error.h"
 
 namespace graft {
 namespace {

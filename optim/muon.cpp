@@ -1,8 +1,9 @@
+#include "optim/muon.h"
+
 #include <algorithm>
 
-#include <graft/optim/adam.h>
-#include <graft/optim/muon.h>
-#include <graft/optim/option_checks.h>
+#include "optim/adam.h"
+#include "optim/option_checks.h"
 
 namespace graft {
 namespace {

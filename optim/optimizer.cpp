@@ -1,15 +1,16 @@
+#include "optim/optimizer.h"
+
 #include <algorithm>
 
-#include <graft/optim/detail/code_reads.h>
-#include <graft/optim/detail/identity.h>
-#include <graft/optim/detail/loss_parameters.h>
-#include <graft/optim/detail/optimizer_settings.h>
-#include <graft/optim/detail/step_scalars.h>
-#include <graft/optim/gradient_norm.h>
-#include <graft/optim/optimizer.h>
-#include <graft/optim/option_checks.h>
-#include <graft/optim/unused_scope.h>
-#include <graft/tensor/detail/gradient_ledger.h>
+#include "framework/tensor/detail/gradient_ledger.h"
+#include "optim/detail/code_reads.h"
+#include "optim/detail/identity.h"
+#include "optim/detail/loss_parameters.h"
+#include "optim/detail/optimizer_settings.h"
+#include "optim/detail/step_scalars.h"
+#include "optim/gradient_norm.h"
+#include "optim/option_checks.h"
+#include "optim/unused_scope.h"
 
 namespace graft {
 namespace {

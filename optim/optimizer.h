@@ -3,11 +3,11 @@
 #include <map>
 #include <string>
 
-#include <graft/base/move_mark.h>
-#include <graft/optim/groups.h>
-#include <graft/optim/parameter_steps.h>
-#include <graft/optim/schedule.h>
-#include <graft/optim/update_rule.h>
+#include "framework/base/move_mark.h"
+#include "optim/groups.h"
+#include "optim/parameter_steps.h"
+#include "optim/schedule.h"
+#include "optim/update_rule.h"
 
 namespace graft {
 

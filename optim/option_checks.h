@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include <graft/base/error.h>
-#include <graft/base/text.h>
+#include "framework/base/error.h"
+#include "framework/base/text.h"
 
 namespace graft {
 

@@ -1,9 +1,10 @@
+#include "optim/parameter_steps.h"
+
 #include <algorithm>
 #include <string>
 
-#include <graft/io/training_state.h>
-#include <graft/optim/detail/loss_parameters.h>
-#include <graft/optim/parameter_steps.h>
+#include "framework/io/training_state.h"
+#include "optim/detail/loss_parameters.h"
 
 namespace graft {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include <graft/tensor/graph.h>
+#include "framework/tensor/graph.h"
 
 namespace graft {
 

@@ -1,6 +1,7 @@
-#include <graft/optim/detail/divide_by_root.h>
-#include <graft/optim/option_checks.h>
-#include <graft/optim/rmsprop.h>
+#include "optim/rmsprop.h"
+
+#include "optim/detail/divide_by_root.h"
+#include "optim/option_checks.h"
 
 namespace graft {
 

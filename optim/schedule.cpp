@@ -1,7 +1,8 @@
+#include "optim/schedule.h"
+
 #include <numbers>
 
-#include <graft/optim/option_checks.h>
-#include <graft/optim/schedule.h>
+#include "optim/option_checks.h"
 
 namespace graft {
 

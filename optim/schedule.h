@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include <graft/base/copied_on_move.h>
-#include <graft/tensor/expr.h>
+#include "framework/base/copied_on_move.h"
+#include "framework/tensor/expr.h"
 
 namespace graft {
 

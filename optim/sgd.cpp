@@ -1,5 +1,6 @@
-#include <graft/optim/option_checks.h>
-#include <graft/optim/sgd.h>
+#include "optim/sgd.h"
+
+#include "optim/option_checks.h"
 
 namespace graft {
 

@@ -1,12 +1,13 @@
+#include "optim/split_loss.h"
+
 #include <algorithm>
 #include <array>
 #include <map>
 #include <set>
 #include <string_view>
 
-#include <graft/optim/detail/batch_dependence.h>
-#include <graft/optim/split_loss.h>
-#include <graft/tensor/detail/reach.h>
+#include "framework/tensor/detail/reach.h"
+#include "optim/detail/batch_dependence.h"
 
 namespace graft {
 namespace {

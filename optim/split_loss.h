@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <graft/tensor/graph.h>
+#include "framework/tensor/graph.h"
 
 namespace graft {
 

@@ -1,9 +1,10 @@
-#include <graft/optim/detail/identity.h>
-#include <graft/optim/detail/step_scalars.h>
-#include <graft/optim/option_checks.h>
-#include <graft/optim/unused_scope.h>
-#include <graft/optim/weight_average.h>
-#include <graft/tensor/detail/gradient_ledger.h>
+#include "optim/weight_average.h"
+
+#include "framework/tensor/detail/gradient_ledger.h"
+#include "optim/detail/identity.h"
+#include "optim/detail/step_scalars.h"
+#include "optim/option_checks.h"
+#include "optim/unused_scope.h"
 
 namespace graft {
 namespace {

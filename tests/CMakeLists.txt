@@ -5,18 +5,15 @@ include(GoogleTest)
 add_compile_options(-O0)
 
 add_library(test_support INTERFACE)
-target_include_directories(test_support INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(test_support INTERFACE graft GTest::gmock GTest::gtest_main)
+target_link_libraries(test_support INTERFACE graft_from_inside GTest::gmock GTest::gtest_main)
 target_compile_definitions(test_support INTERFACE GRAFT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 # One program a folder: tests/ir becomes ir_tests.
 foreach(suite ir shape compile tensor io fuzz ops optim models embedding cli)
-  file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
-  if(sources)
-    add_executable(${suite}_tests ${sources})
-    target_link_libraries(${suite}_tests PRIVATE test_support)
-    gtest_discover_tests(${suite}_tests DISCOVERY_MODE PRE_TEST)
-  endif()
+  add_executable(${suite}_tests)
+  graft_add_sources(${suite}_tests ${suite}/*.cpp)
+  target_link_libraries(${suite}_tests PRIVATE test_support)
+  gtest_discover_tests(${suite}_tests DISCOVERY_MODE PRE_TEST)
 endforeach()
 add_subdirectory(parallel)
 

@@ -1,64 +1,18 @@
 """Checks the named files, or the whole tree. Run it as `./run lint [FILE...]`."""
 
-import re
 import subprocess
 import sys
 from pathlib import Path
 
+import includes
 import tidy
 
 ROOT = Path(__file__).resolve().parent.parent
-
-# A part includes itself and the parts of earlier layers.
-LAYERS = [
-    ["base"],
-    ["ir"],
-    ["shape"],
-    ["runtime"],
-    ["compile", "parallel"],
-    ["tensor"],
-    ["io"],
-    ["ops"],
-    ["optim"],
-    ["models"],
-    ["graft.h"],
-    ["cli", "bench"],
-]
-LAYER_OF = {part: layer for layer, parts in enumerate(LAYERS) for part in parts}
-INCLUDE = re.compile(r'\s*#\s*include\s*(?:<graft/(?P<public>[^/>]+)|"(?P<relative>[^"]+)")')
 
 
 def project_files() -> list[Path]:
     listing = subprocess.check_output(["git", "ls-files", "-coz", "--exclude-standard"], cwd=ROOT, text=True)
     return [ROOT / name for name in sorted(listing.split("\0")) if (ROOT / name).is_file()]
-
-
-def part_of(path: Path) -> str:
-    folders = path.relative_to(ROOT).parts
-    return folders[1] if folders[0] == "framework" else folders[0]
-
-
-def included_part(source: Path, line: str) -> str | None:
-    match = INCLUDE.match(line)
-    if not match:
-        return None
-    if match["public"]:
-        return match["public"]
-    header = (source.parent / match["relative"]).resolve()
-    return part_of(header) if header.is_relative_to(ROOT) else None
-
-
-def includes_go_one_way(source: Path) -> bool:
-    part = part_of(source)
-    if part not in LAYER_OF:
-        return True
-    passed = True
-    for number, line in enumerate(source.read_text(encoding="utf-8").splitlines(), start=1):
-        other = included_part(source, line)
-        if other and other != part and LAYER_OF.get(other, -1) >= LAYER_OF[part]:
-            print(f"{source.relative_to(ROOT)}:{number}: {part} may not include {other}, not an earlier part")
-            passed = False
-    return passed
 
 
 def passes(command: list[str], files: list[Path]) -> bool:
@@ -78,7 +32,7 @@ def main() -> int:
 
     results = {
         "clang-format": passes(["clang-format", "--dry-run", "--Werror"], cpp),
-        "one-way includes": all([includes_go_one_way(path) for path in cpp]),
+        "includes": includes.passes(cpp),
         "ruff format": passes(["ruff", "format", "--quiet", "--diff"], python),
         "ruff check": passes(["ruff", "check", "--quiet"], python),
         "mypy": passes(["mypy", "--no-error-summary"], python),

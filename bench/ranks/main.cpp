@@ -5,12 +5,11 @@
 #include <cmath>
 #include <iostream>
 
-#include <graft/base/error.h>
-#include <graft/io/json.h>
-#include <graft/parallel/collectives.h>
-#include <graft/parallel/world.h>
-
-#include "../workload.h"
+#include "bench/workload.h"
+#include "framework/base/error.h"
+#include "framework/io/json.h"
+#include "framework/parallel/collectives.h"
+#include "framework/parallel/world.h"
 
 namespace graft::bench {
 namespace {

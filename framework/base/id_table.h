@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include <graft/base/error.h>
+#include "framework/base/error.h"
 
 namespace graft {
 

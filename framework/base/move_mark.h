@@ -4,7 +4,7 @@
 #include <string_view>
 #include <utility>
 
-#include <graft/base/error.h>
+#include "framework/base/error.h"
 
 namespace graft {
 

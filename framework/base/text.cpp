@@ -1,7 +1,8 @@
+#include "framework/base/text.h"
+
 #include <format>
 
-#include <graft/base/standard_floats.h>
-#include <graft/base/text.h>
+#include "framework/base/standard_floats.h"
 
 namespace graft {
 

@@ -4,8 +4,8 @@
 #include <span>
 #include <unordered_map>
 
-#include <graft/compile/passes.h>
-#include <graft/ir/assignment.h>
+#include "framework/compile/passes.h"
+#include "framework/ir/assignment.h"
 
 namespace graft::compile {
 namespace {
@@ -96,7 +96,7 @@ void add_buckets(std::span<const AllReduce> group, Nodes& nodes, Code& out) {
   while (!group.empty()) {
     size_t count = 0;
     int64_t elements = 0;
-    while (count < group.size() && elements * element_bytes < full_bucket_bytes)
+    while (count < group.size() && elements * size_of(ElementType::f32) < full_bucket_bytes)
       elements += nodes[group[count++].source].elements();
     add_bucket(group.first(count), elements, nodes, out, finishes);
     group = group.subspan(count);

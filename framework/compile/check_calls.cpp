@@ -3,9 +3,9 @@
 #include <set>
 #include <span>
 
-#include <graft/base/error.h>
-#include <graft/compile/passes.h>
-#include <graft/ir/visit.h>
+#include "framework/base/error.h"
+#include "framework/compile/passes.h"
+#include "framework/ir/visit.h"
 
 namespace graft::compile {
 namespace {

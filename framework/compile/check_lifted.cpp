@@ -1,9 +1,9 @@
 #include <map>
 #include <set>
 
-#include <graft/base/error.h>
-#include <graft/compile/passes.h>
-#include <graft/ir/visit.h>
+#include "framework/base/error.h"
+#include "framework/compile/passes.h"
+#include "framework/ir/visit.h"
 
 namespace graft::compile {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include <graft/compile/passes.h>
-#include <graft/ir/transform.h>
+#include "framework/compile/passes.h"
+#include "framework/ir/transform.h"
 
 namespace graft::compile {
 namespace {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <optional>
 
-#include <graft/compile/passes.h>
-#include <graft/ir/assignment.h>
-#include <graft/ir/integers.h>
+#include "framework/compile/passes.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/integers.h"
 
 namespace graft::compile {
 namespace {
@@ -109,7 +109,7 @@ void fold_operation_on_constants(Expr& expr) {
 
 void fold_constants(Assignment& assignment, const Nodes& nodes) {
   const bool stores_float_as_integer =
-      nodes[assignment.target.node].type == ElementType::i32 && !gives_integer(assignment.value, nodes);
+      holds_integers(nodes[assignment.target.node].type) && !gives_integer(assignment.value, nodes);
   map(assignment.value, [&](Expr& expr) {
     if (expr.args.empty()) return;
     if (std::ranges::all_of(expr.args, is_constant)) {

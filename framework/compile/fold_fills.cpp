@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <map>
 
-#include <graft/compile/passes.h>
-#include <graft/ir/assignment.h>
-#include <graft/ir/integers.h>
+#include "framework/compile/passes.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/integers.h"
 
 namespace graft::compile {
 namespace {
@@ -82,7 +82,7 @@ class FillFolder {
 
   void make_set(Assignment& assignment) const {
     const AccumulatorInfo& accumulator = accumulator_info(assignment.accumulator);
-    const bool on_integers = nodes_[assignment.target.node].type == ElementType::i32 &&
+    const bool on_integers = holds_integers(nodes_[assignment.target.node].type) &&
                              gives_integer(assignment.value, nodes_) && works_on_integers(accumulator.op);
     const double neutral = on_integers ? to_integer(accumulator.neutral) : accumulator.neutral;
     assignment.value = call(accumulator.op, constant(neutral), std::move(assignment.value));

@@ -2,8 +2,8 @@
 #include <map>
 #include <set>
 
-#include <graft/compile/passes.h>
-#include <graft/ir/transform.h>
+#include "framework/compile/passes.h"
+#include "framework/ir/transform.h"
 
 namespace graft::compile {
 namespace {

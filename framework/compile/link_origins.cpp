@@ -1,7 +1,7 @@
 #include <map>
 
-#include <graft/compile/passes.h>
-#include <graft/ir/visit.h>
+#include "framework/compile/passes.h"
+#include "framework/ir/visit.h"
 
 namespace graft::compile {
 

@@ -2,9 +2,9 @@
 #include <map>
 #include <utility>
 
-#include <graft/compile/passes.h>
-#include <graft/compile/product.h>
-#include <graft/ir/assignment.h>
+#include "framework/compile/passes.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/product.h"
 
 namespace graft::compile {
 namespace {

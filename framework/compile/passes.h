@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/compile/pipeline.h>
+#include "framework/schedule/pipeline.h"
 
 /// One file for each. A pass may rely on what those before it in pipeline.cpp have established.
 namespace graft::compile {

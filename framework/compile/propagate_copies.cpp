@@ -2,11 +2,11 @@
 #include <optional>
 #include <unordered_map>
 
-#include <graft/compile/passes.h>
-#include <graft/compile/recognise_matmuls.h>
-#include <graft/compile/straight_runs.h>
-#include <graft/ir/assignment.h>
-#include <graft/ir/integers.h>
+#include "framework/compile/passes.h"
+#include "framework/compile/recognise_matmuls.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/integers.h"
+#include "framework/ir/straight_runs.h"
 
 namespace graft::compile {
 namespace {

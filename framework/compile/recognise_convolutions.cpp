@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <array>
 
-#include <graft/compile/passes.h>
-#include <graft/compile/product.h>
-#include <graft/ir/assignment.h>
-#include <graft/ir/transform.h>
-#include <graft/runtime/convolution_form.h>
-#include <graft/runtime/executable_memory.h>
+#include "framework/compile/passes.h"
+#include "framework/cpu/executable_memory.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/convolution_form.h"
+#include "framework/ir/product.h"
+#include "framework/ir/transform.h"
 
 namespace graft::compile {
 namespace {

@@ -1,12 +1,13 @@
+#include "framework/compile/recognise_matmuls.h"
+
 #include <algorithm>
 #include <utility>
 
-#include <graft/compile/passes.h>
-#include <graft/compile/product.h>
-#include <graft/compile/recognise_matmuls.h>
-#include <graft/ir/assignment.h>
-#include <graft/ir/transform.h>
-#include <graft/runtime/executable_memory.h>
+#include "framework/compile/passes.h"
+#include "framework/cpu/executable_memory.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/product.h"
+#include "framework/ir/transform.h"
 
 namespace graft::compile {
 namespace {

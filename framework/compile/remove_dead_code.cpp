@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include <graft/compile/passes.h>
-#include <graft/ir/assignment.h>
-#include <graft/ir/transform.h>
+#include "framework/compile/passes.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/transform.h"
 
 namespace graft::compile {
 namespace {

@@ -1,7 +1,7 @@
-#include <graft/compile/passes.h>
-#include <graft/ir/assignment.h>
-#include <graft/ir/integers.h>
-#include <graft/ir/transform.h>
+#include "framework/compile/passes.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/integers.h"
+#include "framework/ir/transform.h"
 
 namespace graft::compile {
 namespace {

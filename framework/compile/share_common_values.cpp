@@ -1,9 +1,9 @@
 #include <bit>
 #include <unordered_map>
 
-#include <graft/compile/passes.h>
-#include <graft/compile/straight_runs.h>
-#include <graft/ir/assignment.h>
+#include "framework/compile/passes.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/straight_runs.h"
 
 namespace graft::compile {
 namespace {

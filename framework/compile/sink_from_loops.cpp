@@ -3,9 +3,9 @@
 #include <optional>
 #include <set>
 
-#include <graft/compile/passes.h>
-#include <graft/compile/recognise_matmuls.h>
-#include <graft/ir/assignment.h>
+#include "framework/compile/passes.h"
+#include "framework/compile/recognise_matmuls.h"
+#include "framework/ir/assignment.h"
 
 namespace graft::compile {
 namespace {

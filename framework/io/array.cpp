@@ -1,11 +1,12 @@
+#include "framework/io/array.h"
+
 #include <cmath>
 #include <cstring>
 #include <utility>
 
-#include <graft/io/array.h>
-#include <graft/io/bytes.h>
-#include <graft/io/dims.h>
-#include <graft/io/file_error.h>
+#include "framework/io/bytes.h"
+#include "framework/io/dims.h"
+#include "framework/io/file_error.h"
 
 namespace graft {
 namespace {

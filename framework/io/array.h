@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <graft/io/blob.h>
+#include "framework/io/blob.h"
 
 namespace graft {
 

@@ -1,3 +1,5 @@
+#include "framework/io/atomic_file.h"
+
 #include <filesystem>
 #include <fstream>
 
@@ -5,9 +7,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include <graft/io/atomic_file.h>
-#include <graft/io/descriptor.h>
-#include <graft/io/file_error.h>
+#include "framework/io/descriptor.h"
+#include "framework/io/file_error.h"
 
 namespace graft {
 namespace {

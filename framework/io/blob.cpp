@@ -1,12 +1,13 @@
+#include "framework/io/blob.h"
+
 #include <array>
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include <graft/io/blob.h>
-#include <graft/io/descriptor.h>
-#include <graft/io/file_error.h>
+#include "framework/io/descriptor.h"
+#include "framework/io/file_error.h"
 
 namespace graft {
 namespace {

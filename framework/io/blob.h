@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include <graft/base/copied_on_move.h>
+#include "framework/base/copied_on_move.h"
 
 namespace graft {
 

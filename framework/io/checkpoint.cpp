@@ -1,13 +1,14 @@
+#include "framework/io/checkpoint.h"
+
 #include <filesystem>
 #include <fstream>
 #include <sstream>
 
-#include <graft/io/atomic_file.h>
-#include <graft/io/bytes.h>
-#include <graft/io/checkpoint.h>
-#include <graft/io/checkpoint_header.h>
-#include <graft/io/file_error.h>
-#include <graft/io/records.h>
+#include "framework/io/atomic_file.h"
+#include "framework/io/bytes.h"
+#include "framework/io/checkpoint_header.h"
+#include "framework/io/file_error.h"
+#include "framework/io/records.h"
 
 namespace graft {
 namespace {

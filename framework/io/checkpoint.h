@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include <graft/io/metadata.h>
-#include <graft/io/tensor_file.h>
+#include "framework/io/metadata.h"
+#include "framework/io/tensor_file.h"
 
 namespace graft {
 

@@ -1,11 +1,12 @@
+#include "framework/io/checkpoint_header.h"
+
 #include <algorithm>
 #include <set>
 
 #include <checkpoint.pb.h>
 
-#include <graft/io/checkpoint_header.h>
-#include <graft/io/file_error.h>
-#include <graft/io/unicode.h>
+#include "framework/io/file_error.h"
+#include "framework/io/unicode.h"
 
 namespace graft {
 namespace {

@@ -1,6 +1,6 @@
-#include <algorithm>
+#include "framework/io/csv.h"
 
-#include <graft/io/csv.h>
+#include <algorithm>
 
 namespace graft {
 namespace {

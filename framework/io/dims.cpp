@@ -1,7 +1,8 @@
+#include "framework/io/dims.h"
+
 #include <algorithm>
 
-#include <graft/io/dims.h>
-#include <graft/io/file_error.h>
+#include "framework/io/file_error.h"
 
 namespace graft {
 

@@ -1,11 +1,12 @@
+#include "framework/io/event_log.h"
+
 #include <chrono>
 #include <fstream>
 
 #include <events.pb.h>
 
-#include <graft/io/event_log.h>
-#include <graft/io/file_error.h>
-#include <graft/io/records.h>
+#include "framework/io/file_error.h"
+#include "framework/io/records.h"
 
 namespace graft {
 namespace {

@@ -1,4 +1,4 @@
-#include <graft/io/file_error.h>
+#include "framework/io/file_error.h"
 
 namespace graft {
 

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <system_error>
 
-#include <graft/base/error.h>
-#include <graft/base/text.h>
+#include "framework/base/error.h"
+#include "framework/base/text.h"
 
 namespace graft {
 

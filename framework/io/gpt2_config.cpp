@@ -1,14 +1,15 @@
+#include "framework/io/gpt2_config.h"
+
 #include <algorithm>
 #include <array>
 #include <optional>
 #include <string_view>
 #include <vector>
 
-#include <graft/base/parse_number.h>
-#include <graft/io/blob.h>
-#include <graft/io/file_error.h>
-#include <graft/io/gpt2_config.h>
-#include <graft/io/json.h>
+#include "framework/base/parse_number.h"
+#include "framework/io/blob.h"
+#include "framework/io/file_error.h"
+#include "framework/io/json.h"
 
 namespace graft {
 namespace {

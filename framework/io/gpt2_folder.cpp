@@ -1,12 +1,13 @@
+#include "framework/io/gpt2_folder.h"
+
 #include <filesystem>
 #include <memory>
 #include <string_view>
 #include <vector>
 
-#include <graft/io/file_error.h>
-#include <graft/io/gpt2_config.h>
-#include <graft/io/gpt2_folder.h>
-#include <graft/io/safetensors.h>
+#include "framework/io/file_error.h"
+#include "framework/io/gpt2_config.h"
+#include "framework/io/safetensors.h"
 
 namespace graft {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/io/model_file.h>
+#include "framework/io/model_file.h"
 
 namespace graft {
 

@@ -1,11 +1,12 @@
 #define ZLIB_CONST
 
+#include "framework/io/gzip.h"
+
 #include <algorithm>
 
 #include <zlib.h>
 
-#include <graft/io/file_error.h>
-#include <graft/io/gzip.h>
+#include "framework/io/file_error.h"
 
 namespace graft {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/io/blob.h>
+#include "framework/io/blob.h"
 
 namespace graft {
 

@@ -1,8 +1,9 @@
-#include <graft/io/bytes.h>
-#include <graft/io/dims.h>
-#include <graft/io/file_error.h>
-#include <graft/io/gzip.h>
-#include <graft/io/idx.h>
+#include "framework/io/idx.h"
+
+#include "framework/io/bytes.h"
+#include "framework/io/dims.h"
+#include "framework/io/file_error.h"
+#include "framework/io/gzip.h"
 
 namespace graft {
 namespace {

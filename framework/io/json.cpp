@@ -1,33 +1,36 @@
+#include "framework/io/json.h"
+
 #include <nlohmann/json.hpp>
 
-#include <graft/io/file_error.h>
-#include <graft/io/json.h>
+#include "framework/io/file_error.h"
 
 namespace graft {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 // Printing a value recurses, so what is nested deeper than any configuration is dropped.
-bool is_shallow(int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth < 16; }
+bool is_shallow(int depth, OrderedJson::parse_event_t /*event*/, OrderedJson& /*value*/) {
+  return depth < 16;
+}
 
 }  // namespace
 
 std::string json_text(const JsonObject& object) {
-  Json json = Json::object();
+  OrderedJson json = OrderedJson::object();
   for (const auto& [key, value] : object) std::visit([&](const auto& held) { json[key] = held; }, value);
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return json.dump(-1, ' ', false, OrderedJson::error_handler_t::replace);
 }
 
 std::string json_list(const std::vector<std::string>& words) {
-  return Json(words).dump(-1, ' ', false, Json::error_handler_t::replace);
+  return OrderedJson(words).dump(-1, ' ', false, OrderedJson::error_handler_t::replace);
 }
 
 Settings read_json_object(std::string_view contents, std::string_view file) {
-  Json json;
+  OrderedJson json;
   try {
-    json = Json::parse(contents, is_shallow);
-  } catch (const Json::exception& fault) {
+    json = OrderedJson::parse(contents, is_shallow);
+  } catch (const OrderedJson::exception& fault) {
     const std::string_view cause = fault.what();
     throw file_error(file, "is not JSON: ", cause.substr(cause.find(' ') + 1));
   }

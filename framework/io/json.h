@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include <graft/io/metadata.h>
+#include "framework/io/metadata.h"
 
 // Flat JSON objects: logs, summaries and configurations.
 

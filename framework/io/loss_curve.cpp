@@ -1,11 +1,12 @@
+#include "framework/io/loss_curve.h"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <ostream>
 
-#include <graft/base/text.h>
-#include <graft/io/atomic_file.h>
-#include <graft/io/loss_curve.h>
+#include "framework/base/text.h"
+#include "framework/io/atomic_file.h"
 
 namespace graft {
 namespace {
@@ -22,9 +23,9 @@ struct Point {
 };
 
 /// Maps values to pixels, over a range that starts and ends on a round tick.
-class Axis {
+class ChartAxis {
  public:
-  Axis(const std::vector<double>& values, double finest_tick, int from, int to) : from_(from), to_(to) {
+  ChartAxis(const std::vector<double>& values, double finest_tick, int from, int to) : from_(from), to_(to) {
     const auto [low, high] = values.empty() ? std::ranges::minmax({0.0, 1.0}) : std::ranges::minmax(values);
     const double rough = std::max({(high - low) / 8, std::abs(high) * 1e-4, finest_tick});
     const double power = std::pow(10, std::floor(std::log10(rough)));
@@ -77,7 +78,7 @@ std::string label(double x, double y, std::string_view anchor, std::string_view 
               "</text>\n");
 }
 
-std::string grid(const Axis& steps, const Axis& losses) {
+std::string grid(const ChartAxis& steps, const ChartAxis& losses) {
   std::string svg;
   for (const double step : steps.ticks()) {
     svg += text("<path d='M", steps.pixel(step), ' ', top, 'V', bottom, "' stroke='#ddd'/>\n");
@@ -91,7 +92,7 @@ std::string grid(const Axis& steps, const Axis& losses) {
          label(left - 8, top - 16, "end", "#444", "loss");
 }
 
-std::string line(const std::vector<Point>& points, const Axis& steps, const Axis& losses,
+std::string line(const std::vector<Point>& points, const ChartAxis& steps, const ChartAxis& losses,
                  std::string_view colour) {
   const auto place = [&](const Point& point) {
     return text(steps.pixel(point.step), ',', losses.pixel(point.loss));
@@ -117,8 +118,8 @@ std::string loss_curve_svg(std::span<const Curve> curves) {
       all_losses.push_back(loss);
     }
   }
-  const Axis steps(all_steps, 1, left, right);
-  const Axis losses(all_losses, 1e-12, bottom, top);
+  const ChartAxis steps(all_steps, 1, left, right);
+  const ChartAxis losses(all_losses, 1e-12, bottom, top);
 
   std::string svg =
       "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 720 420' font-family='sans-serif' "

@@ -1,9 +1,10 @@
+#include "framework/io/model_file.h"
+
 #include <filesystem>
 
-#include <graft/io/checkpoint.h>
-#include <graft/io/gpt2_folder.h>
-#include <graft/io/model_file.h>
-#include <graft/io/safetensors.h>
+#include "framework/io/checkpoint.h"
+#include "framework/io/gpt2_folder.h"
+#include "framework/io/safetensors.h"
 
 namespace graft {
 

@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include <graft/io/metadata.h>
-#include <graft/io/tensor_file.h>
+#include "framework/io/metadata.h"
+#include "framework/io/tensor_file.h"
 
 namespace graft {
 

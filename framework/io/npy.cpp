@@ -1,10 +1,11 @@
+#include "framework/io/npy.h"
+
 #include <charconv>
 #include <map>
 #include <set>
 
-#include <graft/io/bytes.h>
-#include <graft/io/file_error.h>
-#include <graft/io/npy.h>
+#include "framework/io/bytes.h"
+#include "framework/io/file_error.h"
 
 namespace graft {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/io/array.h>
-#include <graft/io/blob.h>
+#include "framework/io/array.h"
+#include "framework/io/blob.h"
 
 namespace graft {
 

@@ -1,12 +1,13 @@
+#include "framework/io/records.h"
+
 #include <array>
 #include <istream>
 #include <ostream>
 
 #include <absl/crc/crc32c.h>
 
-#include <graft/io/bytes.h>
-#include <graft/io/file_error.h>
-#include <graft/io/records.h>
+#include "framework/io/bytes.h"
+#include "framework/io/file_error.h"
 
 namespace graft {
 namespace {

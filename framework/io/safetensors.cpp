@@ -1,14 +1,15 @@
+#include "framework/io/safetensors.h"
+
 #include <algorithm>
 #include <ostream>
 #include <set>
 
 #include <nlohmann/json.hpp>
 
-#include <graft/io/atomic_file.h>
-#include <graft/io/bytes.h>
-#include <graft/io/dims.h>
-#include <graft/io/file_error.h>
-#include <graft/io/safetensors.h>
+#include "framework/io/atomic_file.h"
+#include "framework/io/bytes.h"
+#include "framework/io/dims.h"
+#include "framework/io/file_error.h"
 
 namespace graft {
 namespace {
@@ -16,7 +17,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::string_view metadata_key = "__metadata__";
-constexpr uint64_t max_header_bytes = 100'000'000;
+constexpr uint64_t max_json_bytes = 100'000'000;
 
 struct Entry {
   std::string name;
@@ -36,7 +37,7 @@ std::string_view header_of(const Blob& file) {
     throw file_error(file.name(), "truncated: it ends at byte ", bytes.size());
   const auto length = load_number<uint64_t>(bytes.data());
   const std::string_view rest = bytes.substr(sizeof(length));
-  if (!starts_an_object(rest) || length > max_header_bytes)
+  if (!starts_an_object(rest) || length > max_json_bytes)
     throw file_error(file.name(), "is not a safetensors file");
   if (length > rest.size())
     throw file_error(file.name(), "truncated: it ends in its header, at byte ", bytes.size());
@@ -107,7 +108,7 @@ std::string header_for(std::span<const TensorToSave> tensors, const Settings& me
   size_t offset = 0;
   for (const auto& [info, bytes] : tensors) {
     if (info.name == metadata_key) throw file_error(file, "no tensor may be named ", in_quotes(info.name));
-    header[info.name] = {{"dtype", info.type == ElementType::f32 ? "F32" : "I32"},
+    header[info.name] = {{"dtype", element_info(info.type).safetensors_name},
                          {"shape", info.dims},
                          {"data_offsets", {offset, offset + bytes.size()}}};
     offset += bytes.size();

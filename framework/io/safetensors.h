@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include <graft/io/array.h>
-#include <graft/io/blob.h>
-#include <graft/io/metadata.h>
-#include <graft/io/tensor_file.h>
+#include "framework/io/array.h"
+#include "framework/io/blob.h"
+#include "framework/io/metadata.h"
+#include "framework/io/tensor_file.h"
 
 namespace graft {
 

@@ -1,11 +1,12 @@
+#include "framework/io/save.h"
+
 #include <deque>
 
-#include <graft/io/checkpoint.h>
-#include <graft/io/safetensors.h>
-#include <graft/io/save.h>
-#include <graft/io/torch_names.h>
-#include <graft/io/training_state.h>
-#include <graft/tensor/open_shape.h>
+#include "framework/io/checkpoint.h"
+#include "framework/io/safetensors.h"
+#include "framework/io/torch_names.h"
+#include "framework/io/training_state.h"
+#include "framework/tensor/open_shape.h"
 
 namespace graft {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/io/model_file.h>
-#include <graft/tensor/graph.h>
+#include "framework/io/model_file.h"
+#include "framework/tensor/graph.h"
 
 // A graph's tensors to and from files, by name.
 

@@ -1,10 +1,11 @@
+#include "framework/io/table.h"
+
 #include <algorithm>
 #include <set>
 
-#include <graft/io/csv.h>
-#include <graft/io/file_error.h>
-#include <graft/io/table.h>
-#include <graft/io/unicode.h>
+#include "framework/io/csv.h"
+#include "framework/io/file_error.h"
+#include "framework/io/unicode.h"
 
 namespace graft {
 namespace {

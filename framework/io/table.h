@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include <graft/base/error.h>
-#include <graft/io/blob.h>
+#include "framework/base/error.h"
+#include "framework/io/blob.h"
 
 namespace graft {
 

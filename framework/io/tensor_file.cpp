@@ -1,17 +1,18 @@
+#include "framework/io/tensor_file.h"
+
 #include <algorithm>
 #include <set>
 
-#include <graft/io/dims.h>
-#include <graft/io/file_error.h>
-#include <graft/io/tensor_file.h>
-#include <graft/io/torch_names.h>
+#include "framework/io/dims.h"
+#include "framework/io/file_error.h"
+#include "framework/io/torch_names.h"
 
 namespace graft {
 namespace {
 
 void check_size(const TensorInfo& info, size_t bytes) {
   const std::string owner = text("tensor ", in_quotes(info.name));
-  const int64_t needed = checked_count(info.dims, owner) * element_bytes;
+  const int64_t needed = checked_count(info.dims, owner) * size_of(info.type);
   if (static_cast<int64_t>(bytes) != needed) {
     throw Error(
         text(owner, " is ", shape_text(info), " and needs ", needed, " bytes, but was given ", bytes));
@@ -95,7 +96,7 @@ int64_t TensorFile::add(TensorInfo info) {
   const int64_t count = checked_count(info.dims, owner);
   if (!index_of_.emplace(info.name, tensors_.size()).second) throw Error(owner + " is stored twice");
   tensors_.push_back(std::move(info));
-  return count * element_bytes;
+  return count * size_of(tensors_.back().type);
 }
 
 void check_savable(std::span<const TensorToSave> tensors) {

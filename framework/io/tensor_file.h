@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include <graft/base/element_type.h>
+#include "framework/base/element_type.h"
 
 namespace graft {
 

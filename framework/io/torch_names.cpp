@@ -1,12 +1,13 @@
+#include "framework/io/torch_names.h"
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
 #include <set>
 #include <string_view>
 
-#include <graft/base/parse_number.h>
-#include <graft/io/file_error.h>
-#include <graft/io/torch_names.h>
+#include "framework/base/parse_number.h"
+#include "framework/io/file_error.h"
 
 namespace graft {
 namespace {

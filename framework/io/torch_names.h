@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <graft/io/tensor_file.h>
+#include "framework/io/tensor_file.h"
 
 // Where a PyTorch `state_dict` differs from a model's own tensors:
 //

@@ -1,8 +1,9 @@
+#include "framework/io/training_state.h"
+
 #include <algorithm>
 #include <vector>
 
-#include <graft/io/file_error.h>
-#include <graft/io/training_state.h>
+#include "framework/io/file_error.h"
 
 namespace graft {
 namespace {
@@ -38,7 +39,7 @@ bool is_of_version_0_2(const TensorFile& file) {
 }  // namespace
 
 bool is_identity(const Tensor& tensor) {
-  const bool is_counted = tensor.saved() == Saved::with_training && tensor.type() == ElementType::i32;
+  const bool is_counted = tensor.saved() == Saved::with_training && holds_integers(tensor.type());
   return is_counted && has_last_part(tensor.name(), identity_name);
 }
 

@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
-#include <graft/io/tensor_file.h>
-#include <graft/tensor/tensor.h>
+#include "framework/io/tensor_file.h"
+#include "framework/tensor/tensor.h"
 
 // What loading knows of the state of optimizers and weight averages, each of which has a scope of its own.
 

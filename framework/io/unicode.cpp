@@ -1,3 +1,5 @@
+#include "framework/io/unicode.h"
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -8,8 +10,7 @@
 #include <iconv.h>
 #include <utf8proc.h>
 
-#include <graft/io/file_error.h>
-#include <graft/io/unicode.h>
+#include "framework/io/file_error.h"
 
 namespace graft {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include <graft/io/blob.h>
+#include "framework/io/blob.h"
 
 namespace graft {
 

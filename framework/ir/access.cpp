@@ -1,7 +1,7 @@
+#include "framework/ir/access.h"
+
 #include <algorithm>
 #include <cstdlib>
-
-#include <graft/ir/access.h>
 
 namespace graft::ir {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ir/node.h>
+#include "framework/ir/node.h"
 
 namespace graft::ir {
 

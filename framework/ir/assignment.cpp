@@ -1,6 +1,6 @@
-#include <numeric>
+#include "framework/ir/assignment.h"
 
-#include <graft/ir/assignment.h>
+#include <numeric>
 
 namespace graft::ir {
 

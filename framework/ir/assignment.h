@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ir/visit.h>
+#include "framework/ir/visit.h"
 
 /// Questions about one assignment, and rewrites of its iteration space that keep its meaning.
 namespace graft::ir {

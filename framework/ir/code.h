@@ -3,7 +3,7 @@
 #include <functional>
 #include <variant>
 
-#include <graft/ir/expr.h>
+#include "framework/ir/expr.h"
 
 namespace graft::ir {
 

@@ -1,7 +1,7 @@
 #include <set>
 
-#include <graft/ir/assignment.h>
-#include <graft/ir/printer.h>
+#include "framework/ir/assignment.h"
+#include "framework/ir/printer.h"
 
 namespace graft::ir {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/ir/access.h>
-#include <graft/ir/op.h>
+#include "framework/ir/access.h"
+#include "framework/ir/op.h"
 
 namespace graft::ir {
 

@@ -1,4 +1,4 @@
-#include <graft/ir/integers.h>
+#include "framework/ir/integers.h"
 
 namespace graft::ir {
 
@@ -51,7 +51,7 @@ bool gives_integer(const Expr& expr, const Nodes& nodes) {
     case Op::constant:
       return fits_integer(expr.number);
     case Op::load:
-      return nodes[expr.access.node].type == ElementType::i32;
+      return holds_integers(nodes[expr.access.node].type);
     case Op::position:
       return true;
     default:

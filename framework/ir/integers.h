@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include <graft/ir/expr.h>
+#include "framework/ir/expr.h"
 
 /// Which values are integers. An operation on integers is exact, and a result outside i32 is an error. Any
 /// other operation rounds its arguments and its result to f32.

@@ -1,7 +1,7 @@
+#include "framework/ir/node.h"
+
 #include <functional>
 #include <numeric>
-
-#include <graft/ir/node.h>
 
 namespace graft::ir {
 namespace {
@@ -36,7 +36,7 @@ std::string name_of(const Nodes& nodes, NodeId id) {
 
 std::string describe(const Nodes& nodes, NodeId id) {
   const Where& where = nodes[id].origin.where;
-  return name_of(nodes, id) + (where.line() == 0 ? "" : text(" (", to_string(where), ')'));
+  return name_of(nodes, id) + (where.line() == 0 ? "" : text(" (", graft::to_string(where), ')'));
 }
 
 }  // namespace graft::ir

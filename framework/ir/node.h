@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include <graft/base/element_type.h>
-#include <graft/base/text.h>
+#include "framework/base/element_type.h"
+#include "framework/base/text.h"
 
 namespace graft::ir {
 
@@ -42,7 +42,7 @@ struct Node {
   bool embedded = false;  ///< Its tensor has one consumer in this routine, and is computed with it.
 
   int64_t elements() const { return product(dims); }
-  int64_t bytes() const { return elements() * element_bytes; }
+  int64_t bytes() const { return elements() * size_of(type); }
 };
 
 /// One value for each node, addressed by its id.

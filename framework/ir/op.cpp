@@ -1,9 +1,11 @@
+#include "framework/ir/op.h"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
 
-#include <graft/ir/op.h>
+#include "framework/base/elements.h"
 
 namespace graft::ir {
 namespace {
@@ -83,10 +85,6 @@ const AccumulatorInfo& accumulator_info(Accumulator accumulator) {
   return accumulators.at(static_cast<size_t>(accumulator));
 }
 
-int32_t to_integer(double value) {
-  using Limits = std::numeric_limits<int32_t>;
-  return std::isnan(value) ? 0
-                           : static_cast<int32_t>(std::clamp<double>(value, Limits::min(), Limits::max()));
-}
+int32_t to_integer(double value) { return to_stored<int32_t>(value); }
 
 }  // namespace graft::ir

@@ -1,11 +1,12 @@
+#include "framework/ir/printer.h"
+
 #include <array>
 #include <bit>
 #include <cctype>
 #include <unordered_map>
 
-#include <graft/ir/integers.h>
-#include <graft/ir/printer.h>
-#include <graft/ir/visit.h>
+#include "framework/ir/integers.h"
+#include "framework/ir/visit.h"
 
 namespace graft::ir {
 namespace {
@@ -130,7 +131,7 @@ class Printer {
     const auto [entry, is_new] = names_.try_emplace(id);
     if (is_new && named_ != nullptr) {
       entry->second =
-          text(nodes_[id].type == ElementType::f32 ? 'f' : 'n', named_->size(), '_', nodes_[id].elements());
+          text(holds_floats(nodes_[id].type) ? 'f' : 'n', named_->size(), '_', nodes_[id].elements());
       named_->push_back(id);
     } else if (is_new) {
       const std::string name = name_of(nodes_, id);

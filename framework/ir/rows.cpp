@@ -1,8 +1,9 @@
+#include "framework/ir/rows.h"
+
 #include <algorithm>
 
-#include <graft/base/rounding.h>
-#include <graft/ir/assignment.h>
-#include <graft/ir/rows.h>
+#include "framework/base/rounding.h"
+#include "framework/ir/assignment.h"
 
 namespace graft::ir {
 

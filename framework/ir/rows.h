@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include <graft/ir/code.h>
+#include "framework/ir/code.h"
 
 /// How an assignment can be cut along its first iterator. The fuser and the runtime both go by this.
 namespace graft::ir {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ir/visit.h>
+#include "framework/ir/visit.h"
 
 namespace graft::ir {
 

@@ -1,7 +1,8 @@
-#include <graft/base/error.h>
-#include <graft/ir/assignment.h>
-#include <graft/ir/printer.h>
-#include <graft/ir/verifier.h>
+#include "framework/ir/verifier.h"
+
+#include "framework/base/error.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/printer.h"
 
 namespace graft::ir {
 namespace {
@@ -15,7 +16,7 @@ void verify(const Assignment& assignment, const Nodes& nodes) {
     for (size_t i = space.size(); i < index.scales.size(); ++i)
       require(index.scales[i] == 0, "an unknown iterator");
     for (const Lookup& lookup : index.lookups) {
-      require(nodes[lookup.source.node].type == ElementType::i32, "an index that is no integer");
+      require(holds_integers(nodes[lookup.source.node].type), "an index that is no integer");
     }
   });
   iter(assignment, [&](const Expr& expr) {

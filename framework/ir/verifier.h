@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ir/code.h>
+#include "framework/ir/code.h"
 
 namespace graft::ir {
 

@@ -2,7 +2,7 @@
 
 #include <concepts>
 
-#include <graft/ir/code.h>
+#include "framework/ir/code.h"
 
 /// The four traversals. Each takes any part of the IR as its root, and a function that accepts the kinds of
 /// part that it cares about: Statement or one of its kinds, Expr, Access, Subscript, Index, NodeId.

@@ -1,6 +1,6 @@
-#include <numeric>
+#include "framework/parallel/collectives.h"
 
-#include <graft/parallel/collectives.h>
+#include <numeric>
 
 namespace graft {
 

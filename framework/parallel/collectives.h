@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/runtime/communicator.h>
+#include "framework/runtime/communicator.h"
 
 // Plain data between the ranks, outside assignment code. Every rank makes the same calls in the same order.
 

@@ -1,3 +1,5 @@
+#include "framework/parallel/world.h"
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -9,12 +11,11 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include <graft/base/error.h>
-#include <graft/base/text.h>
-#include <graft/parallel/collectives.h>
-#include <graft/parallel/mpi/module.h>
-#include <graft/parallel/world.h>
-#include <graft/runtime/cores.h>
+#include "framework/base/error.h"
+#include "framework/base/text.h"
+#include "framework/parallel/collectives.h"
+#include "framework/parallel/mpi/module.h"
+#include "framework/runtime/cores.h"
 
 namespace graft {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/runtime/communicator.h>
+#include "framework/runtime/communicator.h"
 
 namespace graft {
 

@@ -1,5 +1,6 @@
-#include <graft/runtime/allocator.h>
-#include <graft/runtime/buffer.h>
+#include "framework/runtime/allocator.h"
+
+#include "framework/runtime/buffer.h"
 
 namespace graft::runtime {
 namespace {

@@ -1,12 +1,13 @@
+#include "framework/runtime/buffer.h"
+
 #include <algorithm>
 #include <cstdlib>
 
 #include <sys/mman.h>
 
-#include <graft/base/error.h>
-#include <graft/base/text.h>
-#include <graft/runtime/buffer.h>
-#include <graft/runtime/sanitizer.h>
+#include "framework/base/error.h"
+#include "framework/base/text.h"
+#include "framework/runtime/sanitizer.h"
 
 namespace graft::runtime {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include <graft/base/rounding.h>
+#include "framework/base/rounding.h"
 
 namespace graft::runtime {
 

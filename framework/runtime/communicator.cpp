@@ -1,13 +1,14 @@
+#include "framework/runtime/communicator.h"
+
 #include <algorithm>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
 
-#include <graft/base/error.h>
-#include <graft/base/text.h>
-#include <graft/runtime/communicator.h>
-#include <graft/runtime/forks.h>
-#include <graft/runtime/rank_order_sum.h>
+#include "framework/base/error.h"
+#include "framework/base/text.h"
+#include "framework/runtime/forks.h"
+#include "framework/runtime/rank_order_sum.h"
 
 namespace graft {
 namespace {

@@ -1,3 +1,5 @@
+#include "framework/runtime/cores.h"
+
 #include <algorithm>
 #include <climits>
 #include <fstream>
@@ -7,8 +9,6 @@
 
 #include <omp.h>
 #include <sys/stat.h>
-
-#include <graft/runtime/cores.h>
 
 namespace graft::runtime {
 namespace {

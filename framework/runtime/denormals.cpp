@@ -5,7 +5,7 @@
 #include <pmmintrin.h>
 #endif
 
-#include <graft/runtime/denormals.h>
+#include "framework/runtime/denormals.h"
 
 namespace graft::runtime {
 namespace {

@@ -1,13 +1,15 @@
+#include "framework/runtime/executable.h"
+
 #include <algorithm>
 
-#include <graft/base/error.h>
-#include <graft/base/standard_floats.h>
-#include <graft/ir/visit.h>
-#include <graft/runtime/denormals.h>
-#include <graft/runtime/executable.h>
-#include <graft/runtime/faults.h>
-#include <graft/runtime/sanitizer.h>
-#include <graft/runtime/threads.h>
+#include "framework/base/elements.h"
+#include "framework/base/error.h"
+#include "framework/base/standard_floats.h"
+#include "framework/ir/visit.h"
+#include "framework/runtime/denormals.h"
+#include "framework/runtime/faults.h"
+#include "framework/runtime/sanitizer.h"
+#include "framework/runtime/threads.h"
 
 namespace graft::runtime {
 
@@ -72,18 +74,16 @@ void Executable::run(std::span<const ir::Statement> code) {
       if (sums_under_way_ > 0) replicas_->advance_sums();
     } else if (const auto* loop = statement.as<ir::Loop>()) {
       for (int64_t i = 0; i < loop->count; ++i) {
-        allow(address(loop->counter), element_bytes);
+        allow(address(loop->counter), sizeof(int32_t));
         *static_cast<int32_t*>(address(loop->counter)) =
             static_cast<int32_t>(loop->reversed ? loop->count - 1 - i : i);
         run(loop->body);
       }
     } else if (const auto* when = statement.as<ir::When>()) {
       const void* condition = address(when->condition);
-      allow(condition, element_bytes);
-      const bool is_float = nodes_[when->condition].type == ElementType::f32;
-      if (is_float ? *static_cast<const float*>(condition) != 0
-                   : *static_cast<const int32_t*>(condition) != 0)
-        run(when->body);
+      const ElementType type = nodes_[when->condition].type;
+      allow(condition, size_of(type));
+      if (read_element(type, condition) != 0) run(when->body);
     } else if (const auto* exchange = statement.as<ir::Exchange>()) {
       run(*exchange);
     } else {

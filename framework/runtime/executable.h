@@ -3,8 +3,8 @@
 #include <deque>
 #include <functional>
 
-#include <graft/runtime/communicator.h>
-#include <graft/runtime/kernel.h>
+#include "framework/runtime/communicator.h"
+#include "framework/runtime/kernel.h"
 
 namespace graft::runtime {
 

@@ -1,5 +1,6 @@
-#include <graft/base/error.h>
-#include <graft/runtime/faults.h>
+#include "framework/runtime/faults.h"
+
+#include "framework/base/error.h"
 
 namespace graft::runtime {
 

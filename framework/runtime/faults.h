@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include <graft/ir/node.h>
+#include "framework/ir/node.h"
 
 /// Errors that only a run can find. The interpreter and compiled code word them alike.
 namespace graft::runtime {

@@ -1,7 +1,7 @@
+#include "framework/runtime/forks.h"
+
 #include <omp.h>
 #include <pthread.h>
-
-#include <graft/runtime/forks.h>
 
 namespace graft::runtime {
 namespace {

@@ -1,3 +1,5 @@
+#include "framework/runtime/interpreter.h"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -5,12 +7,12 @@
 #include <map>
 #include <optional>
 
-#include <graft/base/random.h>
-#include <graft/ir/assignment.h>
-#include <graft/ir/integers.h>
-#include <graft/runtime/faults.h>
-#include <graft/runtime/interpreter.h>
-#include <graft/runtime/overflow.h>
+#include "framework/base/elements.h"
+#include "framework/base/random.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/integers.h"
+#include "framework/runtime/faults.h"
+#include "framework/runtime/overflow.h"
 
 namespace graft::runtime {
 namespace {
@@ -53,7 +55,7 @@ class Interpreter {
 
  private:
   void execute(const Block& block, const Frame& frame) { run(block.body, &frame); }
-  void execute(const Section& section, const Frame& frame) { run(section.body, &frame); }
+  void execute(const ir::Section& section, const Frame& frame) { run(section.body, &frame); }
   void execute(const Lazy& lazy, const Frame& frame) { run(lazy.force(), &frame); }
   static void execute(const Function& /*definition*/, const Frame& /*frame*/) {}
 
@@ -106,7 +108,7 @@ class Interpreter {
     const NodeId node = assignment.target.node;
     const AccumulatorInfo& accumulator = accumulator_info(assignment.accumulator);
     const auto accumulate = op_info(accumulator.op).apply;
-    const bool is_integer = nodes_[node].type == ElementType::i32;
+    const bool is_integer = holds_integers(nodes_[node].type);
     // Writing to a copy keeps the right side as it was before the statement.
     const bool needs_copy = reads(assignment, node);
     Values copy = needs_copy ? array(node) : Values{};
@@ -240,18 +242,11 @@ void interpret(const Program& program, PerNode<Values>& memory, Precision precis
 }
 
 Values widen(const Node& node, const void* memory) {
-  const auto from = [&](const auto* elements) { return Values(elements, elements + node.elements()); };
-  return node.type == ElementType::f32 ? from(static_cast<const float*>(memory))
-                                       : from(static_cast<const int32_t*>(memory));
+  return read_elements<double>(node.type, memory, node.elements());
 }
 
 void narrow(const Node& node, const Values& values, void* memory) {
-  if (node.type == ElementType::f32) {
-    std::ranges::transform(values, static_cast<float*>(memory),
-                           [](double value) { return static_cast<float>(value); });
-  } else {
-    std::ranges::transform(values, static_cast<int32_t*>(memory), to_integer);
-  }
+  write_elements<double>(node.type, memory, values);
 }
 
 }  // namespace graft::runtime

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/ir/code.h>
-#include <graft/runtime/communicator.h>
+#include "framework/ir/code.h"
+#include "framework/runtime/communicator.h"
 
 namespace graft::runtime {
 

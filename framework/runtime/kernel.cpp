@@ -1,14 +1,15 @@
+#include "framework/runtime/kernel.h"
+
 #include <algorithm>
 #include <chrono>
 #include <numeric>
 #include <utility>
 
-#include <graft/ir/rows.h>
-#include <graft/ir/visit.h>
-#include <graft/runtime/buffer.h>
-#include <graft/runtime/denormals.h>
-#include <graft/runtime/kernel.h>
-#include <graft/runtime/threads.h>
+#include "framework/ir/rows.h"
+#include "framework/ir/visit.h"
+#include "framework/runtime/buffer.h"
+#include "framework/runtime/denormals.h"
+#include "framework/runtime/threads.h"
 
 namespace graft::runtime {
 

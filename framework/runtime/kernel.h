@@ -2,8 +2,8 @@
 
 #include <exception>
 
-#include <graft/runtime/fork_ledger.h>
-#include <graft/runtime/section.h>
+#include "framework/runtime/fork_ledger.h"
+#include "framework/runtime/section.h"
 
 namespace graft::runtime {
 

@@ -1,11 +1,12 @@
+#include "framework/runtime/nests.h"
+
 #include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
 #include <utility>
 
-#include <graft/ir/assignment.h>
-#include <graft/runtime/nests.h>
+#include "framework/ir/assignment.h"
 
 namespace graft::runtime {
 namespace {

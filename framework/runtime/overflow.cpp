@@ -1,8 +1,9 @@
+#include "framework/runtime/overflow.h"
+
 #include <cmath>
 
-#include <graft/base/error.h>
-#include <graft/ir/integers.h>
-#include <graft/runtime/overflow.h>
+#include "framework/base/error.h"
+#include "framework/ir/integers.h"
 
 namespace graft::runtime {
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include <graft/ir/node.h>
-#include <graft/ir/op.h>
+#include "framework/ir/node.h"
+#include "framework/ir/op.h"
 
 /// An integer result that i32 cannot hold is an error, in the interpreter and in compiled code alike.
 namespace graft::runtime {

@@ -1,10 +1,11 @@
+#include "framework/runtime/overrun_guard.h"
+
 #include <array>
 #include <cstring>
 
-#include <graft/base/error.h>
-#include <graft/base/text.h>
-#include <graft/runtime/buffer.h>
-#include <graft/runtime/overrun_guard.h>
+#include "framework/base/error.h"
+#include "framework/base/text.h"
+#include "framework/runtime/buffer.h"
 
 namespace graft::runtime {
 

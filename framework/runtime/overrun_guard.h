@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include <graft/ir/code.h>
+#include "framework/ir/code.h"
 
 namespace graft::runtime {
 

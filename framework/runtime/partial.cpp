@@ -1,25 +1,27 @@
+#include "framework/runtime/partial.h"
+
 #include <algorithm>
 
-#include <graft/runtime/buffer.h>
-#include <graft/runtime/partial.h>
-#include <graft/runtime/vector/tile_ops.h>
+#include "framework/base/elements.h"
+#include "framework/cpu/vector/tile_ops.h"
+#include "framework/runtime/buffer.h"
 
 namespace graft::runtime {
 
 void fill_neutral(const Memory& memory, ElementType type, ir::Accumulator accumulator, int64_t address,
                   int64_t count) {
   const double neutral = ir::accumulator_info(accumulator).neutral;
-  if (type == ElementType::f32 && neutral != 0) {
-    std::fill_n(memory.at<float>(address), count, static_cast<float>(neutral));
-  } else if (neutral != 0) {
-    std::fill_n(memory.at<int32_t>(address), count, ir::to_integer(neutral));
+  const int64_t size = size_of(type);
+  std::byte* first = static_cast<std::byte*>(memory.data) + (address - memory.first) * size;
+  if (neutral == 0) {
+    std::fill_n(first, count * size, std::byte{0});
   } else {
-    std::fill_n(reinterpret_cast<std::byte*>(memory.at<float>(address)), count * element_bytes, std::byte{0});
+    fill_elements(type, first, count, neutral);
   }
 }
 
 int64_t Partial::bytes() const {
-  return round_up(elements * element_bytes, alignment) * (slices_per_total > 0 ? 3 : 1);
+  return round_up(elements * size_of(ElementType::f32), alignment) * (slices_per_total > 0 ? 3 : 1);
 }
 
 double* Partial::total(std::byte* workspace) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/runtime/stage.h>
+#include "framework/runtime/stage.h"
 
 namespace graft::runtime {
 

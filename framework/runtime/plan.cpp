@@ -1,8 +1,9 @@
+#include "framework/runtime/plan.h"
+
 #include <algorithm>
 #include <format>
 
-#include <graft/base/text.h>
-#include <graft/runtime/plan.h>
+#include "framework/base/text.h"
 
 namespace graft {
 namespace {

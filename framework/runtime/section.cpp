@@ -1,15 +1,16 @@
+#include "framework/runtime/section.h"
+
 #include <algorithm>
 #include <chrono>
 
-#include <graft/ir/assignment.h>
-#include <graft/ir/printer.h>
-#include <graft/ir/rows.h>
-#include <graft/runtime/allocator.h>
-#include <graft/runtime/buffer.h>
-#include <graft/runtime/faults.h>
-#include <graft/runtime/overflow.h>
-#include <graft/runtime/sanitizer.h>
-#include <graft/runtime/section.h>
+#include "framework/ir/assignment.h"
+#include "framework/ir/printer.h"
+#include "framework/ir/rows.h"
+#include "framework/runtime/allocator.h"
+#include "framework/runtime/buffer.h"
+#include "framework/runtime/faults.h"
+#include "framework/runtime/overflow.h"
+#include "framework/runtime/sanitizer.h"
 
 namespace graft::runtime {
 namespace {
@@ -50,8 +51,8 @@ StageInfo describe_stage(const Nest& nest, const Stage& stage, const std::set<No
   std::set<NodeId> written = unstored;
   const auto note = [&](NodeId node, std::vector<std::string>& names, const std::string& suffix) {
     names.push_back(name_of(nodes, node) + suffix);
-    info.bytes +=
-        static_cast<double>(std::min(nodes[node].elements(), ir::product(first.space)) * element_bytes);
+    info.bytes += static_cast<double>(std::min(nodes[node].elements(), ir::product(first.space)) *
+                                      size_of(nodes[node].type));
   };
   for (const Assignment& assignment : nest) {
     for_each_read(assignment, [&](const ir::Access& access) {
@@ -220,7 +221,7 @@ StageContext Section::enter(const Call& call, const PartContext& context, int64_
         break;
       case Operand::Home::local:
         table[i] = {context.passing + each.offset, first_row * each.row_elements};
-        allow(context.passing + each.offset, slice_rows_ * each.row_elements * element_bytes);
+        allow(context.passing + each.offset, slice_rows_ * each.row_elements * size_of(ElementType::f32));
         break;
       case Operand::Home::partial:
         table[i] = {context.lasting + each.offset};

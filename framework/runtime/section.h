@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include <graft/base/rounding.h>
-#include <graft/runtime/partial.h>
-#include <graft/runtime/plan.h>
-#include <graft/runtime/stage_cache.h>
+#include "framework/base/rounding.h"
+#include "framework/runtime/partial.h"
+#include "framework/runtime/plan.h"
+#include "framework/runtime/stage_cache.h"
 
 namespace graft::runtime {
 

@@ -1,4 +1,4 @@
-#include <graft/runtime/stage.h>
+#include "framework/runtime/stage.h"
 
 namespace graft::runtime {
 namespace {

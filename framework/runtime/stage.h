@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include <graft/ir/code.h>
+#include "framework/ir/code.h"
 
 namespace graft::runtime {
 

@@ -1,13 +1,14 @@
+#include "framework/runtime/stage_cache.h"
+
 #include <map>
 
-#include <graft/ir/printer.h>
-#include <graft/ir/visit.h>
-#include <graft/runtime/onednn/stages.h>
-#include <graft/runtime/sanitizer.h>
-#include <graft/runtime/stage_cache.h>
-#include <graft/runtime/threads.h>
-#include <graft/runtime/vector/tile_stage.h>
-#include <graft/runtime/x64/machine_code_stage.h>
+#include "framework/cpu/onednn/stages.h"
+#include "framework/cpu/vector/tile_stage.h"
+#include "framework/cpu/x64/machine_code_stage.h"
+#include "framework/ir/printer.h"
+#include "framework/ir/visit.h"
+#include "framework/runtime/sanitizer.h"
+#include "framework/runtime/threads.h"
 
 namespace graft::runtime {
 namespace {

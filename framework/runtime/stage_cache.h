@@ -3,8 +3,8 @@
 #include <set>
 #include <unordered_map>
 
-#include <graft/runtime/nests.h>
-#include <graft/runtime/stage.h>
+#include "framework/runtime/nests.h"
+#include "framework/runtime/stage.h"
 
 namespace graft::runtime {
 

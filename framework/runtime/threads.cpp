@@ -1,12 +1,13 @@
+#include "framework/runtime/threads.h"
+
 #include <algorithm>
 #include <cstdlib>
 
 #include <omp.h>
 
-#include <graft/base/error.h>
-#include <graft/base/text.h>
-#include <graft/runtime/cores.h>
-#include <graft/runtime/threads.h>
+#include "framework/base/error.h"
+#include "framework/base/text.h"
+#include "framework/runtime/cores.h"
 
 namespace graft::runtime {
 namespace {

@@ -1,10 +1,11 @@
+#include "framework/shape/alignment.h"
+
 #include <algorithm>
 #include <cstdint>
 #include <tuple>
 #include <utility>
 
-#include <graft/base/text.h>
-#include <graft/shape/alignment.h>
+#include "framework/base/text.h"
 
 namespace graft::shape {
 namespace {

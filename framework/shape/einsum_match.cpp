@@ -1,6 +1,6 @@
-#include <algorithm>
+#include "framework/shape/einsum_match.h"
 
-#include <graft/shape/einsum_match.h>
+#include <algorithm>
 
 namespace graft::shape {
 namespace {

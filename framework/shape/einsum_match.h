@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/shape/logic.h>
+#include "framework/shape/logic.h"
 
 namespace graft::shape {
 

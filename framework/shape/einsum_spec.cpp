@@ -1,12 +1,13 @@
+#include "framework/shape/einsum_spec.h"
+
 #include <cctype>
 #include <charconv>
 #include <map>
 #include <set>
 #include <utility>
 
-#include <graft/base/error.h>
-#include <graft/base/text.h>
-#include <graft/shape/einsum_spec.h>
+#include "framework/base/error.h"
+#include "framework/base/text.h"
 
 namespace graft::shape {
 namespace {

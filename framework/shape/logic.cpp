@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include <graft/shape/alignment.h>
-#include <graft/shape/einsum_match.h>
+#include "framework/shape/alignment.h"
+#include "framework/shape/einsum_match.h"
 
 namespace graft::shape {
 namespace {

@@ -4,9 +4,9 @@
 #include <functional>
 #include <span>
 
-#include <graft/ir/access.h>
-#include <graft/shape/einsum_spec.h>
-#include <graft/shape/shape.h>
+#include "framework/ir/access.h"
+#include "framework/shape/einsum_spec.h"
+#include "framework/shape/shape.h"
 
 namespace graft::shape {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/shape/size.h>
+#include "framework/shape/size.h"
 
 namespace graft {
 

@@ -1,8 +1,9 @@
+#include "framework/shape/shape.h"
+
 #include <algorithm>
 
-#include <graft/base/error.h>
-#include <graft/base/text.h>
-#include <graft/shape/shape.h>
+#include "framework/base/error.h"
+#include "framework/base/text.h"
 
 namespace graft {
 

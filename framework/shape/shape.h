@@ -2,7 +2,7 @@
 
 #include <initializer_list>
 
-#include <graft/shape/size.h>
+#include "framework/shape/size.h"
 
 namespace graft {
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <iterator>
 
-#include <graft/base/error.h>
-#include <graft/base/text.h>
-#include <graft/shape/monomial.h>
+#include "framework/base/error.h"
+#include "framework/base/text.h"
+#include "framework/shape/monomial.h"
 
 namespace graft {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include <graft/base/copied_on_move.h>
+#include "framework/base/copied_on_move.h"
 
 namespace graft {
 

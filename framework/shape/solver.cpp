@@ -1,9 +1,10 @@
+#include "framework/shape/solver.h"
+
 #include <algorithm>
 #include <format>
 #include <set>
 
-#include <graft/base/error.h>
-#include <graft/shape/solver.h>
+#include "framework/base/error.h"
 
 namespace graft::shape {
 namespace {

@@ -3,9 +3,9 @@
 #include <functional>
 #include <unordered_set>
 
-#include <graft/base/id_table.h>
-#include <graft/base/text.h>
-#include <graft/shape/logic.h>
+#include "framework/base/id_table.h"
+#include "framework/base/text.h"
+#include "framework/shape/logic.h"
 
 namespace graft::shape {
 

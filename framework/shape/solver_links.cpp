@@ -1,7 +1,7 @@
 // What ties the solver's shapes and constraints together, and freeing those that are no longer needed.
 #include <vector>
 
-#include <graft/shape/solver.h>
+#include "framework/shape/solver.h"
 
 namespace graft::shape {
 

@@ -1,12 +1,13 @@
+#include "framework/tensor/check_gradients.h"
+
 #include <cmath>
 #include <format>
 
-#include <graft/base/error.h>
-#include <graft/base/random.h>
-#include <graft/base/standard_floats.h>
-#include <graft/tensor/check_gradients.h>
-#include <graft/tensor/detail/bind.h>
-#include <graft/tensor/detail/reach.h>
+#include "framework/base/error.h"
+#include "framework/base/random.h"
+#include "framework/base/standard_floats.h"
+#include "framework/tensor/detail/bind.h"
+#include "framework/tensor/detail/reach.h"
 
 namespace graft {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/tensor/routine.h>
+#include "framework/tensor/routine.h"
 
 namespace graft {
 

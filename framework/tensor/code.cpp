@@ -1,5 +1,5 @@
-#include <graft/base/error.h>
-#include <graft/tensor/detail/reach.h>
+#include "framework/base/error.h"
+#include "framework/tensor/detail/reach.h"
 
 namespace graft {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include <graft/tensor/place.h>
+#include "framework/tensor/place.h"
 
 namespace graft {
 

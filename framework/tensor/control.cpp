@@ -1,5 +1,5 @@
-#include <graft/base/error.h>
-#include <graft/tensor/detail/state.h>
+#include "framework/base/error.h"
+#include "framework/tensor/detail/state.h"
 
 namespace graft {
 namespace {

@@ -1,10 +1,10 @@
 #include <limits>
 
-#include <graft/base/error.h>
-#include <graft/base/random.h>
-#include <graft/ir/integers.h>
-#include <graft/tensor/detail/state.h>
-#include <graft/tensor/detail/term_types.h>
+#include "framework/base/error.h"
+#include "framework/base/random.h"
+#include "framework/ir/integers.h"
+#include "framework/tensor/detail/state.h"
+#include "framework/tensor/detail/term_types.h"
 
 namespace graft {
 namespace {
@@ -39,7 +39,7 @@ Indices iterate(const Sizes& extents) {
 Index lookup(const Place& element) {
   detail::Ref ref = Internals::left(element).ref;
   const std::string name = Internals::state(ref.tensor)->describe(ref.id());
-  if (ref.tensor.type() != ElementType::i32) throw Error(text("lookup: ", name, " holds no integers"));
+  if (holds_floats(ref.tensor.type())) throw Error(text("lookup: ", name, " holds no integers"));
   if (element.shape().elements() != 1) {
     throw Error(text("lookup: ", name, " still has the axes ", to_string(element.shape()), ": index them"));
   }

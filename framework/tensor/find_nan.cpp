@@ -1,10 +1,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include <graft/base/error.h>
-#include <graft/ir/assignment.h>
-#include <graft/ir/printer.h>
-#include <graft/tensor/detail/routine_state.h>
+#include "framework/base/elements.h"
+#include "framework/base/error.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/printer.h"
+#include "framework/tensor/detail/routine_state.h"
 
 namespace graft {
 namespace {
@@ -19,9 +20,9 @@ Health health_of(double value) {
 }
 
 Health health_of(const ir::Node& node, const void* memory) {
-  if (node.type != ElementType::f32) return Health::finite;
+  if (holds_integers(node.type)) return Health::finite;
   Health worst = Health::finite;
-  for (const float value : std::span(static_cast<const float*>(memory), static_cast<size_t>(node.elements())))
+  for (const float value : read_elements<float>(node.type, memory, node.elements()))
     worst = std::max(worst, health_of(value));
   return worst;
 }

@@ -1,6 +1,6 @@
-#include <graft/base/error.h>
-#include <graft/ir/access.h>
-#include <graft/tensor/tensor.h>
+#include "framework/base/error.h"
+#include "framework/ir/access.h"
+#include "framework/tensor/tensor.h"
 
 namespace graft {
 namespace {
@@ -41,9 +41,8 @@ std::string format_tensor(const std::string& name, const Shape& shape, std::span
 }
 
 std::string to_string(const Tensor& tensor) {
-  if (tensor.type() == ElementType::i32)
-    return format_tensor(tensor.name(), tensor.shape(), tensor.integers());
-  return format_tensor(tensor.name(), tensor.shape(), tensor.floats());
+  if (holds_integers(tensor.type())) return format_tensor(tensor.name(), tensor.shape(), tensor.integers());
+  return format_tensor(tensor.name(), tensor.shape(), tensor.read());
 }
 
 }  // namespace graft

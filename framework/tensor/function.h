@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/tensor/code.h>
+#include "framework/tensor/code.h"
 
 namespace graft {
 

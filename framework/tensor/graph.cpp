@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include <graft/base/error.h>
-#include <graft/tensor/detail/record.h>
+#include "framework/base/error.h"
+#include "framework/tensor/detail/record.h"
 
 namespace graft {
 namespace {
@@ -27,8 +27,8 @@ std::vector<Tensor> tensors_where(GraphState& state, const Keep& keep) {
 
 Tensor add_constant(GraphState& state, const Shape& shape, ElementType type, std::span<const std::byte> bytes,
                     Where where) {
-  if (shape.elements() * element_bytes != bytes.size()) {
-    throw Error(text("the constant at ", to_string(where), " has ", std::ssize(bytes) / element_bytes,
+  if (shape.elements() * size_of(type) != bytes.size()) {
+    throw Error(text("the constant at ", to_string(where), " has ", std::ssize(bytes) / size_of(type),
                      " values for the shape ", to_string(shape)));
   }
   const Tensor tensor = state.add({.kind = TensorKind::constant,

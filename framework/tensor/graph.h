@@ -1,10 +1,10 @@
 #pragma once
 
-#include <graft/runtime/communicator.h>
-#include <graft/tensor/function.h>
-#include <graft/tensor/init.h>
-#include <graft/tensor/literal.h>
-#include <graft/tensor/routine.h>
+#include "framework/runtime/communicator.h"
+#include "framework/tensor/function.h"
+#include "framework/tensor/init.h"
+#include "framework/tensor/literal.h"
+#include "framework/tensor/routine.h"
 
 namespace graft {
 

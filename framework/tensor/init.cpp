@@ -1,14 +1,15 @@
+#include "framework/tensor/init.h"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <numbers>
 
-#include <graft/base/error.h>
-#include <graft/base/text.h>
-#include <graft/runtime/vector/tile_ops.h>
-#include <graft/tensor/detail/constant_init.h>
-#include <graft/tensor/detail/uniform_range.h>
-#include <graft/tensor/init.h>
+#include "framework/base/error.h"
+#include "framework/base/text.h"
+#include "framework/cpu/vector/tile_ops.h"
+#include "framework/tensor/detail/constant_init.h"
+#include "framework/tensor/detail/uniform_range.h"
 
 namespace graft::init {
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <span>
 
-#include <graft/shape/shape.h>
+#include "framework/shape/shape.h"
 
 namespace graft {
 

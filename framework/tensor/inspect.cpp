@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include <graft/base/error.h>
-#include <graft/ir/assignment.h>
-#include <graft/ir/printer.h>
-#include <graft/tensor/detail/routine_state.h>
+#include "framework/base/error.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/printer.h"
+#include "framework/tensor/detail/routine_state.h"
 
 namespace graft {
 namespace {

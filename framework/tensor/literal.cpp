@@ -1,6 +1,7 @@
-#include <graft/base/error.h>
-#include <graft/base/text.h>
-#include <graft/tensor/literal.h>
+#include "framework/tensor/literal.h"
+
+#include "framework/base/error.h"
+#include "framework/base/text.h"
 
 namespace graft {
 

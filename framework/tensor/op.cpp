@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <set>
 
-#include <graft/base/error.h>
-#include <graft/tensor/detail/derive.h>
-#include <graft/tensor/detail/lower.h>
-#include <graft/tensor/detail/record.h>
+#include "framework/base/error.h"
+#include "framework/tensor/detail/derive.h"
+#include "framework/tensor/detail/lower.h"
+#include "framework/tensor/detail/record.h"
 
 namespace graft {
 namespace {
@@ -175,7 +175,7 @@ class OpBuilder {
   bool is_pointwise() const { return !spec_.shape && spec_.logic == "."; }
 
   bool is_differentiable(const TensorRecord& record) const {
-    const bool may_be = spec_.type == ElementType::f32 && state_.is_differentiable();
+    const bool may_be = holds_floats(spec_.type) && state_.is_differentiable();
     if (spec_.grad == GradSpec::require && !may_be)
       fail("neither integers nor tensors inside assignment code can have a gradient");
     if (spec_.grad != GradSpec::if_needed) return spec_.grad == GradSpec::require;

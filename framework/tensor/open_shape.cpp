@@ -1,7 +1,8 @@
+#include "framework/tensor/open_shape.h"
+
 #include <utility>
 
-#include <graft/tensor/detail/state.h>
-#include <graft/tensor/open_shape.h>
+#include "framework/tensor/detail/state.h"
 
 namespace graft {
 

@@ -1,5 +1,5 @@
-#include <graft/base/error.h>
-#include <graft/tensor/detail/record.h>
+#include "framework/base/error.h"
+#include "framework/tensor/detail/record.h"
 
 namespace graft {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/tensor/expr.h>
+#include "framework/tensor/expr.h"
 
 namespace graft {
 

@@ -1,11 +1,12 @@
 #include <algorithm>
 #include <set>
 
-#include <graft/base/error.h>
-#include <graft/runtime/forks.h>
-#include <graft/tensor/detail/free_unreachable.h>
-#include <graft/tensor/detail/mentions.h>
-#include <graft/tensor/detail/routine_state.h>
+#include "framework/base/elements.h"
+#include "framework/base/error.h"
+#include "framework/runtime/forks.h"
+#include "framework/tensor/detail/free_unreachable.h"
+#include "framework/tensor/detail/mentions.h"
+#include "framework/tensor/detail/routine_state.h"
 
 namespace graft {
 namespace {
@@ -157,7 +158,7 @@ Routine::State::Result Routine::State::result(const Tensor& tensor, Field field)
   const detail::TensorId id = graph->id_of(tensor);
   if (graph->tensors[id].stored != nullptr) {
     const std::span<std::byte> bytes = graph->memory(id, field);
-    return {bytes.data(), bytes.size() / element_bytes};
+    return {bytes.data(), bytes.size() / size_of(tensor.type())};
   }
   const auto name = [&] { return text(field == Field::grad ? "the gradient of " : "", graph->describe(id)); };
   if (!has_results) throw Error(text(name(), " cannot be read: the routine has not finished a run"));
@@ -184,8 +185,8 @@ std::span<const int32_t> Routine::integers(const Tensor& tensor) const {
 }
 
 std::vector<float> Routine::read(const Tensor& tensor) const {
-  const auto copy = [](auto values) { return std::vector<float>(values.begin(), values.end()); };
-  return tensor.type() == ElementType::f32 ? copy(floats(tensor)) : copy(integers(tensor));
+  const auto [data, count] = state().result(tensor, Field::value);
+  return read_elements<float>(tensor.type(), data, static_cast<int64_t>(count));
 }
 
 std::vector<float> Routine::read_grad(const Tensor& tensor) const {
@@ -195,12 +196,9 @@ std::vector<float> Routine::read_grad(const Tensor& tensor) const {
 }
 
 double Routine::item(const Tensor& tensor) const {
-  const auto only = [&](auto values) -> double {
-    if (values.size() != 1)
-      throw Error(text('\'', tensor.name(), "' has ", values.size(), " elements, not one"));
-    return values[0];
-  };
-  return tensor.type() == ElementType::f32 ? only(floats(tensor)) : only(integers(tensor));
+  const auto [data, count] = state().result(tensor, Field::value);
+  if (count != 1) throw Error(text('\'', tensor.name(), "' has ", count, " elements, not one"));
+  return read_element(tensor.type(), data);
 }
 
 std::vector<int64_t> Routine::dims(const Tensor& tensor) const {
@@ -215,7 +213,7 @@ std::string Routine::to_string(const Tensor& tensor) const {
     }
     return format_tensor(tensor.name(), shape, values);
   };
-  return tensor.type() == ElementType::f32 ? format(floats(tensor)) : format(integers(tensor));
+  return holds_floats(tensor.type()) ? format(read(tensor)) : format(integers(tensor));
 }
 
 std::vector<float> evaluate(const Tensor& tensor, Bindings bindings) {

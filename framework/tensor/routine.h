@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include <graft/runtime/plan.h>
-#include <graft/tensor/code.h>
+#include "framework/runtime/plan.h"
+#include "framework/tensor/code.h"
 
 namespace graft {
 

@@ -1,9 +1,10 @@
+#include "framework/tensor/scan.h"
+
 #include <algorithm>
 #include <set>
 
-#include <graft/base/error.h>
-#include <graft/tensor/detail/reach.h>
-#include <graft/tensor/scan.h>
+#include "framework/base/error.h"
+#include "framework/tensor/detail/reach.h"
 
 namespace graft {
 namespace {
@@ -102,7 +103,7 @@ class Scanner {
     const Tensor variable =
         state_.add_variable(role, named_by, like.shape().inserted(axis, length), like.type(), where_);
     TensorRecord& record = state_.tensors[Internals::id(variable)];
-    record.has_grad = is_differentiable_ && like.type() == ElementType::f32;
+    record.has_grad = is_differentiable_ && holds_floats(like.type());
     return variable;
   }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/tensor/op.h>
+#include "framework/tensor/op.h"
 
 namespace graft {
 

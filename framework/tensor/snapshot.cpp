@@ -1,7 +1,8 @@
+#include "framework/tensor/snapshot.h"
+
 #include <algorithm>
 
-#include <graft/base/error.h>
-#include <graft/tensor/snapshot.h>
+#include "framework/base/error.h"
 
 namespace graft {
 namespace {

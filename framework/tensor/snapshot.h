@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include <graft/tensor/graph.h>
+#include "framework/tensor/graph.h"
 
 namespace graft {
 

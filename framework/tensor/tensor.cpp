@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include <graft/base/error.h>
-#include <graft/tensor/detail/state.h>
+#include "framework/base/elements.h"
+#include "framework/base/error.h"
+#include "framework/tensor/detail/state.h"
 
 namespace graft {
 namespace {
@@ -99,8 +100,7 @@ std::span<int32_t> Tensor::integers() const {
 std::span<float> Tensor::grad_floats() const { return elements<float>(*this, Field::grad, ElementType::f32); }
 
 std::vector<float> Tensor::read() const {
-  const auto copy = [](auto values) { return std::vector<float>(values.begin(), values.end()); };
-  return type() == ElementType::f32 ? copy(floats()) : copy(integers());
+  return read_elements<float>(type(), bytes().data(), std::ssize(bytes()) / size_of(type()));
 }
 
 std::vector<float> Tensor::read_grad() const {
@@ -109,16 +109,17 @@ std::vector<float> Tensor::read_grad() const {
 }
 
 void Tensor::write(std::span<const float> values) const {
-  if (values.size() != floats().size()) {
-    throw Error(text(describe(*this), " has ", floats().size(), " elements, but got ", values.size()));
-  }
-  std::ranges::copy(values, floats().begin());
+  if (holds_integers(type())) throw Error(text(describe(*this), " holds integers"));
+  const int64_t count = std::ssize(bytes()) / size_of(type());
+  if (std::ssize(values) != count)
+    throw Error(text(describe(*this), " has ", count, " elements, but got ", values.size()));
+  write_elements(type(), bytes().data(), values);
 }
 
 double Tensor::item() const {
-  if (std::ssize(bytes()) != element_bytes)
+  if (std::ssize(bytes()) != size_of(type()))
     throw Error(text(describe(*this), " has not exactly one element"));
-  return type() == ElementType::f32 ? static_cast<double>(floats()[0]) : integers()[0];
+  return read_element(type(), bytes().data());
 }
 
 void Tensor::fill(double value) const { Internals::state(*this)->fill(id_, bytes(), value); }

@@ -4,10 +4,10 @@
 #include <memory>
 #include <span>
 
-#include <graft/base/copied_on_move.h>
-#include <graft/base/element_type.h>
-#include <graft/base/text.h>
-#include <graft/shape/shape.h>
+#include "framework/base/copied_on_move.h"
+#include "framework/base/element_type.h"
+#include "framework/base/text.h"
+#include "framework/shape/shape.h"
 
 namespace graft {
 

@@ -1,10 +1,11 @@
+#include "models/data/array_dataset.h"
+
 #include <algorithm>
 #include <array>
 
-#include <graft/base/error.h>
-#include <graft/base/text.h>
-#include <graft/io/dims.h>
-#include <graft/models/data/array_dataset.h>
+#include "framework/base/error.h"
+#include "framework/base/text.h"
+#include "framework/io/dims.h"
 
 namespace graft {
 namespace {

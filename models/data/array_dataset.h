@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include <graft/io/array.h>
-#include <graft/io/metadata.h>
-#include <graft/models/data/dataset.h>
+#include "framework/io/array.h"
+#include "framework/io/metadata.h"
+#include "models/data/dataset.h"
 
 namespace graft {
 

@@ -1,10 +1,11 @@
+#include "models/data/batch.h"
+
 #include <algorithm>
 
-#include <graft/base/error.h>
-#include <graft/base/text.h>
-#include <graft/io/dims.h>
-#include <graft/models/data/batch.h>
-#include <graft/models/data/dataset.h>
+#include "framework/base/error.h"
+#include "framework/base/text.h"
+#include "framework/io/dims.h"
+#include "models/data/dataset.h"
 
 namespace graft {
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include <graft/base/element_type.h>
+#include "framework/base/element_type.h"
 
 namespace graft {
 

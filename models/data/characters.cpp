@@ -1,10 +1,11 @@
+#include "models/data/characters.h"
+
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 
-#include <graft/io/file_error.h>
-#include <graft/io/unicode.h>
-#include <graft/models/data/characters.h>
+#include "framework/io/file_error.h"
+#include "framework/io/unicode.h"
 
 namespace graft {
 

@@ -1,9 +1,10 @@
+#include "models/data/crop_and_flip.h"
+
 #include <algorithm>
 
-#include <graft/base/error.h>
-#include <graft/base/random.h>
-#include <graft/base/text.h>
-#include <graft/models/data/crop_and_flip.h>
+#include "framework/base/error.h"
+#include "framework/base/random.h"
+#include "framework/base/text.h"
 
 namespace graft {
 namespace {

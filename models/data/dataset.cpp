@@ -1,6 +1,7 @@
-#include <graft/base/error.h>
-#include <graft/base/text.h>
-#include <graft/models/data/dataset.h>
+#include "models/data/dataset.h"
+
+#include "framework/base/error.h"
+#include "framework/base/text.h"
 
 namespace graft {
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include <graft/models/data/batch.h>
+#include "models/data/batch.h"
 
 namespace graft {
 

@@ -1,10 +1,11 @@
+#include "models/data/open_data.h"
+
 #include <filesystem>
 
-#include <graft/base/standard_floats.h>
-#include <graft/io/file_error.h>
-#include <graft/io/unicode.h>
-#include <graft/models/data/open_data.h>
-#include <graft/models/data/sources/sources.h>
+#include "framework/base/standard_floats.h"
+#include "framework/io/file_error.h"
+#include "framework/io/unicode.h"
+#include "models/data/detail/sources.h"
 
 namespace graft {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include <graft/io/metadata.h>
-#include <graft/models/data/dataset.h>
+#include "framework/io/metadata.h"
+#include "models/data/dataset.h"
 
 namespace graft {
 

@@ -1,12 +1,13 @@
+#include "models/data/predictions.h"
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
 
-#include <graft/base/error.h>
-#include <graft/base/text.h>
-#include <graft/io/csv.h>
-#include <graft/models/data/predictions.h>
+#include "framework/base/error.h"
+#include "framework/base/text.h"
+#include "framework/io/csv.h"
 
 namespace graft {
 namespace {

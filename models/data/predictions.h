@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include <graft/io/metadata.h>
+#include "framework/io/metadata.h"
 
 // Predictions as CSV, in the user's own labels and units. Text stays text in a spreadsheet.
 

@@ -1,11 +1,12 @@
+#include "models/data/sample_order.h"
+
 #include <algorithm>
 #include <bit>
 #include <utility>
 
-#include <graft/base/error.h>
-#include <graft/base/random.h>
-#include <graft/base/text.h>
-#include <graft/models/data/sample_order.h>
+#include "framework/base/error.h"
+#include "framework/base/random.h"
+#include "framework/base/text.h"
 
 namespace graft {
 namespace {

@@ -1,10 +1,11 @@
+#include "models/data/spirals.h"
+
 #include <cmath>
 #include <numbers>
 
-#include <graft/base/error.h>
-#include <graft/base/random.h>
-#include <graft/models/data/array_dataset.h>
-#include <graft/models/data/spirals.h>
+#include "framework/base/error.h"
+#include "framework/base/random.h"
+#include "models/data/array_dataset.h"
 
 namespace graft {
 

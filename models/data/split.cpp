@@ -1,12 +1,13 @@
+#include "models/data/split.h"
+
 #include <algorithm>
 #include <cmath>
 
-#include <graft/base/error.h>
-#include <graft/base/random.h>
-#include <graft/base/text.h>
-#include <graft/models/data/sample_order.h>
-#include <graft/models/data/split.h>
-#include <graft/models/data/subset.h>
+#include "framework/base/error.h"
+#include "framework/base/random.h"
+#include "framework/base/text.h"
+#include "models/data/sample_order.h"
+#include "models/data/subset.h"
 
 namespace graft {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include <graft/models/data/dataset.h>
+#include "models/data/dataset.h"
 
 namespace graft {
 

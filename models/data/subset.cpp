@@ -1,4 +1,4 @@
-#include <graft/models/data/subset.h>
+#include "models/data/subset.h"
 
 namespace graft {
 

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
-#include <graft/base/copied_on_move.h>
-#include <graft/models/data/dataset.h>
+#include "framework/base/copied_on_move.h"
+#include "models/data/dataset.h"
 
 namespace graft {
 

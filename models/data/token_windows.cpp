@@ -1,9 +1,10 @@
+#include "models/data/token_windows.h"
+
 #include <algorithm>
 
-#include <graft/base/random.h>
-#include <graft/io/dims.h>
-#include <graft/io/file_error.h>
-#include <graft/models/data/token_windows.h>
+#include "framework/base/random.h"
+#include "framework/io/dims.h"
+#include "framework/io/file_error.h"
 
 namespace graft {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 
-#include <graft/io/array.h>
-#include <graft/models/data/dataset.h>
+#include "framework/io/array.h"
+#include "models/data/dataset.h"
 
 namespace graft {
 

@@ -1,5 +1,6 @@
-#include <graft/models/layers/conv.h>
-#include <graft/optim/option_checks.h>
+#include "models/layers/conv.h"
+
+#include "optim/option_checks.h"
 
 namespace graft {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/ops/conv.h>
-#include <graft/tensor/graph.h>
+#include "framework/tensor/graph.h"
+#include "ops/conv.h"
 
 namespace graft {
 

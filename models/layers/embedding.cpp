@@ -1,6 +1,7 @@
-#include <graft/models/layers/embedding.h>
-#include <graft/ops/gather.h>
-#include <graft/optim/option_checks.h>
+#include "models/layers/embedding.h"
+
+#include "ops/gather.h"
+#include "optim/option_checks.h"
 
 namespace graft {
 

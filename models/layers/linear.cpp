@@ -1,8 +1,9 @@
-#include <graft/models/layers/linear.h>
-#include <graft/ops/arithmetic.h>
-#include <graft/ops/einsum.h>
-#include <graft/ops/linear.h>
-#include <graft/optim/option_checks.h>
+#include "models/layers/linear.h"
+
+#include "ops/arithmetic.h"
+#include "ops/einsum.h"
+#include "ops/linear.h"
+#include "optim/option_checks.h"
 
 namespace graft {
 namespace {

@@ -1,4 +1,4 @@
-#include <graft/models/layers/norm.h>
+#include "models/layers/norm.h"
 
 namespace graft {
 namespace {

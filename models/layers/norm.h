@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/ops/norm.h>
-#include <graft/tensor/graph.h>
+#include "framework/tensor/graph.h"
+#include "ops/norm.h"
 
 namespace graft {
 

@@ -1,5 +1,6 @@
-#include <graft/models/layers/padding.h>
-#include <graft/ops/detail/op_call.h>
+#include "models/layers/padding.h"
+
+#include "ops/detail/op_call.h"
 
 namespace graft {
 

@@ -1,9 +1,10 @@
-#include <graft/models/layers/padding.h>
-#include <graft/models/layers/recurrent.h>
-#include <graft/ops/detail/checked_values.h>
-#include <graft/ops/ops.h>
-#include <graft/optim/option_checks.h>
-#include <graft/tensor/scan.h>
+#include "models/layers/recurrent.h"
+
+#include "framework/tensor/scan.h"
+#include "models/layers/padding.h"
+#include "ops/detail/checked_values.h"
+#include "ops/ops.h"
+#include "optim/option_checks.h"
 
 namespace graft {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/tensor/graph.h>
+#include "framework/tensor/graph.h"
 
 namespace graft {
 

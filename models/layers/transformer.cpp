@@ -1,7 +1,8 @@
-#include <graft/models/layers/padding.h>
-#include <graft/models/layers/transformer.h>
-#include <graft/ops/ops.h>
-#include <graft/optim/option_checks.h>
+#include "models/layers/transformer.h"
+
+#include "models/layers/padding.h"
+#include "ops/ops.h"
+#include "optim/option_checks.h"
 
 namespace graft {
 namespace {

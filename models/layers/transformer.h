@@ -1,8 +1,8 @@
 #pragma once
 
-#include <graft/models/layers/linear.h>
-#include <graft/models/layers/norm.h>
-#include <graft/models/layers/sequence_memory.h>
+#include "models/layers/linear.h"
+#include "models/layers/norm.h"
+#include "models/layers/sequence_memory.h"
 
 namespace graft {
 

@@ -1,9 +1,10 @@
-#include <graft/base/error.h>
-#include <graft/io/dims.h>
-#include <graft/io/save.h>
-#include <graft/models/train/common_start.h>
-#include <graft/models/train/resume.h>
-#include <graft/parallel/collectives.h>
+#include "models/train/common_start.h"
+
+#include "framework/base/error.h"
+#include "framework/io/dims.h"
+#include "framework/io/save.h"
+#include "framework/parallel/collectives.h"
+#include "models/train/resume.h"
 
 namespace graft {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/models/train/fit_options.h>
-#include <graft/models/train/run_state.h>
+#include "models/train/fit_options.h"
+#include "models/train/run_state.h"
 
 // What the ranks of a run do together before its first step.
 

@@ -1,10 +1,11 @@
+#include "models/train/earlier_preprocessing.h"
+
 #include <string>
 
-#include <graft/base/error.h>
-#include <graft/io/checkpoint.h>
-#include <graft/io/checkpoint_header.h>
-#include <graft/models/data/sources/samples.h>
-#include <graft/models/train/earlier_preprocessing.h>
+#include "framework/base/error.h"
+#include "framework/io/checkpoint.h"
+#include "framework/io/checkpoint_header.h"
+#include "models/data/detail/samples.h"
 
 namespace graft {
 namespace {

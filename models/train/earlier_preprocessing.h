@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include <graft/io/metadata.h>
-#include <graft/models/train/fit_options.h>
-#include <graft/parallel/collectives.h>
+#include "framework/io/metadata.h"
+#include "framework/parallel/collectives.h"
+#include "models/train/fit_options.h"
 
 namespace graft {
 

@@ -1,11 +1,12 @@
+#include "models/train/evaluator.h"
+
 #include <algorithm>
 #include <cmath>
 
-#include <graft/models/train/evaluator.h>
-#include <graft/models/train/sampler.h>
-#include <graft/optim/detail/ratio.h>
-#include <graft/optim/unused_scope.h>
-#include <graft/parallel/collectives.h>
+#include "framework/parallel/collectives.h"
+#include "models/train/sampler.h"
+#include "optim/detail/ratio.h"
+#include "optim/unused_scope.h"
 
 namespace graft {
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include <graft/base/move_mark.h>
-#include <graft/models/train/objective.h>
-#include <graft/optim/split_loss.h>
+#include "framework/base/move_mark.h"
+#include "models/train/objective.h"
+#include "optim/split_loss.h"
 
 namespace graft {
 

@@ -1,9 +1,10 @@
+#include "models/train/fit_options.h"
+
 #include <algorithm>
 #include <limits>
 
-#include <graft/models/train/fit_options.h>
-#include <graft/models/train/sampler.h>
-#include <graft/optim/option_checks.h>
+#include "models/train/sampler.h"
+#include "optim/option_checks.h"
 
 namespace graft {
 

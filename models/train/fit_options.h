@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/io/metadata.h>
-#include <graft/models/train/evaluator.h>
+#include "framework/io/metadata.h"
+#include "models/train/evaluator.h"
 
 namespace graft {
 

@@ -1,7 +1,8 @@
+#include "models/train/inputs.h"
+
 #include <algorithm>
 
-#include <graft/base/error.h>
-#include <graft/models/train/inputs.h>
+#include "framework/base/error.h"
 
 namespace graft {
 namespace {

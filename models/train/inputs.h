@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/models/data/dataset.h>
-#include <graft/tensor/graph.h>
+#include "framework/tensor/graph.h"
+#include "models/data/dataset.h"
 
 namespace graft {
 

@@ -1,16 +1,17 @@
+#include "models/train/job.h"
+
 #include <algorithm>
 #include <filesystem>
 
-#include <graft/base/random.h>
-#include <graft/io/bytes.h>
-#include <graft/io/file_error.h>
-#include <graft/io/records.h>
-#include <graft/io/save.h>
-#include <graft/models/layers/linear.h>
-#include <graft/models/train/earlier_preprocessing.h>
-#include <graft/models/train/job.h>
-#include <graft/models/train/job_setup.h>
-#include <graft/models/train/task_loss.h>
+#include "framework/base/random.h"
+#include "framework/io/bytes.h"
+#include "framework/io/file_error.h"
+#include "framework/io/records.h"
+#include "framework/io/save.h"
+#include "models/layers/linear.h"
+#include "models/train/earlier_preprocessing.h"
+#include "models/train/job_setup.h"
+#include "models/train/task_loss.h"
 
 namespace graft {
 namespace {

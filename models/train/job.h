@@ -1,10 +1,10 @@
 #pragma once
 
-#include <graft/base/move_mark.h>
-#include <graft/io/model_file.h>
-#include <graft/models/model.h>
-#include <graft/models/train/recipe.h>
-#include <graft/models/train/trainer.h>
+#include "framework/base/move_mark.h"
+#include "framework/io/model_file.h"
+#include "models/families/model.h"
+#include "models/train/recipe.h"
+#include "models/train/trainer.h"
 
 namespace graft {
 

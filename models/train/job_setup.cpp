@@ -1,10 +1,11 @@
+#include "models/train/job_setup.h"
+
 #include <algorithm>
 
-#include <graft/io/dims.h>
-#include <graft/io/file_error.h>
-#include <graft/models/data/crop_and_flip.h>
-#include <graft/models/train/job_setup.h>
-#include <graft/models/train/trained_model.h>
+#include "framework/io/dims.h"
+#include "framework/io/file_error.h"
+#include "models/data/crop_and_flip.h"
+#include "models/train/trained_model.h"
 
 namespace graft {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include <graft/models/train/job.h>
+#include "models/train/job.h"
 
 // How a job's options, the model that it starts from and its data settle each other, in this order.
 namespace graft {

@@ -1,5 +1,6 @@
-#include <graft/base/error.h>
-#include <graft/models/train/objective.h>
+#include "models/train/objective.h"
+
+#include "framework/base/error.h"
 
 namespace graft {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include <graft/models/train/inputs.h>
-#include <graft/ops/mode.h>
+#include "models/train/inputs.h"
+#include "ops/mode.h"
 
 namespace graft {
 

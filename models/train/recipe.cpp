@@ -1,10 +1,11 @@
+#include "models/train/recipe.h"
+
 #include <algorithm>
 
-#include <graft/models/train/fit_options.h>
-#include <graft/models/train/recipe.h>
-#include <graft/optim/adam.h>
-#include <graft/optim/option_checks.h>
-#include <graft/optim/sgd.h>
+#include "models/train/fit_options.h"
+#include "optim/adam.h"
+#include "optim/option_checks.h"
+#include "optim/sgd.h"
 
 namespace graft {
 namespace {

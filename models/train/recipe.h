@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include <graft/models/data/open_data.h>
-#include <graft/models/settings.h>
-#include <graft/optim/optimizer.h>
+#include "models/data/open_data.h"
+#include "models/families/settings.h"
+#include "optim/optimizer.h"
 
 namespace graft {
 

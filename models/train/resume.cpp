@@ -1,9 +1,10 @@
+#include "models/train/resume.h"
+
 #include <set>
 
-#include <graft/io/checkpoint.h>
-#include <graft/io/file_error.h>
-#include <graft/io/save.h>
-#include <graft/models/train/resume.h>
+#include "framework/io/checkpoint.h"
+#include "framework/io/file_error.h"
+#include "framework/io/save.h"
 
 namespace graft {
 namespace {

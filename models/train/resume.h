@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/io/metadata.h>
-#include <graft/tensor/graph.h>
+#include "framework/io/metadata.h"
+#include "framework/tensor/graph.h"
 
 namespace graft {
 

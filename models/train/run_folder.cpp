@@ -1,3 +1,5 @@
+#include "models/train/run_folder.h"
+
 #include <cmath>
 #include <cstdio>
 #include <filesystem>
@@ -7,11 +9,10 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include <graft/base/parse_number.h>
-#include <graft/io/atomic_file.h>
-#include <graft/io/file_error.h>
-#include <graft/io/save.h>
-#include <graft/models/train/run_folder.h>
+#include "framework/base/parse_number.h"
+#include "framework/io/atomic_file.h"
+#include "framework/io/file_error.h"
+#include "framework/io/save.h"
 
 namespace graft {
 namespace {

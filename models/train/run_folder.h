@@ -1,10 +1,10 @@
 #pragma once
 
-#include <graft/io/descriptor.h>
-#include <graft/io/event_log.h>
-#include <graft/io/json.h>
-#include <graft/io/loss_curve.h>
-#include <graft/models/train/fit_options.h>
+#include "framework/io/descriptor.h"
+#include "framework/io/event_log.h"
+#include "framework/io/json.h"
+#include "framework/io/loss_curve.h"
+#include "models/train/fit_options.h"
 
 namespace graft {
 

@@ -1,6 +1,6 @@
-#include <array>
+#include "models/train/run_state.h"
 
-#include <graft/models/train/run_state.h>
+#include <array>
 
 namespace graft {
 namespace {

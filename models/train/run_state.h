@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include <graft/io/json.h>
-#include <graft/models/train/evaluator.h>
+#include "framework/io/json.h"
+#include "models/train/evaluator.h"
 
 namespace graft {
 

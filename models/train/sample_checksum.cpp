@@ -1,8 +1,9 @@
-#include <graft/base/random.h>
-#include <graft/io/bytes.h>
-#include <graft/io/records.h>
-#include <graft/models/train/sample_checksum.h>
-#include <graft/models/train/sampler.h>
+#include "models/train/sample_checksum.h"
+
+#include "framework/base/random.h"
+#include "framework/io/bytes.h"
+#include "framework/io/records.h"
+#include "models/train/sampler.h"
 
 namespace graft {
 namespace {

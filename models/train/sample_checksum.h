@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include <graft/models/data/dataset.h>
+#include "models/data/dataset.h"
 
 namespace graft {
 

@@ -1,7 +1,8 @@
+#include "models/train/sampler.h"
+
 #include <algorithm>
 
-#include <graft/models/train/sampler.h>
-#include <graft/optim/option_checks.h>
+#include "optim/option_checks.h"
 
 namespace graft {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/models/data/dataset.h>
-#include <graft/models/data/sample_order.h>
+#include "models/data/dataset.h"
+#include "models/data/sample_order.h"
 
 namespace graft {
 

@@ -1,9 +1,10 @@
-#include <graft/models/data/token_windows.h>
-#include <graft/models/train/task_loss.h>
-#include <graft/ops/arithmetic.h>
-#include <graft/ops/loss.h>
-#include <graft/ops/reduce.h>
-#include <graft/tensor/op.h>
+#include "models/train/task_loss.h"
+
+#include "framework/tensor/op.h"
+#include "models/data/token_windows.h"
+#include "ops/arithmetic.h"
+#include "ops/loss.h"
+#include "ops/reduce.h"
 
 namespace graft {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <graft/io/metadata.h>
-#include <graft/models/model.h>
-#include <graft/models/train/objective.h>
+#include "framework/io/metadata.h"
+#include "models/families/model.h"
+#include "models/train/objective.h"
 
 namespace graft {
 

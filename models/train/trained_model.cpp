@@ -1,12 +1,13 @@
+#include "models/train/trained_model.h"
+
 #include <algorithm>
 
-#include <graft/base/parse_number.h>
-#include <graft/io/file_error.h>
-#include <graft/io/save.h>
-#include <graft/models/layers/linear.h>
-#include <graft/models/train/sampler.h>
-#include <graft/models/train/task_loss.h>
-#include <graft/models/train/trained_model.h>
+#include "framework/base/parse_number.h"
+#include "framework/io/file_error.h"
+#include "framework/io/save.h"
+#include "models/layers/linear.h"
+#include "models/train/sampler.h"
+#include "models/train/task_loss.h"
 
 namespace graft {
 

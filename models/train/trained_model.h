@@ -1,10 +1,10 @@
 #pragma once
 
-#include <graft/base/move_mark.h>
-#include <graft/io/metadata.h>
-#include <graft/models/data/open_data.h>
-#include <graft/models/model.h>
-#include <graft/models/train/evaluator.h>
+#include "framework/base/move_mark.h"
+#include "framework/io/metadata.h"
+#include "models/data/open_data.h"
+#include "models/families/model.h"
+#include "models/train/evaluator.h"
 
 namespace graft {
 

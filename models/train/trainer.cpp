@@ -1,15 +1,16 @@
+#include "models/train/trainer.h"
+
 #include <chrono>
 #include <cmath>
 #include <utility>
 
-#include <graft/base/error.h>
-#include <graft/models/train/common_start.h>
-#include <graft/models/train/resume.h>
-#include <graft/models/train/run_folder.h>
-#include <graft/models/train/sample_checksum.h>
-#include <graft/models/train/trainer.h>
-#include <graft/optim/detail/fixed_divisor.h>
-#include <graft/parallel/collectives.h>
+#include "framework/base/error.h"
+#include "framework/parallel/collectives.h"
+#include "models/train/common_start.h"
+#include "models/train/resume.h"
+#include "models/train/run_folder.h"
+#include "models/train/sample_checksum.h"
+#include "optim/detail/fixed_divisor.h"
 
 namespace graft {
 namespace {

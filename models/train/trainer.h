@@ -1,9 +1,9 @@
 #pragma once
 
-#include <graft/base/move_mark.h>
-#include <graft/models/train/fit_options.h>
-#include <graft/models/train/run_state.h>
-#include <graft/models/train/training_step.h>
+#include "framework/base/move_mark.h"
+#include "models/train/fit_options.h"
+#include "models/train/run_state.h"
+#include "models/train/training_step.h"
 
 namespace graft {
 

@@ -1,7 +1,8 @@
+#include "models/train/training_step.h"
+
 #include <algorithm>
 
-#include <graft/models/train/training_step.h>
-#include <graft/optim/unused_scope.h>
+#include "optim/unused_scope.h"
 
 namespace graft {
 

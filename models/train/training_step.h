@@ -1,9 +1,9 @@
 #pragma once
 
-#include <graft/models/train/evaluator.h>
-#include <graft/models/train/sampler.h>
-#include <graft/optim/accumulator.h>
-#include <graft/optim/optimizer.h>
+#include "models/train/evaluator.h"
+#include "models/train/sampler.h"
+#include "optim/accumulator.h"
+#include "optim/optimizer.h"
 
 namespace graft {
 

@@ -1,6 +1,6 @@
-#include <limits>
+#include "ops/detail/attention_products.h"
 
-#include <graft/ops/detail/attention_products.h>
+#include <limits>
 
 namespace graft::detail {
 namespace {

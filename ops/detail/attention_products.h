@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ops/detail/op_call.h>
+#include "ops/detail/op_call.h"
 
 namespace graft::detail {
 

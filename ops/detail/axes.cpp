@@ -1,6 +1,6 @@
-#include <limits>
+#include "ops/detail/axes.h"
 
-#include <graft/ops/detail/axes.h>
+#include <limits>
 
 namespace graft::detail {
 

@@ -1,4 +1,4 @@
-#include <graft/ops/detail/centring.h>
+#include "ops/detail/centring.h"
 
 namespace graft::detail {
 

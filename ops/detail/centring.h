@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/ops/detail/axes.h>
+#include "ops/detail/axes.h"
 
 namespace graft::detail {
 

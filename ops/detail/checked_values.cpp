@@ -1,5 +1,6 @@
-#include <graft/ops/detail/checked_values.h>
-#include <graft/runtime/faults.h>
+#include "ops/detail/checked_values.h"
+
+#include "framework/runtime/faults.h"
 
 namespace graft::detail {
 

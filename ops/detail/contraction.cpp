@@ -1,10 +1,11 @@
+#include "ops/detail/contraction.h"
+
 #include <algorithm>
 #include <limits>
 
-#include <graft/ops/detail/common_type.h>
-#include <graft/ops/detail/contraction.h>
-#include <graft/ops/detail/op_call.h>
-#include <graft/shape/einsum_match.h>
+#include "framework/shape/einsum_match.h"
+#include "ops/detail/common_type.h"
+#include "ops/detail/op_call.h"
 
 namespace graft::detail {
 namespace {

@@ -1,8 +1,9 @@
+#include "ops/detail/op_call.h"
+
 #include <algorithm>
 
-#include <graft/base/error.h>
-#include <graft/ops/detail/op_call.h>
-#include <graft/tensor/open_shape.h>
+#include "framework/base/error.h"
+#include "framework/tensor/open_shape.h"
 
 namespace graft::detail {
 namespace {
@@ -44,7 +45,7 @@ void OpCall::require_rank_from(const Tensor& t, size_t lowest, const std::string
 }
 
 void OpCall::require_integers(const Tensor& t) const {
-  if (t.type() != ElementType::i32) fail(quoted(t) + " must hold integers");
+  if (holds_floats(t.type())) fail(quoted(t) + " must hold integers");
 }
 
 void OpCall::require_fraction(const std::string& what, double number) const {

@@ -1,4 +1,4 @@
-#include <graft/ops/detail/window.h>
+#include "ops/detail/window.h"
 
 namespace graft::detail {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/ops/detail/op_call.h>
-#include <graft/ops/per_axis.h>
+#include "ops/detail/op_call.h"
+#include "ops/per_axis.h"
 
 namespace graft::detail {
 

@@ -1,9 +1,10 @@
+#include "optim/detail/batch_dependence.h"
+
 #include <algorithm>
 #include <array>
 #include <string_view>
 
-#include <graft/optim/detail/batch_dependence.h>
-#include <graft/tensor/detail/reach.h>
+#include "framework/tensor/detail/reach.h"
 
 namespace graft::detail {
 namespace {
@@ -31,8 +32,8 @@ bool adds_up(const Assign& assign) {
 // As a weight that grows with the epoch does: that picks no samples.
 bool takes_counter_as_number(GraphState& state, TensorId result, TensorId operand) {
   const TensorRecord& counter = state.tensors[operand];
-  if (counter.kind != TensorKind::state || counter.type != ElementType::i32) return false;
-  return state.shape_of(operand).rank() == 0 && state.tensors[result].type == ElementType::f32 &&
+  if (counter.kind != TensorKind::state || holds_floats(counter.type)) return false;
+  return state.shape_of(operand).rank() == 0 && holds_floats(state.tensors[result].type) &&
          formula_of(state, result) != nullptr;
 }
 
@@ -151,7 +152,7 @@ Dependence BatchDependence::classify(TensorId id) const {
 // Integer state picks batches, and keys random numbers.
 Dependence BatchDependence::of_stored(TensorId id) const {
   const TensorRecord& record = state_->tensors[id];
-  const bool is_counter = record.kind == TensorKind::state && record.type == ElementType::i32;
+  const bool is_counter = record.kind == TensorKind::state && holds_integers(record.type);
   const bool varies = record.kind == TensorKind::input || is_counter || !state_->shape_of(id).batch.empty();
   return {.kind = varies ? Kind::unknown : Kind::none, .cause = id};
 }

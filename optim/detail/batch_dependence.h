@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-#include <graft/tensor/detail/state.h>
+#include "framework/tensor/detail/state.h"
 
 namespace graft::detail {
 

@@ -1,5 +1,6 @@
-#include <graft/optim/detail/code_reads.h>
-#include <graft/tensor/detail/reach.h>
+#include "optim/detail/code_reads.h"
+
+#include "framework/tensor/detail/reach.h"
 
 namespace graft::detail {
 namespace {
@@ -36,7 +37,7 @@ void save_scalars_with_training(const std::vector<Tensor>& tensors, bool symbols
     if (tensor.kind() != TensorKind::state || tensor.saved() != Saved::never || tensor.rank() > 0) continue;
     Stored& stored = *Internals::state(tensor)->tensors[Internals::id(tensor)].stored;
     // Of unsaved state, only a scalar has a first value. The library's own starts at zero.
-    const bool is_callers = tensor.type() == ElementType::f32 ? static_cast<bool>(stored.init) : symbols_too;
+    const bool is_callers = holds_floats(tensor.type()) ? static_cast<bool>(stored.init) : symbols_too;
     if (is_callers) stored.saved = Saved::with_training;
   }
 }

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include <graft/tensor/graph.h>
+#include "framework/tensor/graph.h"
 
 // What a schedule's or a rule's code is made of.
 

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include <graft/tensor/expr.h>
+#include "framework/tensor/expr.h"
 
 namespace graft::detail {
 

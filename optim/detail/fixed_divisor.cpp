@@ -1,11 +1,12 @@
+#include "optim/detail/fixed_divisor.h"
+
 #include <algorithm>
 #include <vector>
 
-#include <graft/ops/arithmetic.h>
-#include <graft/optim/detail/batch_dependence.h>
-#include <graft/optim/detail/fixed_divisor.h>
-#include <graft/optim/split_loss.h>
-#include <graft/tensor/detail/reach.h>
+#include "framework/tensor/detail/reach.h"
+#include "ops/arithmetic.h"
+#include "optim/detail/batch_dependence.h"
+#include "optim/split_loss.h"
 
 namespace graft::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include <graft/tensor/tensor.h>
+#include "framework/tensor/tensor.h"
 
 namespace graft::detail {
 

@@ -1,10 +1,11 @@
+#include "optim/detail/identity.h"
+
 #include <algorithm>
 #include <array>
 
-#include <graft/base/random.h>
-#include <graft/io/training_state.h>
-#include <graft/optim/detail/code_reads.h>
-#include <graft/optim/detail/identity.h>
+#include "framework/base/random.h"
+#include "framework/io/training_state.h"
+#include "optim/detail/code_reads.h"
 
 namespace graft::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include <graft/tensor/graph.h>
+#include "framework/tensor/graph.h"
 
 namespace graft::detail {
 

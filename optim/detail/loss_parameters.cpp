@@ -1,8 +1,9 @@
+#include "optim/detail/loss_parameters.h"
+
 #include <algorithm>
 
-#include <graft/optim/detail/code_reads.h>
-#include <graft/optim/detail/loss_parameters.h>
-#include <graft/tensor/detail/reach.h>
+#include "framework/tensor/detail/reach.h"
+#include "optim/detail/code_reads.h"
 
 namespace graft::detail {
 

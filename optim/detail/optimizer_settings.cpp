@@ -1,9 +1,10 @@
+#include "optim/detail/optimizer_settings.h"
+
 #include <algorithm>
 
-#include <graft/optim/detail/code_reads.h>
-#include <graft/optim/detail/identity.h>
-#include <graft/optim/detail/optimizer_settings.h>
-#include <graft/optim/option_checks.h>
+#include "optim/detail/code_reads.h"
+#include "optim/detail/identity.h"
+#include "optim/option_checks.h"
 
 namespace graft::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <graft/optim/optimizer.h>
+#include "optim/optimizer.h"
 
 // What an optimizer's options come to for a loss's parameters.
 

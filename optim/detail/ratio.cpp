@@ -1,7 +1,8 @@
+#include "optim/detail/ratio.h"
+
 #include <vector>
 
-#include <graft/optim/detail/ratio.h>
-#include <graft/tensor/detail/state.h>
+#include "framework/tensor/detail/state.h"
 
 namespace graft::detail {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include <graft/optim/split_loss.h>
+#include "optim/split_loss.h"
 
 namespace graft::detail {
 

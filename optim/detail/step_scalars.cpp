@@ -1,7 +1,8 @@
+#include "optim/detail/step_scalars.h"
+
 #include <algorithm>
 
-#include <graft/optim/detail/step_scalars.h>
-#include <graft/tensor/detail/state.h>
+#include "framework/tensor/detail/state.h"
 
 namespace graft::detail {
 

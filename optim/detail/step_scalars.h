@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <graft/optim/parameter_steps.h>
+#include "optim/parameter_steps.h"
 
 namespace graft::detail {
 

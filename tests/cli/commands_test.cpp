@@ -2,12 +2,11 @@
 #include <iterator>
 #include <numeric>
 
-#include <graft/base/text.h>
-#include <graft/io/model_file.h>
-
-#include "support/array_files.h"
-#include "support/dice.h"
-#include "support/program.h"
+#include "framework/base/text.h"
+#include "framework/io/model_file.h"
+#include "tests/support/array_files.h"
+#include "tests/support/dice.h"
+#include "tests/support/program.h"
 
 namespace graft::test {
 namespace {
@@ -47,7 +46,7 @@ class Commands : public CommandTest {
   }
 
   std::vector<std::byte> tensor(const std::string& file, const std::string& name, size_t count) const {
-    std::vector<std::byte> bytes(count * element_bytes);
+    std::vector<std::byte> bytes(count * sizeof(float));
     open_model_file(folder / file).tensors->read(name, bytes);
     return bytes;
   }

@@ -1,11 +1,10 @@
 #include <utility>
 
-#include <graft/base/text.h>
-#include <graft/io/checkpoint.h>
-#include <graft/io/dims.h>
-
-#include "support/dice.h"
-#include "support/program.h"
+#include "framework/base/text.h"
+#include "framework/io/checkpoint.h"
+#include "framework/io/dims.h"
+#include "tests/support/dice.h"
+#include "tests/support/program.h"
 
 namespace graft::test {
 namespace {
@@ -19,7 +18,7 @@ class Crashes : public CommandTest {
     Checkpoint checkpoint(folder / file);
     std::string all = text(checkpoint.metadata().progress.step);
     for (const TensorInfo& tensor : checkpoint.tensors()) {
-      std::string bytes(checked_count(tensor.dims, file) * element_bytes, 0);
+      std::string bytes(checked_count(tensor.dims, file) * size_of(tensor.type), 0);
       checkpoint.read(tensor.name, std::as_writable_bytes(std::span(bytes)));
       all += tensor.name + bytes;
     }

@@ -5,12 +5,11 @@
 #include <string>
 #include <vector>
 
-#include <graft/base/text.h>
-#include <graft/io/checkpoint.h>
-
-#include "support/array_files.h"
-#include "support/dice.h"
-#include "support/program.h"
+#include "framework/base/text.h"
+#include "framework/io/checkpoint.h"
+#include "tests/support/array_files.h"
+#include "tests/support/dice.h"
+#include "tests/support/program.h"
 
 namespace graft::test {
 namespace {

@@ -1,10 +1,9 @@
 // Sums that are added up in blocks equal the interpreter's. The terms are small whole numbers, so any order
 // is exact.
 
-#include <graft/ops/ops.h>
-
-#include "support/backends.h"
-#include "support/fixture.h"
+#include "ops/ops.h"
+#include "tests/support/backends.h"
+#include "tests/support/fixture.h"
 
 namespace graft::test {
 namespace {

@@ -9,9 +9,8 @@
 
 #include <gtest/gtest.h>
 
-#include <graft/tensor/graph.h>
-
-#include "support/dice.h"
+#include "framework/tensor/graph.h"
+#include "tests/support/dice.h"
 
 namespace graft::test {
 

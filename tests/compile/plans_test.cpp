@@ -1,9 +1,8 @@
 #include <gmock/gmock.h>
 
-#include <graft/ops/ops.h>
-#include <graft/tensor/scan.h>
-
-#include "compile/oracle.h"
+#include "framework/tensor/scan.h"
+#include "ops/ops.h"
+#include "tests/compile/oracle.h"
 
 namespace graft::test {
 namespace {

@@ -1,8 +1,7 @@
 #include <map>
 
-#include <graft/tensor/op.h>
-
-#include "compile/oracle.h"
+#include "framework/tensor/op.h"
+#include "tests/compile/oracle.h"
 
 namespace graft::test {
 namespace {

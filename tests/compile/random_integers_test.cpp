@@ -4,9 +4,8 @@
 #include <string>
 #include <vector>
 
-#include <graft/base/error.h>
-
-#include "compile/oracle.h"
+#include "framework/base/error.h"
+#include "tests/compile/oracle.h"
 
 namespace graft::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "compile/oracle.h"
+#include "tests/compile/oracle.h"
 
 namespace graft::test {
 namespace {

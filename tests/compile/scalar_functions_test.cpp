@@ -5,9 +5,8 @@
 #include <numbers>
 #include <vector>
 
-#include <graft/ops/ops.h>
-
-#include "compile/oracle.h"
+#include "ops/ops.h"
+#include "tests/compile/oracle.h"
 
 namespace graft::test {
 namespace {

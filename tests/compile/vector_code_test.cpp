@@ -1,9 +1,8 @@
 #include <limits>
 
-#include <graft/runtime/fork_ledger.h>
-#include <graft/tensor/op.h>
-
-#include "compile/oracle.h"
+#include "framework/runtime/fork_ledger.h"
+#include "framework/tensor/op.h"
+#include "tests/compile/oracle.h"
 
 namespace graft::test {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <dlfcn.h>
 
-#include "learner.h"
+#include "tests/embedding/learner.h"
 
 namespace {
 

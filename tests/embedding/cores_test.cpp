@@ -1,10 +1,10 @@
+#include "framework/runtime/cores.h"
+
 #include <filesystem>
 
 #include <omp.h>
 
-#include <graft/runtime/cores.h>
-
-#include "support/files.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 namespace {

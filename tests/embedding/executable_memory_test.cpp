@@ -10,9 +10,8 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include <graft/ops/ops.h>
-
-#include "support/backends.h"
+#include "ops/ops.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 namespace {

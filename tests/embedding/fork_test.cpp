@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "learner.h"
+#include "tests/embedding/learner.h"
 
 namespace graft::test {
 namespace {

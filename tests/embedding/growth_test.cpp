@@ -7,7 +7,7 @@
 #include <oneapi/dnnl/dnnl.hpp>
 #include <unistd.h>
 
-#include "learner.h"
+#include "tests/embedding/learner.h"
 
 namespace graft::test {
 namespace {

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <graft/graft.h>
-
-#include "support/backends.h"
+#include "graft.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 

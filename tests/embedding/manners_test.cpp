@@ -7,7 +7,7 @@
 #include <omp.h>
 #include <xmmintrin.h>
 
-#include "learner.h"
+#include "tests/embedding/learner.h"
 
 namespace graft::test {
 namespace {

@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "learner.h"
+#include "tests/embedding/learner.h"
 
 namespace graft::test {
 namespace {

@@ -1,7 +1,7 @@
 // What owns more than a handle throws once it was moved from.
 
-#include "learner.h"
-#include "support/moved_from.h"
+#include "tests/embedding/learner.h"
+#include "tests/support/moved_from.h"
 
 namespace graft::test {
 namespace {

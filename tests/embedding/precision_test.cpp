@@ -1,6 +1,6 @@
 #include <oneapi/dnnl/dnnl.hpp>
 
-#include "learner.h"
+#include "tests/embedding/learner.h"
 
 namespace graft::test {
 namespace {

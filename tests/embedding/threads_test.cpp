@@ -1,7 +1,7 @@
 #include <future>
 #include <latch>
 
-#include "learner.h"
+#include "tests/embedding/learner.h"
 
 namespace graft::test {
 namespace {

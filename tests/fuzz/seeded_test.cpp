@@ -1,8 +1,8 @@
 // A quick, repeatable run of each fuzz target. `./run fuzz` searches further.
 #include <gtest/gtest.h>
 
-#include "fuzz/targets.h"
-#include "support/dice.h"
+#include "tests/fuzz/targets.h"
+#include "tests/support/dice.h"
 
 namespace graft::test {
 namespace {

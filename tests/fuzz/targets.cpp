@@ -1,21 +1,20 @@
-#include "fuzz/targets.h"
+#include "tests/fuzz/targets.h"
 
 #include <cmath>
 #include <functional>
 #include <numeric>
 #include <sstream>
 
-#include <graft/io/checkpoint.h>
-#include <graft/io/idx.h>
-#include <graft/io/npy.h>
-#include <graft/io/records.h>
-#include <graft/io/safetensors.h>
-#include <graft/io/table.h>
-#include <graft/io/written_date.h>
-#include <graft/io/written_number.h>
-#include <graft/shape/einsum_spec.h>
-
-#include "support/array_files.h"
+#include "framework/io/checkpoint.h"
+#include "framework/io/idx.h"
+#include "framework/io/npy.h"
+#include "framework/io/records.h"
+#include "framework/io/safetensors.h"
+#include "framework/io/table.h"
+#include "framework/shape/einsum_spec.h"
+#include "models/data/tables/written_date.h"
+#include "models/data/tables/written_number.h"
+#include "tests/support/array_files.h"
 
 namespace graft::test {
 namespace {
@@ -57,7 +56,7 @@ void read_all(const Array& array) {
 void read_all(TensorFile& file) {
   try {
     for (const TensorInfo& info : file.tensors()) {
-      std::vector<std::byte> bytes(count_of(info.dims) * element_bytes);
+      std::vector<std::byte> bytes(count_of(info.dims) * size_of(info.type));
       file.read(info.name, bytes);
     }
   } catch (const Error& error) {

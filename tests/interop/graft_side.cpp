@@ -8,16 +8,15 @@
 #include <algorithm>
 #include <iostream>
 
-#include <graft/base/error.h>
-#include <graft/io/onnx.h>
-#include <graft/io/save.h>
-#include <graft/models/layers/norm.h>
-#include <graft/models/layers/recurrent.h>
-#include <graft/models/train/trained_model.h>
-#include <graft/ops/ops.h>
-
-#include "hard_cases.h"
-#include "ops/export_cases.h"
+#include "framework/base/error.h"
+#include "framework/io/save.h"
+#include "models/export/onnx.h"
+#include "models/layers/norm.h"
+#include "models/layers/recurrent.h"
+#include "models/train/trained_model.h"
+#include "ops/ops.h"
+#include "tests/interop/hard_cases.h"
+#include "tests/ops/export_cases.h"
 
 namespace graft::test {
 namespace {

@@ -1,10 +1,10 @@
-#include "hard_cases.h"
+#include "tests/interop/hard_cases.h"
 
 #include <cmath>
 #include <limits>
 #include <map>
 
-#include <graft/ops/ops.h>
+#include "ops/ops.h"
 
 namespace graft::test {
 namespace {

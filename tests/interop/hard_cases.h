@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "ops/cases.h"
+#include "tests/ops/cases.h"
 
 namespace graft::test {
 

@@ -1,15 +1,15 @@
+#include "framework/io/checkpoint.h"
+
 #include <algorithm>
 #include <csignal>
 #include <numeric>
 
 #include <sys/resource.h>
 
-#include <graft/io/atomic_file.h>
-#include <graft/io/bytes.h>
-#include <graft/io/checkpoint.h>
-#include <graft/io/records.h>
-
-#include "support/files.h"
+#include "framework/io/atomic_file.h"
+#include "framework/io/bytes.h"
+#include "framework/io/records.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 namespace {

@@ -1,17 +1,16 @@
 #include <cmath>
 
-#include <graft/io/csv.h>
-#include <graft/io/event_log.h>
-#include <graft/io/idx.h>
-#include <graft/io/loss_curve.h>
-#include <graft/io/npy.h>
-#include <graft/io/records.h>
-#include <graft/io/safetensors.h>
-#include <graft/io/unicode.h>
-#include <graft/io/written_number.h>
-
-#include "support/array_files.h"
-#include "support/files.h"
+#include "framework/io/csv.h"
+#include "framework/io/event_log.h"
+#include "framework/io/idx.h"
+#include "framework/io/loss_curve.h"
+#include "framework/io/npy.h"
+#include "framework/io/records.h"
+#include "framework/io/safetensors.h"
+#include "framework/io/unicode.h"
+#include "models/data/tables/written_number.h"
+#include "tests/support/array_files.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 namespace {

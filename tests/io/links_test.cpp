@@ -2,14 +2,13 @@
 #include <functional>
 #include <vector>
 
-#include <graft/io/checkpoint.h>
-#include <graft/io/loss_curve.h>
-#include <graft/io/onnx.h>
-#include <graft/io/safetensors.h>
-#include <graft/ops/activation.h>
-#include <graft/tensor/graph.h>
-
-#include "support/files.h"
+#include "framework/io/checkpoint.h"
+#include "framework/io/loss_curve.h"
+#include "framework/io/safetensors.h"
+#include "framework/tensor/graph.h"
+#include "models/export/onnx.h"
+#include "ops/activation.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 namespace {

@@ -2,11 +2,10 @@
 #include <string>
 #include <vector>
 
-#include <graft/base/text.h>
-#include <graft/io/safetensors.h>
-
-#include "support/array_files.h"
-#include "support/files.h"
+#include "framework/base/text.h"
+#include "framework/io/safetensors.h"
+#include "tests/support/array_files.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 namespace {

@@ -1,6 +1,5 @@
-#include <graft/compile/passes.h>
-
-#include "small_programs.h"
+#include "framework/compile/passes.h"
+#include "tests/ir/small_programs.h"
 
 namespace graft::ir {
 namespace {

@@ -1,6 +1,5 @@
-#include <graft/ir/verifier.h>
-
-#include "small_programs.h"
+#include "framework/ir/verifier.h"
+#include "tests/ir/small_programs.h"
 
 namespace graft::ir {
 namespace {

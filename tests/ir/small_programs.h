@@ -2,9 +2,9 @@
 
 #include <gmock/gmock.h>
 
-#include <graft/base/error.h>
-#include <graft/ir/assignment.h>
-#include <graft/ir/printer.h>
+#include "framework/base/error.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/printer.h"
 
 namespace graft::ir {
 

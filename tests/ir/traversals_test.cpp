@@ -1,7 +1,6 @@
 // The four visitors, and the transform.
-#include <graft/ir/transform.h>
-
-#include "small_programs.h"
+#include "framework/ir/transform.h"
+#include "tests/ir/small_programs.h"
 
 namespace graft::ir {
 namespace {

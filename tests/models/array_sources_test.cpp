@@ -1,15 +1,14 @@
 #include <string>
 #include <vector>
 
-#include <graft/io/idx.h>
-#include <graft/models/data/open_data.h>
-#include <graft/models/data/predictions.h>
-#include <graft/models/data/sources/sources.h>
-#include <graft/models/train/job.h>
-
-#include "support/array_files.h"
-#include "support/batches.h"
-#include "support/files.h"
+#include "framework/io/idx.h"
+#include "models/data/detail/sources.h"
+#include "models/data/open_data.h"
+#include "models/data/predictions.h"
+#include "models/train/job.h"
+#include "tests/support/array_files.h"
+#include "tests/support/batches.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 namespace {

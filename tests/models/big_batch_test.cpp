@@ -1,10 +1,9 @@
 #include <map>
 #include <thread>
 
-#include <graft/graft.h>
-
-#include "support/files.h"
-#include "support/training.h"
+#include "graft.h"
+#include "tests/support/files.h"
+#include "tests/support/training.h"
 
 namespace graft::test {
 namespace {

@@ -1,15 +1,14 @@
 #include <cmath>
 
-#include <graft/base/random.h>
-#include <graft/base/text.h>
-#include <graft/models/data/open_data.h>
-#include <graft/models/data/predictions.h>
-#include <graft/models/data/sources/sources.h>
-#include <graft/models/data/token_windows.h>
-
-#include "support/array_files.h"
-#include "support/batches.h"
-#include "support/files.h"
+#include "framework/base/random.h"
+#include "framework/base/text.h"
+#include "models/data/detail/sources.h"
+#include "models/data/open_data.h"
+#include "models/data/predictions.h"
+#include "models/data/token_windows.h"
+#include "tests/support/array_files.h"
+#include "tests/support/batches.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 namespace {

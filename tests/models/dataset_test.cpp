@@ -1,16 +1,15 @@
 #include <algorithm>
 #include <set>
 
-#include <graft/models/data/array_dataset.h>
-#include <graft/models/data/crop_and_flip.h>
-#include <graft/models/data/sample_order.h>
-#include <graft/models/data/spirals.h>
-#include <graft/models/data/split.h>
-#include <graft/models/data/subset.h>
-#include <graft/models/data/token_windows.h>
-
-#include "support/batches.h"
-#include "support/files.h"
+#include "models/data/array_dataset.h"
+#include "models/data/crop_and_flip.h"
+#include "models/data/sample_order.h"
+#include "models/data/spirals.h"
+#include "models/data/split.h"
+#include "models/data/subset.h"
+#include "models/data/token_windows.h"
+#include "tests/support/batches.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 namespace {

@@ -1,9 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include <graft/graft.h>
-
-#include "support/training.h"
+#include "graft.h"
+#include "tests/support/training.h"
 
 namespace graft::test {
 namespace {

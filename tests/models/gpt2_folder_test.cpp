@@ -4,22 +4,17 @@
 #include <string>
 #include <vector>
 
-#include <graft/graft.h>
-#include <graft/io/safetensors.h>
-
-#include "support/files.h"
-#include "support/training.h"
+#include "framework/io/safetensors.h"
+#include "graft.h"
+#include "tests/models/small_inputs.h"
+#include "tests/support/files.h"
+#include "tests/support/training.h"
 
 namespace graft::test {
 namespace {
 
 constexpr const char* embedding_name = "transformer.wte.weight";
 constexpr const char* usual_sizes = R"("n_layer": 1, "n_embd": 4, "n_positions": 3, "n_head": 2)";
-
-std::vector<float> logits_of(const Model& model) {
-  const std::vector<int32_t> tokens{4, 0, 2};
-  return evaluate(model(model.graph().constant({.batch = {1, 3}}, tokens), Mode::eval));
-}
 
 std::vector<float> times(float factor, std::vector<float> values) {
   for (float& value : values) value *= factor;

@@ -2,9 +2,8 @@
 #include <map>
 #include <string>
 
-#include <graft/graft.h>
-
-#include "support/files.h"
+#include "graft.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "support/model_problem.h"
-#include "support/training.h"
+#include "tests/support/model_problem.h"
+#include "tests/support/training.h"
 
 namespace graft::test {
 namespace {

@@ -1,11 +1,10 @@
 // Layers that take lengths: what lies beyond them has no effect.
 
-#include <graft/models/layers/recurrent.h>
-#include <graft/models/layers/transformer.h>
-#include <graft/ops/ops.h>
-
-#include "support/backends.h"
-#include "support/fixture.h"
+#include "models/layers/recurrent.h"
+#include "models/layers/transformer.h"
+#include "ops/ops.h"
+#include "tests/support/backends.h"
+#include "tests/support/fixture.h"
 
 namespace graft::test {
 namespace {

@@ -1,9 +1,9 @@
 // tests/fixtures/models.py has PyTorch's side of these cases.
 #include <algorithm>
 
-#include "support/fixture.h"
-#include "support/model_problem.h"
-#include "support/training.h"
+#include "tests/support/fixture.h"
+#include "tests/support/model_problem.h"
+#include "tests/support/training.h"
 
 namespace graft::test {
 namespace {

@@ -3,12 +3,12 @@
 #include <thread>
 #include <tuple>
 
-#include <graft/graft.h>
-#include <graft/io/checkpoint.h>
-
-#include "support/files.h"
-#include "support/saved_runs.h"
-#include "support/training.h"
+#include "framework/io/checkpoint.h"
+#include "graft.h"
+#include "tests/models/small_inputs.h"
+#include "tests/support/files.h"
+#include "tests/support/saved_runs.h"
+#include "tests/support/training.h"
 
 namespace graft::test {
 namespace {
@@ -29,10 +29,6 @@ struct Sum {
   Tensor a = weight("a");
   Tensor b = weight("b");
 };
-
-SharedDataset targets(const Floats& values) {
-  return array_dataset({{"y", Array(values, {std::ssize(values)})}});
-}
 
 std::map<std::string, std::string> files_in(const ScratchFolder& folder) {
   std::map<std::string, std::string> files;

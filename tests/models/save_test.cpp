@@ -1,8 +1,8 @@
-#include <graft/graft.h>
-#include <graft/io/safetensors.h>
-
-#include "support/files.h"
-#include "support/training.h"
+#include "framework/io/safetensors.h"
+#include "graft.h"
+#include "tests/models/small_inputs.h"
+#include "tests/support/files.h"
+#include "tests/support/training.h"
 
 namespace graft::test {
 namespace {
@@ -13,11 +13,6 @@ const ModelSettings small_gpt{.kind = "gpt", .outputs = 5, .layers = 1, .heads =
 
 std::unique_ptr<Model> fresh(const ModelSettings& settings, uint64_t seed) {
   return make_model(Graph({.seed = seed, .threads = 1}).scope(), settings);
-}
-
-std::vector<float> logits_of(const Model& model) {
-  const std::vector<int32_t> tokens{4, 0, 2};
-  return evaluate(model(model.graph().constant({.batch = {1, 3}}, tokens), Mode::eval));
 }
 
 TEST(Save, ATiedWeightStaysOneTensorInEitherFormat) {

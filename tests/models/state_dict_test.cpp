@@ -4,11 +4,10 @@
 #include <string>
 #include <vector>
 
-#include <graft/graft.h>
-#include <graft/io/safetensors.h>
-
-#include "support/files.h"
-#include "support/training.h"
+#include "framework/io/safetensors.h"
+#include "graft.h"
+#include "tests/support/files.h"
+#include "tests/support/training.h"
 
 namespace graft::test {
 namespace {

@@ -4,12 +4,11 @@
 
 #include <malloc.h>
 
-#include <graft/base/text.h>
-#include <graft/models/data/open_data.h>
-#include <graft/models/data/sources/sources.h>
-
-#include "support/batches.h"
-#include "support/files.h"
+#include "framework/base/text.h"
+#include "models/data/detail/sources.h"
+#include "models/data/open_data.h"
+#include "tests/support/batches.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 namespace {

@@ -1,12 +1,12 @@
 #include <malloc.h>
 
-#include <graft/base/random.h>
-#include <graft/graft.h>
-#include <graft/io/checkpoint.h>
-#include <graft/models/train/task_loss.h>
-
-#include "support/files.h"
-#include "support/training.h"
+#include "framework/base/random.h"
+#include "framework/io/checkpoint.h"
+#include "graft.h"
+#include "models/train/task_loss.h"
+#include "tests/models/small_inputs.h"
+#include "tests/support/files.h"
+#include "tests/support/training.h"
 
 namespace graft::test {
 namespace {
@@ -34,10 +34,6 @@ struct Constant {
   Tensor w = g.param("w", {.input = Row{}, .output = Row{}}, init::constant(0));
   LossFunction loss = [this](const Inputs& in, Mode) { return mean(square(in["y"] - w)); };
 };
-
-SharedDataset targets(const std::vector<float>& values) {
-  return array_dataset({{"y", Array(values, {std::ssize(values)})}});
-}
 
 /// Token sequences whose length each batch's first sample chooses, and each token's successor.
 struct Sequences final : Dataset {

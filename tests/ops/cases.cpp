@@ -1,4 +1,4 @@
-#include "cases.h"
+#include "tests/ops/cases.h"
 
 namespace graft::test {
 namespace {

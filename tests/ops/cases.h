@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reference.h"
+#include "tests/ops/reference.h"
 
 namespace graft::test {
 

@@ -1,5 +1,5 @@
-#include "reference.h"
-#include "support/files.h"
+#include "tests/ops/reference.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 namespace {

@@ -1,7 +1,7 @@
-#include "export_cases.h"
+#include "tests/ops/export_cases.h"
 
-#include <graft/models/layers/recurrent.h>
-#include <graft/tensor/scan.h>
+#include "framework/tensor/scan.h"
+#include "models/layers/recurrent.h"
 
 namespace graft::test {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cases.h"
+#include "tests/ops/cases.h"
 
 namespace graft::test {
 

@@ -6,9 +6,8 @@
 #include <limits>
 #include <sstream>
 
-#include <graft/tensor/detail/bind.h>
-
-#include "cases.h"
+#include "framework/tensor/detail/bind.h"
+#include "tests/ops/cases.h"
 
 namespace graft::test {
 namespace {

@@ -1,9 +1,8 @@
 // What attention's masks hide has no effect, and masks that mean something else are refused.
 
-#include <graft/ops/ops.h>
-
-#include "support/backends.h"
-#include "support/fixture.h"
+#include "ops/ops.h"
+#include "tests/support/backends.h"
+#include "tests/support/fixture.h"
 
 namespace graft::test {
 namespace {

@@ -1,14 +1,14 @@
 // What can be checked without a runtime. ./run interop compares the numbers with ONNX Runtime's.
 
+#include "models/export/onnx.h"
+
 #include <cstring>
 
 #include <onnx/checker.h>
 
-#include <graft/io/onnx.h>
-#include <graft/models/model.h>
-
-#include "export_cases.h"
-#include "support/files.h"
+#include "models/families/model.h"
+#include "tests/ops/export_cases.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 namespace {

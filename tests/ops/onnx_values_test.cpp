@@ -12,10 +12,9 @@
 
 #include <onnx/checker.h>
 
-#include <graft/io/onnx.h>
-#include <graft/ops/ops.h>
-
-#include "support/files.h"
+#include "models/export/onnx.h"
+#include "ops/ops.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 namespace {
@@ -24,7 +23,7 @@ using testing::Contains;
 using testing::IsSupersetOf;
 using testing::Not;
 
-using Floats = const std::vector<float>&;
+using FloatsGiven = const std::vector<float>&;
 using Function = std::function<Tensor(const Tensor&)>;
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
@@ -45,21 +44,21 @@ std::vector<std::string> nodes_of(const Function& function, const Row& sizes) {
 }
 
 // There is no Sigmoid among them, as runtimes get its small values wrong.
-float compute(const std::string& node, Floats arguments) {
-  static const std::map<std::string, float (*)(Floats)> nodes{
-      {"Identity", [](Floats x) { return x[0]; }},
-      {"Neg", [](Floats x) { return -x[0]; }},
-      {"Abs", [](Floats x) { return std::abs(x[0]); }},
-      {"Relu", [](Floats x) { return std::max(x[0], 0.0F); }},
-      {"Exp", [](Floats x) { return std::exp(x[0]); }},
-      {"Log", [](Floats x) { return std::log(x[0]); }},
-      {"Add", [](Floats x) { return x[0] + x[1]; }},
-      {"Sub", [](Floats x) { return x[0] - x[1]; }},
-      {"Mul", [](Floats x) { return x[0] * x[1]; }},
-      {"Div", [](Floats x) { return x[0] / x[1]; }},
-      {"Less", [](Floats x) { return x[0] < x[1] ? 1.0F : 0.0F; }},
-      {"Equal", [](Floats x) { return x[0] == x[1] ? 1.0F : 0.0F; }},
-      {"Where", [](Floats x) { return x[0] != 0 ? x[1] : x[2]; }}};
+float compute(const std::string& node, FloatsGiven arguments) {
+  static const std::map<std::string, float (*)(FloatsGiven)> nodes{
+      {"Identity", [](FloatsGiven x) { return x[0]; }},
+      {"Neg", [](FloatsGiven x) { return -x[0]; }},
+      {"Abs", [](FloatsGiven x) { return std::abs(x[0]); }},
+      {"Relu", [](FloatsGiven x) { return std::max(x[0], 0.0F); }},
+      {"Exp", [](FloatsGiven x) { return std::exp(x[0]); }},
+      {"Log", [](FloatsGiven x) { return std::log(x[0]); }},
+      {"Add", [](FloatsGiven x) { return x[0] + x[1]; }},
+      {"Sub", [](FloatsGiven x) { return x[0] - x[1]; }},
+      {"Mul", [](FloatsGiven x) { return x[0] * x[1]; }},
+      {"Div", [](FloatsGiven x) { return x[0] / x[1]; }},
+      {"Less", [](FloatsGiven x) { return x[0] < x[1] ? 1.0F : 0.0F; }},
+      {"Equal", [](FloatsGiven x) { return x[0] == x[1] ? 1.0F : 0.0F; }},
+      {"Where", [](FloatsGiven x) { return x[0] != 0 ? x[1] : x[2]; }}};
   return nodes.at(node)(arguments);
 }
 
@@ -75,7 +74,7 @@ float value_at(const onnx::GraphProto& graph, float x) {
   return values.at("y");
 }
 
-void expect_values(const Function& function, double (*exact)(double), Floats points) {
+void expect_values(const Function& function, double (*exact)(double), FloatsGiven points) {
   const onnx::GraphProto graph = exported(function, {});
   for (const float x : points)
     EXPECT_FLOAT_EQ(value_at(graph, x), static_cast<float>(exact(x))) << "at " << x;

@@ -1,6 +1,6 @@
 // Every operator against PyTorch.
 
-#include "cases.h"
+#include "tests/ops/cases.h"
 
 namespace graft::test {
 namespace {

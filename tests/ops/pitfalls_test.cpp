@@ -4,10 +4,9 @@
 #include <array>
 #include <limits>
 
-#include <graft/io/checkpoint.h>
-#include <graft/ops/ops.h>
-
-#include "support/backends.h"
+#include "framework/io/checkpoint.h"
+#include "ops/ops.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 namespace {

@@ -3,10 +3,9 @@
 #include <functional>
 #include <set>
 
-#include <graft/ops/ops.h>
-#include <graft/tensor/check_gradients.h>
-
-#include "support/fixture.h"
+#include "framework/tensor/check_gradients.h"
+#include "ops/ops.h"
+#include "tests/support/fixture.h"
 
 // Runs a function of tensors against the values and gradients that tests/fixtures/gradients.py recorded.
 namespace graft::test {

@@ -1,8 +1,7 @@
 // Inputs on which the plain formula loses its result to rounding.
 
-#include <graft/ops/ops.h>
-
-#include "support/backends.h"
+#include "ops/ops.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 namespace {

@@ -1,9 +1,8 @@
 // Rows, the inference of parameters' shapes, and the errors for operands that do not fit.
 
-#include <graft/ops/ops.h>
-#include <graft/tensor/open_shape.h>
-
-#include "support/files.h"
+#include "framework/tensor/open_shape.h"
+#include "ops/ops.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 namespace {

@@ -3,12 +3,11 @@
 
 #include <algorithm>
 
-#include <graft/ops/ops.h>
-#include <graft/tensor/check_gradients.h>
-#include <graft/tensor/scan.h>
-
-#include "support/files.h"
-#include "support/fixture.h"
+#include "framework/tensor/check_gradients.h"
+#include "framework/tensor/scan.h"
+#include "ops/ops.h"
+#include "tests/support/files.h"
+#include "tests/support/fixture.h"
 
 namespace graft::test {
 namespace {

@@ -1,8 +1,7 @@
 // Training steps give the same result joined in one routine, in a loop, or run one after the other.
-#include <graft/graft.h>
-
-#include "compile/oracle.h"
-#include "support/backends.h"
+#include "graft.h"
+#include "tests/compile/oracle.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 namespace {

@@ -1,10 +1,9 @@
 #include <cmath>
 #include <limits>
 
-#include <graft/graft.h>
-
-#include "../../examples/lion.h"
-#include "support/training.h"
+#include "examples/lion.h"
+#include "graft.h"
+#include "tests/support/training.h"
 
 namespace graft::test {
 namespace {

@@ -1,8 +1,7 @@
 // tests/fixtures/optimizers.py has PyTorch's side of these cases.
-#include <graft/graft.h>
-
-#include "support/fixture.h"
-#include "support/training.h"
+#include "graft.h"
+#include "tests/support/fixture.h"
+#include "tests/support/training.h"
 
 namespace graft::test {
 namespace {

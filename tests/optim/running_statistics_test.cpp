@@ -1,7 +1,6 @@
 // State that forward code updates, and the steps that take it back.
-#include <graft/graft.h>
-
-#include "support/backends.h"
+#include "graft.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 namespace {

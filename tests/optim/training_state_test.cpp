@@ -1,7 +1,6 @@
-#include <graft/graft.h>
-
-#include "support/files.h"
-#include "support/training.h"
+#include "graft.h"
+#include "tests/support/files.h"
+#include "tests/support/training.h"
 
 namespace graft::test {
 namespace {

@@ -1,9 +1,8 @@
 // The real `graft train`, under mpiexec.
-#include <graft/base/text.h>
-#include <graft/io/checkpoint.h>
-#include <graft/io/dims.h>
-
-#include "support/program.h"
+#include "framework/base/text.h"
+#include "framework/io/checkpoint.h"
+#include "framework/io/dims.h"
+#include "tests/support/program.h"
 
 namespace graft::test {
 namespace {

@@ -1,11 +1,10 @@
 // Each test runs on every rank: those of mpiexec, or else three threads.
 #include <thread>
 
-#include <graft/graft.h>
-#include <graft/models/train/task_loss.h>
-
-#include "support/files.h"
-#include "support/training.h"
+#include "graft.h"
+#include "models/train/task_loss.h"
+#include "tests/support/files.h"
+#include "tests/support/training.h"
 
 namespace graft::test {
 namespace {

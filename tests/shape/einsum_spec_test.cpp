@@ -1,6 +1,5 @@
-#include <graft/ops/einsum.h>
-
-#include "support/backends.h"
+#include "ops/einsum.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 namespace {

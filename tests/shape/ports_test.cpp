@@ -3,10 +3,9 @@
 #include <string>
 #include <vector>
 
-#include <graft/models/layers/embedding.h>
-#include <graft/ops/ops.h>
-
-#include "support/backends.h"
+#include "models/layers/embedding.h"
+#include "ops/ops.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 namespace {

@@ -9,11 +9,10 @@
 #include <utility>
 #include <vector>
 
-#include <graft/ops/ops.h>
-
-#include "shape/plain_array.h"
-#include "support/backends.h"
-#include "support/dice.h"
+#include "ops/ops.h"
+#include "tests/shape/plain_array.h"
+#include "tests/support/backends.h"
+#include "tests/support/dice.h"
 
 namespace graft::test {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <graft/io/bytes.h>
+#include "framework/io/bytes.h"
 
 // The bytes of small files, built as their formats' specifications say.
 

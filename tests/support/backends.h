@@ -3,10 +3,9 @@
 #include <array>
 #include <limits>
 
-#include <graft/tensor/check_gradients.h>
-#include <graft/tensor/op.h>
-
-#include "support/files.h"
+#include "framework/tensor/check_gradients.h"
+#include "framework/tensor/op.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 

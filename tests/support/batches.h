@@ -3,7 +3,7 @@
 #include <numeric>
 #include <vector>
 
-#include <graft/models/data/dataset.h>
+#include "models/data/dataset.h"
 
 namespace graft::test {
 

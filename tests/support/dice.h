@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include <graft/base/random.h>
+#include "framework/base/random.h"
 
 namespace graft::test {
 

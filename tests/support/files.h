@@ -8,7 +8,7 @@
 
 #include <gmock/gmock.h>
 
-#include <graft/base/error.h>
+#include "framework/base/error.h"
 
 namespace graft::test {
 

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <graft/graft.h>
-
-#include "support/fixture.h"
+#include "graft.h"
+#include "tests/support/fixture.h"
 
 namespace graft::test {
 

@@ -8,9 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <graft/io/json.h>
-
-#include "support/files.h"
+#include "framework/io/json.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/graft.h>
+#include "graft.h"
 
 // The programs whose state Graft 0.2.0 saved after 5 steps, as the fixtures "*-0.2.0.ckpt".
 

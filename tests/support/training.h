@@ -4,8 +4,8 @@
 
 #include <gmock/gmock.h>
 
-#include <graft/base/error.h>
-#include <graft/tensor/graph.h>
+#include "framework/base/error.h"
+#include "framework/tensor/graph.h"
 
 namespace graft::test {
 

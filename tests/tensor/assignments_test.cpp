@@ -1,9 +1,8 @@
 // Accumulators, scalar operations, operands, logics and inline state.
 #include <cmath>
 
-#include <graft/ops/ops.h>
-
-#include "support/backends.h"
+#include "ops/ops.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 namespace {

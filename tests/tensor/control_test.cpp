@@ -1,7 +1,6 @@
 // Blocks, loops, conditions, lazy code and functions.
-#include <graft/ops/ops.h>
-
-#include "support/backends.h"
+#include "ops/ops.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 namespace {

@@ -1,11 +1,10 @@
 // A graph frees what nothing can reach any more, and nothing else. These graphs look at every compile.
 #include <thread>
 
-#include <graft/ops/ops.h>
-#include <graft/tensor/detail/state.h>
-#include <graft/tensor/scan.h>
-
-#include "support/backends.h"
+#include "framework/tensor/detail/state.h"
+#include "framework/tensor/scan.h"
+#include "ops/ops.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 namespace {

@@ -1,8 +1,7 @@
 // Handles that were moved from, and sizes that do not exist.
-#include <graft/ops/ops.h>
-
-#include "support/backends.h"
-#include "support/moved_from.h"
+#include "ops/ops.h"
+#include "tests/support/backends.h"
+#include "tests/support/moved_from.h"
 
 namespace graft::test {
 namespace {

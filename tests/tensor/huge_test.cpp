@@ -1,7 +1,6 @@
 // Tensors of more than 2^31 elements.
-#include <graft/ops/ops.h>
-
-#include "support/backends.h"
+#include "ops/ops.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 namespace {

@@ -1,7 +1,6 @@
 // Explicit indices, and what statements fetch: symbols, batch slices and random numbers.
-#include <graft/ops/ops.h>
-
-#include "support/backends.h"
+#include "ops/ops.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 namespace {

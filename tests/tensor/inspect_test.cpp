@@ -1,10 +1,9 @@
 // Seeing inside a routine.
 #include <cmath>
 
-#include <graft/ops/ops.h>
-#include <graft/tensor/scan.h>
-
-#include "support/backends.h"
+#include "framework/tensor/scan.h"
+#include "ops/ops.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 namespace {

@@ -1,9 +1,8 @@
 // Graphs that are very long, empty, of many axes, foreign or gone.
 #include <pthread.h>
 
-#include <graft/ops/ops.h>
-
-#include "support/backends.h"
+#include "ops/ops.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 namespace {

@@ -1,7 +1,7 @@
 // Replicas of one graph, each on a thread.
 #include <thread>
 
-#include "support/backends.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 namespace {

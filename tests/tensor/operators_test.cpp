@@ -1,7 +1,6 @@
 // Operators as users write them.
-#include <graft/ops/ops.h>
-
-#include "support/backends.h"
+#include "ops/ops.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 namespace {

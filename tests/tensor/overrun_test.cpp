@@ -1,8 +1,7 @@
 // The checks for stray writes are only worth their time if they can fail.
-#include <graft/runtime/buffer.h>
-#include <graft/runtime/overrun_guard.h>
-
-#include "support/files.h"
+#include "framework/runtime/buffer.h"
+#include "framework/runtime/overrun_guard.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 namespace {

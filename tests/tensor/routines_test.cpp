@@ -1,9 +1,8 @@
 // Roots, and routines side by side over one graph.
 #include <algorithm>
 
-#include <graft/ops/ops.h>
-
-#include "support/backends.h"
+#include "ops/ops.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 namespace {

@@ -1,9 +1,9 @@
+#include "framework/tensor/scan.h"
+
 #include <algorithm>
 
-#include <graft/ops/ops.h>
-#include <graft/tensor/scan.h>
-
-#include "support/backends.h"
+#include "ops/ops.h"
+#include "tests/support/backends.h"
 
 namespace graft::test {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <gtest/gtest.h>
 
-#include "../../bench/perceptron.h"
-#include "../../examples/lion.h"
+#include "bench/perceptron.h"
+#include "examples/lion.h"
 
 namespace graft::bench {
 namespace {

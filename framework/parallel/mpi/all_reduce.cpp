@@ -1,6 +1,7 @@
-#include <graft/parallel/mpi/all_reduce.h>
-#include <graft/parallel/mpi/check.h>
-#include <graft/runtime/rank_order_sum.h>
+#include "framework/parallel/mpi/all_reduce.h"
+
+#include "framework/parallel/mpi/check.h"
+#include "framework/runtime/rank_order_sum.h"
 
 namespace graft::mpi {
 

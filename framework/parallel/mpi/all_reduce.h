@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/parallel/mpi/session.h>
+#include "framework/parallel/mpi/session.h"
 
 namespace graft::mpi {
 

@@ -5,8 +5,8 @@
 
 #include <mpi.h>
 
-#include <graft/base/error.h>
-#include <graft/base/text.h>
+#include "framework/base/error.h"
+#include "framework/base/text.h"
 
 namespace graft::mpi {
 

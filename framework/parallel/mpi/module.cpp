@@ -1,6 +1,7 @@
-#include <graft/parallel/mpi/all_reduce.h>
-#include <graft/parallel/mpi/check.h>
-#include <graft/parallel/mpi/module.h>
+#include "framework/parallel/mpi/module.h"
+
+#include "framework/parallel/mpi/all_reduce.h"
+#include "framework/parallel/mpi/check.h"
 
 namespace graft::mpi {
 namespace {

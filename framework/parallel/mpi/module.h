@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/runtime/communicator.h>
+#include "framework/runtime/communicator.h"
 
 /// The one entry of libgraft_mpi.so, which is apart from the library so that a plain run does not load MPI.
 /// Starts MPI, unless the program has. The caller owns the result.

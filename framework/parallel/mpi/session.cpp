@@ -1,10 +1,11 @@
+#include "framework/parallel/mpi/session.h"
+
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <thread>
 
-#include <graft/parallel/mpi/check.h>
-#include <graft/parallel/mpi/session.h>
+#include "framework/parallel/mpi/check.h"
 
 namespace graft::mpi {
 namespace {

@@ -1,8 +1,9 @@
+#include "framework/tensor/detail/bind.h"
+
 #include <algorithm>
 #include <set>
 
-#include <graft/base/error.h>
-#include <graft/tensor/detail/bind.h>
+#include "framework/base/error.h"
 
 namespace graft::detail {
 namespace {
@@ -26,8 +27,8 @@ void check_kind(const GraphState& state, const Binding& binding) {
   if (!binding.number && !binding.is_output && record.kind != TensorKind::input)
     throw Error(text(state.describe(id), " is bound, but is no input"));
   if (!binding.number && record.type != binding.type) {
-    throw Error(text(state.describe(id), record.type == ElementType::f32 ? " takes floats, not integers"
-                                                                         : " takes integers, not floats"));
+    throw Error(text(state.describe(id), " takes ", kind_of_numbers(record.type), ", not ",
+                     kind_of_numbers(binding.type)));
   }
 }
 
@@ -144,7 +145,7 @@ ir::PerNode<runtime::Values> interpreter_memory(GraphState& state, const Lowered
     runtime::Values& values = memory[found->second];
     values = binding.number ? runtime::Values(values.size(), static_cast<float>(*binding.number))
                             : runtime::widen(nodes[found->second], binding.data);
-    if (binding.number && nodes[found->second].type == ElementType::i32)
+    if (binding.number && holds_integers(nodes[found->second].type))
       std::ranges::fill(values, *binding.number);
   }
   return memory;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/runtime/interpreter.h>
-#include <graft/tensor/detail/lower.h>
+#include "framework/runtime/interpreter.h"
+#include "framework/tensor/detail/lower.h"
 
 namespace graft::detail {
 

@@ -1,6 +1,6 @@
-#include <atomic>
+#include "framework/tensor/detail/bound_numbers.h"
 
-#include <graft/tensor/detail/bound_numbers.h>
+#include <atomic>
 
 namespace graft::detail {
 
@@ -17,10 +17,13 @@ void BoundNumbers::publish(GraphState& state, Bindings bindings) const {
     if (!binding.number) continue;
     const TensorId id = Internals::id(binding.tensor);
     const runtime::Buffer& copy = copies_.at(id);
-    const auto* from = reinterpret_cast<const uint32_t*>(copy.data());
-    auto* to = reinterpret_cast<uint32_t*>(state.memory(id, Field::value).data());
-    for (int64_t i = 0; i < copy.size() / element_bytes; ++i)
-      std::atomic_ref(to[i]).store(from[i], std::memory_order_relaxed);
+    std::byte* memory = state.memory(id, Field::value).data();
+    with_stored_type(state.tensors[id].type, [&]<class Stored>(Stored) {
+      const auto* from = reinterpret_cast<const Stored*>(copy.data());
+      auto* to = reinterpret_cast<Stored*>(memory);
+      for (size_t i = 0; i < static_cast<size_t>(copy.size()) / sizeof(Stored); ++i)
+        std::atomic_ref(to[i]).store(from[i], std::memory_order_relaxed);
+    });
   }
 }
 

@@ -3,8 +3,8 @@
 #include <map>
 #include <span>
 
-#include <graft/runtime/buffer.h>
-#include <graft/tensor/detail/state.h>
+#include "framework/runtime/buffer.h"
+#include "framework/tensor/detail/state.h"
 
 namespace graft::detail {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include <graft/shape/shape.h>
+#include "framework/shape/shape.h"
 
 namespace graft::detail {
 

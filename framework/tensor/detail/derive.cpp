@@ -1,10 +1,11 @@
+#include "framework/tensor/detail/derive.h"
+
 #include <algorithm>
 #include <numbers>
 #include <set>
 
-#include <graft/base/error.h>
-#include <graft/tensor/detail/derive.h>
-#include <graft/tensor/detail/record.h>
+#include "framework/base/error.h"
+#include "framework/tensor/detail/record.h"
 
 namespace graft::detail {
 namespace {
@@ -92,7 +93,7 @@ class Deriver {
     collect(state_.tensors[result_].forward);
     for (const auto& [id, first] : first_writes_) {
       TensorRecord& record = state_.tensors[id];
-      if (id == result_ || record.type != ElementType::f32) continue;
+      if (id == result_ || holds_integers(record.type)) continue;
       record.has_grad = true;
       record.owner = result_;
       steps_.emplace_back(fill_statement(state_, id, Field::grad, 0));
@@ -129,7 +130,7 @@ class Deriver {
     const bool adds_on =
         is_sum(*first->second) && is_sum(assign) && assign.accumulator != Accumulator::set && !assign.reset;
     if (read_.contains(target) || !(is_first || adds_on)) fail(line + " overwrites a value");
-    if (state_.tensors[target].type != ElementType::f32) return;
+    if (holds_integers(state_.tensors[target].type)) return;
     if (!is_sum(assign) && assign.accumulator != Accumulator::max && assign.accumulator != Accumulator::min) {
       fail(line + " accumulates with other than add, subtract, max or min");
     }

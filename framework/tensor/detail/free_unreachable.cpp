@@ -1,11 +1,12 @@
+#include "framework/tensor/detail/free_unreachable.h"
+
 #include <mutex>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
 #include <vector>
 
-#include <graft/tensor/detail/free_unreachable.h>
-#include <graft/tensor/detail/mentions.h>
+#include "framework/tensor/detail/mentions.h"
 
 namespace graft::detail {
 namespace {

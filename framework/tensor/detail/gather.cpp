@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <utility>
 
-#include <graft/base/error.h>
-#include <graft/tensor/detail/gatherer.h>
-#include <graft/tensor/detail/record.h>
+#include "framework/base/error.h"
+#include "framework/tensor/detail/gatherer.h"
+#include "framework/tensor/detail/record.h"
 
 namespace graft::detail {
 

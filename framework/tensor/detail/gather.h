@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/tensor/detail/gradient_ledger.h>
+#include "framework/tensor/detail/gradient_ledger.h"
 
 namespace graft::detail {
 

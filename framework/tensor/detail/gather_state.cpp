@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <utility>
 
-#include <graft/base/error.h>
-#include <graft/tensor/detail/gatherer.h>
-#include <graft/tensor/detail/staging.h>
+#include "framework/base/error.h"
+#include "framework/tensor/detail/gatherer.h"
+#include "framework/tensor/detail/staging.h"
 
 namespace graft::detail {
 

@@ -9,8 +9,8 @@
 #include <algorithm>
 #include <utility>
 
-#include <graft/tensor/detail/gatherer.h>
-#include <graft/tensor/detail/staging.h>
+#include "framework/tensor/detail/gatherer.h"
+#include "framework/tensor/detail/staging.h"
 
 namespace graft::detail {
 namespace {

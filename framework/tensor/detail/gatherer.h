@@ -5,11 +5,11 @@
 #include <span>
 #include <variant>
 
-#include <graft/tensor/detail/gather.h>
-#include <graft/tensor/detail/reach.h>
-#include <graft/tensor/detail/step_starts.h>
-#include <graft/tensor/detail/versions.h>
-#include <graft/tensor/detail/visits.h>
+#include "framework/tensor/detail/gather.h"
+#include "framework/tensor/detail/reach.h"
+#include "framework/tensor/detail/step_starts.h"
+#include "framework/tensor/detail/versions.h"
+#include "framework/tensor/detail/visits.h"
 
 namespace graft::detail {
 

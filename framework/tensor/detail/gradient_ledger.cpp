@@ -1,8 +1,9 @@
+#include "framework/tensor/detail/gradient_ledger.h"
+
 #include <algorithm>
 
-#include <graft/base/error.h>
-#include <graft/tensor/detail/gradient_ledger.h>
-#include <graft/tensor/detail/reach.h>
+#include "framework/base/error.h"
+#include "framework/tensor/detail/reach.h"
 
 namespace graft::detail {
 namespace {

@@ -1,9 +1,10 @@
+#include "framework/tensor/detail/lower.h"
+
 #include <algorithm>
 
-#include <graft/base/error.h>
-#include <graft/ir/assignment.h>
-#include <graft/ir/integers.h>
-#include <graft/tensor/detail/lower.h>
+#include "framework/base/error.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/integers.h"
 
 namespace graft::detail {
 namespace {

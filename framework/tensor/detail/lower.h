@@ -1,7 +1,7 @@
 #pragma once
 
-#include <graft/ir/code.h>
-#include <graft/tensor/detail/gather.h>
+#include "framework/ir/code.h"
+#include "framework/tensor/detail/gather.h"
 
 namespace graft::detail {
 

@@ -1,6 +1,6 @@
-#include <variant>
+#include "framework/tensor/detail/mentions.h"
 
-#include <graft/tensor/detail/mentions.h>
+#include <variant>
 
 namespace graft::detail {
 

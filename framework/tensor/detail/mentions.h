@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <graft/tensor/detail/gather.h>
+#include "framework/tensor/detail/gather.h"
 
 namespace graft::detail {
 

@@ -1,7 +1,7 @@
+#include "framework/tensor/detail/overlaps.h"
+
 #include <algorithm>
 #include <functional>
-
-#include <graft/tensor/detail/overlaps.h>
 
 namespace graft::detail {
 namespace {
@@ -10,7 +10,7 @@ using Bytes = std::span<const std::byte>;
 
 Bytes memory_of(const Binding& binding) {
   return {static_cast<const std::byte*>(binding.data),
-          binding.data == nullptr ? 0 : static_cast<size_t>(binding.count * element_bytes)};
+          binding.data == nullptr ? 0 : static_cast<size_t>(binding.count * size_of(binding.type))};
 }
 
 const std::byte* start_of(Bytes bytes) { return bytes.data(); }

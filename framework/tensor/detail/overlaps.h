@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include <graft/tensor/detail/gather.h>
+#include "framework/tensor/detail/gather.h"
 
 namespace graft::detail {
 

@@ -1,7 +1,7 @@
+#include "framework/tensor/detail/reach.h"
+
 #include <algorithm>
 #include <unordered_set>
-
-#include <graft/tensor/detail/reach.h>
 
 namespace graft::detail {
 

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include <graft/tensor/detail/state.h>
+#include "framework/tensor/detail/state.h"
 
 namespace graft::detail {
 

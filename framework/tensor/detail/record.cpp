@@ -1,8 +1,9 @@
+#include "framework/tensor/detail/record.h"
+
 #include <algorithm>
 
-#include <graft/base/error.h>
-#include <graft/tensor/detail/record.h>
-#include <graft/tensor/detail/term_types.h>
+#include "framework/base/error.h"
+#include "framework/tensor/detail/term_types.h"
 
 namespace graft::detail {
 namespace {
@@ -205,7 +206,7 @@ class Recorder {
 
 Ref record_assignment(const LeftSide& left, ir::Accumulator accumulator, TermPtr value, Where where) {
   Ref target = left.new_state.empty() ? left.ref : declare_state(left.new_state, *value, where);
-  if (target.tensor.type() == ElementType::f32) value = as_float(value);
+  if (holds_floats(target.tensor.type())) value = as_float(value);
   Recorder(*Internals::state(target.tensor), {.target = target,
                                               .accumulator = accumulator,
                                               .reset = left.reset,

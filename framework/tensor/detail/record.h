@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/tensor/detail/state.h>
+#include "framework/tensor/detail/state.h"
 
 namespace graft::detail {
 

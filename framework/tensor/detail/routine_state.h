@@ -2,8 +2,8 @@
 
 #include <list>
 
-#include <graft/tensor/detail/overlaps.h>
-#include <graft/tensor/detail/specialised.h>
+#include "framework/tensor/detail/overlaps.h"
+#include "framework/tensor/detail/specialised.h"
 
 namespace graft {
 

@@ -1,13 +1,14 @@
+#include "framework/tensor/detail/specialised.h"
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
-#include <graft/base/standard_floats.h>
-#include <graft/compile/passes.h>
-#include <graft/compile/plan_memory.h>
-#include <graft/runtime/overrun_guard.h>
-#include <graft/runtime/sanitizer.h>
-#include <graft/tensor/detail/specialised.h>
+#include "framework/base/standard_floats.h"
+#include "framework/compile/passes.h"
+#include "framework/runtime/overrun_guard.h"
+#include "framework/runtime/sanitizer.h"
+#include "framework/schedule/plan_memory.h"
 
 namespace graft::detail {
 namespace {

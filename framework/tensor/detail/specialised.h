@@ -1,10 +1,10 @@
 #pragma once
 
-#include <graft/compile/pipeline.h>
-#include <graft/runtime/executable.h>
-#include <graft/runtime/threads.h>
-#include <graft/tensor/detail/bind.h>
-#include <graft/tensor/detail/bound_numbers.h>
+#include "framework/runtime/executable.h"
+#include "framework/runtime/threads.h"
+#include "framework/schedule/pipeline.h"
+#include "framework/tensor/detail/bind.h"
+#include "framework/tensor/detail/bound_numbers.h"
 
 namespace graft::detail {
 

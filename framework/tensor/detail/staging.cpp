@@ -1,7 +1,8 @@
+#include "framework/tensor/detail/staging.h"
+
 #include <set>
 
-#include <graft/tensor/detail/reach.h>
-#include <graft/tensor/detail/staging.h>
+#include "framework/tensor/detail/reach.h"
 
 namespace graft {
 namespace {

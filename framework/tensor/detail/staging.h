@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/tensor/detail/state.h>
+#include "framework/tensor/detail/state.h"
 
 /// The statements around an operator that updates state. The operator writes the state's *staged* tensor,
 /// which these functions take, so that its own backprop still finds the old value.

@@ -1,12 +1,14 @@
+#include "framework/tensor/detail/state.h"
+
 #include <algorithm>
 
-#include <graft/base/error.h>
-#include <graft/base/random.h>
-#include <graft/base/standard_floats.h>
-#include <graft/parallel/world.h>
-#include <graft/runtime/threads.h>
-#include <graft/tensor/detail/constant_init.h>
-#include <graft/tensor/detail/state.h>
+#include "framework/base/elements.h"
+#include "framework/base/error.h"
+#include "framework/base/random.h"
+#include "framework/base/standard_floats.h"
+#include "framework/parallel/world.h"
+#include "framework/runtime/threads.h"
+#include "framework/tensor/detail/constant_init.h"
 
 namespace graft::detail {
 namespace {
@@ -17,6 +19,24 @@ std::span<std::byte> allocate(GraphState& state, TensorId id, int64_t bytes) {
   record.stored->constant_memory = runtime::Buffer(bytes, state.describe(id));
   state.constant_bytes += bytes;
   return {record.stored->constant_memory.data(), static_cast<size_t>(bytes)};
+}
+
+// An `Init` makes floats, which any other type takes by way of a buffer.
+void initialise(const TensorRecord& record, const Shape& shape, uint64_t seed, std::span<std::byte> memory) {
+  const StandardFloats standard;
+  const auto& init = record.stored->init;
+  const int64_t count = shape.elements().number();
+  const auto key = stream_key(seed, record.name);
+  if (record.type == ElementType::f32) {
+    init({reinterpret_cast<float*>(memory.data()), static_cast<size_t>(count)}, shape, key);
+  } else if (const auto* constant = init.target<ConstantInit>()) {
+    // A float would round a large integer.
+    fill_elements(record.type, memory.data(), count, constant->value);
+  } else {
+    std::vector<float> values(count);
+    init(values, shape, key);
+    write_elements<float>(record.type, memory.data(), values);
+  }
 }
 
 }  // namespace
@@ -95,8 +115,7 @@ Error GraphState::error_in(const Assign& assign, std::string_view fault) const {
 }
 
 void GraphState::require_type(TensorId id, ElementType type) const {
-  if (tensors[id].type != type)
-    throw Error(text(describe(id), " holds ", type == ElementType::f32 ? "integers" : "floats"));
+  if (tensors[id].type != type) throw Error(text(describe(id), " holds ", kind_of_numbers(tensors[id].type)));
 }
 
 Ref GraphState::ref(TensorId id, Field field) {
@@ -125,20 +144,9 @@ std::span<std::byte> GraphState::memory(TensorId id, Field field) {
       throw Error(
           text(describe(id), " is stored, so its shape ", to_string(shape), " cannot depend on a symbol"));
     }
-    const auto count = static_cast<size_t>(shape.elements().number());
-    const std::span<std::byte> fresh = allocate(*this, id, (shape.elements() * element_bytes).number());
-    if (field == Field::value && record.stored->init) {
-      const StandardFloats standard;
-      const std::span values(reinterpret_cast<float*>(fresh.data()), count);
-      record.stored->init(values, shape, stream_key(options.seed, record.name));
-      if (record.type == ElementType::i32) {
-        const auto* constant = record.stored->init.target<ConstantInit>();
-        const auto integer = [&](float value) {
-          return ir::to_integer(constant != nullptr ? constant->value : value);
-        };
-        std::ranges::transform(values, reinterpret_cast<int32_t*>(fresh.data()), integer);
-      }
-    }
+    const std::span<std::byte> fresh =
+        allocate(*this, id, (shape.elements() * size_of(record.type)).number());
+    if (field == Field::value && record.stored->init) initialise(record, shape, options.seed, fresh);
     buffer = fresh;
   }
   return *buffer;
@@ -146,13 +154,10 @@ std::span<std::byte> GraphState::memory(TensorId id, Field field) {
 
 void GraphState::fill(TensorId id, std::span<std::byte> bytes, double value) const {
   const StandardFloats standard;
-  const size_t count = bytes.size() / element_bytes;
-  if (tensors[id].type == ElementType::f32) {
-    std::fill_n(reinterpret_cast<float*>(bytes.data()), count, static_cast<float>(value));
-    return;
-  }
-  if (ir::to_integer(value) != value) throw Error(text(describe(id), " holds 32-bit integers, not ", value));
-  std::fill_n(reinterpret_cast<int32_t*>(bytes.data()), count, ir::to_integer(value));
+  const ElementType type = tensors[id].type;
+  if (holds_integers(type) && as_stored(type, value) != value)
+    throw Error(text(describe(id), " holds ", 8 * size_of(type), "-bit integers, not ", value));
+  fill_elements(type, bytes.data(), std::ssize(bytes) / size_of(type), value);
 }
 
 ScopeId GraphState::add_scope() {

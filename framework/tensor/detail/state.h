@@ -4,11 +4,11 @@
 #include <map>
 #include <mutex>
 
-#include <graft/base/error.h>
-#include <graft/base/id_table.h>
-#include <graft/runtime/buffer.h>
-#include <graft/tensor/detail/steps.h>
-#include <graft/tensor/op.h>
+#include "framework/base/error.h"
+#include "framework/base/id_table.h"
+#include "framework/runtime/buffer.h"
+#include "framework/tensor/detail/steps.h"
+#include "framework/tensor/op.h"
 
 namespace graft::detail {
 

@@ -1,7 +1,8 @@
+#include "framework/tensor/detail/step_starts.h"
+
 #include <algorithm>
 
-#include <graft/tensor/detail/reach.h>
-#include <graft/tensor/detail/step_starts.h>
+#include "framework/tensor/detail/reach.h"
 
 namespace graft::detail {
 namespace {

@@ -1,6 +1,6 @@
-#include <graft/base/error.h>
-#include <graft/tensor/detail/state.h>
-#include <graft/tensor/detail/term_types.h>
+#include "framework/base/error.h"
+#include "framework/tensor/detail/state.h"
+#include "framework/tensor/detail/term_types.h"
 
 namespace graft::detail {
 namespace {
@@ -33,7 +33,7 @@ TermPtr make_term(ir::Op op, std::vector<TermPtr> args) {
 }
 
 TermPtr load_term(Ref ref) {
-  const bool is_integer = ref.tensor && ref.field == Field::value && ref.tensor.type() == ElementType::i32;
+  const bool is_integer = ref.tensor && ref.field == Field::value && holds_integers(ref.tensor.type());
   return std::make_shared<const Term>(
       Term{.op = ir::Op::load, .ref = std::move(ref), .is_integer = is_integer});
 }

@@ -2,9 +2,9 @@
 
 #include <variant>
 
-#include <graft/ir/op.h>
-#include <graft/shape/solver.h>
-#include <graft/tensor/code.h>
+#include "framework/ir/op.h"
+#include "framework/shape/solver.h"
+#include "framework/tensor/code.h"
 
 /// Assignment code as it is written: over tensors, with sizes that may be symbols and shapes that may be
 /// open. Gathering orders it for a routine, and lowering turns it into IR for one binding of the sizes.

@@ -1,11 +1,12 @@
+#include "framework/tensor/detail/term_types.h"
+
 #include <algorithm>
 #include <set>
 #include <utility>
 #include <vector>
 
-#include <graft/ir/integers.h>
-#include <graft/tensor/detail/state.h>
-#include <graft/tensor/detail/term_types.h>
+#include "framework/ir/integers.h"
+#include "framework/tensor/detail/state.h"
 
 namespace graft::detail {
 namespace {

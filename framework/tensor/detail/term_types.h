@@ -1,6 +1,6 @@
 #pragma once
 
-#include <graft/tensor/detail/steps.h>
+#include "framework/tensor/detail/steps.h"
 
 /// Decides which operations of an expression work on integers: those whose operands are all integers.
 namespace graft::detail {

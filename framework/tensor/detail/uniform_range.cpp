@@ -1,9 +1,10 @@
+#include "framework/tensor/detail/uniform_range.h"
+
 #include <cmath>
 #include <format>
 #include <limits>
 
-#include <graft/base/error.h>
-#include <graft/tensor/detail/uniform_range.h>
+#include "framework/base/error.h"
 
 namespace graft::detail {
 

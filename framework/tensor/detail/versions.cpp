@@ -1,5 +1,6 @@
-#include <graft/base/error.h>
-#include <graft/tensor/detail/versions.h>
+#include "framework/tensor/detail/versions.h"
+
+#include "framework/base/error.h"
 
 namespace graft::detail {
 

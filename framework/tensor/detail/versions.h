@@ -3,7 +3,7 @@
 #include <set>
 #include <unordered_map>
 
-#include <graft/tensor/detail/state.h>
+#include "framework/tensor/detail/state.h"
 
 namespace graft::detail {
 

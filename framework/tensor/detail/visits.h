@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include <graft/tensor/detail/state.h>
+#include "framework/tensor/detail/state.h"
 
 namespace graft::detail {
 

@@ -13,14 +13,14 @@ find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_library(ICONV_LIBRARY iconv REQUIRED)
 
 set(io array atomic_file blob checkpoint checkpoint_header csv dims file_error gzip idx npy records safetensors
-       table tensor_file torch_names unicode written_date written_number)
+       table tensor_file torch_names unicode)
 list(TRANSFORM io REPLACE .+ ${root}/framework/io/\\0.cpp)
 add_executable(graft_fuzz main.cpp ../targets.cpp ${io} ${root}/framework/base/text.cpp
-                          ${root}/framework/shape/einsum_spec.cpp)
+                          ${root}/framework/shape/einsum_spec.cpp ${root}/models/data/tables/written_date.cpp
+                          ${root}/models/data/tables/written_number.cpp)
 protobuf_generate(TARGET graft_fuzz PROTOS ${root}/framework/io/checkpoint.proto APPEND_PATH)
 
-file(CREATE_LINK ${root}/framework ${PROJECT_BINARY_DIR}/graft SYMBOLIC)
-target_include_directories(graft_fuzz PRIVATE ${PROJECT_BINARY_DIR} ${root}/tests)
+target_include_directories(graft_fuzz PRIVATE ${PROJECT_BINARY_DIR} ${root})
 target_compile_definitions(graft_fuzz PRIVATE NDEBUG _GLIBCXX_ASSERTIONS GRAFT_FIXTURES="${root}/tests/fixtures")
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_options(graft_fuzz PRIVATE ${sanitizers} -O1 -gline-tables-only)

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <iostream>
 
-#include "../targets.h"
+#include "tests/fuzz/targets.h"
 
 namespace {
 

@@ -1,0 +1,66 @@
+#include "framework/cpu/onednn/primitive.h"
+
+#include "framework/runtime/buffer.h"
+
+namespace graft::runtime {
+
+const dnnl::engine& cpu_engine() {
+  static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+  return engine;
+}
+
+dnnl::primitive_attr attributes(const dnnl::post_ops& post_ops) {
+  dnnl::primitive_attr result;
+  result.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  result.set_fpmath_mode(dnnl::fpmath_mode::strict);
+  result.set_post_ops(post_ops);
+  return result;
+}
+
+dnnl::post_ops add_to_destination() {
+  dnnl::post_ops post_ops;
+  post_ops.append_sum();
+  return post_ops;
+}
+
+dnnl::memory::desc strided(const dnnl::memory::dims& dims, const dnnl::memory::dims& strides) {
+  return {dims, dnnl::memory::data_type::f32, strides};
+}
+
+Primitive::Primitive(const dnnl::primitive_desc_base& descriptor, const std::vector<int>& arguments,
+                     size_t parts)
+    : cache_share_(std::make_unique<CacheShare>()),
+      primitive_(descriptor.get()),
+      calls_(parts),
+      scratch_bytes_(round_up(static_cast<int64_t>(descriptor.scratchpad_desc().get_size()), alignment)) {
+  std::vector<int> all = arguments;
+  if (scratch_bytes_ > 0) all.push_back(DNNL_ARG_SCRATCHPAD);
+  for (Call& call : calls_) {
+    call.stream = dnnl::stream(cpu_engine());
+    for (const int argument : all) {
+      call.memories.emplace_back(descriptor.query_md(dnnl::query::exec_arg_md, argument), cpu_engine(),
+                                 nullptr);
+      call.arguments.push_back({argument, call.memories.back().get()});
+    }
+  }
+}
+
+Primitive Primitive::reorder(const dnnl::memory::desc& from, const dnnl::memory::desc& to, size_t parts,
+                             bool adds) {
+  const dnnl::reorder::primitive_desc descriptor(cpu_engine(), from, cpu_engine(), to,
+                                                 attributes(adds ? add_to_destination() : dnnl::post_ops{}));
+  return {descriptor, {DNNL_ARG_FROM, DNNL_ARG_TO}, parts};
+}
+
+void Primitive::run(const StageContext& context, std::initializer_list<void*> pointers) const {
+  const Call& call = calls_[context.part];
+  auto memory = call.memories.begin();
+  for (void* pointer : pointers) (memory++)->set_data_handle(pointer);
+  if (scratch_bytes_ > 0) memory->set_data_handle(context.scratch);
+  dnnl::error::wrap_c_api(
+      dnnl_primitive_execute(primitive_.get(), call.stream.get(), static_cast<int>(call.arguments.size()),
+                             call.arguments.data()),
+      "oneDNN could not run a primitive");
+}
+
+}  // namespace graft::runtime

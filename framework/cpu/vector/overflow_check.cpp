@@ -1,0 +1,58 @@
+#include "framework/cpu/vector/overflow_check.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "framework/cpu/lanes.h"
+#include "framework/runtime/buffer.h"
+#include "framework/runtime/overflow.h"
+
+namespace graft::runtime {
+namespace {
+
+// Rounding makes gaps of a few hundred. A result that is wrong is off by 2^30 or more.
+constexpr float largest_harmless_gap = 0x1p20F;
+
+class CheckedStage : public Stage {
+ public:
+  CheckedStage(std::unique_ptr<Stage> stage, OverflowChecks checks)
+      : stage_(std::move(stage)),
+        checks_(std::move(checks)),
+        operands_(static_cast<size_t>(checks_.gaps)),
+        table_offset_(round_up(stage_->scratch_bytes, alignment)),
+        gaps_offset_(table_offset_ + static_cast<int64_t>((operands_ + 1) * sizeof(Memory))) {
+    scratch_bytes = gaps_offset_ + std::ssize(checks_.targets) * lane_bytes;
+    implementation = stage_->implementation;
+  }
+
+  void run(const StageContext& context, Slice slice) override {
+    auto* const gaps = reinterpret_cast<float*>(context.scratch + gaps_offset_);
+    std::fill_n(gaps, checks_.targets.size(), 0.F);
+    auto* const table = reinterpret_cast<Memory*>(context.scratch + table_offset_);
+    std::copy_n(context.memory, operands_, table);
+    table[operands_] = {.data = gaps};
+
+    StageContext with_gaps = context;
+    with_gaps.memory = table;
+    stage_->run(with_gaps, slice);
+    for (size_t i = 0; i < checks_.targets.size(); ++i) {
+      if (gaps[i] > largest_harmless_gap) throw OverflowFault{checks_.targets[i]};
+    }
+  }
+
+ private:
+  std::unique_ptr<Stage> stage_;
+  OverflowChecks checks_;
+  size_t operands_;
+  int64_t table_offset_;
+  int64_t gaps_offset_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> with_overflow_check(std::unique_ptr<Stage> stage, const OverflowChecks& checks) {
+  if (checks.targets.empty()) return stage;
+  return std::make_unique<CheckedStage>(std::move(stage), checks);
+}
+
+}  // namespace graft::runtime

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "framework/ir/op.h"
+
+namespace graft::runtime {
+
+/// Rows of whole vectors. A value that is the same along a row is one vector, with a step of 0.
+struct Tile {
+  float* data = nullptr;
+  ptrdiff_t row_stride = 0;
+  ptrdiff_t step = 0;  ///< From one vector of a row to the next.
+};
+
+/// Elements anywhere in memory.
+struct Strided {
+  float* data = nullptr;
+  ptrdiff_t row_stride = 0;
+  ptrdiff_t column_stride = 0;
+};
+
+struct TileSize {
+  ptrdiff_t rows = 0;
+  ptrdiff_t columns = 0;
+};
+
+/// The vector instructions of tile programs, for the best instruction set that this CPU has.
+/// Only `load` and `accumulate` touch memory that may end inside a vector.
+struct TileOps {
+  using Compute = void (*)(const Tile& out, const Tile& a, const Tile& b, const Tile& c, TileSize size);
+  using Accumulate = void (*)(const Strided& out, const Tile& value, TileSize size);
+
+  ptrdiff_t lanes;
+  Compute (*compute)(ir::Op op);
+  /// For add, sub, mul, max, min and pow, on tiles that hold the bits of integers. The first three wrap
+  /// around, and a power that is no i32 gives 2^30, which is far from any such power.
+  Compute (*compute_integers)(ir::Op op);
+  Compute to_float;
+  Compute to_integer;  ///< As ir::to_integer does it.
+  /// For set, add, mul, max and min. A stride of 0 reduces.
+  Accumulate (*accumulate)(ir::Accumulator accumulator);
+  void (*load)(const Tile& out, const Strided& source, TileSize size);
+  /// One row of `start + step * column`, as numbers or as the counters of random numbers.
+  void (*count)(float* out, int64_t start, int64_t step, ptrdiff_t columns);
+  void (*random)(float* out, uint64_t key, int64_t start, int64_t step, ptrdiff_t columns);
+};
+
+const TileOps& tile_ops();
+
+}  // namespace graft::runtime

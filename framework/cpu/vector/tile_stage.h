@@ -1,0 +1,10 @@
+#pragma once
+
+#include "framework/cpu/vector/tile_program.h"
+
+namespace graft::runtime {
+
+/// A stage that runs the program tile by tile, with its registers in the first-level cache.
+std::unique_ptr<Stage> make_tile_stage(TileProgram program);
+
+}  // namespace graft::runtime

@@ -1,0 +1,220 @@
+#include "framework/cpu/x64/vector_assembler.h"
+
+#include <bit>
+
+#include "framework/base/error.h"
+
+namespace graft::runtime::x64 {
+
+using Code = MicroOp::Code;
+using Xbyak::Address;
+using Xbyak::Operand;
+
+VectorAssembler::VectorAssembler(const Schedule& plan, int lanes)
+    : CodeGenerator(4096, Xbyak::AutoGrow), schedule_(plan), lanes_(lanes) {
+  setDefaultJmpNEAR(true);
+}
+
+void VectorAssembler::set_tail(int64_t count) {
+  if (lanes_ == 16) {
+    mov(eax, (1U << count) - 1);
+    kmovw(k1, eax);
+    return;
+  }
+  std::vector<uint32_t> mask(static_cast<size_t>(lanes_));
+  std::fill_n(mask.begin(), count, ~0U);
+  vmovups(scratch(3), constant(mask));
+}
+
+void VectorAssembler::finish() {
+  while (getSize() % 64 != 0) db(0);
+  for (auto& [lanes, label] : constants_) {
+    L(label);
+    for (const uint32_t bits : lanes) dd(bits);
+  }
+  readyRE();
+}
+
+Address VectorAssembler::constant(std::vector<uint32_t> bits_of_lanes) {
+  bits_of_lanes.resize(static_cast<size_t>(lanes_), bits_of_lanes.front());
+  return ptr[rip + constants_[bits_of_lanes]];
+}
+
+Address VectorAssembler::constant(float value) {
+  return constant(std::vector{std::bit_cast<uint32_t>(value)});
+}
+
+Address VectorAssembler::memory_of(size_t op) {
+  const Home home = schedule_.homes[op];
+  return home.kind == Home::Kind::stack ? ptr[rsp + static_cast<size_t>(home.number) * 64]
+                                        : constant(std::vector{schedule_.ops[op].bits});
+}
+
+void VectorAssembler::with_operand(size_t op, const std::function<void(const Operand&)>& use) {
+  const Home home = schedule_.homes[op];
+  if (home.kind == Home::Kind::vector_register) return use(vector(home.number));
+  use(memory_of(op));
+}
+
+VectorAssembler::Vector VectorAssembler::in_register(size_t op, int scratch_number) {
+  const Home home = schedule_.homes[op];
+  if (home.kind == Home::Kind::vector_register) return vector(home.number);
+  vmovups(scratch(scratch_number), memory_of(op));
+  return scratch(scratch_number);
+}
+
+void VectorAssembler::define(size_t op, const std::function<void(const Vector&)>& emit) {
+  const Home home = schedule_.homes[op];
+  if (home.kind == Home::Kind::vector_register) return emit(vector(home.number));
+  if (home.kind == Home::Kind::constant) return;
+  emit(scratch(2));
+  vmovups(memory_of(op), scratch(2));
+}
+
+void VectorAssembler::compute(size_t op) {
+  const MicroOp& micro = schedule_.ops[op];
+  const std::vector<size_t>& args = micro.args;
+  define(op, [&](const Vector& to) {
+    switch (micro.code) {
+      case Code::constant:
+        return vmovups(to, constant(std::vector{micro.bits}));
+      case Code::sqrt:
+        return vsqrtps(to, in_register(args[0], 0));
+      case Code::to_float:
+        return vcvtdq2ps(to, in_register(args[0], 0));
+      case Code::to_integer:
+        return vcvttps2dq(to, in_register(args[0], 0));
+      case Code::round:
+      case Code::floor: {
+        const uint8_t mode = micro.code == Code::round ? 8 : 9;
+        return lanes_ == 16 ? vrndscaleps(to, in_register(args[0], 0), mode)
+                            : vroundps(to, in_register(args[0], 0), mode);
+      }
+      case Code::mul_add:
+        return mul_add(to, args);
+      case Code::times_power_of_two:
+        return times_power_of_two(to, args);
+      case Code::choose:
+        with_operand(args[1],
+                     [&](const Operand& b) { compare(in_register(args[0], 0), b, micro.predicate); });
+        return with_operand(args[2], [&](const Operand& yes) { blend(to, in_register(args[3], 1), yes); });
+      default:
+        return with_operand(args[1],
+                            [&](const Operand& b) { binary(micro.code, to, in_register(args[0], 0), b); });
+    }
+  });
+}
+
+void VectorAssembler::binary(Code code, const Vector& to, const Vector& a, const Operand& b) {
+  // clang-format off
+  switch (code) {
+    case Code::add: return vaddps(to, a, b);
+    case Code::sub: return vsubps(to, a, b);
+    case Code::mul: return vmulps(to, a, b);
+    case Code::div: return vdivps(to, a, b);
+    case Code::max: return vmaxps(to, a, b);
+    case Code::min: return vminps(to, a, b);
+    case Code::add_integers: return vpaddd(to, a, b);
+    case Code::sub_integers: return vpsubd(to, a, b);
+    case Code::mul_integers: return vpmulld(to, a, b);
+    case Code::max_integers: return vpmaxsd(to, a, b);
+    case Code::min_integers: return vpminsd(to, a, b);
+    case Code::bit_and: return vandps(to, a, b);
+    case Code::bit_or: return vorps(to, a, b);
+    case Code::bit_xor: return vxorps(to, a, b);
+    default: throw InternalError("a micro-op has no instruction");
+  }
+  // clang-format on
+}
+
+// The instruction overwrites one of its sources, so the form depends on which of them shares the result's
+// register.
+void VectorAssembler::mul_add(const Vector& to, const std::vector<size_t>& args) {
+  const auto shares = [&](size_t which) {
+    const Home home = schedule_.homes[args[which]];
+    return home.kind == Home::Kind::vector_register && home.number == to.getIdx();
+  };
+  if (shares(0) || shares(1)) {
+    return with_operand(
+        args[2], [&](const Operand& sum) { vfmadd213ps(to, in_register(args[shares(0) ? 1 : 0], 0), sum); });
+  }
+  if (!shares(2)) with_operand(args[2], [&](const Operand& sum) { vmovups(to, sum); });
+  with_operand(args[1], [&](const Operand& b) { vfmadd231ps(to, in_register(args[0], 0), b); });
+}
+
+void VectorAssembler::times_power_of_two(const Vector& to, const std::vector<size_t>& args) {
+  if (lanes_ == 16)
+    return with_operand(args[1], [&](const Operand& n) { vscalefps(to, in_register(args[0], 0), n); });
+  // In two factors, so that the result overflows and underflows where it should.
+  with_operand(args[1], [&](const Operand& n) { vcvtps2dq(scratch(0), n); });
+  vpsrad(scratch(1), scratch(0), 1);
+  vpsubd(scratch(0), scratch(0), scratch(1));
+  for (const Vector& exponent : {scratch(0), scratch(1)}) {
+    vpaddd(exponent, exponent, constant(std::vector{127U}));
+    vpslld(exponent, exponent, 23);
+  }
+  with_operand(args[0], [&](const Operand& x) { vmulps(scratch(1), scratch(1), x); });
+  vmulps(to, scratch(1), scratch(0));
+}
+
+void VectorAssembler::compare(const Vector& a, const Operand& b, MicroOp::Predicate predicate) {
+  if (lanes_ == 16) return vcmpps(k2, a, b, static_cast<uint8_t>(predicate));
+  vcmpps(scratch(0), a, b, static_cast<uint8_t>(predicate));
+}
+
+void VectorAssembler::blend(const Vector& to, const Vector& no, const Operand& yes) {
+  if (lanes_ == 16) return vblendmps(to | k2, no, yes);
+  vblendvps(to, no, yes, scratch(0));
+}
+
+void VectorAssembler::load(const Vector& to, const Address& from, bool is_tail) {
+  if (!is_tail) return vmovups(to, from);
+  if (lanes_ == 16) return vmovups(to | k1 | T_z, from);
+  vmaskmovps(to, scratch(3), from);
+}
+
+void VectorAssembler::store(const Address& to, const Vector& from, bool is_tail) {
+  if (!is_tail) return vmovups(to, from);
+  if (lanes_ == 16) return vmovups(to | k1, from);
+  vmaskmovps(to, scratch(3), from);
+}
+
+void VectorAssembler::accumulate(ir::Accumulator accumulator, const Vector& total, const Vector& value) {
+  if (accumulator == ir::Accumulator::add) return vaddps(total, total, value);
+  if (accumulator == ir::Accumulator::mul) return vmulps(total, total, value);
+  compare(value, value, MicroOp::Predicate::unordered);
+  binary(accumulator == ir::Accumulator::max ? Code::max : Code::min, total, value, total);
+  blend(total, total, value);
+}
+
+void VectorAssembler::accumulate_lanes(ir::Accumulator accumulator, const Vector& total) {
+  const Vector swapped = scratch(1);
+  const Xbyak::Ymm wide_swapped(swapped.getIdx(), swapped.getKind(), static_cast<int>(swapped.getBit()));
+  const Xbyak::Ymm wide_total(total.getIdx(), total.getKind(), static_cast<int>(total.getBit()));
+  constexpr uint8_t halves = 0x4e;
+  constexpr uint8_t neighbours = 0xb1;
+  if (lanes_ == 8) {
+    vperm2f128(wide_swapped, wide_total, wide_total, 1);
+    accumulate(accumulator, total, swapped);
+  }
+  for (const uint8_t order : {halves, neighbours}) {
+    if (lanes_ == 16) {
+      vshuff32x4(wide_swapped, wide_total, wide_total, order);
+      accumulate(accumulator, total, swapped);
+    }
+    vpermilps(swapped, total, order);
+    accumulate(accumulator, total, swapped);
+  }
+}
+
+VectorAssembler::Vector VectorAssembler::neutral_past_tail(ir::Accumulator accumulator, const Vector& value) {
+  vmovups(scratch(0), constant(static_cast<float>(ir::accumulator_info(accumulator).neutral)));
+  if (lanes_ == 16) {
+    vblendmps(scratch(1) | k1, scratch(0), value);
+  } else {
+    vblendvps(scratch(1), scratch(0), value, scratch(3));
+  }
+  return scratch(1);
+}
+
+}  // namespace graft::runtime::x64

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+
+#include <xbyak/xbyak.h>
+
+#include "framework/cpu/x64/schedule.h"
+
+namespace graft::runtime::x64 {
+
+/// Writes micro-ops as AVX-512 or AVX2 instructions, by the number of lanes.
+class VectorAssembler : public Xbyak::CodeGenerator {
+ public:
+  using Vector = Xbyak::Xmm;
+  using Home = Schedule::Home;
+
+  /// How many registers a schedule may give to values.
+  static int free_registers(int lanes) { return (lanes == 16 ? 32 : 16) - reserved; }
+
+ protected:
+  VectorAssembler(const Schedule& plan, int lanes);
+
+  /// Prepares the mask for the last, partial vector of a row.
+  void set_tail(int64_t count);
+  /// Emits the constants. Nothing can follow.
+  void finish();
+
+  void compute(size_t op);
+  /// Calls `emit(register)` to make the op's value, and sees that it gets home.
+  void define(size_t op, const std::function<void(const Vector&)>& emit);
+  /// The register that holds the value: its own, or this scratch register.
+  Vector in_register(size_t op, int scratch_number);
+
+  void load(const Vector& to, const Xbyak::Address& from, bool is_tail);
+  void store(const Xbyak::Address& to, const Vector& from, bool is_tail);
+  /// `total` takes in `value`. Neither may be scratch register 0.
+  void accumulate(ir::Accumulator accumulator, const Vector& total, const Vector& value);
+  void accumulate_lanes(ir::Accumulator accumulator, const Vector& total);
+  /// The value with the neutral one in the lanes past the tail, in scratch register 1.
+  Vector neutral_past_tail(ir::Accumulator accumulator, const Vector& value);
+
+  Xbyak::Address constant(std::vector<uint32_t> bits_of_lanes);
+  Xbyak::Address constant(float value);
+  Vector scratch(int number) const { return vector(free_registers(lanes_) + number); }
+
+  const Schedule& schedule_;
+  int lanes_;
+
+ private:
+  static constexpr int reserved = 4;  ///< Three scratch registers, and AVX2's tail mask.
+
+  Vector vector(int number) const {
+    return lanes_ == 16 ? Vector(Xbyak::Zmm(number)) : Vector(Xbyak::Ymm(number));
+  }
+  Xbyak::Address memory_of(size_t op);
+  void with_operand(size_t op, const std::function<void(const Xbyak::Operand&)>& use);
+  void binary(MicroOp::Code code, const Vector& to, const Vector& a, const Xbyak::Operand& b);
+  void mul_add(const Vector& to, const std::vector<size_t>& args);
+  void times_power_of_two(const Vector& to, const std::vector<size_t>& args);
+  void compare(const Vector& a, const Xbyak::Operand& b, MicroOp::Predicate predicate);
+  void blend(const Vector& to, const Vector& no, const Xbyak::Operand& yes);
+
+  std::map<std::vector<uint32_t>, Xbyak::Label> constants_;
+};
+
+}  // namespace graft::runtime::x64

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+
+#include "framework/ir/code.h"
+
+namespace graft::compile {
+
+struct Options {
+  int threads = 1;
+  bool fuse = true;
+  /// Keeps every statement as it was written, each in a kernel of its own, so that a run can be watched.
+  bool is_literal = false;
+  bool verify = false;  ///< After each pass.
+};
+
+struct Pass {
+  std::string_view name;
+  std::function<void(ir::Program&, const Options&)> run;
+  bool is_optional = false;  ///< A literal compile leaves it out.
+};
+
+/// The passes, in order. After each, the program means the same to the interpreter.
+const std::vector<Pass>& passes();
+
+/// The last pass. It needs only flat code, and throws at the calls that the language does not allow.
+void lift_and_check(ir::Program& program);
+
+/// Runs the passes, up to the named one if there is one. After the last, the program can be planned and
+/// bound.
+void run_passes(ir::Program& program, const Options& options, std::string_view last = "");
+
+}  // namespace graft::compile

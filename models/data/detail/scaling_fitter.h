@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "framework/io/metadata.h"
+
+namespace graft {
+
+/// Gathers the mean and deviation of the numbers that it is shown.
+class ScalingFitter {
+ public:
+  void add(double number) {
+    // Sums around the first number stay exact for large values that vary little, such as timestamps.
+    if (count_++ == 0) origin_ = number;
+    sum_ += number - origin_;
+    squares_ += (number - origin_) * (number - origin_);
+  }
+
+  int64_t count() const { return count_; }
+
+  /// Numbers that do not vary are only shifted.
+  Scaling scaling() const {
+    const double offset = sum_ / static_cast<double>(count_);
+    const double variance = squares_ / static_cast<double>(count_) - offset * offset;
+    return {.mean = origin_ + offset, .deviation = variance > 0 ? std::sqrt(variance) : 1};
+  }
+
+ private:
+  int64_t count_ = 0;
+  double origin_ = 0;
+  double sum_ = 0;
+  double squares_ = 0;
+};
+
+}  // namespace graft

@@ -1,0 +1,175 @@
+#include "models/data/tables/dates.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cmath>
+#include <string_view>
+#include <unordered_map>
+
+#include "framework/io/file_error.h"
+#include "models/data/tables/cells.h"
+#include "models/data/tables/written_date.h"
+
+namespace graft {
+namespace {
+
+namespace chrono = std::chrono;
+
+constexpr std::array all_orders{DateOrder::dmy, DateOrder::mdy, DateOrder::ymd};
+
+std::string_view name_of(DateOrder order) {
+  return std::array{"dmy", "mdy", "ymd"}.at(static_cast<size_t>(order));
+}
+
+bool is_missing_date(std::string_view cell) {
+  return is_missing_number(cell) || cell == "NaT" || cell.starts_with("0000-00-00");
+}
+
+bool is_date(std::string_view cell) {
+  return std::ranges::any_of(all_orders,
+                             [&](DateOrder order) { return parse_written_date(cell, order).has_value(); });
+}
+
+/// The whole column, read in one order.
+struct Reading {
+  Reading(const TableColumn& column, DateOrder order) : dates{.order = order} {
+    std::unordered_map<std::string_view, std::optional<int64_t>> parsed;
+    for (const std::string& cell : column.cells) {
+      const auto [entry, is_new] = parsed.try_emplace(cell);
+      if (is_new) entry->second = parse_written_date(cell, order);
+      if (is_new && !entry->second && !misfit && !is_missing_date(cell)) misfit = std::ssize(dates.seconds);
+      dates.seconds.push_back(entry->second);
+    }
+  }
+
+  /// The first row that is a date in both, and not the same one.
+  std::optional<int64_t> disagreement(const Reading& other) const {
+    for (int64_t row = 0; row < std::ssize(dates.seconds); ++row) {
+      const auto& mine = dates.seconds[row];
+      const auto& theirs = other.dates.seconds[row];
+      if (mine && theirs && mine != theirs) return row;
+    }
+    return std::nullopt;
+  }
+
+  int64_t span() const {
+    std::vector<int64_t> present;
+    for (const std::optional<int64_t>& date : dates.seconds) {
+      if (date) present.push_back(*date);
+    }
+    return present.empty() ? 0 : std::ranges::max(present) - std::ranges::min(present);
+  }
+
+  Dates dates;
+  std::optional<int64_t> misfit;  ///< The first row that is no date in this order.
+};
+
+Error misfit_error(const Table& table, const TableColumn& column, const Reading& reading,
+                   std::string_view whose_order) {
+  const int64_t row = reading.misfit.value();
+  if (!is_date(column.cells[row])) {
+    return table.cell_error(
+        column, row, "is not a date; correct it, leave it empty, or train with the column as categorical");
+  }
+  return table.cell_error(column, row,
+                          text("is not a date in the order ", name_of(reading.dates.order.value()), ", ",
+                               whose_order, "; correct it, or give the right --date-order"));
+}
+
+Error no_order_error(const Table& table, const TableColumn& column, const std::vector<Reading>& readings) {
+  const Reading& furthest = *std::ranges::max_element(readings, {}, &Reading::misfit);
+  return misfit_error(table, column, furthest, "which the lines above it have");
+}
+
+double part_of(chrono::sys_seconds time, DatePart part) {
+  const chrono::sys_days day = chrono::floor<chrono::days>(time);
+  switch (part) {
+    case DatePart::days:
+      return chrono::duration<double, chrono::days::period>(time.time_since_epoch()).count();
+    case DatePart::month:
+      return static_cast<unsigned>(chrono::year_month_day(day).month());
+    case DatePart::day:
+      return static_cast<unsigned>(chrono::year_month_day(day).day());
+    case DatePart::weekday:
+      return chrono::weekday(day).iso_encoding();
+    case DatePart::hour:
+      return static_cast<double>(chrono::floor<chrono::hours>(time - day).count());
+    case DatePart::none:
+      break;
+  }
+  throw InternalError("no part of a date");
+}
+
+}  // namespace
+
+bool holds_dates(const TableColumn& column) {
+  constexpr int64_t dates_for_each_mistake = 9;
+  int64_t dates = 0;
+  int64_t others = 0;
+  std::string_view last_date;
+  for (const std::string& cell : column.cells) {
+    if (is_missing_date(cell)) continue;
+    if (cell == last_date || is_date(cell)) {
+      last_date = cell;
+      ++dates;
+      continue;
+    }
+    ++others;
+    const bool starts_with_number = dates == 0 && quantity_in(cell);
+    if (starts_with_number || others * dates_for_each_mistake > std::ssize(column.cells)) return false;
+  }
+  if (others > 0 && is_numeric(column)) return false;
+  return dates > 0 && dates >= others * dates_for_each_mistake;
+}
+
+std::vector<double> Dates::part(DatePart part) const {
+  std::vector<double> values;
+  for (const std::optional<int64_t>& date : seconds)
+    values.push_back(date ? part_of(chrono::sys_seconds(chrono::seconds(*date)), part) : NAN);
+  return values;
+}
+
+Dates read_dates(const Table& table, const TableColumn& column, std::optional<DateOrder> given,
+                 std::optional<DateOrder> trained) {
+  if (given) {
+    const Reading reading(column, *given);
+    if (reading.misfit) throw misfit_error(table, column, reading, "which was given");
+    return reading.dates;
+  }
+  std::optional<Reading> as_trained;
+  if (trained) as_trained.emplace(column, *trained);
+  if (as_trained && !as_trained->misfit) return as_trained->dates;
+
+  std::vector<Reading> readings;
+  for (const DateOrder order : all_orders) readings.emplace_back(column, order);
+  if (std::ranges::all_of(readings, [](const Reading& reading) { return reading.misfit.has_value(); }))
+    throw no_order_error(table, column, readings);
+  std::erase_if(readings, [](const Reading& reading) { return reading.misfit.has_value(); });
+  const Reading& first = readings.front();
+  if (as_trained && first.disagreement(*as_trained))
+    throw misfit_error(table, column, *as_trained, "which the training data had");
+
+  bool order_matters = readings.size() < all_orders.size();
+  for (const Reading& other : readings) {
+    const std::optional<int64_t> row = first.disagreement(other);
+    if (!row) continue;
+    order_matters = true;
+    // "15/01/24" could be in 2015, but days that are taken for years scatter a column over decades.
+    if (other.dates.order == DateOrder::ymd && other.span() >= first.span()) continue;
+    throw table.cell_error(
+        column, *row,
+        text("could be two dates, and no other cell shows the order of day, month and year; "
+             "give --date-order ",
+             name_of(first.dates.order.value()), " or ", name_of(other.dates.order.value())));
+  }
+  const bool is_proven = readings.size() == 1 || readings[1].dates.order == DateOrder::ymd;
+  return {first.dates.seconds, order_matters && is_proven ? first.dates.order : std::nullopt};
+}
+
+std::string input_name(const Column& column) {
+  constexpr std::array suffixes{"", ".days", ".month", ".day", ".weekday", ".hour"};
+  return column.name + suffixes.at(static_cast<size_t>(column.date_part));
+}
+
+}  // namespace graft

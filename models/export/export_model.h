@@ -1,0 +1,16 @@
+#pragma once
+
+#include "models/train/trained_model.h"
+
+namespace graft {
+
+/// Writes a ready model as ONNX, with its preprocessing: the input "x" holds what the user's files hold, and
+/// the output is "logits", or "prediction" in the target's own units. docs/interop.md has the layouts. LoRA
+/// adapters are merged into this model's own weights first.
+void export_onnx(const TrainedModel& trained, const std::string& path);
+
+/// Saves the weights as `save_merged` does. The scalings of .npy data are folded into the first and the last
+/// layer, so the weights take and give what those files hold.
+void export_weights(const TrainedModel& trained, const std::string& path);
+
+}  // namespace graft
