@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "framework/tensor/detail/gradient_ledger.h"
+#include "framework/tensor/gather/gradient_ledger.h"
 #include "framework/tensor/op.h"
 #include "optim/detail/loss_parameters.h"
 #include "optim/unused_scope.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "framework/tensor/detail/gradient_ledger.h"
+#include "framework/tensor/gather/gradient_ledger.h"
 #include "optim/detail/code_reads.h"
 #include "optim/detail/identity.h"
 #include "optim/detail/loss_parameters.h"

@@ -1,6 +1,6 @@
 #include "optim/weight_average.h"
 
-#include "framework/tensor/detail/gradient_ledger.h"
+#include "framework/tensor/gather/gradient_ledger.h"
 #include "optim/detail/identity.h"
 #include "optim/detail/step_scalars.h"
 #include "optim/option_checks.h"

@@ -6,8 +6,8 @@
 #include "framework/base/error.h"
 #include "framework/base/random.h"
 #include "framework/base/standard_floats.h"
-#include "framework/tensor/detail/bind.h"
 #include "framework/tensor/detail/reach.h"
+#include "framework/tensor/run/bind.h"
 
 namespace graft {
 namespace {

@@ -3,7 +3,7 @@
 #include "framework/base/error.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/printer.h"
-#include "framework/tensor/detail/routine_state.h"
+#include "framework/tensor/run/routine_state.h"
 
 namespace graft {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "framework/base/error.h"
 #include "framework/tensor/detail/derive.h"
-#include "framework/tensor/detail/lower.h"
 #include "framework/tensor/detail/record.h"
+#include "framework/tensor/run/lower.h"
 
 namespace graft {
 namespace {

@@ -6,7 +6,7 @@
 #include "framework/runtime/forks.h"
 #include "framework/tensor/detail/free_unreachable.h"
 #include "framework/tensor/detail/mentions.h"
-#include "framework/tensor/detail/routine_state.h"
+#include "framework/tensor/run/routine_state.h"
 
 namespace graft {
 namespace {

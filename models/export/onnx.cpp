@@ -2,7 +2,7 @@
 
 #include "framework/base/error.h"
 #include "framework/base/standard_floats.h"
-#include "framework/tensor/detail/gather.h"
+#include "framework/tensor/gather/gather.h"
 #include "models/export/onnx/encode.h"
 #include "models/export/onnx/translate.h"
 

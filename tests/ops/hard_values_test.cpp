@@ -6,7 +6,7 @@
 #include <limits>
 #include <sstream>
 
-#include "framework/tensor/detail/bind.h"
+#include "framework/tensor/run/bind.h"
 #include "tests/ops/cases.h"
 
 namespace graft::test {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "framework/tensor/detail/gather.h"
+#include "framework/tensor/gather/gather.h"
 
 namespace graft::detail {
 

@@ -3,8 +3,8 @@
 #include "framework/runtime/executable.h"
 #include "framework/runtime/threads.h"
 #include "framework/schedule/pipeline.h"
-#include "framework/tensor/detail/bind.h"
-#include "framework/tensor/detail/bound_numbers.h"
+#include "framework/tensor/run/bind.h"
+#include "framework/tensor/run/bound_numbers.h"
 
 namespace graft::detail {
 

@@ -1,4 +1,4 @@
-#include "framework/tensor/detail/gradient_ledger.h"
+#include "framework/tensor/gather/gradient_ledger.h"
 
 #include <algorithm>
 

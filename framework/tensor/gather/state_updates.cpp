@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "framework/base/error.h"
-#include "framework/tensor/detail/gatherer.h"
-#include "framework/tensor/detail/staging.h"
+#include "framework/tensor/gather/gatherer.h"
+#include "framework/tensor/gather/staging.h"
 
 namespace graft::detail {
 

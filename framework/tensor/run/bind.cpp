@@ -1,4 +1,4 @@
-#include "framework/tensor/detail/bind.h"
+#include "framework/tensor/run/bind.h"
 
 #include <algorithm>
 #include <set>

@@ -1,4 +1,4 @@
-#include "framework/tensor/detail/versions.h"
+#include "framework/tensor/gather/versions.h"
 
 #include "framework/base/error.h"
 

@@ -1,4 +1,4 @@
-#include "framework/tensor/detail/lower.h"
+#include "framework/tensor/run/lower.h"
 
 #include <algorithm>
 

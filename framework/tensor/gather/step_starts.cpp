@@ -1,4 +1,4 @@
-#include "framework/tensor/detail/step_starts.h"
+#include "framework/tensor/gather/step_starts.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "framework/ir/code.h"
-#include "framework/tensor/detail/gather.h"
+#include "framework/tensor/gather/gather.h"
 
 namespace graft::detail {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "framework/runtime/interpreter.h"
-#include "framework/tensor/detail/lower.h"
+#include "framework/tensor/run/lower.h"
 
 namespace graft::detail {
 

@@ -1,4 +1,4 @@
-#include "framework/tensor/detail/overlaps.h"
+#include "framework/tensor/run/overlaps.h"
 
 #include <algorithm>
 #include <functional>

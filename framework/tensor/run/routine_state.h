@@ -2,8 +2,8 @@
 
 #include <list>
 
-#include "framework/tensor/detail/overlaps.h"
 #include "framework/tensor/detail/specialised.h"
+#include "framework/tensor/run/overlaps.h"
 
 namespace graft {
 

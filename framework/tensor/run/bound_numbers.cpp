@@ -1,4 +1,4 @@
-#include "framework/tensor/detail/bound_numbers.h"
+#include "framework/tensor/run/bound_numbers.h"
 
 #include <atomic>
 

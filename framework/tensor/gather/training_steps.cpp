@@ -9,8 +9,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "framework/tensor/detail/gatherer.h"
-#include "framework/tensor/detail/staging.h"
+#include "framework/tensor/gather/gatherer.h"
+#include "framework/tensor/gather/staging.h"
 
 namespace graft::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "framework/tensor/detail/gather.h"
+#include "framework/tensor/gather/gather.h"
 
 namespace graft::detail {
 

@@ -2,8 +2,8 @@
 #include <utility>
 
 #include "framework/base/error.h"
-#include "framework/tensor/detail/gatherer.h"
 #include "framework/tensor/detail/record.h"
+#include "framework/tensor/gather/gatherer.h"
 
 namespace graft::detail {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "framework/tensor/detail/gradient_ledger.h"
+#include "framework/tensor/gather/gradient_ledger.h"
 
 namespace graft::detail {
 

@@ -5,11 +5,11 @@
 #include <span>
 #include <variant>
 
-#include "framework/tensor/detail/gather.h"
 #include "framework/tensor/detail/reach.h"
-#include "framework/tensor/detail/step_starts.h"
-#include "framework/tensor/detail/versions.h"
-#include "framework/tensor/detail/visits.h"
+#include "framework/tensor/gather/gather.h"
+#include "framework/tensor/gather/step_starts.h"
+#include "framework/tensor/gather/versions.h"
+#include "framework/tensor/gather/visits.h"
 
 namespace graft::detail {
 

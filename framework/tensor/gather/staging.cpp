@@ -1,4 +1,4 @@
-#include "framework/tensor/detail/staging.h"
+#include "framework/tensor/gather/staging.h"
 
 #include <set>
 
