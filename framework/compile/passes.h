@@ -1,8 +1,9 @@
 #pragma once
 
-#include "framework/schedule/pipeline.h"
+#include "framework/ir/code.h"
 
-/// One file for each. A pass may rely on what those before it in pipeline.cpp have established.
+/// The passes that decide what is computed, one a file. They know no hardware. A pass may rely on what those
+/// before it in schedule/pipeline.cpp have established.
 namespace graft::compile {
 
 /// Forces lazy code and dissolves blocks, so that only loops, conditions and functions nest.
@@ -35,11 +36,7 @@ void remove_dead_code(ir::Program& program);
 void share_common_values(ir::Program& program);
 
 /// Finds the three passes of a convolution by their projections. Accesses must still have their axes.
-/// Like matmuls, they stay vector code where the system does not let oneDNN run the code that it generates.
 void recognise_convolutions(ir::Program& program);
-
-/// Stores the temporaries around convolutions channels-last, so that nothing is reordered between layers.
-void choose_layouts(ir::Program& program);
 
 /// Reads through copies and constants: reshapes, permutations, slices, and gradients that only pass on.
 void propagate_copies(ir::Program& program);
@@ -54,24 +51,6 @@ void sink_from_loops(ir::Program& program);
 
 /// Finds batched matmuls by their projections, and packs operands whose layout oneDNN cannot read.
 void recognise_matmuls(ir::Program& program);
-
-/// Transposes a weight once before a loop, where oneDNN would do it in each iteration.
-void transpose_before_loops(ir::Program& program);
-
-/// Cuts a matmul with too few rows for the threads into panels of columns.
-void split_thin_matmuls(ir::Program& program, const Options& options);
-
-/// Orders each vector statement's iterators as its memory lies, and merges them. The first is its rows.
-void normalise_loops(ir::Program& program);
-
-/// Fills each bucket and starts its sum as soon as its sources are written. Exchanges keep their order.
-void start_sums_early(ir::Program& program);
-
-/// Makes a block of each root or shared value and all that it embeds, at the place of that value.
-void embed(ir::Program& program);
-
-/// Joins those blocks into kernels of sections: anonymous functions, each with one call.
-void fuse(ir::Program& program, const Options& options);
 
 /// Names, closes and hoists all functions. They come first, in dependency order, recursive groups together.
 void lift_lambdas(ir::Program& program);

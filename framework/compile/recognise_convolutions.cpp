@@ -2,7 +2,6 @@
 #include <array>
 
 #include "framework/compile/passes.h"
-#include "framework/cpu/executable_memory.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/convolution_form.h"
 #include "framework/ir/product.h"
@@ -126,7 +125,6 @@ std::optional<Assignment> best_reading(const Assignment& assignment, const Produ
 }  // namespace
 
 void recognise_convolutions(Program& program) {
-  if (!runtime::may_run_generated_code()) return;
   Nodes& nodes = program.nodes;
   rewrite_assignments(program.code, [&](Assignment assignment, Code& out) {
     const auto factors = as_product(assignment, nodes);

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "framework/compile/passes.h"
-#include "framework/cpu/executable_memory.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/product.h"
 #include "framework/ir/transform.h"
@@ -153,7 +152,6 @@ bool is_direct_matmul(const Assignment& assignment, const Nodes& nodes) {
 }
 
 void recognise_matmuls(Program& program) {
-  if (!runtime::may_run_generated_code()) return;
   Nodes& nodes = program.nodes;
   rewrite_assignments(program.code, [&](Assignment assignment, Code& out) {
     auto matmul = Matmul::of(assignment, nodes);

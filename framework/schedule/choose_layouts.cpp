@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <map>
 
-#include "framework/compile/passes.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/convolution_form.h"
+#include "framework/schedule/passes.h"
 
-namespace graft::compile {
+namespace graft::scheduler {
 namespace {
 
 using namespace ir;
@@ -140,4 +140,4 @@ void choose_layouts(Program& program) {
   });
 }
 
-}  // namespace graft::compile
+}  // namespace graft::scheduler

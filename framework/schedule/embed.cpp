@@ -1,10 +1,11 @@
-#include "framework/compile/passes.h"
 #include "framework/ir/hazards.h"
 #include "framework/ir/straight_runs.h"
+#include "framework/schedule/passes.h"
 
-namespace graft::compile {
+namespace graft::scheduler {
 namespace {
 
+using namespace compile;
 using namespace ir;
 
 // A reduction does not wait: its result is smaller than what it would keep in memory meanwhile.
@@ -49,4 +50,4 @@ void embed(Program& program) {
   rewrite_straight_runs(program.code, [&](Code& run, Code& out) { embed_run(run, program.nodes, out); });
 }
 
-}  // namespace graft::compile
+}  // namespace graft::scheduler

@@ -1,14 +1,15 @@
 #include <set>
 #include <utility>
 
-#include "framework/compile/passes.h"
 #include "framework/ir/hazards.h"
 #include "framework/ir/straight_runs.h"
+#include "framework/schedule/passes.h"
 #include "framework/schedule/section_draft.h"
 
-namespace graft::compile {
+namespace graft::scheduler {
 namespace {
 
+using namespace compile;
 using namespace ir;
 
 // As the sum of x and that of its squares do.
@@ -106,7 +107,7 @@ class Fuser {
     assignments_.push_back(std::move(assignment));
     section_of_.push_back(0);
 
-    const bool is_alone = !options_.fuse || draft.needs_whole_kernel(options_.threads);
+    const bool is_alone = !options_.fuse || draft.needs_whole_kernel(options_.machine.threads);
     const size_t last = is_closed_.size() - 1;
     const auto is_open = [&](size_t which) {
       return !is_alone && which < is_closed_.size() && !is_closed_[which];
@@ -137,7 +138,7 @@ class Fuser {
   bool pays(const SectionDraft& draft, const std::vector<size_t>& sections) const {
     std::vector<const SectionDraft*> drafts(sections.size());
     std::ranges::transform(sections, drafts.begin(), [&](size_t each) { return &*placed_[each].draft; });
-    return draft.pays_to_join(drafts, options_.threads);
+    return draft.pays_to_join(drafts, options_.machine.threads);
   }
 
   // Nothing depends on a section of the last kernel yet, so it can move on with the assignment that needs it.
@@ -223,4 +224,4 @@ void fuse(Program& program, const Options& options) {
   declare_locals(program);
 }
 
-}  // namespace graft::compile
+}  // namespace graft::scheduler

@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "framework/compile/passes.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/rows.h"
 #include "framework/ir/transform.h"
+#include "framework/schedule/passes.h"
 
-namespace graft::compile {
+namespace graft::scheduler {
 namespace {
 
 using namespace ir;
@@ -73,4 +73,4 @@ void normalise_loops(Program& program) {
   });
 }
 
-}  // namespace graft::compile
+}  // namespace graft::scheduler

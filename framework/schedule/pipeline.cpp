@@ -1,47 +1,64 @@
+#include "framework/schedule/pipeline.h"
+
+#include <array>
+
 #include "framework/base/error.h"
 #include "framework/base/standard_floats.h"
+#include "framework/base/text.h"
 #include "framework/compile/passes.h"
 #include "framework/ir/verifier.h"
-#include "framework/schedule/split_long_sums.h"
+#include "framework/schedule/passes.h"
 
-namespace graft::compile {
+namespace graft::scheduler {
 namespace {
 
-constexpr bool optional = true;
+using namespace compile;
 
-Pass pass(std::string_view name, std::initializer_list<void (*)(ir::Program&)> steps,
-          bool is_optional = false) {
-  return {name,
-          [steps = std::vector(steps)](ir::Program& program, const Options&) {
-            for (const auto step : steps) step(program);
-          },
-          is_optional};
+template <void (*... steps)(ir::Program&)>
+void in_turn(ir::Program& program, const Options& /*options*/) {
+  (steps(program), ...);
 }
+
+// Where oneDNN cannot run, convolutions and matmuls stay vector code.
+void hand_over_convolutions(ir::Program& program, const Options& options) {
+  if (options.machine.runs_generated_code) recognise_convolutions(program);
+}
+
+void hand_over_matmuls(ir::Program& program, const Options& options) {
+  if (!options.machine.runs_generated_code) return;
+  recognise_matmuls(program);
+  transpose_before_loops(program);
+}
+
+void cut_panels(ir::Program& program, const Options& options) {
+  split_thin_matmuls(program, options.machine);
+}
+
+constexpr auto all_passes = std::to_array<Pass>({
+    {.name = "flatten", .run = in_turn<flatten, link_origins, bucket_all_reduces, separate_reads>},
+    {.name = "simplify", .run = in_turn<fold_constants, fold_fills>},
+    {.name = "prune", .run = in_turn<remove_dead_code>},
+    {.name = "share", .run = in_turn<share_common_values>, .is_optional = true},
+    {.name = "convolutions", .run = hand_over_convolutions},
+    {.name = "layouts", .run = in_turn<choose_layouts>},
+    {.name = "copies", .run = in_turn<propagate_copies, remove_dead_code>, .is_optional = true},
+    {.name = "tables", .run = in_turn<multiply_tables, fold_fills, share_common_values>, .is_optional = true},
+    {.name = "sink",
+     .run = in_turn<sink_from_loops, fold_fills, propagate_copies, remove_dead_code>,
+     .is_optional = true},
+    {.name = "matmuls", .run = hand_over_matmuls},
+    {.name = "panels", .run = cut_panels, .is_optional = true},
+    {.name = "overlap", .run = in_turn<start_sums_early>, .is_optional = true},
+    {.name = "normalise", .run = in_turn<normalise_loops>},
+    {.name = "sums", .run = in_turn<split_long_sums>},
+    {.name = "embed", .run = in_turn<embed>, .is_optional = true},
+    {.name = "fuse", .run = fuse},
+    {.name = "lift", .run = in_turn<lift_and_check>},
+});
 
 }  // namespace
 
-const std::vector<Pass>& passes() {
-  static const std::vector<Pass> all{
-      pass("flatten", {flatten, link_origins, bucket_all_reduces, separate_reads}),
-      pass("simplify", {fold_constants, fold_fills}),
-      pass("prune", {remove_dead_code}),
-      pass("share", {share_common_values}, optional),
-      pass("convolutions", {recognise_convolutions}),
-      pass("layouts", {choose_layouts}),
-      pass("copies", {propagate_copies, remove_dead_code}, optional),
-      pass("tables", {multiply_tables, fold_fills, share_common_values}, optional),
-      pass("sink", {sink_from_loops, fold_fills, propagate_copies, remove_dead_code}, optional),
-      pass("matmuls", {recognise_matmuls, transpose_before_loops}),
-      {"panels", split_thin_matmuls, optional},
-      pass("overlap", {start_sums_early}, optional),
-      pass("normalise", {normalise_loops}),
-      pass("sums", {split_long_sums}),
-      pass("embed", {embed}, optional),
-      {"fuse", fuse},
-      pass("lift", {lift_and_check}),
-  };
-  return all;
-}
+std::span<const Pass> passes() { return all_passes; }
 
 void lift_and_check(ir::Program& program) {
   lift_lambdas(program);
@@ -62,4 +79,4 @@ void run_passes(ir::Program& program, const Options& options, std::string_view l
   }
 }
 
-}  // namespace graft::compile
+}  // namespace graft::scheduler

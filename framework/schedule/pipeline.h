@@ -1,13 +1,15 @@
 #pragma once
 
-#include <functional>
+#include <span>
+#include <string_view>
 
 #include "framework/ir/code.h"
+#include "framework/schedule/machine.h"
 
-namespace graft::compile {
+namespace graft::scheduler {
 
 struct Options {
-  int threads = 1;
+  Machine machine;
   bool fuse = true;
   /// Keeps every statement as it was written, each in a kernel of its own, so that a run can be watched.
   bool is_literal = false;
@@ -16,12 +18,12 @@ struct Options {
 
 struct Pass {
   std::string_view name;
-  std::function<void(ir::Program&, const Options&)> run;
+  void (*run)(ir::Program&, const Options&) = nullptr;
   bool is_optional = false;  ///< A literal compile leaves it out.
 };
 
 /// The passes, in order. After each, the program means the same to the interpreter.
-const std::vector<Pass>& passes();
+std::span<const Pass> passes();
 
 /// The last pass. It needs only flat code, and throws at the calls that the language does not allow.
 void lift_and_check(ir::Program& program);
@@ -30,4 +32,4 @@ void lift_and_check(ir::Program& program);
 /// bound.
 void run_passes(ir::Program& program, const Options& options, std::string_view last = "");
 
-}  // namespace graft::compile
+}  // namespace graft::scheduler

@@ -5,7 +5,7 @@
 #include "framework/ir/visit.h"
 #include "framework/runtime/allocator.h"
 
-namespace graft::compile {
+namespace graft::scheduler {
 namespace {
 
 using namespace ir;
@@ -69,4 +69,4 @@ MemoryPlan plan_memory(const Program& program) {
   return plan;
 }
 
-}  // namespace graft::compile
+}  // namespace graft::scheduler

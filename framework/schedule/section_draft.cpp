@@ -6,7 +6,7 @@
 #include "framework/base/rounding.h"
 #include "framework/ir/assignment.h"
 
-namespace graft::compile {
+namespace graft::scheduler {
 namespace {
 
 // Keeps the time to compile a long chain linear, and lets its pieces share their code.
@@ -125,4 +125,4 @@ void SectionDraft::absorb(SectionDraft other) {
   for (const auto& [node, usage] : other.usages_) add(node, usage);
 }
 
-}  // namespace graft::compile
+}  // namespace graft::scheduler

@@ -4,7 +4,7 @@
 
 #include "framework/ir/rows.h"
 
-namespace graft::compile {
+namespace graft::scheduler {
 
 /// A section that the fuser is still adding to, with all that decides whether more may join it.
 class SectionDraft {
@@ -56,4 +56,4 @@ class SectionDraft {
   Load load_;
 };
 
-}  // namespace graft::compile
+}  // namespace graft::scheduler

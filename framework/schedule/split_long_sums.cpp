@@ -5,8 +5,6 @@
 // Needs: normalised loops. A sum over the first iterator is left alone: it runs in slices, whose totals the
 // section keeps in f64.
 
-#include "framework/schedule/split_long_sums.h"
-
 #include <algorithm>
 #include <optional>
 #include <utility>
@@ -15,8 +13,9 @@
 #include "framework/base/rounding.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/transform.h"
+#include "framework/schedule/passes.h"
 
-namespace graft::compile {
+namespace graft::scheduler {
 namespace {
 
 using namespace ir;
@@ -151,4 +150,4 @@ void split_long_sums(Program& program) {
   });
 }
 
-}  // namespace graft::compile
+}  // namespace graft::scheduler

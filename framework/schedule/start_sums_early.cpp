@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <set>
 
-#include "framework/compile/passes.h"
 #include "framework/ir/assignment.h"
+#include "framework/schedule/passes.h"
 
-namespace graft::compile {
+namespace graft::scheduler {
 namespace {
 
 using namespace ir;
@@ -45,4 +45,4 @@ void start_sums_early(Program& program) {
   });
 }
 
-}  // namespace graft::compile
+}  // namespace graft::scheduler

@@ -1,10 +1,10 @@
 #include <optional>
 #include <set>
 
-#include "framework/compile/passes.h"
 #include "framework/ir/assignment.h"
+#include "framework/schedule/passes.h"
 
-namespace graft::compile {
+namespace graft::scheduler {
 namespace {
 
 using namespace ir;
@@ -48,4 +48,4 @@ void transpose_before_loops(Program& program) {
   program.code = std::move(out);
 }
 
-}  // namespace graft::compile
+}  // namespace graft::scheduler

@@ -84,7 +84,7 @@ class NanFinder {
 }  // namespace
 
 std::optional<NanReport> Routine::find_nan(Bindings bindings) const {
-  compile::Options options = state().compile_options();
+  scheduler::Options options = state().compile_options();
   options.fuse = false;
   options.is_literal = true;
   Specialised specialised(*state().graph, *state().gathered, infer_sizes(*state().graph, bindings), options);

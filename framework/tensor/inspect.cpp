@@ -22,7 +22,7 @@ void take_median(std::vector<std::vector<KernelInfo>>& runs, const Field& field)
 
 std::vector<std::string> Routine::pass_names() {
   std::vector<std::string> names{"gather"};
-  for (const compile::Pass& pass : compile::passes()) names.emplace_back(pass.name);
+  for (const scheduler::Pass& pass : scheduler::passes()) names.emplace_back(pass.name);
   return names;
 }
 
@@ -43,13 +43,13 @@ std::string Routine::code(const std::string& pass, const SizeValues& sizes) cons
   if (std::ranges::count(pass_names(), pass) == 0)
     throw Error(text("there is no pass '", pass, "': choose from ", join(pass_names(), ", ")));
   ir::Program program = lower(*state().graph, *state().gathered, state().sizes_or_last(sizes)).program;
-  if (pass != "gather") compile::run_passes(program, state().compile_options(), pass);
+  if (pass != "gather") scheduler::run_passes(program, state().compile_options(), pass);
   return ir::to_string(program.code, program.nodes);
 }
 
 std::string Routine::dot(const SizeValues& sizes) const {
   ir::Program program = lower(*state().graph, *state().gathered, state().sizes_or_last(sizes)).program;
-  compile::run_passes(program, state().compile_options());
+  scheduler::run_passes(program, state().compile_options());
   return ir::to_dot(program);
 }
 

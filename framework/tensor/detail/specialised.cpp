@@ -19,26 +19,26 @@ runtime::MemoryPlan plan_memory_without_reuse(ir::Program program) {
     ir::Storage& storage = program.nodes[node].storage;
     if (storage == ir::Storage::temporary) storage = ir::Storage::output;
   }
-  return compile::plan_memory(program);
+  return scheduler::plan_memory(program);
 }
 
 }  // namespace
 
 Specialised::Specialised(GraphState& state, const Gathered& gathered, SizeValues sizes,
-                         const std::optional<compile::Options>& options)
+                         const std::optional<scheduler::Options>& options)
     : state_(state), sizes_(std::move(sizes)), lowered_(lower(state, gathered, sizes_)) {
   ir::Program& program = lowered_.program;
   if (!options) {
     // The interpreter runs the code as it was written, but refuses the same calls.
     ir::Program lifted = program;
     compile::flatten(lifted);
-    compile::lift_and_check(lifted);
+    scheduler::lift_and_check(lifted);
     return;
   }
-  compile::run_passes(program, *options);
+  scheduler::run_passes(program, *options);
   executable_.emplace(
-      program, options->is_literal ? plan_memory_without_reuse(program) : compile::plan_memory(program),
-      options->threads, state.options.replicas.get());
+      program, options->is_literal ? plan_memory_without_reuse(program) : scheduler::plan_memory(program),
+      options->machine.threads, state.options.replicas.get());
   for (const auto& [node, memory] : stored_nodes(state, lowered_)) executable_->address(node) = memory;
 }
 

@@ -13,7 +13,7 @@ class Specialised {
  public:
   /// Without options, it is interpreted.
   Specialised(GraphState& state, const Gathered& gathered, SizeValues sizes,
-              const std::optional<compile::Options>& options);
+              const std::optional<scheduler::Options>& options);
 
   const SizeValues& sizes() const { return sizes_; }
   /// Whether it can run where this is called.

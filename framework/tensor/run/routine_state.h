@@ -21,8 +21,8 @@ struct Routine::State {
   std::vector<int64_t> next_signature;
   bool has_results = false;
 
-  compile::Options compile_options() const {
-    return {.threads = graph->options.threads,
+  scheduler::Options compile_options() const {
+    return {.machine = scheduler::this_machine(graph->options.threads),
             .fuse = backend != Backend::unfused,
             .verify = graph->options.checked};
   }

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "framework/ir/code.h"
+#include "framework/schedule/machine.h"
+#include "framework/schedule/pipeline.h"
+
+/// The passes that decide where and when code runs, one a file. A pass may rely on what those before it in
+/// pipeline.cpp have established. The namespace is not `schedule`, which holds the learning rates.
+namespace graft::scheduler {
+
+/// Stores the temporaries around convolutions channels-last, so that nothing is reordered between layers.
+void choose_layouts(ir::Program& program);
+
+/// Transposes a weight once before a loop, where oneDNN would do it in each iteration.
+void transpose_before_loops(ir::Program& program);
+
+/// Cuts a matmul with too few rows for the threads into panels of columns.
+void split_thin_matmuls(ir::Program& program, const Machine& machine);
+
+/// Fills each bucket and starts its sum as soon as its sources are written. Exchanges keep their order.
+void start_sums_early(ir::Program& program);
+
+/// Orders each vector statement's iterators as its memory lies, and merges them. The first is its rows.
+void normalise_loops(ir::Program& program);
+
+/// Adds long sums up in blocks, so that their rounding error does not grow with their length.
+void split_long_sums(ir::Program& program);
+
+/// Makes a block of each root or shared value and all that it embeds, at the place of that value.
+void embed(ir::Program& program);
+
+/// Joins those blocks into kernels of sections: anonymous functions, each with one call.
+void fuse(ir::Program& program, const Options& options);
+
+}  // namespace graft::scheduler
