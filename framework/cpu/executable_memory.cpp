@@ -4,7 +4,7 @@
 
 #include <sys/mman.h>
 
-namespace graft::runtime {
+namespace graft::cpu {
 
 bool may_run_generated_code() {
   constexpr size_t bytes = 1;  // The system rounds it up to a page.
@@ -17,4 +17,4 @@ bool may_run_generated_code() {
   return may_run;
 }
 
-}  // namespace graft::runtime
+}  // namespace graft::cpu

@@ -1,56 +1,50 @@
+#include "framework/runtime/denormals.h"
+
 #include <optional>
 
 #include <omp.h>
-#ifdef __SSE__
-#include <pmmintrin.h>
-#endif
-
-#include "framework/runtime/denormals.h"
 
 namespace graft::runtime {
 namespace {
 
-#ifdef __SSE__
-constexpr uint32_t flushing = _MM_MASK_MASK | _MM_ROUND_NEAREST | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON;
-
-uint32_t exchange_float_settings(uint32_t settings) {
-  const uint32_t before = _mm_getcsr();
-  _mm_setcsr(settings);
-  return before;
-}
-#else
-constexpr uint32_t flushing = 0;
-
-uint32_t exchange_float_settings(uint32_t settings) { return settings; }
-#endif
-
+// How many FlushDenormals live on this thread, and the settings that the outermost one found.
 thread_local int flushes = 0;
-thread_local uint32_t host_settings = flushing;
+thread_local FloatSettings host_settings = 0;
 
-void flush_on_workers(int team, bool flush) {
-  static thread_local std::optional<FlushDenormals> held;
-  const HostFloatSettings host;
+// A worker holds it from one parallel region to another.
+thread_local std::optional<FlushDenormals> flush_of_worker;
+
+template <class Action>
+void on_workers(const Backend& backend, int team, const Action& action) {
+  const HostFloatSettings host(backend);
 #pragma omp parallel num_threads(team)
-  if (omp_get_thread_num() != 0) {
-    held.reset();
-    if (flush) held.emplace();
-  }
+  if (omp_get_thread_num() != 0) action();
 }
 
 }  // namespace
 
-FlushDenormals::FlushDenormals() : before_(exchange_float_settings(flushing)) {
-  if (flushes++ == 0) host_settings = before_;
+FlushDenormals::FlushDenormals(const Backend& backend)
+    : backend_(backend), before_(backend.exchange_float_settings(backend.flushing_settings())) {
+  if (flushes == 0) host_settings = before_;
+  ++flushes;
 }
+
 FlushDenormals::~FlushDenormals() {
   --flushes;
-  exchange_float_settings(before_);
+  backend_.exchange_float_settings(before_);
 }
 
-HostFloatSettings::HostFloatSettings() : before_(exchange_float_settings(host_settings)) {}
-HostFloatSettings::~HostFloatSettings() { exchange_float_settings(before_); }
+HostFloatSettings::HostFloatSettings(const Backend& backend)
+    : backend_(backend), before_(backend.exchange_float_settings(host_settings)) {}
 
-FlushOnWorkers::FlushOnWorkers(int team) : team_(team) { flush_on_workers(team_, true); }
-FlushOnWorkers::~FlushOnWorkers() { flush_on_workers(team_, false); }
+HostFloatSettings::~HostFloatSettings() { backend_.exchange_float_settings(before_); }
+
+FlushOnWorkers::FlushOnWorkers(const Backend& backend, int team) : backend_(backend), team_(team) {
+  on_workers(backend_, team_, [&] { flush_of_worker.emplace(backend); });
+}
+
+FlushOnWorkers::~FlushOnWorkers() {
+  on_workers(backend_, team_, [] { flush_of_worker.reset(); });
+}
 
 }  // namespace graft::runtime

@@ -13,11 +13,14 @@
 
 namespace graft::runtime {
 
-Executable::Executable(const ir::Program& program, MemoryPlan memory, int threads, Communicator* replicas)
+Executable::Executable(const ir::Program& program, MemoryPlan memory, int threads, const Backend& backend,
+                       Communicator* replicas)
     : nodes_(program.nodes),
       main_(program.code),
       memory_(std::move(memory)),
+      backend_(backend),
       replicas_(replicas),
+      stages_(backend),
       addresses_(nodes_.size()) {
   const StandardFloats standard;
   for (; !main_.empty() && main_.front().as<ir::Function>() != nullptr; main_ = main_.subspan(1)) {
@@ -40,7 +43,7 @@ void Executable::add_kernels(const ir::Code& code, int threads, std::set<ir::Nod
     Callable& callable = found->second;
     if (!callable.function->is_kernel) return add_kernels(callable.function->body, threads, seen);
     callable.kernel_number = kernels_.size();
-    callable.kernel = &kernels_.emplace_back(*callable.function, nodes_, threads, stages_, forks_);
+    callable.kernel = &kernels_.emplace_back(*callable.function, nodes_, threads, backend_, stages_, forks_);
     workspace_bytes_ = std::max(workspace_bytes_, callable.kernel->workspace_bytes());
   });
 }
@@ -60,7 +63,7 @@ void Executable::attach(std::byte* arena) {
 }
 
 void Executable::run(const Observer* observer) {
-  const FlushDenormals flush;
+  const FlushDenormals flush(backend_);
   const LibraryThreads one(1);
   const Forbidden values(arena_, memory_.bytes);
   observer_ = observer;

@@ -33,7 +33,8 @@ struct Observer {
 class Executable {
  public:
   /// The program must outlive it. It may run only where `guaranteed_threads(threads)` is what it is now.
-  Executable(const ir::Program& program, MemoryPlan memory, int threads, Communicator* replicas);
+  Executable(const ir::Program& program, MemoryPlan memory, int threads, const Backend& backend,
+             Communicator* replicas);
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
   ~Executable() = default;
@@ -77,6 +78,7 @@ class Executable {
   const ir::Nodes& nodes_;
   std::span<const ir::Statement> main_;
   MemoryPlan memory_;
+  const Backend& backend_;
   Communicator* replicas_;
   int sums_under_way_ = 0;
   StageCache stages_;

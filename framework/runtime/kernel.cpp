@@ -13,9 +13,9 @@
 
 namespace graft::runtime {
 
-Kernel::Kernel(const ir::Function& function, const ir::Nodes& nodes, int threads, StageCache& stages,
-               ForkLedger& forks)
-    : forks_(forks) {
+Kernel::Kernel(const ir::Function& function, const ir::Nodes& nodes, int threads, const Backend& backend,
+               StageCache& stages, ForkLedger& forks)
+    : backend_(backend), forks_(forks) {
   SectionSetting setting{.nodes = nodes,
                          .stages = stages,
                          .locals = {function.locals.begin(), function.locals.end()},
@@ -94,7 +94,7 @@ void Kernel::run(void* const* addresses, std::byte* workspace, KernelInfo* profi
 void Kernel::run_parts(void* const* addresses, std::byte* workspace, bool is_timed) {
   if (library_threads_ > 1) {
     const LibraryThreads threads(library_threads_);
-    const FlushOnWorkers flush(library_threads_);
+    const FlushOnWorkers flush(backend_, library_threads_);
     run_part(0, addresses, workspace, is_timed);
   } else if (parts_ == 1) {
     run_part(0, addresses, workspace, is_timed);
@@ -109,12 +109,12 @@ void Kernel::run_parts(void* const* addresses, std::byte* workspace, bool is_tim
 void Kernel::fork(void* const* addresses, std::byte* workspace, bool is_timed,
                   ForkLedger::Clock::time_point start) {
   using Clock = ForkLedger::Clock;
-  const HostFloatSettings host;
+  const HostFloatSettings host(backend_);
 #pragma omp parallel for schedule(static, 1) num_threads(static_cast<int>(parts_))
   for (size_t part = 0; part < parts_; ++part) {
     const Clock::time_point begun = Clock::now();
     try {
-      const FlushDenormals flush;
+      const FlushDenormals flush(backend_);
       const LibraryThreads one(1);  // A list in OMP_NUM_THREADS resets the count in each region.
       run_part(part, addresses, workspace, is_timed);
     } catch (...) {
@@ -153,7 +153,7 @@ void Kernel::join_partials(void* const* addresses, std::byte* workspace) const {
   for (size_t part = 0; part < parts_; ++part) {
     for (const Share& share : shares_[part]) {
       for (const Partial& partial : sections_[share.section].partials()) {
-        partial.join(workspace + static_cast<int64_t>(part) * part_bytes_, target(partial));
+        partial.join(backend_, workspace + static_cast<int64_t>(part) * part_bytes_, target(partial));
       }
     }
   }

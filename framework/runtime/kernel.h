@@ -11,8 +11,8 @@ namespace graft::runtime {
 /// parallel region, or run on the calling thread if that would not pay.
 class Kernel {
  public:
-  Kernel(const ir::Function& function, const ir::Nodes& nodes, int threads, StageCache& stages,
-         ForkLedger& forks);
+  Kernel(const ir::Function& function, const ir::Nodes& nodes, int threads, const Backend& backend,
+         StageCache& stages, ForkLedger& forks);
 
   int64_t workspace_bytes() const { return part_bytes_ * static_cast<int64_t>(parts_); }
   const KernelInfo& info() const { return info_; }
@@ -33,6 +33,7 @@ class Kernel {
   void run_part(size_t part, void* const* addresses, std::byte* workspace, bool is_timed);
   void join_partials(void* const* addresses, std::byte* workspace) const;
 
+  const Backend& backend_;
   ForkLedger& forks_;
   std::vector<Section> sections_;
   size_t parts_ = 1;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "framework/base/elements.h"
-#include "framework/cpu/vector/tile_ops.h"
 #include "framework/runtime/buffer.h"
 
 namespace graft::runtime {
@@ -52,10 +51,8 @@ void Partial::end(std::byte* workspace) const {
   std::copy_n(total(workspace), elements, copy(workspace));
 }
 
-void Partial::join(std::byte* workspace, void* target) const {
-  const TileOps& ops = tile_ops();
-  ops.accumulate(accumulator)({static_cast<float*>(target), 1, 1}, {copy(workspace), 0, ops.lanes},
-                              {1, elements});
+void Partial::join(const Backend& backend, std::byte* workspace, void* target) const {
+  backend.join(accumulator, {static_cast<float*>(target), static_cast<size_t>(elements)}, copy(workspace));
 }
 
 }  // namespace graft::runtime

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "framework/runtime/stage.h"
+#include "framework/runtime/backend.h"
 
 namespace graft::runtime {
 
@@ -25,7 +25,7 @@ struct Partial {
   void begin(std::byte* workspace) const;
   void after_slice(std::byte* workspace, int64_t slice) const;
   void end(std::byte* workspace) const;
-  void join(std::byte* workspace, void* target) const;
+  void join(const Backend& backend, std::byte* workspace, void* target) const;
 
  private:
   double* total(std::byte* workspace) const;

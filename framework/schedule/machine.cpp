@@ -5,7 +5,7 @@
 namespace graft::scheduler {
 
 Machine this_machine(int threads) {
-  return {.threads = threads, .runs_generated_code = runtime::may_run_generated_code()};
+  return {.threads = threads, .runs_generated_code = cpu::may_run_generated_code()};
 }
 
 }  // namespace graft::scheduler

@@ -27,7 +27,7 @@ Initializer values(std::vector<float> values) {
 Initializer uniform(double low, double high) {
   const detail::UniformRange range("init::uniform", low, high);
   return [=](std::span<float> values, const Shape&, uint64_t key) {
-    runtime::tile_ops().random(values.data(), key, 0, 1, std::ssize(values));
+    cpu::tile_ops().random(values.data(), key, 0, 1, std::ssize(values));
     for (float& value : values)
       value = std::clamp(static_cast<float>(low + (high - low) * value), range.lowest, range.highest);
   };
@@ -37,10 +37,10 @@ Initializer uniform(double low, double high) {
 Initializer normal(double deviation, double mean) {
   return [=](std::span<float> values, const Shape&, uint64_t key) {
     constexpr ptrdiff_t count = 512;
-    const runtime::TileOps& ops = runtime::tile_ops();
+    const cpu::TileOps& ops = cpu::tile_ops();
     using Block = std::array<float, count>;
     const auto apply = [&](ir::Op op, Block& block) {
-      const runtime::Tile tile{block.data(), 0, ops.lanes};
+      const cpu::Tile tile{block.data(), 0, ops.lanes};
       ops.compute(op)(tile, tile, tile, tile, {1, count});
     };
     for (ptrdiff_t start = 0; start < std::ssize(values); start += 2 * count) {

@@ -6,7 +6,7 @@
 
 #include <oneapi/dnnl/dnnl.hpp>
 
-namespace graft::runtime {
+namespace graft::cpu {
 namespace {
 
 constexpr int drops_between_cuts = 16;
@@ -41,4 +41,4 @@ CacheShare::~CacheShare() {
   ++dropped;
 }
 
-}  // namespace graft::runtime
+}  // namespace graft::cpu

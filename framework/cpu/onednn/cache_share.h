@@ -1,6 +1,6 @@
 #pragma once
 
-namespace graft::runtime {
+namespace graft::cpu {
 
 /// Stands for a primitive in oneDNN's cache, and keeps those that no plan needs from filling it.
 ///
@@ -16,4 +16,4 @@ class CacheShare {
   ~CacheShare();
 };
 
-}  // namespace graft::runtime
+}  // namespace graft::cpu

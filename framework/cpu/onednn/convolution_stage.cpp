@@ -9,14 +9,16 @@
 #include "framework/ir/convolution_form.h"
 #include "framework/runtime/buffer.h"
 
-namespace graft::runtime {
+namespace graft::cpu {
 namespace {
 
 using Desc = dnnl::memory::desc;
-using View = ConvolutionForm::View;
+using View = runtime::ConvolutionForm::View;
 using ir::Engine;
 
-int64_t bytes_of(const Desc& desc) { return round_up(static_cast<int64_t>(desc.get_size()), alignment); }
+int64_t bytes_of(const Desc& desc) {
+  return round_up(static_cast<int64_t>(desc.get_size()), runtime::alignment);
+}
 
 // An axis of size 1 may have no stride at all, which oneDNN would take for a broadcast.
 Desc describe(View view) {
@@ -34,9 +36,9 @@ bool lies_as(const View& view, const Desc& desc) {
 
 // The primitive sees activations channels-last, and the filter in a layout of its own choice.
 // What lies otherwise is reordered on the way in or out.
-class ConvolutionStage : public Stage {
+class ConvolutionStage : public runtime::Stage {
  public:
-  ConvolutionStage(const ir::Assignment& assignment, const Slicing& slicing)
+  ConvolutionStage(const ir::Assignment& assignment, const runtime::Slicing& slicing)
       : form_(assignment), engine_(assignment.engine), slicing_(slicing) {
     if (form_.filter.dims[0] == 1) {
       form_.filter.dims.erase(form_.filter.dims.begin());
@@ -45,7 +47,7 @@ class ConvolutionStage : public Stage {
     for (const int64_t samples : slicing.counts) variants_[samples] = make_variant(samples);
   }
 
-  void begin(const StageContext& context) override {
+  void begin(const runtime::StageContext& context) override {
     for (const auto& [samples, variant] : variants_) {
       if (engine_ != Engine::convolution_to_filter) {
         variant.filter_reorder.run(context,
@@ -56,7 +58,7 @@ class ConvolutionStage : public Stage {
     }
   }
 
-  void run(const StageContext& context, Slice slice) override {
+  void run(const runtime::StageContext& context, runtime::Slice slice) override {
     const Variant& variant = variants_.at(slice.count);
     void* const stored_image = locate(form_.image, slice.begin, context);
     void* const stored_features = locate(form_.features, slice.begin, context);
@@ -83,7 +85,7 @@ class ConvolutionStage : public Stage {
     }
   }
 
-  void end(const StageContext& context) override {
+  void end(const runtime::StageContext& context) override {
     if (engine_ != Engine::convolution_to_filter) return;
     for (const auto& [samples, variant] : variants_) {
       variant.filter_reorder.run(context, {context.kept + variant.filter, locate(form_.filter, 0, context)});
@@ -107,7 +109,7 @@ class ConvolutionStage : public Stage {
     int64_t filter_share = 0;  // One slice's part of the gradient, in the scratch memory.
   };
 
-  static void* locate(const View& view, int64_t sample, const StageContext& context) {
+  static void* locate(const View& view, int64_t sample, const runtime::StageContext& context) {
     return context[view.node].at<float>(view.offset + sample * view.strides[0]);
   }
 
@@ -174,16 +176,17 @@ class ConvolutionStage : public Stage {
     return variant;
   }
 
-  ConvolutionForm form_;
+  runtime::ConvolutionForm form_;
   Engine engine_;
-  Slicing slicing_;
+  runtime::Slicing slicing_;
   std::map<int64_t, Variant> variants_;
 };
 
 }  // namespace
 
-std::unique_ptr<Stage> make_convolution_stage(const ir::Assignment& assignment, const Slicing& slicing) {
+std::unique_ptr<runtime::Stage> make_convolution_stage(const ir::Assignment& assignment,
+                                                       const runtime::Slicing& slicing) {
   return std::make_unique<ConvolutionStage>(assignment, slicing);
 }
 
-}  // namespace graft::runtime
+}  // namespace graft::cpu

@@ -6,14 +6,14 @@
 #include "framework/cpu/onednn/stages.h"
 #include "framework/runtime/buffer.h"
 
-namespace graft::runtime {
+namespace graft::cpu {
 namespace {
 
 // One matrix of the product. Its columns have stride 1 or, if it is transposed, its rows.
 struct Matrix {
   Matrix(ir::Access elements, size_t rows, size_t columns)
       : access(std::move(elements)),
-        address(affine_address(access)),
+        address(runtime::affine_address(access)),
         is_transposed(address.scale(columns) != 1),
         leading(address.scale(is_transposed ? columns : rows)) {}
 
@@ -21,9 +21,9 @@ struct Matrix {
     return strided({rows, columns},
                    is_transposed ? dnnl::memory::dims{1, leading} : dnnl::memory::dims{leading, 1});
   }
-  float* at(const int64_t* point, const StageContext& context) const {
-    return context[access.node].at<float>(evaluate(address, point, context) +
-                                          looked_up_offset(access, point, context));
+  float* at(const int64_t* point, const runtime::StageContext& context) const {
+    return context[access.node].at<float>(runtime::evaluate(address, point, context) +
+                                          runtime::looked_up_offset(access, point, context));
   }
 
   ir::Access access;
@@ -32,9 +32,9 @@ struct Matrix {
   int64_t leading;
 };
 
-class MatmulStage : public Stage {
+class MatmulStage : public runtime::Stage {
  public:
-  MatmulStage(const ir::Assignment& assignment, const Slicing& slicing)
+  MatmulStage(const ir::Assignment& assignment, const runtime::Slicing& slicing)
       : space_(assignment.space),
         m_(space_.size() - 3),
         a_(assignment.value.args[0].args[0].access, m_, m_ + 2),
@@ -50,7 +50,7 @@ class MatmulStage : public Stage {
       add_primitive(rows, slicing);
   }
 
-  void run(const StageContext& context, Slice slice) override {
+  void run(const runtime::StageContext& context, runtime::Slice slice) override {
     ir::Extents& point = points_[context.part];
     point[0] = slice.begin;
     if (m_ == 0) return multiply(context, point.data(), slice.count);
@@ -63,7 +63,7 @@ class MatmulStage : public Stage {
 
  private:
   // sgemm starts sooner and runs as fast. The primitive is better at transposing B, and at sharing out work.
-  void add_primitive(int64_t rows, const Slicing& slicing) {
+  void add_primitive(int64_t rows, const runtime::Slicing& slicing) {
     const int64_t columns = space_[m_ + 1];
     const int64_t depth = space_[m_ + 2];
     if (rows * columns * depth < 1 << 16 || (!b_.is_transposed && slicing.library_threads == 1)) return;
@@ -78,7 +78,7 @@ class MatmulStage : public Stage {
     scratch_bytes = std::max(scratch_bytes, primitives_[rows].scratch_bytes());
   }
 
-  void multiply(const StageContext& context, const int64_t* point, int64_t rows) const {
+  void multiply(const runtime::StageContext& context, const int64_t* point, int64_t rows) const {
     float* a = a_.at(point, context);
     float* b = b_.at(point, context);
     float* c = c_.at(point, context);
@@ -110,7 +110,7 @@ class MatmulStage : public Stage {
 
   // A weight gradient reads A across its rows. That goes faster a block at a time, and rows that lie a
   // multiple of 4 kB apart compete for the same cache sets unless they are copied closer.
-  void plan_blocks(int64_t rows, const Slicing& slicing) {
+  void plan_blocks(int64_t rows, const runtime::Slicing& slicing) {
     walks_depth_in_blocks_ = a_.is_transposed && !b_.is_transposed && slicing.library_threads == 1;
     respaces_a_ = walks_depth_in_blocks_ && a_.leading % 1024 == 0 && space_[m_ + 1] >= 128 && rows <= 1024;
     if (respaces_a_) scratch_bytes = depth_block * respaced(rows) * lane_bytes;
@@ -134,8 +134,9 @@ class MatmulStage : public Stage {
 
 }  // namespace
 
-std::unique_ptr<Stage> make_matmul_stage(const ir::Assignment& assignment, const Slicing& slicing) {
+std::unique_ptr<runtime::Stage> make_matmul_stage(const ir::Assignment& assignment,
+                                                  const runtime::Slicing& slicing) {
   return std::make_unique<MatmulStage>(assignment, slicing);
 }
 
-}  // namespace graft::runtime
+}  // namespace graft::cpu

@@ -2,7 +2,7 @@
 
 #include "framework/runtime/buffer.h"
 
-namespace graft::runtime {
+namespace graft::cpu {
 
 const dnnl::engine& cpu_engine() {
   static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
@@ -32,7 +32,8 @@ Primitive::Primitive(const dnnl::primitive_desc_base& descriptor, const std::vec
     : cache_share_(std::make_unique<CacheShare>()),
       primitive_(descriptor.get()),
       calls_(parts),
-      scratch_bytes_(round_up(static_cast<int64_t>(descriptor.scratchpad_desc().get_size()), alignment)) {
+      scratch_bytes_(
+          round_up(static_cast<int64_t>(descriptor.scratchpad_desc().get_size()), runtime::alignment)) {
   std::vector<int> all = arguments;
   if (scratch_bytes_ > 0) all.push_back(DNNL_ARG_SCRATCHPAD);
   for (Call& call : calls_) {
@@ -52,7 +53,7 @@ Primitive Primitive::reorder(const dnnl::memory::desc& from, const dnnl::memory:
   return {descriptor, {DNNL_ARG_FROM, DNNL_ARG_TO}, parts};
 }
 
-void Primitive::run(const StageContext& context, std::initializer_list<void*> pointers) const {
+void Primitive::run(const runtime::StageContext& context, std::initializer_list<void*> pointers) const {
   const Call& call = calls_[context.part];
   auto memory = call.memories.begin();
   for (void* pointer : pointers) (memory++)->set_data_handle(pointer);
@@ -63,4 +64,4 @@ void Primitive::run(const StageContext& context, std::initializer_list<void*> po
       "oneDNN could not run a primitive");
 }
 
-}  // namespace graft::runtime
+}  // namespace graft::cpu

@@ -7,7 +7,7 @@
 #include "framework/cpu/onednn/cache_share.h"
 #include "framework/runtime/stage.h"
 
-namespace graft::runtime {
+namespace graft::cpu {
 
 const dnnl::engine& cpu_engine();
 
@@ -29,7 +29,7 @@ class Primitive {
 
   explicit operator bool() const { return !calls_.empty(); }
   int64_t scratch_bytes() const { return scratch_bytes_; }
-  void run(const StageContext& context, std::initializer_list<void*> pointers) const;
+  void run(const runtime::StageContext& context, std::initializer_list<void*> pointers) const;
 
  private:
   struct Call {
@@ -43,4 +43,4 @@ class Primitive {
   int64_t scratch_bytes_ = 0;
 };
 
-}  // namespace graft::runtime
+}  // namespace graft::cpu

@@ -14,7 +14,7 @@
 HWY_BEFORE_NAMESPACE();
 /// The exponential and its kin, in the steps that `m` provides: it computes vectors, or writes machine code.
 /// So a value which backprop computes again has the same bits whichever of the two runs it.
-namespace graft::runtime::HWY_NAMESPACE::formulas {
+namespace graft::cpu::HWY_NAMESPACE::formulas {
 
 /// Taylor's series for (e^r - 1) / r.
 inline constexpr std::array expm1_series{1.F, 1.F / 2, 1.F / 6, 1.F / 24, 1.F / 120, 1.F / 720, 1.F / 5040};
@@ -77,7 +77,7 @@ HWY_INLINE V error_function(Steps& m, V a) {
   return m.if_below(square, 0.4F, near, far);
 }
 
-}  // namespace graft::runtime::HWY_NAMESPACE::formulas
+}  // namespace graft::cpu::HWY_NAMESPACE::formulas
 HWY_AFTER_NAMESPACE();
 
 #endif

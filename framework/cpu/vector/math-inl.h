@@ -20,7 +20,7 @@
 HWY_BEFORE_NAMESPACE();
 /// The scalar operations on whole vectors. Unlike Highway's own, they hold for every input, NaN and infinity
 /// too.
-namespace graft::runtime::HWY_NAMESPACE {
+namespace graft::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::CappedTag<float, 16>;
@@ -201,7 +201,7 @@ HWY_INLINE V integer_power(V a, V b, V /*unused*/) {
   return hn::LoadU(d, results.data());
 }
 
-}  // namespace graft::runtime::HWY_NAMESPACE
+}  // namespace graft::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -6,7 +6,7 @@
 
 #include "framework/ir/integers.h"
 
-namespace graft::runtime {
+namespace graft::cpu {
 namespace {
 
 using namespace ir;
@@ -50,4 +50,4 @@ bool is_small_integer(const Expr& expr, const Extents& space) {
   return largest_magnitude(expr, space) < 0x1p24;
 }
 
-}  // namespace graft::runtime
+}  // namespace graft::cpu

@@ -13,7 +13,7 @@
 #include "framework/cpu/vector/tile_ops.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace graft::runtime::HWY_NAMESPACE {
+namespace graft::cpu::HWY_NAMESPACE {
 namespace {
 
 using ir::Op;
@@ -240,11 +240,11 @@ const TileOps* best_ops() {
 }
 
 }  // namespace
-}  // namespace graft::runtime::HWY_NAMESPACE
+}  // namespace graft::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace graft::runtime {
+namespace graft::cpu {
 
 HWY_EXPORT(best_ops);
 
@@ -261,5 +261,5 @@ const TileOps& tile_ops() {
   return ops;
 }
 
-}  // namespace graft::runtime
+}  // namespace graft::cpu
 #endif

@@ -5,7 +5,7 @@
 
 #include "framework/ir/op.h"
 
-namespace graft::runtime {
+namespace graft::cpu {
 
 /// Rows of whole vectors. A value that is the same along a row is one vector, with a step of 0.
 struct Tile {
@@ -49,4 +49,4 @@ struct TileOps {
 
 const TileOps& tile_ops();
 
-}  // namespace graft::runtime
+}  // namespace graft::cpu

@@ -9,7 +9,7 @@
 #include "framework/ir/assignment.h"
 #include "framework/ir/integers.h"
 
-namespace graft::runtime {
+namespace graft::cpu {
 namespace {
 
 using namespace ir;
@@ -21,7 +21,7 @@ constexpr size_t none = Instruction::none;
 size_t choose_columns(const std::vector<Assignment>& assignments, const Extents& space) {
   std::vector<double> cost(space.size());
   const auto weigh = [&](const Access& access, double weight) {
-    const Index address = affine_address(access);
+    const Index address = runtime::affine_address(access);
     for (size_t i = 0; i < space.size(); ++i) {
       const bool gathers = std::ranges::any_of(access.subscripts, [&](const Subscript& each) {
         return !each.index.lookups.empty() && depends_on(each.index, i);
@@ -302,7 +302,7 @@ class Builder {
       if (program_.streams[which].access == access && program_.streams[which].indices == indices)
         return which;
     }
-    const Index address = indices.empty() ? affine_address(access) : indices.back();
+    const Index address = indices.empty() ? runtime::affine_address(access) : indices.back();
     Stream added{.access = access, .indices = indices, .offset = address.offset};
     if (indices.empty() && access.node != program_.overflow_checks.gaps)
       added.type = nodes_[access.node].type;
@@ -386,4 +386,4 @@ TileProgram build_tile_program(const std::vector<Assignment>& assignments, const
   return Builder(nodes, unstored).build(assignments);
 }
 
-}  // namespace graft::runtime
+}  // namespace graft::cpu

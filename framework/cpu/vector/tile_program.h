@@ -5,7 +5,7 @@
 
 #include "framework/runtime/stage.h"
 
-namespace graft::runtime {
+namespace graft::cpu {
 
 /// A load, a store, or an index whose value is wanted.
 struct Stream {
@@ -70,4 +70,4 @@ struct TileProgram {
 TileProgram build_tile_program(const std::vector<ir::Assignment>& assignments, const ir::Nodes& nodes,
                                const std::set<ir::NodeId>& unstored);
 
-}  // namespace graft::runtime
+}  // namespace graft::cpu

@@ -11,7 +11,7 @@
 #include "framework/runtime/buffer.h"
 #include "framework/runtime/overflow.h"
 
-namespace graft::runtime {
+namespace graft::cpu {
 namespace {
 
 using Kind = Instruction::Kind;
@@ -27,7 +27,7 @@ void clip(int64_t base, int64_t scale, int64_t extent, int64_t& low, int64_t& hi
   high = std::min(high, first_at_least(extent));
 }
 
-class TileStage : public Stage {
+class TileStage : public runtime::Stage {
  public:
   explicit TileStage(TileProgram program) : program_(std::move(program)), ops_(tile_ops()) {
     const int64_t columns = program_.space[program_.column_iterator];
@@ -43,7 +43,7 @@ class TileStage : public Stage {
     implementation = "tiles";
   }
 
-  void run(const StageContext& context, Slice slice) override {
+  void run(const runtime::StageContext& context, runtime::Slice slice) override {
     Cursor cursor{.context = context,
                   .values = reinterpret_cast<Tile*>(context.scratch),
                   .point = reinterpret_cast<int64_t*>(context.scratch + point_offset_),
@@ -66,10 +66,10 @@ class TileStage : public Stage {
   };
 
   struct Cursor {
-    const StageContext& context;
+    const runtime::StageContext& context;
     Tile* values;
     int64_t* point;  // The tile's first point.
-    Slice slice;
+    runtime::Slice slice;
     TileSize size;
     bool has_whole_vectors = false;
   };
@@ -77,8 +77,9 @@ class TileStage : public Stage {
   void allocate_registers() {
     const auto& instructions = program_.instructions;
     point_offset_ = std::ssize(instructions) * static_cast<int64_t>(sizeof(Tile));
-    scratch_bytes = round_up(
-        point_offset_ + std::ssize(program_.space) * static_cast<int64_t>(sizeof(int64_t)), alignment);
+    scratch_bytes =
+        round_up(point_offset_ + std::ssize(program_.space) * static_cast<int64_t>(sizeof(int64_t)),
+                 runtime::alignment);
     std::vector<int64_t> free;
     std::vector<std::vector<int64_t>> freed_after(instructions.size());
     for (size_t i = 0; i < instructions.size(); ++i) {
@@ -95,8 +96,8 @@ class TileStage : public Stage {
       if (step.kind != Kind::store) {
         if (!step.varies || free.empty()) {
           step.buffer = scratch_bytes;
-          scratch_bytes +=
-              round_up(lane_bytes * (step.varies ? block_.rows * block_.columns : ops_.lanes), alignment);
+          scratch_bytes += round_up(lane_bytes * (step.varies ? block_.rows * block_.columns : ops_.lanes),
+                                    runtime::alignment);
         } else {
           step.buffer = free.back();
           free.pop_back();
@@ -132,7 +133,7 @@ class TileStage : public Stage {
     int64_t& column = cursor.point[columns];
     row = column = 0;
     for (const auto& [index, extent, stride] : program_.padding) {
-      const int64_t base = evaluate(index, cursor.point, cursor.context);
+      const int64_t base = runtime::evaluate(index, cursor.point, cursor.context);
       if (index.scale(columns) != 0) {
         clip(base, index.scale(columns), extent, first_column, column_end);
       } else if (index.scale(rows) != 0) {
@@ -195,7 +196,7 @@ class TileStage : public Stage {
   static Element* locate(const Stream& stream, const Cursor& cursor) {
     int64_t address = stream.offset;
     for (size_t i = 0; i < stream.strides.size(); ++i) address += stream.strides[i] * cursor.point[i];
-    if (stream.has_lookups) address += looked_up_offset(stream.access, cursor.point, cursor.context);
+    if (stream.has_lookups) address += runtime::looked_up_offset(stream.access, cursor.point, cursor.context);
     return cursor.context[stream.access.node].at<Element>(address);
   }
 
@@ -249,13 +250,13 @@ class TileStage : public Stage {
     const ir::Access& source = axis.index.lookups[0].source;
     const ir::Index& position = source.subscripts[0].index;
     const int32_t* indices =
-        cursor.context[source.node].at<int32_t>(evaluate(position, cursor.point, cursor.context));
+        cursor.context[source.node].at<int32_t>(runtime::evaluate(position, cursor.point, cursor.context));
     const float* first = locate<float>(stream, cursor);
     first -= *indices * axis.stride;
     for (int64_t column = 0; column < columns; ++column) {
       const int64_t index = indices[column * position.scale(program_.column_iterator)];
       if (index < 0 || index >= axis.extent)
-        throw IndexFault{stream.access.node, source.node, index, axis.extent};
+        throw runtime::IndexFault{stream.access.node, source.node, index, axis.extent};
       to[column] = first[column * stream.strides[program_.column_iterator] + index * axis.stride];
     }
   }
@@ -289,7 +290,7 @@ class TileStage : public Stage {
       const float bits = row.data[row.step == 0 ? 0 : column];
       const double value = step.on_integers ? static_cast<double>(std::bit_cast<int32_t>(bits)) : bits;
       int32_t& held = first[column * stream.strides[program_.column_iterator]];
-      held = accumulate_integer(stream.access.node, step.accumulator, held, value, step.on_integers);
+      held = runtime::accumulate_integer(stream.access.node, step.accumulator, held, value, step.on_integers);
     }
   }
 
@@ -298,14 +299,14 @@ class TileStage : public Stage {
     for_each_piece(
         size, true, stream.gathers_columns, cursor, [&](int64_t row, int64_t column, TileSize piece) {
           float* to = out.data + row * out.row_stride + column;
-          const int64_t start = evaluate(stream.indices.back(), cursor.point, cursor.context);
+          const int64_t start = runtime::evaluate(stream.indices.back(), cursor.point, cursor.context);
           const int64_t stride = stream.strides[program_.column_iterator];
           const int64_t columns = out.step == 0 ? ops_.lanes : piece.columns;
           if (step.kind == Kind::random) {
             uint64_t key = 0;
             for (size_t i = 0; i + 1 < stream.indices.size(); ++i) {
-              key = random_bits(
-                  key, static_cast<uint64_t>(evaluate(stream.indices[i], cursor.point, cursor.context)));
+              key = random_bits(key, static_cast<uint64_t>(
+                                         runtime::evaluate(stream.indices[i], cursor.point, cursor.context)));
             }
             ops_.random(to, key, start, stride, columns);
           } else if (step.on_integers) {
@@ -321,7 +322,7 @@ class TileStage : public Stage {
   static void count_integers(const Step& step, float* to, int64_t start, int64_t stride, int64_t columns) {
     for (int64_t column = 0; column < columns; ++column) {
       const int64_t position = start + stride * column;
-      if (!std::in_range<int32_t>(position)) throw OverflowFault{step.target};
+      if (!std::in_range<int32_t>(position)) throw runtime::OverflowFault{step.target};
       to[column] = std::bit_cast<float>(static_cast<int32_t>(position));
     }
   }
@@ -337,9 +338,9 @@ class TileStage : public Stage {
 
 }  // namespace
 
-std::unique_ptr<Stage> make_tile_stage(TileProgram program) {
+std::unique_ptr<runtime::Stage> make_tile_stage(TileProgram program) {
   const OverflowChecks checks = program.overflow_checks;
   return with_overflow_check(std::make_unique<TileStage>(std::move(program)), checks);
 }
 
-}  // namespace graft::runtime
+}  // namespace graft::cpu

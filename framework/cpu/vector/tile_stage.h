@@ -2,9 +2,9 @@
 
 #include "framework/cpu/vector/tile_program.h"
 
-namespace graft::runtime {
+namespace graft::cpu {
 
 /// A stage that runs the program tile by tile, with its registers in the first-level cache.
-std::unique_ptr<Stage> make_tile_stage(TileProgram program);
+std::unique_ptr<runtime::Stage> make_tile_stage(TileProgram program);
 
-}  // namespace graft::runtime
+}  // namespace graft::cpu

@@ -5,7 +5,7 @@
 
 #include "framework/cpu/lanes.h"
 
-namespace graft::runtime::x64 {
+namespace graft::cpu::x64 {
 namespace {
 
 using Code = MicroOp::Code;
@@ -13,7 +13,7 @@ using Code = MicroOp::Code;
 // rdi has the cursors, rcx the column's byte offset, rdx the innermost count, and rax is scratch.
 class LoopAssembler : public VectorAssembler {
  public:
-  LoopAssembler(const TileProgram& program, const Schedule& plan, int lanes)
+  LoopAssembler(const TileProgram& program, const LoopPlan& plan, int lanes)
       : VectorAssembler(plan, lanes), program_(program), shifts_(program.streams.size()) {
     const std::array saved{rbx, rbp, r12, r13, r14, r15};
     for (const Xbyak::Reg64& each : saved) push(each);
@@ -34,9 +34,9 @@ class LoopAssembler : public VectorAssembler {
 
  private:
   size_t counter_offset(size_t depth) const {
-    return static_cast<size_t>(schedule_.stack_vectors) * 64 + 8 * depth;
+    return static_cast<size_t>(plan_.stack_vectors) * 64 + 8 * depth;
   }
-  const Stream& stream_of(size_t op) const { return program_.streams[schedule_.ops[op].stream]; }
+  const Stream& stream_of(size_t op) const { return program_.streams[plan_.ops[op].stream]; }
   int64_t column_stride(size_t op) const { return stream_of(op).strides[program_.column_iterator]; }
   int64_t step(size_t stream, size_t iterator) const {
     return program_.streams[stream].strides[iterator] *
@@ -44,29 +44,28 @@ class LoopAssembler : public VectorAssembler {
   }
 
   void emit_level(size_t level) {
-    const bool is_innermost = level == schedule_.loops.size();
-    for (size_t op = 0; op < schedule_.ops.size(); ++op) {
-      const bool is_store = schedule_.ops[op].code == Code::store;
+    const bool is_innermost = level == plan_.loops.size();
+    for (size_t op = 0; op < plan_.ops.size(); ++op) {
+      const bool is_store = plan_.ops[op].code == Code::store;
       if (is_store && is_innermost) {
-        schedule_.reduces(op) ? add_to_running_value(op)
-                              : write(op, in_register(schedule_.ops[op].args[0], 1));
-      } else if (schedule_.levels[op] == level) {
+        plan_.reduces(op) ? add_to_running_value(op) : write(op, in_register(plan_.ops[op].args[0], 1));
+      } else if (plan_.levels[op] == level) {
         evaluate(op);
       }
     }
     if (is_innermost) return;
-    schedule_.loops[level] == program_.column_iterator ? emit_columns(level) : emit_loop(level);
-    for (size_t op = 0; op < schedule_.ops.size(); ++op) {
-      if (schedule_.reduces(op) && schedule_.levels[op] == level) write_running_value(op);
+    plan_.loops[level] == program_.column_iterator ? emit_columns(level) : emit_loop(level);
+    for (size_t op = 0; op < plan_.ops.size(); ++op) {
+      if (plan_.reduces(op) && plan_.levels[op] == level) write_running_value(op);
     }
   }
 
   // Short inner loops are written out, which only shifts the addresses.
   bool unrolls(size_t level, int64_t count) const {
     const auto is_near = [&](const Stream& stream) {
-      return std::abs(stream.strides[schedule_.loops[level]]) < 1 << 24;
+      return std::abs(stream.strides[plan_.loops[level]]) < 1 << 24;
     };
-    return count <= 1 || (count <= 3 && schedule_.loops.size() - level <= 3 && schedule_.ops.size() <= 24 &&
+    return count <= 1 || (count <= 3 && plan_.loops.size() - level <= 3 && plan_.ops.size() <= 24 &&
                           std::ranges::all_of(program_.streams, is_near));
   }
 
@@ -87,16 +86,16 @@ class LoopAssembler : public VectorAssembler {
   }
 
   void emit_loop(size_t level) {
-    const size_t iterator = schedule_.loops[level];
-    const int64_t count = schedule_.space[iterator];
+    const size_t iterator = plan_.loops[level];
+    const int64_t count = plan_.space[iterator];
     if (unrolls(level, count)) {
       for (int64_t i = 0; i < count; ++i, shift(iterator, 1)) emit_level(level + 1);
       return shift(iterator, -count);
     }
     bool is_last_counted = true;
-    for (size_t inner = level + 1; inner < schedule_.loops.size(); ++inner) {
-      const size_t other = schedule_.loops[inner];
-      is_last_counted &= other == program_.column_iterator || unrolls(inner, schedule_.space[other]);
+    for (size_t inner = level + 1; inner < plan_.loops.size(); ++inner) {
+      const size_t other = plan_.loops[inner];
+      is_last_counted &= other == program_.column_iterator || unrolls(inner, plan_.space[other]);
     }
     const auto count_down = [&](const Xbyak::Operand& counter) {
       mov(rax, static_cast<uint64_t>(count));
@@ -114,7 +113,7 @@ class LoopAssembler : public VectorAssembler {
 
   void emit_columns(size_t level) {
     const size_t columns = program_.column_iterator;
-    const int64_t vectors = schedule_.space[columns] / lanes_;
+    const int64_t vectors = plan_.space[columns] / lanes_;
     if (unrolls(level, vectors)) {
       for (int64_t i = 0; i < vectors; ++i, shift(columns, lanes_)) emit_level(level + 1);
     } else {
@@ -130,13 +129,13 @@ class LoopAssembler : public VectorAssembler {
       shift(columns, vectors * lanes_);
     }
     is_tail_ = true;
-    if (schedule_.space[columns] % lanes_ != 0) emit_level(level + 1);
+    if (plan_.space[columns] % lanes_ != 0) emit_level(level + 1);
     is_tail_ = false;
     shift(columns, -vectors * lanes_);
   }
 
   Xbyak::RegExp cursor(size_t op) {
-    const size_t stream = schedule_.ops[op].stream;
+    const size_t stream = plan_.ops[op].stream;
     if (stream >= cursors_.size()) mov(rax, ptr[rdi + 8 * stream]);
     return (stream < cursors_.size() ? cursors_.at(stream) : rax) + static_cast<size_t>(shifts_[stream]);
   }
@@ -145,7 +144,7 @@ class LoopAssembler : public VectorAssembler {
   }
 
   void evaluate(size_t op) {
-    const MicroOp& micro = schedule_.ops[op];
+    const MicroOp& micro = plan_.ops[op];
     if (micro.code != Code::load && micro.code != Code::position && micro.code != Code::store)
       return compute(op);
     define(op, [&](const Vector& to) {
@@ -177,8 +176,8 @@ class LoopAssembler : public VectorAssembler {
   }
 
   void add_to_running_value(size_t op) {
-    const ir::Accumulator accumulator = schedule_.ops[op].accumulator;
-    Vector value = in_register(schedule_.ops[op].args[0], 1);
+    const ir::Accumulator accumulator = plan_.ops[op].accumulator;
+    Vector value = in_register(plan_.ops[op].args[0], 1);
     if (is_tail_ && column_stride(op) == 0) value = neutral_past_tail(accumulator, value);
     define(op, [&](const Vector& /*home*/) { accumulate(accumulator, in_register(op, 2), value); });
   }
@@ -189,18 +188,17 @@ class LoopAssembler : public VectorAssembler {
       vmovups(scratch(1), total);
       return write(op, scratch(1));
     }
-    accumulate_lanes(schedule_.ops[op].accumulator, total);
+    accumulate_lanes(plan_.ops[op].accumulator, total);
     vbroadcastss(scratch(1), address(op));
-    accumulate(schedule_.ops[op].accumulator, total, scratch(1));
+    accumulate(plan_.ops[op].accumulator, total, scratch(1));
     vmovss(address(op), Xbyak::Xmm(total.getIdx()));
   }
 
   void write(size_t op, const Vector& value) {
-    const ir::Accumulator accumulator = schedule_.ops[op].accumulator;
+    const ir::Accumulator accumulator = plan_.ops[op].accumulator;
     if (accumulator == ir::Accumulator::set) {
       // A whole element, unlike a masked vector, can be passed straight on to the next load.
-      if (schedule_.space[program_.column_iterator] == 1)
-        return vmovss(address(op), Xbyak::Xmm(value.getIdx()));
+      if (plan_.space[program_.column_iterator] == 1) return vmovss(address(op), Xbyak::Xmm(value.getIdx()));
       return store(address(op), value, is_tail_);
     }
     load(scratch(2), address(op), is_tail_);
@@ -218,9 +216,9 @@ class LoopAssembler : public VectorAssembler {
 
 }  // namespace
 
-std::unique_ptr<Xbyak::CodeGenerator> assemble_loops(const TileProgram& program, const Schedule& schedule,
+std::unique_ptr<Xbyak::CodeGenerator> assemble_loops(const TileProgram& program, const LoopPlan& plan,
                                                      int lanes) {
-  return std::make_unique<LoopAssembler>(program, schedule, lanes);
+  return std::make_unique<LoopAssembler>(program, plan, lanes);
 }
 
-}  // namespace graft::runtime::x64
+}  // namespace graft::cpu::x64

@@ -4,13 +4,13 @@
 
 #include "framework/cpu/x64/vector_assembler.h"
 
-namespace graft::runtime::x64 {
+namespace graft::cpu::x64 {
 
 /// A cursor is a stream's first address or, for a position, its first value.
 using Loops = void (*)(intptr_t* cursors);
 
 /// The scheduled program as the code of such a function.
-std::unique_ptr<Xbyak::CodeGenerator> assemble_loops(const TileProgram& program, const Schedule& schedule,
+std::unique_ptr<Xbyak::CodeGenerator> assemble_loops(const TileProgram& program, const LoopPlan& plan,
                                                      int lanes);
 
-}  // namespace graft::runtime::x64
+}  // namespace graft::cpu::x64

@@ -6,7 +6,7 @@
 
 #include "framework/cpu/vector/formulas-inl.h"
 
-namespace graft::runtime::x64 {
+namespace graft::cpu::x64 {
 namespace {
 
 using Code = MicroOp::Code;
@@ -198,4 +198,4 @@ std::optional<std::vector<MicroOp>> to_micro_ops(const TileProgram& program) {
   return without_unused(expander.ops);
 }
 
-}  // namespace graft::runtime::x64
+}  // namespace graft::cpu::x64

@@ -4,7 +4,7 @@
 
 #include "framework/cpu/vector/tile_program.h"
 
-namespace graft::runtime::x64 {
+namespace graft::cpu::x64 {
 
 /// About one vector instruction. Like a tile program's instruction, it is named by its position.
 struct MicroOp {
@@ -61,4 +61,4 @@ struct MicroOp {
 /// padding, gathers, strided columns, integer sums, random numbers, or a rare function.
 std::optional<std::vector<MicroOp>> to_micro_ops(const TileProgram& program);
 
-}  // namespace graft::runtime::x64
+}  // namespace graft::cpu::x64

@@ -4,14 +4,14 @@
 
 #include "framework/base/error.h"
 
-namespace graft::runtime::x64 {
+namespace graft::cpu::x64 {
 
 using Code = MicroOp::Code;
 using Xbyak::Address;
 using Xbyak::Operand;
 
-VectorAssembler::VectorAssembler(const Schedule& plan, int lanes)
-    : CodeGenerator(4096, Xbyak::AutoGrow), schedule_(plan), lanes_(lanes) {
+VectorAssembler::VectorAssembler(const LoopPlan& plan, int lanes)
+    : CodeGenerator(4096, Xbyak::AutoGrow), plan_(plan), lanes_(lanes) {
   setDefaultJmpNEAR(true);
 }
 
@@ -45,26 +45,26 @@ Address VectorAssembler::constant(float value) {
 }
 
 Address VectorAssembler::memory_of(size_t op) {
-  const Home home = schedule_.homes[op];
+  const Home home = plan_.homes[op];
   return home.kind == Home::Kind::stack ? ptr[rsp + static_cast<size_t>(home.number) * 64]
-                                        : constant(std::vector{schedule_.ops[op].bits});
+                                        : constant(std::vector{plan_.ops[op].bits});
 }
 
 void VectorAssembler::with_operand(size_t op, const std::function<void(const Operand&)>& use) {
-  const Home home = schedule_.homes[op];
+  const Home home = plan_.homes[op];
   if (home.kind == Home::Kind::vector_register) return use(vector(home.number));
   use(memory_of(op));
 }
 
 VectorAssembler::Vector VectorAssembler::in_register(size_t op, int scratch_number) {
-  const Home home = schedule_.homes[op];
+  const Home home = plan_.homes[op];
   if (home.kind == Home::Kind::vector_register) return vector(home.number);
   vmovups(scratch(scratch_number), memory_of(op));
   return scratch(scratch_number);
 }
 
 void VectorAssembler::define(size_t op, const std::function<void(const Vector&)>& emit) {
-  const Home home = schedule_.homes[op];
+  const Home home = plan_.homes[op];
   if (home.kind == Home::Kind::vector_register) return emit(vector(home.number));
   if (home.kind == Home::Kind::constant) return;
   emit(scratch(2));
@@ -72,7 +72,7 @@ void VectorAssembler::define(size_t op, const std::function<void(const Vector&)>
 }
 
 void VectorAssembler::compute(size_t op) {
-  const MicroOp& micro = schedule_.ops[op];
+  const MicroOp& micro = plan_.ops[op];
   const std::vector<size_t>& args = micro.args;
   define(op, [&](const Vector& to) {
     switch (micro.code) {
@@ -131,7 +131,7 @@ void VectorAssembler::binary(Code code, const Vector& to, const Vector& a, const
 // register.
 void VectorAssembler::mul_add(const Vector& to, const std::vector<size_t>& args) {
   const auto shares = [&](size_t which) {
-    const Home home = schedule_.homes[args[which]];
+    const Home home = plan_.homes[args[which]];
     return home.kind == Home::Kind::vector_register && home.number == to.getIdx();
   };
   if (shares(0) || shares(1)) {
@@ -217,4 +217,4 @@ VectorAssembler::Vector VectorAssembler::neutral_past_tail(ir::Accumulator accum
   return scratch(1);
 }
 
-}  // namespace graft::runtime::x64
+}  // namespace graft::cpu::x64

@@ -4,21 +4,21 @@
 
 #include <xbyak/xbyak.h>
 
-#include "framework/cpu/x64/schedule.h"
+#include "framework/cpu/x64/loop_plan.h"
 
-namespace graft::runtime::x64 {
+namespace graft::cpu::x64 {
 
 /// Writes micro-ops as AVX-512 or AVX2 instructions, by the number of lanes.
 class VectorAssembler : public Xbyak::CodeGenerator {
  public:
   using Vector = Xbyak::Xmm;
-  using Home = Schedule::Home;
+  using Home = LoopPlan::Home;
 
   /// How many registers a schedule may give to values.
   static int free_registers(int lanes) { return (lanes == 16 ? 32 : 16) - reserved; }
 
  protected:
-  VectorAssembler(const Schedule& plan, int lanes);
+  VectorAssembler(const LoopPlan& plan, int lanes);
 
   /// Prepares the mask for the last, partial vector of a row.
   void set_tail(int64_t count);
@@ -43,7 +43,7 @@ class VectorAssembler : public Xbyak::CodeGenerator {
   Xbyak::Address constant(float value);
   Vector scratch(int number) const { return vector(free_registers(lanes_) + number); }
 
-  const Schedule& schedule_;
+  const LoopPlan& plan_;
   int lanes_;
 
  private:
@@ -63,4 +63,4 @@ class VectorAssembler : public Xbyak::CodeGenerator {
   std::map<std::vector<uint32_t>, Xbyak::Label> constants_;
 };
 
-}  // namespace graft::runtime::x64
+}  // namespace graft::cpu::x64

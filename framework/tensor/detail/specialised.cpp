@@ -6,6 +6,7 @@
 
 #include "framework/base/standard_floats.h"
 #include "framework/compile/passes.h"
+#include "framework/cpu/backend.h"
 #include "framework/runtime/overrun_guard.h"
 #include "framework/runtime/sanitizer.h"
 #include "framework/schedule/plan_memory.h"
@@ -38,7 +39,7 @@ Specialised::Specialised(GraphState& state, const Gathered& gathered, SizeValues
   scheduler::run_passes(program, *options);
   executable_.emplace(
       program, options->is_literal ? plan_memory_without_reuse(program) : scheduler::plan_memory(program),
-      options->machine.threads, state.options.replicas.get());
+      options->machine.threads, cpu::backend(), state.options.replicas.get());
   for (const auto& [node, memory] : stored_nodes(state, lowered_)) executable_->address(node) = memory;
 }
 

@@ -2,10 +2,10 @@
 
 #include "framework/cpu/x64/micro_ops.h"
 
-namespace graft::runtime::x64 {
+namespace graft::cpu::x64 {
 
 /// Where each micro-op runs in a nest of loops, and where its value lives.
-struct Schedule {
+struct LoopPlan {
   struct Home {
     enum class Kind : uint8_t { none, vector_register, stack, constant };
     Kind kind = Kind::none;
@@ -13,7 +13,7 @@ struct Schedule {
   };
 
   /// `registers` are those that values may use, numbered from 0.
-  Schedule(const TileProgram& program, std::vector<MicroOp> micro_ops, int64_t first_extent, int lanes,
+  LoopPlan(const TileProgram& program, std::vector<MicroOp> micro_ops, int64_t first_extent, int lanes,
            int registers);
 
   /// Whether the store keeps a running value over the loops inside its level, and writes it after them.
@@ -33,4 +33,4 @@ struct Schedule {
   void assign_homes(int registers);
 };
 
-}  // namespace graft::runtime::x64
+}  // namespace graft::cpu::x64

@@ -1,15 +1,15 @@
-#include "framework/cpu/x64/schedule.h"
+#include "framework/cpu/x64/loop_plan.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "framework/base/rounding.h"
 
-namespace graft::runtime::x64 {
+namespace graft::cpu::x64 {
 
 using Code = MicroOp::Code;
 
-Schedule::Schedule(const TileProgram& program, std::vector<MicroOp> micro_ops, int64_t first_extent,
+LoopPlan::LoopPlan(const TileProgram& program, std::vector<MicroOp> micro_ops, int64_t first_extent,
                    int lanes, int registers)
     : ops(std::move(micro_ops)), space(program.space), levels(ops.size()), homes(ops.size()) {
   space[0] = first_extent;
@@ -20,7 +20,7 @@ Schedule::Schedule(const TileProgram& program, std::vector<MicroOp> micro_ops, i
 
 // The columns are the innermost loop, unless rows are reduced and it does the cache no harm to walk them
 // first: a few columns, or the small window of a pooling.
-void Schedule::order_loops(const TileProgram& program, int lanes) {
+void LoopPlan::order_loops(const TileProgram& program, int lanes) {
   const size_t columns = program.column_iterator;
   std::vector<bool> is_reduced(space.size());
   bool reduces_columns = false;
@@ -46,7 +46,7 @@ void Schedule::order_loops(const TileProgram& program, int lanes) {
   loops.insert(loops.end(), inside.begin(), inside.end());
 }
 
-void Schedule::find_levels(const TileProgram& program, int lanes) {
+void LoopPlan::find_levels(const TileProgram& program, int lanes) {
   for (size_t i = 0; i < ops.size(); ++i) {
     const MicroOp& op = ops[i];
     const bool is_store = op.code == Code::store;
@@ -67,7 +67,7 @@ void Schedule::find_levels(const TileProgram& program, int lanes) {
 }
 
 // Running values get registers first, then the innermost loop's values, then what that loop reads most often.
-void Schedule::assign_homes(int registers) {
+void LoopPlan::assign_homes(int registers) {
   const auto is_inner = [&](size_t op) { return levels[op] == loops.size() || ops[op].code == Code::store; };
   std::vector<size_t> last_use(ops.size());
   std::vector<int> inner_uses(ops.size());
@@ -108,4 +108,4 @@ void Schedule::assign_homes(int registers) {
   }
 }
 
-}  // namespace graft::runtime::x64
+}  // namespace graft::cpu::x64

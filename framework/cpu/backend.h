@@ -1,0 +1,11 @@
+#pragma once
+
+#include "framework/runtime/backend.h"
+
+namespace graft::cpu {
+
+/// Computes stages on this CPU: products with oneDNN, and all else as machine code or on the tile
+/// interpreter.
+const runtime::Backend& backend();
+
+}  // namespace graft::cpu
