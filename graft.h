@@ -29,6 +29,7 @@
 #include "models/data/dataset.h"
 #include "models/data/open_data.h"
 #include "models/data/predictions.h"
+#include "models/data/preprocessing.h"
 #include "models/data/sample_order.h"
 #include "models/data/spirals.h"
 #include "models/data/split.h"

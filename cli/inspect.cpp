@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "framework/io/dims.h"
+#include "models/data/preprocessing.h"
 #include "models/data/tables/dates.h"
 
 namespace graft::cli {
@@ -60,8 +61,9 @@ void print_tensors(const std::string& heading, const TensorFile& file, bool of_t
 
 void inspect(const std::string& model) {
   const auto [file, metadata] = open_model_file(model);
+  const std::optional<Preprocessing> preprocessing = preprocessing_of(metadata, model);
   print("Model", {metadata.model.begin(), metadata.model.end()});
-  if (metadata.preprocessing) print("Data", table_of(*metadata.preprocessing));
+  if (preprocessing) print("Data", table_of(*preprocessing));
   print("Training", {metadata.training.begin(), metadata.training.end()});
   print("Progress", table_of(metadata.progress));
   print_tensors("Tensors", *file, false);

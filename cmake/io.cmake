@@ -12,16 +12,25 @@ set(generated_dir ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated_dir})
 protobuf_generate(
   PROTOS ${PROJECT_SOURCE_DIR}/framework/io/checkpoint.proto ${PROJECT_SOURCE_DIR}/framework/io/events.proto
+         ${PROJECT_SOURCE_DIR}/models/data/preprocessing.proto
   APPEND_PATH
   PROTOC_OUT_DIR ${generated_dir}
   OUT_VAR generated)
 # The linter needs the generated headers, and nothing else that is built.
 add_custom_target(graft_generated DEPENDS ${generated})
 add_dependencies(graft graft_generated)
-# Hidden, so that the messages cannot clash with a host program's.
-set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS "-fvisibility=hidden;-O1;-w")
 
-target_sources(graft PRIVATE ${generated})
+# One file includes all the generated sources, so that protobuf's headers are read once.
+set(messages ${generated_dir}/messages.cpp)
+set(message_includes ${generated})
+list(FILTER message_includes INCLUDE REGEX "\\.cc$")
+list(TRANSFORM message_includes REPLACE ".*/(.+)" "#include <\\1>")
+list(JOIN message_includes "\n" message_includes)
+file(CONFIGURE OUTPUT ${messages} CONTENT "${message_includes}\n")
+# Hidden, so that the messages cannot clash with a host program's.
+set_source_files_properties(${messages} PROPERTIES COMPILE_OPTIONS "-fvisibility=hidden;-O1;-w")
+
+target_sources(graft PRIVATE ${messages})
 target_include_directories(graft SYSTEM PRIVATE ${generated_dir} ${UTF8PROC_INCLUDE_DIR} ${ICONV_INCLUDE_DIR})
 target_link_libraries(graft PRIVATE protobuf::libprotobuf absl::crc32c nlohmann_json::nlohmann_json ZLIB::ZLIB
                                     ${UTF8PROC_LIBRARY} $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)

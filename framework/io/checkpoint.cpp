@@ -17,6 +17,11 @@ constexpr std::string_view magic = "GRAFTCKP";
 constexpr int64_t max_header_bytes = 64 << 20;
 constexpr int64_t max_chunk_bytes = 1 << 20;
 
+// The oldest format whose readers understand all of the checkpoint.
+uint32_t lowest_version_for(const Metadata& metadata) {
+  return metadata.preprocessing ? metadata.preprocessing->format_version : 1;
+}
+
 void write_records(std::ostream& out, const Metadata& metadata, std::span<const TensorToSave> tensors) {
   check_savable(tensors);
   CheckpointHeader header{.metadata = metadata};
@@ -28,7 +33,7 @@ void write_records(std::ostream& out, const Metadata& metadata, std::span<const 
   }
 
   out << magic;
-  write_record(out, bytes_of(lowest_checkpoint_version(metadata)));
+  write_record(out, bytes_of(lowest_version_for(metadata)));
   write_record(out, header_bytes);
   for (const TensorToSave& tensor : tensors) {
     const std::string_view bytes = as_chars(tensor.bytes);
@@ -72,7 +77,7 @@ void Checkpoint::open(std::istream& in) {
   records_ = std::make_unique<RecordReader>(can_seek ? in : *own_stream_, name());
 
   read_version();
-  CheckpointHeader header = parse_checkpoint_header(records_->read(max_header_bytes), name());
+  CheckpointHeader header = parse_checkpoint_header(records_->read(max_header_bytes), version_, name());
   metadata_ = std::move(header.metadata);
   std::vector<char> buffer(std::min(max_chunk_bytes, records_->remaining()));
   for (TensorInfo& info : header.tensors) {

@@ -16,12 +16,10 @@ struct CheckpointHeader {
   std::vector<TensorInfo> tensors;
 };
 
-/// The oldest format version whose readers understand all of this.
-uint32_t lowest_checkpoint_version(const Metadata& metadata);
-
 std::string serialize_checkpoint_header(const CheckpointHeader& header);
 
 /// Throws an error that names `file` unless the message parses and its parts agree with each other.
-CheckpointHeader parse_checkpoint_header(std::string_view bytes, const std::string& file);
+CheckpointHeader parse_checkpoint_header(std::string_view bytes, uint32_t format_version,
+                                         const std::string& file);
 
 }  // namespace graft

@@ -72,9 +72,7 @@ Metadata metadata_from(const Gpt2Config& config) {
                     {"layers", text(config.layers)},
                     {"heads", text(config.heads)},
                     {"width", text(config.width)},
-                    {"context", text(config.context)}},
-          .preprocessing = Preprocessing{
-              .task = Task::next_token, .input_dims = {config.context}, .outputs = config.vocabulary}};
+                    {"context", text(config.context)}}};
 }
 
 }  // namespace

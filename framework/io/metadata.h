@@ -1,91 +1,22 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
-#include <vector>
 
 namespace graft {
 
 using Settings = std::map<std::string, std::string>;
 
-enum class Task : uint8_t { classify, regress, next_token };
+/// How data become a model's inputs, as bytes that a checkpoint carries and does not look into. The
+/// `Preprocessing` of models/data/preprocessing.h converts to this, and `preprocessing_of` reads it back.
+struct EncodedPreprocessing {
+  std::string bytes;
+  /// The oldest checkpoint format whose readers understand these bytes.
+  uint32_t format_version = 1;
 
-/// Standardisation. The default changes nothing.
-struct Scaling {
-  double mean = 0;
-  double deviation = 1;
-
-  double apply(double value) const { return (value - mean) / deviation; }
-  double undo(double scaled) const { return scaled * deviation + mean; }
-  bool operator==(const Scaling&) const = default;
-};
-
-/// What an input tells of a date.
-enum class DatePart : uint8_t {
-  none,     ///< The column holds no dates.
-  days,     ///< Since 1970, with the time as a fraction.
-  month,    ///< From 1.
-  day,      ///< Of the month, from 1.
-  weekday,  ///< From 1 for Monday.
-  hour,
-};
-
-/// The order of day, month and year in "01/02/03".
-enum class DateOrder : uint8_t { dmy, mdy, ymd };
-
-struct Bounds {
-  double lowest = 0;
-  double highest = 0;
-
-  bool operator==(const Bounds&) const = default;
-};
-
-/// How one column of a table becomes inputs. A column of dates has one of these for each part that is used.
-struct Column {
-  std::string name;
-  std::vector<std::string> categories;  ///< Text gets one input for each. Empty for numbers.
-  Scaling scaling;                      ///< Of numbers. A missing number becomes the mean.
-  bool flags_missing = false;           ///< Whether a second input is 1 where the number is missing.
-  std::optional<Bounds> bounds;         ///< A number beyond them counts as the nearer one.
-  DatePart date_part = DatePart::none;
-  std::optional<DateOrder> date_order;  ///< Of the training table, if its dates needed one.
-
-  bool operator==(const Column&) const = default;
-};
-
-/// All that turns a user's files into a model's inputs, and its outputs back into the user's terms.
-struct Preprocessing {
-  Task task = Task::classify;
-  std::vector<int64_t> input_dims;       ///< Of one sample: {features}, {C, H, W} or {context}.
-  int64_t outputs = 0;                   ///< The number of classes, regressed values or distinct tokens.
-  Scaling pixel_scaling;                 ///< Of IDX images.
-  std::vector<std::string> vocabulary;   ///< Each token's text. Empty if the data came as token ids.
-  std::vector<Column> columns;           ///< Of a table, in the order of the inputs.
-  std::string target;                    ///< The table's column to predict.
-  Scaling target_scaling;                ///< Of a regressed column.
-  std::vector<std::string> class_names;  ///< Empty if classes are known by their numbers.
-  std::optional<char> decimal;           ///< The training table's decimal mark, if it had just one.
-
-  /// For a table's columns of numbers, by name: whether training saw them written as "12%".
-  std::map<std::string, bool> had_percent_signs;
-  /// Likewise their other units, such as "$" or "kg". A column without one is not listed.
-  std::map<std::string, std::string> units;
-
-  /// One for each column of .npy rows, or none. A column that was constant has an infinite deviation.
-  std::vector<Scaling> feature_scalings;
-  /// One for each output, if several are regressed. `target_scaling` then has their typical deviation.
-  std::vector<Scaling> output_scalings;
-
-  /// Of the rules by which a table, a .npy file or an IDX folder was fitted. Graft 0.2 wrote 0.
-  int32_t revision = 0;
-
-  const Scaling& output_scaling(size_t output) const {
-    return output_scalings.empty() ? target_scaling : output_scalings[output];
-  }
-  bool operator==(const Preprocessing&) const = default;
+  bool operator==(const EncodedPreprocessing&) const = default;
 };
 
 /// Where a training run stands.
@@ -106,7 +37,7 @@ struct Progress {
 /// What a checkpoint holds beside its tensors.
 struct Metadata {
   Settings model;
-  std::optional<Preprocessing> preprocessing;
+  std::optional<EncodedPreprocessing> preprocessing;
   Settings training;
   Progress progress;
 

@@ -9,7 +9,7 @@
 namespace graft {
 
 ModelFile open_model_file(const std::string& path) {
-  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) return open_gpt2_folder(path);
+  if (is_model_folder(path)) return open_gpt2_folder(path);
   if (is_safetensors_path(path)) {
     auto file = std::make_unique<Safetensors>(path);
     const Metadata metadata{.model = file->metadata()};
@@ -18,6 +18,11 @@ ModelFile open_model_file(const std::string& path) {
   auto file = std::make_unique<Checkpoint>(path);
   const Metadata metadata = file->metadata();
   return {std::move(file), metadata};
+}
+
+bool is_model_folder(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored);
 }
 
 bool is_safetensors_path(const std::string& path) { return path.ends_with(".safetensors"); }

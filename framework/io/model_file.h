@@ -18,6 +18,7 @@ struct ModelFile {
 /// The metadata of a safetensors file become the model's settings.
 ModelFile open_model_file(const std::string& path);
 
+bool is_model_folder(const std::string& path);
 bool is_safetensors_path(const std::string& path);
 
 }  // namespace graft

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "framework/io/array.h"
-#include "framework/io/metadata.h"
 #include "models/data/dataset.h"
+#include "models/data/preprocessing.h"
 
 namespace graft {
 

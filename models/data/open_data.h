@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "framework/io/metadata.h"
 #include "models/data/dataset.h"
+#include "models/data/preprocessing.h"
 
 namespace graft {
 

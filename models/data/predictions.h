@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "framework/io/metadata.h"
+#include "models/data/preprocessing.h"
 
 // Predictions as CSV, in the user's own labels and units. Text stays text in a spreadsheet.
 

@@ -4,7 +4,6 @@
 
 #include "framework/base/error.h"
 #include "framework/io/checkpoint.h"
-#include "framework/io/checkpoint_header.h"
 #include "models/data/detail/samples.h"
 
 namespace graft {
@@ -12,7 +11,7 @@ namespace {
 
 std::optional<Preprocessing> stored_in(const std::string& checkpoint) {
   try {
-    return Checkpoint(checkpoint).metadata().preprocessing;
+    return preprocessing_of(Checkpoint(checkpoint).metadata(), checkpoint);
   } catch (const Error&) {
     return std::nullopt;  // There is no run yet, or resuming it will report the damage.
   }
@@ -23,13 +22,14 @@ std::optional<Preprocessing> stored_in(const std::string& checkpoint) {
 std::optional<Preprocessing> earlier_preprocessing(const FitOptions& options, Communicator& ranks) {
   if (options.existing != ExistingRun::resume) return std::nullopt;
   const std::string path = options.out + "/last.ckpt";
-  std::string header;
-  if (ranks.rank() == 0 && !options.out.empty())
-    header = serialize_checkpoint_header({.metadata = {.preprocessing = stored_in(path)}});
-  broadcast(ranks, header);
-  std::optional<Preprocessing> stored = parse_checkpoint_header(header, path).metadata.preprocessing;
-  if (stored && stored->revision >= fitting_revision) stored.reset();
-  return stored;
+  EncodedPreprocessing earlier;  // Without bytes if there is none: a fitted one has its scalings at least.
+  if (ranks.rank() == 0 && !options.out.empty()) {
+    const std::optional<Preprocessing> stored = stored_in(path);
+    if (stored && stored->revision < fitting_revision) earlier = *stored;
+  }
+  broadcast(ranks, earlier.bytes);
+  if (earlier.bytes.empty()) return std::nullopt;
+  return preprocessing_of({.preprocessing = earlier}, path);
 }
 
 }  // namespace graft

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "framework/io/metadata.h"
 #include "framework/parallel/collectives.h"
+#include "models/data/preprocessing.h"
 #include "models/train/fit_options.h"
 
 namespace graft {

@@ -40,16 +40,16 @@ ModelSettings asked_settings(const JobOptions& options, const Metadata& start) {
 }
 
 Data open_training_data(const JobOptions& options, const ModelSettings& asked, const Metadata& start) {
+  const std::optional<Preprocessing> inherited = preprocessing_of(start, options.init);
   DataOptions wanted = options.data;
   wanted.purpose = Purpose::train;
   wanted.seed = options.graph.seed;
   wanted.random_windows = options.shuffle;
   if (options.model.context != 0) wanted.context = options.model.context;
-  if (!options.partial_init && start.preprocessing) wanted.preprocessing = start.preprocessing;
+  if (!options.partial_init && inherited) wanted.preprocessing = inherited;
   if (!wanted.context && !wanted.preprocessing && asked.context != 0) wanted.context = asked.context;
   // Weights that were trained on an array's values as they are must go on getting them so.
-  if (!options.init.empty() && (!start.preprocessing || start.preprocessing->revision == 0))
-    wanted.standardise = false;
+  if (!options.init.empty() && (!inherited || inherited->revision == 0)) wanted.standardise = false;
   Data data = open_data(wanted);
 
   // Token ids need not reach the end of the vocabulary.

@@ -5,6 +5,7 @@
 #include "framework/io/checkpoint.h"
 #include "framework/io/file_error.h"
 #include "framework/io/save.h"
+#include "models/data/preprocessing.h"
 
 namespace graft {
 namespace {
@@ -46,17 +47,18 @@ std::string derived_differences(const Settings& saved, const Settings& wanted) {
   return lines;
 }
 
-std::string differences(const Metadata& saved, const Metadata& wanted) {
+std::string differences(const Metadata& saved, const Metadata& wanted, const std::string& checkpoint) {
   std::string lines =
       differences(saved.model, wanted.model) + differences(stated(saved.training), stated(wanted.training));
   if (saved.progress.data_fingerprint != wanted.progress.data_fingerprint) lines += other_samples;
   // How the numbers were written does not count. If that changes one of them, the fingerprint tells.
-  std::optional<Preprocessing> before = saved.preprocessing;
-  if (before && wanted.preprocessing) {
-    before->decimal = wanted.preprocessing->decimal;
-    before->had_percent_signs = wanted.preprocessing->had_percent_signs;
+  std::optional<Preprocessing> before = preprocessing_of(saved, checkpoint);
+  const std::optional<Preprocessing> now = preprocessing_of(wanted, checkpoint);
+  if (before && now) {
+    before->decimal = now->decimal;
+    before->had_percent_signs = now->had_percent_signs;
   }
-  if (lines.empty() && before != wanted.preprocessing)
+  if (lines.empty() && before != now)
     lines = "\n  the data has other columns, classes, characters or scaling";
   // A stated setting says the same more plainly.
   return lines.empty() ? derived_differences(saved.training, wanted.training) : lines;
@@ -76,7 +78,7 @@ Progress resume_from(const std::string& checkpoint, const Graph& graph, const Me
                      int64_t steps) {
   Checkpoint file(checkpoint);
   const Progress& progress = file.metadata().progress;
-  if (const std::string lines = differences(file.metadata(), wanted); !lines.empty())
+  if (const std::string lines = differences(file.metadata(), wanted, checkpoint); !lines.empty())
     throw file_error(checkpoint, "cannot resume a run with other settings or data", lines);
   if (progress.step < 0 || progress.step > steps)
     throw file_error(checkpoint, "is at step ", progress.step, ", and this run has only ", steps, " steps");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "framework/io/metadata.h"
+#include "models/data/preprocessing.h"
 #include "models/families/model.h"
 #include "models/train/objective.h"
 

@@ -13,12 +13,16 @@ namespace graft {
 
 TrainedModel::TrainedModel(const std::string& path, GraphOptions options) {
   const ModelFile file = open_model_file(path);
-  metadata_ = file.metadata;
+  const std::optional<Preprocessing> stored = preprocessing_of(file.metadata, path);
   if (is_safetensors_path(path))
     throw file_error(path,
                      "holds weights without their preprocessing; use the checkpoint, or the GPT-2 folder");
-  if (!metadata_.model.contains("model") || !metadata_.preprocessing)
+  if (!file.metadata.model.contains("model") || !stored)
     throw file_error(path, "holds none of the ready models; load it in the program that defines its model");
+  preprocessing_ = *stored;
+  metadata_ = file.metadata;
+  metadata_.preprocessing = preprocessing_;  // A folder stores none.
+
   const Graph graph(std::move(options));
   try {
     model_ = make_model(graph.scope(), ModelSettings::from_map(metadata_.model));

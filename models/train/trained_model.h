@@ -1,8 +1,8 @@
 #pragma once
 
 #include "framework/base/move_mark.h"
-#include "framework/io/metadata.h"
 #include "models/data/open_data.h"
+#include "models/data/preprocessing.h"
 #include "models/families/model.h"
 #include "models/train/evaluator.h"
 
@@ -20,7 +20,7 @@ class TrainedModel {
 
   const Model& model() const;
   const Metadata& metadata() const { return metadata_; }
-  const Preprocessing& preprocessing() const { return *metadata_.preprocessing; }
+  const Preprocessing& preprocessing() const { return preprocessing_; }
 
   /// Opens data to evaluate or to predict, scaled and encoded as the model's training data were.
   Data open(DataOptions options, Purpose purpose) const;
@@ -36,6 +36,7 @@ class TrainedModel {
   int64_t usual_batch() const;
 
   Metadata metadata_;
+  Preprocessing preprocessing_;
   std::unique_ptr<Model> model_;
   MoveMark moves_;
 };

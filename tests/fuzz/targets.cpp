@@ -12,6 +12,7 @@
 #include "framework/io/safetensors.h"
 #include "framework/io/table.h"
 #include "framework/shape/einsum_spec.h"
+#include "models/data/preprocessing.h"
 #include "models/data/tables/written_date.h"
 #include "models/data/tables/written_number.h"
 #include "tests/support/array_files.h"
@@ -85,6 +86,7 @@ void parse_checkpoint(const std::string& input) {
   }
   Checkpoint checkpoint(file, "checkpoint");
   read_all(checkpoint);
+  if (checkpoint.metadata().preprocessing) preprocessing_of(checkpoint.metadata(), checkpoint.name());
 }
 
 void parse_safetensors(const std::string& input) {

@@ -9,6 +9,7 @@
 #include "framework/io/atomic_file.h"
 #include "framework/io/bytes.h"
 #include "framework/io/records.h"
+#include "models/data/preprocessing.h"
 #include "tests/support/files.h"
 
 namespace graft::test {

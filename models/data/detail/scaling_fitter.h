@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "framework/io/metadata.h"
+#include "models/data/preprocessing.h"
 
 namespace graft {
 

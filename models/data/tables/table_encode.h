@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "framework/io/array.h"
-#include "framework/io/metadata.h"
 #include "framework/io/table.h"
 #include "models/data/open_data.h"
+#include "models/data/preprocessing.h"
 #include "models/data/tables/cells.h"
 #include "models/data/tables/sparse_rows.h"
 

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "framework/io/metadata.h"
 #include "framework/io/table.h"
+#include "models/data/preprocessing.h"
 
 // A column of numbers has one unit, "%" included: in all its cells, in training and ever after. Only a
 // currency, and the unit of 0, may be left off.

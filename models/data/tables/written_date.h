@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "framework/io/metadata.h"
+#include "models/data/preprocessing.h"
 
 namespace graft {
 

@@ -12,13 +12,15 @@ find_package(ZLIB REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_library(ICONV_LIBRARY iconv REQUIRED)
 
-set(io array atomic_file blob checkpoint checkpoint_header csv dims file_error gzip idx npy records safetensors
-       table tensor_file torch_names unicode)
-list(TRANSFORM io REPLACE .+ ${root}/framework/io/\\0.cpp)
-add_executable(graft_fuzz main.cpp ../targets.cpp ${io} ${root}/framework/base/text.cpp
-                          ${root}/framework/shape/einsum_spec.cpp ${root}/models/data/tables/written_date.cpp
-                          ${root}/models/data/tables/written_number.cpp)
-protobuf_generate(TARGET graft_fuzz PROTOS ${root}/framework/io/checkpoint.proto APPEND_PATH)
+set(io array atomic_file blob checkpoint checkpoint_header csv dims file_error gpt2_config gpt2_folder gzip idx json
+       model_file npy records safetensors table tensor_file torch_names unicode)
+list(TRANSFORM io PREPEND framework/io/)
+set(parsers ${io} framework/base/text framework/shape/einsum_spec models/data/preprocessing
+            models/data/tables/written_date models/data/tables/written_number)
+list(TRANSFORM parsers REPLACE .+ ${root}/\\0.cpp)
+add_executable(graft_fuzz main.cpp ../targets.cpp ${parsers})
+protobuf_generate(TARGET graft_fuzz APPEND_PATH
+                  PROTOS ${root}/framework/io/checkpoint.proto ${root}/models/data/preprocessing.proto)
 
 target_include_directories(graft_fuzz PRIVATE ${PROJECT_BINARY_DIR} ${root})
 target_compile_definitions(graft_fuzz PRIVATE NDEBUG _GLIBCXX_ASSERTIONS GRAFT_FIXTURES="${root}/tests/fixtures")
