@@ -24,30 +24,26 @@ include(cmake/public_headers.cmake)
 include(cmake/sanitize.cmake)
 
 find_package(OpenMP REQUIRED)
-include(cmake/onednn.cmake)
-find_package(hwy 1.4 CONFIG REQUIRED)
-find_package(xbyak CONFIG REQUIRED)
 
 add_library(graft SHARED)
 add_library(graft::graft ALIAS graft)
 target_compile_features(graft PUBLIC cxx_std_20)
 target_include_directories(graft PUBLIC $<BUILD_INTERFACE:${GRAFT_INCLUDE_DIR}>)
 target_compile_options(graft PRIVATE -fno-semantic-interposition)
-target_link_libraries(graft PRIVATE OpenMP::OpenMP_CXX DNNL::dnnl hwy::hwy xbyak::xbyak)
+target_link_libraries(graft PRIVATE OpenMP::OpenMP_CXX)
 set(export_list ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_link_options(graft PRIVATE LINKER:--version-script=${export_list})
 # Until 1.0, each minor version may change the ABI.
 set_target_properties(graft PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
                                        LINK_DEPENDS ${export_list})
 
-foreach(part base ir shape runtime cpu compile schedule tensor io)
+foreach(part base ir shape runtime compile schedule tensor io)
   graft_add_part(framework/${part})
 endforeach()
 foreach(part ops optim models/layers models/families models/data models/train models/export)
   graft_add_part(${part})
 endforeach()
-# Highway reads this file again for each instruction set.
-set_source_files_properties(framework/cpu/vector/tile_ops.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+include(cmake/cpu.cmake)
 include(cmake/io.cmake)
 include(cmake/parallel.cmake)
 

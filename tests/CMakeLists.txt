@@ -23,7 +23,7 @@ target_link_libraries(ops_tests PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::li
 
 # The compiler's and the operators' tests again, with every kernel held to an older instruction set.
 # Below AVX2, all vector code runs on the tile interpreter.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(GRAFT_PROCESSOR STREQUAL "x64")
   foreach(isa AVX2 SSE41)
     foreach(suite compile ops)
       add_test(NAME ${isa}.${suite} COMMAND ${suite}_tests --gtest_brief=1)

@@ -46,20 +46,26 @@ def part_of(path: Path) -> str | None:
     return next((part for part in PARTS if path.is_relative_to(part)), None)
 
 
+def may_know_x86(source: Path) -> bool:
+    return any(source.is_relative_to(folder) for folder in [X86_FOLDER, "tests"])
+
+
 def fault_of_library_include(source: Path, header: str) -> str | None:
     if header.startswith("graft/"):
         return f"<{header}> is the public copy; name the file by its path from the root"
-    if X86_HEADER.match(header) and not any(source.is_relative_to(folder) for folder in [X86_FOLDER, "tests"]):
+    if X86_HEADER.match(header) and not may_know_x86(source):
         return f"<{header}> is for x86, which only {X86_FOLDER} may know"
     return None
 
 
-def fault_of_own_include(part: str, header: str) -> str | None:
+def fault_of_own_include(source: Path, part: str, header: str) -> str | None:
     other = part_of(Path(header))
     if other is None or not (ROOT / header).is_file():
         return f'"{header}" is no path from the root to a file of a part'
     if PARTS.index(other) > PARTS.index(part) or other in BARRED.get(part, []):
         return f"{part} may not include {other}"
+    if Path(header).is_relative_to(X86_FOLDER) and not may_know_x86(source):
+        return f'"{header}" is built only for x86; others reach it through framework/cpu/target.h'
     return None
 
 
@@ -77,7 +83,7 @@ def faults(source: Path) -> Iterator[str]:
         if match["library"]:
             fault = fault_of_library_include(source, match["library"])
         else:
-            fault = fault_of_own_include(part, match["own"])
+            fault = fault_of_own_include(source, part, match["own"])
         if fault:
             yield f"{source}:{number}: {fault}"
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 
 #include "framework/runtime/backend.h"
@@ -14,6 +15,9 @@ struct TileProgram;
 /// Null if this CPU or this program needs the tile interpreter.
 std::unique_ptr<runtime::Stage> make_machine_code_stage(const TileProgram& program,
                                                         const runtime::Slicing& slicing);
+
+/// The targets of Highway that must not be used even if the CPU has them, as a mask of its HWY_* bits.
+int64_t barred_vector_targets();
 
 /// As `runtime::Backend` describes them.
 runtime::FloatSettings flushing_settings();

@@ -5,10 +5,10 @@
 
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-#include <oneapi/dnnl/dnnl.h>
 
 #include "framework/base/error.h"
 #include "framework/base/random.h"
+#include "framework/cpu/target.h"
 #include "framework/cpu/vector/math-inl.h"
 #include "framework/cpu/vector/tile_ops.h"
 
@@ -245,19 +245,23 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace graft::cpu {
+namespace {
 
-HWY_EXPORT(best_ops);
+// Highway's own dispatch can be limited only for the whole process, which would reach the host's code too.
+const TileOps* choose_ops() {
+  const int64_t usable = hwy::SupportedTargets() & HWY_TARGETS & ~barred_vector_targets();
+  const int64_t best = usable & -usable;  // The lowest bit.
+#define GRAFT_RETURN_IF_BEST(TARGET, NAMESPACE) \
+  if (best == (TARGET)) return NAMESPACE::best_ops();
+  HWY_VISIT_TARGETS(GRAFT_RETURN_IF_BEST)
+#undef GRAFT_RETURN_IF_BEST
+  return HWY_STATIC_DISPATCH(best_ops)();
+}
 
-// oneDNN's limit, ONEDNN_MAX_CPU_ISA, holds for Graft's own kernels too.
+}  // namespace
+
 const TileOps& tile_ops() {
-  static const TileOps& ops = *[] {
-#if HWY_ARCH_X86 && (HWY_TARGETS & HWY_AVX2)
-    const auto allows = [](dnnl_cpu_isa_t isa) { return (dnnl_get_effective_cpu_isa() & isa) == isa; };
-    if (!allows(dnnl_cpu_isa_avx2)) return HWY_STATIC_DISPATCH(best_ops)();
-    if (!allows(dnnl_cpu_isa_avx512_core)) return N_AVX2::best_ops();
-#endif
-    return HWY_DYNAMIC_DISPATCH(best_ops)();
-  }();
+  static const TileOps& ops = *choose_ops();
   return ops;
 }
 

@@ -1,0 +1,26 @@
+// oneDNN's limit on the instruction set, ONEDNN_MAX_CPU_ISA, holds for Graft's own kernels too.
+
+#include <cstdint>
+
+#include <hwy/detect_targets.h>
+#include <oneapi/dnnl/dnnl.h>
+
+#include "framework/cpu/target.h"
+
+namespace graft::cpu {
+namespace {
+
+bool onednn_may_use(dnnl_cpu_isa_t isa) { return (dnnl_get_effective_cpu_isa() & isa) == isa; }
+
+// Highway gives each target a bit, and a better target a lower one.
+constexpr int64_t with_all_better(int64_t target) { return target | (target - 1); }
+
+}  // namespace
+
+int64_t barred_vector_targets() {
+  if (!onednn_may_use(dnnl_cpu_isa_avx2)) return with_all_better(HWY_AVX2);
+  if (!onednn_may_use(dnnl_cpu_isa_avx512_core)) return with_all_better(HWY_AVX3);
+  return 0;
+}
+
+}  // namespace graft::cpu
