@@ -52,6 +52,9 @@ constexpr bool holds_integers(ElementType type) {
 
 constexpr bool holds_floats(ElementType type) { return !holds_integers(type); }
 
+/// Whether floats are stored just as arithmetic gives them, so that a store rounds nothing.
+constexpr bool holds_full_floats(ElementType type) { return type == ElementType::f32; }
+
 /// For messages: "floats" or "integers".
 constexpr std::string_view kind_of_numbers(ElementType type) {
   return holds_floats(type) ? "floats" : "integers";

@@ -3,7 +3,7 @@
 
 #include "framework/compile/passes.h"
 #include "framework/ir/assignment.h"
-#include "framework/ir/convolution_form.h"
+#include "framework/ir/convolution.h"
 #include "framework/ir/product.h"
 #include "framework/ir/transform.h"
 
@@ -68,8 +68,7 @@ std::optional<std::vector<size_t>> order_iterators(const Roles& roles, Extents& 
   return order;
 }
 
-std::optional<Assignment> as_convolution(const Assignment& assignment, const Roles& roles,
-                                         const Nodes& nodes) {
+std::optional<Assignment> read_as(const Assignment& assignment, const Roles& roles, const Nodes& nodes) {
   const Access* const target = &assignment.target;
   Assignment result{.space = assignment.space,
                     .target = *target,
@@ -88,7 +87,7 @@ std::optional<Assignment> as_convolution(const Assignment& assignment, const Rol
   result.value = call(Op::mul, load(target == roles.features ? *roles.image : *roles.features),
                       load(target == roles.filter ? *roles.image : *roles.filter));
   reorder_iterators(result, *order);
-  const runtime::ConvolutionForm form(result);
+  const Convolution form = *as_convolution(result);
   const auto& written = target == roles.features ? form.features
                         : target == roles.image  ? form.image
                                                  : form.filter;
@@ -99,7 +98,7 @@ std::optional<Assignment> as_convolution(const Assignment& assignment, const Rol
 // Features and filter play symmetric parts. The filter is the one that is stored, or else has fewer
 // positions.
 int64_t unlikeness(const Assignment& convolution, const Nodes& nodes) {
-  const runtime::ConvolutionForm form(convolution);
+  const Convolution form = *as_convolution(convolution);
   const bool is_stored = nodes[form.filter.node].storage == Storage::persistent &&
                          nodes[form.features.node].storage != Storage::persistent;
   return is_stored ? 0 : product({form.filter.dims.begin() + 3, form.filter.dims.end()});
@@ -114,8 +113,8 @@ std::optional<Assignment> best_reading(const Assignment& assignment, const Produ
   std::optional<Assignment> best;
   std::array<size_t, 3> order{0, 1, 2};
   do {
-    auto reading = as_convolution(
-        assignment, {accesses.at(order[0]), accesses.at(order[1]), accesses.at(order[2])}, nodes);
+    auto reading =
+        read_as(assignment, {accesses.at(order[0]), accesses.at(order[1]), accesses.at(order[2])}, nodes);
     if (reading && (!best || unlikeness(*reading, nodes) < unlikeness(*best, nodes)))
       best = std::move(reading);
   } while (std::ranges::next_permutation(order).found);

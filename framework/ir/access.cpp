@@ -87,6 +87,12 @@ Index address(const Access& access) {
   return sum;
 }
 
+int64_t stride_along(const Access& access, size_t iterator) {
+  int64_t stride = 0;
+  for (const Subscript& each : access.subscripts) stride += each.index.scale(iterator) * each.stride;
+  return stride;
+}
+
 Interval range(const Index& index, const Extents& space) {
   Interval result{index.offset, index.offset};
   for (size_t i = 0; i < index.scales.size(); ++i) {

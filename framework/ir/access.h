@@ -57,6 +57,8 @@ Access whole(NodeId node, const Extents& dims);
 
 /// The position in memory, in elements.
 Index address(const Access& access);
+/// How many elements further the access lies in memory when the iterator grows by 1, leaving out lookups.
+int64_t stride_along(const Access& access, size_t iterator);
 
 struct Interval {
   int64_t low;

@@ -45,15 +45,34 @@ Assignment fill(const Nodes& nodes, NodeId node, double number, Where where) {
   return {.space = dims, .target = whole(node, dims), .value = constant(number), .where = where};
 }
 
+Assignment reset_as_fill(const Assignment& assignment, const Nodes& nodes) {
+  const double neutral = accumulator_info(assignment.accumulator).neutral;
+  return fill(nodes, assignment.target.node, neutral, assignment.where);
+}
+
 Assignment copy(const Nodes& nodes, NodeId to, NodeId from, Where where) {
   const Extents& dims = nodes[to].dims;
   return {.space = dims, .target = whole(to, dims), .value = load(whole(from, dims)), .where = where};
+}
+
+Access add_dense_temporary(Nodes& nodes, NodeId from, std::string role, const Extents& space,
+                           const std::vector<size_t>& iterators) {
+  const Extents dims = extents_of(iterators, space);
+  std::vector<Index> indices;
+  for (const size_t i : iterators) indices.push_back(Index::iterator(i));
+  return access(add_temporary(nodes, from, std::move(role), dims), dims, std::move(indices));
 }
 
 std::vector<size_t> iterators_of(const Assignment& assignment) {
   std::vector<size_t> iterators(assignment.space.size());
   std::iota(iterators.begin(), iterators.end(), 0);
   return iterators;
+}
+
+Extents extents_of(const std::vector<size_t>& iterators, const Extents& space) {
+  Extents extents;
+  for (const size_t i : iterators) extents.push_back(space[i]);
+  return extents;
 }
 
 void reorder_iterators(Assignment& assignment, const std::vector<size_t>& order) {

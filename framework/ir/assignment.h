@@ -18,9 +18,7 @@ bool reads(const Assignment& assignment, NodeId node);
 /// Whether some index inside the part skips iterations.
 template <class Part>
 bool has_padding(const Part& part, const Extents& space) {
-  return ir::reduce(part, false, [&](bool found, const Subscript& subscript) {
-    return found || is_padded(subscript, space);
-  });
+  return any_part(part, [&](const Subscript& subscript) { return is_padded(subscript, space); });
 }
 
 /// Whether the assignment reaches every element of its target's node.
@@ -38,8 +36,16 @@ bool writes_apart(const Assignment& a, const Assignment& b);
 /// Sets the whole node to a number.
 Assignment fill(const Nodes& nodes, NodeId node, double number, Where where);
 
+/// What the assignment's reset does, as a statement of its own.
+Assignment reset_as_fill(const Assignment& assignment, const Nodes& nodes);
+
 /// Sets the whole node to another that has as many elements.
 Assignment copy(const Nodes& nodes, NodeId to, NodeId from, Where where);
+
+/// Adds a row-major temporary with one axis for each of these iterators of the space. Gives its element at
+/// each point.
+Access add_dense_temporary(Nodes& nodes, NodeId from, std::string role, const Extents& space,
+                           const std::vector<size_t>& iterators);
 
 /// Replaces iterator i with `replacements[i]` in every index of the part.
 template <class Part>
@@ -55,6 +61,20 @@ void substitute(Part& part, const std::vector<Index>& replacements) {
 
 /// 0, 1, 2, ...: an order to change and hand to `reorder_iterators`.
 std::vector<size_t> iterators_of(const Assignment& assignment);
+
+/// The iterators i for which `holds(i)`, in order.
+template <class F>
+std::vector<size_t> iterators_where(const Assignment& assignment, const F& holds) {
+  std::vector<size_t> found;
+  for (size_t i = 0; i < assignment.space.size(); ++i) {
+    if (holds(i)) found.push_back(i);
+  }
+  return found;
+}
+
+/// The extents of these iterators.
+Extents extents_of(const std::vector<size_t>& iterators, const Extents& space);
+
 /// Makes `order[i]` iterator i. Those left out are fixed at 0.
 void reorder_iterators(Assignment& assignment, const std::vector<size_t>& order);
 

@@ -16,7 +16,18 @@ struct Expr {
   bool on_integers = false;
 
   bool operator==(const Expr&) const = default;
-  bool is_constant(double value) const { return op == Op::constant && number == value; }
+
+  bool is_load() const { return op == Op::load; }
+  bool is_constant() const { return op == Op::constant; }
+  bool is_constant(double value) const { return is_constant() && number == value; }
+
+  /// The argument of an operation that takes one.
+  const Expr& operand() const { return args.front(); }
+  /// The arguments of an operation that takes two.
+  const Expr& left() const { return args.front(); }
+  const Expr& right() const { return args.back(); }
+  Expr& left() { return args.front(); }
+  Expr& right() { return args.back(); }
 };
 
 inline Expr constant(double number) { return {.op = Op::constant, .number = number}; }

@@ -1,43 +1,30 @@
 #pragma once
 
-#include <algorithm>
 #include <unordered_map>
+#include <vector>
 
-#include "framework/ir/assignment.h"
+#include "framework/ir/code.h"
 
-namespace graft::compile {
+namespace graft::ir {
 
-/// Which earlier assignments of a straight run a new one must follow. Callers number them.
+/// Which earlier assignments of a straight run a new one must follow, if the run is to be reordered. The
+/// caller numbers the assignments, and adds them in order.
+///
+///     0: a = x      1: b = a      2: a = y      `a = y` follows 0, which wrote a, and 1, which read it.
 class Hazards {
  public:
   /// Those that wrote what it reads, and those that read or wrote what it writes. Sorted, without repeats.
-  std::vector<size_t> before(const ir::Assignment& assignment) const {
-    std::vector<size_t> found;
-    const auto add = [&](const Users& users, ir::NodeId node) {
-      if (const auto entry = users.find(node); entry != users.end())
-        found.insert(found.end(), entry->second.begin(), entry->second.end());
-    };
-    for_each_read(assignment, [&](const ir::Access& read) { add(writers_, read.node); });
-    add(writers_, assignment.target.node);
-    add(readers_, assignment.target.node);
-    std::ranges::sort(found);
-    found.erase(std::ranges::unique(found).begin(), found.end());
-    return found;
-  }
+  std::vector<size_t> before(const Assignment& assignment) const;
 
-  /// With `commutes`, it may run beside the target's last writers, so later code must follow them too.
-  void add(const ir::Assignment& assignment, size_t number, bool commutes = false) {
-    for_each_read(assignment, [&](const ir::Access& read) { readers_[read.node].push_back(number); });
-    readers_.erase(assignment.target.node);
-    std::vector<size_t>& writers = writers_[assignment.target.node];
-    if (!commutes) writers.clear();
-    writers.push_back(number);
-  }
+  /// Adds one that will run after all of `before(assignment)`.
+  void add(const Assignment& assignment, size_t number);
+  /// Adds one that may run beside the last writers of its target, so later code must still follow those too.
+  void add_beside(const Assignment& assignment, size_t number);
 
  private:
-  using Users = std::unordered_map<ir::NodeId, std::vector<size_t>>;
-  Users writers_;
-  Users readers_;
+  using Numbers = std::unordered_map<NodeId, std::vector<size_t>>;
+  Numbers last_writers_;
+  Numbers readers_since_;
 };
 
-}  // namespace graft::compile
+}  // namespace graft::ir

@@ -59,4 +59,8 @@ bool gives_integer(const Expr& expr, const Nodes& nodes) {
   }
 }
 
+bool accumulates_on_integers(Accumulator accumulator, ElementType target, bool value_is_integer) {
+  return holds_integers(target) && value_is_integer && works_on_integers(accumulator_info(accumulator).op);
+}
+
 }  // namespace graft::ir

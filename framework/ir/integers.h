@@ -22,4 +22,8 @@ bool is_value_argument(Op op, size_t argument);
 
 bool gives_integer(const Expr& expr, const Nodes& nodes);
 
+/// Whether `target accumulator= value` joins its two sides as integers, exactly. `count += 1` does.
+/// `count += 0.5` and `count /= 2` work on floats, and truncate the result as they store it.
+bool accumulates_on_integers(Accumulator accumulator, ElementType target, bool value_is_integer);
+
 }  // namespace graft::ir

@@ -1,12 +1,12 @@
 #include "framework/ir/product.h"
 
 #include <cmath>
+#include <vector>
 
-namespace graft::compile {
+namespace graft::ir {
 namespace {
 
-using namespace ir;
-
+// Whether the expression only multiplies loads and numbers. Lists the loads, and multiplies the numbers up.
 bool collect_factors(const Expr& expr, std::vector<const Access*>& loads, double& factor) {
   switch (expr.op) {
     case Op::constant:
@@ -17,12 +17,13 @@ bool collect_factors(const Expr& expr, std::vector<const Access*>& loads, double
       return true;
     case Op::neg:
       factor = -factor;
-      return collect_factors(expr.args[0], loads, factor);
+      return collect_factors(expr.operand(), loads, factor);
     case Op::mul:
-      return collect_factors(expr.args[0], loads, factor) && collect_factors(expr.args[1], loads, factor);
+      return collect_factors(expr.left(), loads, factor) && collect_factors(expr.right(), loads, factor);
     case Op::div:
-      factor /= expr.args[1].number;
-      return expr.args[1].op == Op::constant && collect_factors(expr.args[0], loads, factor);
+      if (!expr.right().is_constant()) return false;
+      factor /= expr.right().number;
+      return collect_factors(expr.left(), loads, factor);
     default:
       return false;
   }
@@ -31,17 +32,20 @@ bool collect_factors(const Expr& expr, std::vector<const Access*>& loads, double
 }  // namespace
 
 std::optional<Product> as_product(const Assignment& assignment, const Nodes& nodes) {
-  if (assignment.accumulator != Accumulator::add && assignment.accumulator != Accumulator::sub)
-    return std::nullopt;
-  std::vector<const Access*> accesses;
-  double factor = assignment.accumulator == Accumulator::add ? 1 : -1;
-  if (!collect_factors(assignment.value, accesses, factor) || accesses.size() != 2 || !std::isnormal(factor))
-    return std::nullopt;
-  accesses.push_back(&assignment.target);
-  for (const Access* access : accesses) {
-    if (nodes[access->node].type != ElementType::f32 || gathers(*access)) return std::nullopt;
+  const bool adds = assignment.accumulator == Accumulator::add;
+  const bool subtracts = assignment.accumulator == Accumulator::sub;
+  if (!adds && !subtracts) return std::nullopt;
+
+  std::vector<const Access*> loads;
+  double factor = adds ? 1 : -1;
+  if (!collect_factors(assignment.value, loads, factor)) return std::nullopt;
+  if (loads.size() != 2 || !std::isnormal(factor)) return std::nullopt;
+
+  const Product found{.a = *loads.front(), .b = *loads.back(), .factor = factor};
+  for (const Access* access : {&found.a, &found.b, &assignment.target}) {
+    if (!holds_full_floats(nodes[access->node].type) || gathers(*access)) return std::nullopt;
   }
-  return Product{*accesses[0], *accesses[1], factor};
+  return found;
 }
 
-}  // namespace graft::compile
+}  // namespace graft::ir

@@ -4,16 +4,17 @@
 
 #include "framework/ir/code.h"
 
-namespace graft::compile {
+namespace graft::ir {
 
-/// `target += a * b * factor` on f32 nodes, with no gather or scatter: what matmuls and convolutions are made
-/// of.
+/// `target += a * b * factor`: what matmuls and convolutions are made of. It points into the assignment.
 struct Product {
-  ir::Access a;
-  ir::Access b;
+  const Access& a;
+  const Access& b;
   double factor = 1;
 };
 
-std::optional<Product> as_product(const ir::Assignment& assignment, const ir::Nodes& nodes);
+/// Finds that form however it is spelled: `c -= a / 4 * b` has the factor -0.25. All three nodes must hold
+/// full floats, and none may be gathered from or scattered to.
+std::optional<Product> as_product(const Assignment& assignment, const Nodes& nodes);
 
-}  // namespace graft::compile
+}  // namespace graft::ir

@@ -2,15 +2,15 @@
 
 #include "framework/ir/visit.h"
 
-namespace graft::compile {
+namespace graft::ir {
 
 /// Calls `rewrite(run, out)` on each longest run of assignments and blocks, anywhere in the code.
 template <class Rewrite>
-void rewrite_straight_runs(ir::Code& code, const Rewrite& rewrite) {
-  ir::Code out;
-  ir::Code run;
-  for (ir::Statement& statement : code) {
-    if (statement.as<ir::Assignment>() != nullptr || statement.as<ir::Block>() != nullptr) {
+void rewrite_straight_runs(Code& code, const Rewrite& rewrite) {
+  Code out;
+  Code run;
+  for (Statement& statement : code) {
+    if (statement.as<Assignment>() != nullptr || statement.as<Block>() != nullptr) {
       run.push_back(std::move(statement));
       continue;
     }
@@ -29,14 +29,14 @@ void rewrite_straight_runs(ir::Code& code, const Rewrite& rewrite) {
 
 /// For flat code: hands the assignments of each such run, in order, to `add` of a new `Walker(nodes)`.
 template <class Walker>
-void walk_straight_runs(ir::Program& program) {
-  rewrite_straight_runs(program.code, [&](ir::Code& run, ir::Code& out) {
+void walk_straight_runs(Program& program) {
+  rewrite_straight_runs(program.code, [&](Code& run, Code& out) {
     Walker walker(program.nodes);
-    for (ir::Statement& statement : run) {
-      walker.add(std::get<ir::Assignment>(statement));
+    for (Statement& statement : run) {
+      walker.add(std::get<Assignment>(statement));
       out.push_back(std::move(statement));
     }
   });
 }
 
-}  // namespace graft::compile
+}  // namespace graft::ir

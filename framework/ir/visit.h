@@ -108,8 +108,23 @@ Total reduce(const Part& root, Total total, const F& f) {
   return total;
 }
 
-/// Both at once: `f(total, part)` may rewrite the part, children first. Lazy code starts from the total so
-/// far.
+/// Whether `holds(part)` for some part. It looks no further than the first.
+template <class Part, class F>
+bool any_part(const Part& root, const F& holds) {
+  bool found = false;
+  if constexpr (detail::Accepts<const F, const Part>) found = holds(root);
+  for_each_child(root, [&](const auto& child) { found = found || any_part(child, holds); });
+  return found;
+}
+
+/// Whether the root is or holds a part of this kind: `contains<Call>(loop.body)`.
+template <class Kind, class Part>
+bool contains(const Part& root) {
+  return any_part(root, [](const Kind& /*part*/) { return true; });
+}
+
+/// `map` and `reduce` at once: `f(total, part)` may rewrite the part, children first. Lazy code starts from
+/// the total so far.
 template <class Part, class Total, class F>
 Total map_reduce(Part& root, Total total, const F& f) {
   if constexpr (Is<Part, Lazy>) {

@@ -2,7 +2,7 @@
 #include <map>
 
 #include "framework/ir/assignment.h"
-#include "framework/ir/convolution_form.h"
+#include "framework/ir/convolution.h"
 #include "framework/schedule/passes.h"
 
 namespace graft::scheduler {
@@ -10,7 +10,7 @@ namespace {
 
 using namespace ir;
 
-using Form = runtime::ConvolutionForm;
+using Form = Convolution;
 
 bool is_channel(const Index& index) {
   return index.scale(Form::group) != 0 || index.scale(Form::output_channel) != 0 ||
@@ -100,7 +100,7 @@ class ChannelFinder {
   }
 
   void seed(const Assignment& convolution) {
-    const NodeId filter = Form(convolution).filter.node;
+    const NodeId filter = as_convolution(convolution)->filter.node;
     iter(convolution, [&](const Access& access) {
       if (access.node != filter) mark(access, is_channel);
     });

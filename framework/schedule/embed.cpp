@@ -1,3 +1,4 @@
+#include "framework/ir/assignment.h"
 #include "framework/ir/hazards.h"
 #include "framework/ir/straight_runs.h"
 #include "framework/schedule/passes.h"
@@ -5,7 +6,6 @@
 namespace graft::scheduler {
 namespace {
 
-using namespace compile;
 using namespace ir;
 
 // A reduction does not wait: its result is smaller than what it would keep in memory meanwhile.

@@ -1,6 +1,7 @@
 #include <set>
 #include <utility>
 
+#include "framework/ir/assignment.h"
 #include "framework/ir/hazards.h"
 #include "framework/ir/straight_runs.h"
 #include "framework/schedule/passes.h"
@@ -9,7 +10,6 @@
 namespace graft::scheduler {
 namespace {
 
-using namespace compile;
 using namespace ir;
 
 // As the sum of x and that of its squares do.
@@ -101,7 +101,11 @@ class Fuser {
     const bool has_room = sections.size() < max_beside;
     const size_t beside = std::erase_if(
         sections, [&](size_t each) { return has_room && draft.can_run_beside(*placed_[each].draft); });
-    hazards_.add(assignment, number, beside > 0);
+    if (beside > 0) {
+      hazards_.add_beside(assignment, number);
+    } else {
+      hazards_.add(assignment, number);
+    }
     // A library call far from its place would keep its operands and its result alive for long.
     const bool may_go_back = assignment.engine == Engine::vector;
     assignments_.push_back(std::move(assignment));

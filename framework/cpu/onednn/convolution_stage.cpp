@@ -6,14 +6,14 @@
 #include "framework/cpu/onednn/primitive.h"
 #include "framework/cpu/onednn/stages.h"
 #include "framework/cpu/vector/tile_ops.h"
-#include "framework/ir/convolution_form.h"
+#include "framework/ir/convolution.h"
 #include "framework/runtime/buffer.h"
 
 namespace graft::cpu {
 namespace {
 
 using Desc = dnnl::memory::desc;
-using View = runtime::ConvolutionForm::View;
+using View = ir::Convolution::View;
 using ir::Engine;
 
 int64_t bytes_of(const Desc& desc) {
@@ -39,7 +39,7 @@ bool lies_as(const View& view, const Desc& desc) {
 class ConvolutionStage : public runtime::Stage {
  public:
   ConvolutionStage(const ir::Assignment& assignment, const runtime::Slicing& slicing)
-      : form_(assignment), engine_(assignment.engine), slicing_(slicing) {
+      : form_(ir::as_convolution(assignment).value()), engine_(assignment.engine), slicing_(slicing) {
     if (form_.filter.dims[0] == 1) {
       form_.filter.dims.erase(form_.filter.dims.begin());
       form_.filter.strides.erase(form_.filter.strides.begin());
@@ -176,7 +176,7 @@ class ConvolutionStage : public runtime::Stage {
     return variant;
   }
 
-  runtime::ConvolutionForm form_;
+  ir::Convolution form_;
   Engine engine_;
   runtime::Slicing slicing_;
   std::map<int64_t, Variant> variants_;
