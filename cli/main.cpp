@@ -4,12 +4,15 @@
 #include <string_view>
 
 #include "cli/command_line.h"
+#include "cli/flags.h"
 #include "framework/base/error.h"
+#include "framework/base/option_text.h"
 
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes is then an error like a full disk.
   // A rank can join its job only once, so its script must be left that for training.
   if (argc < 2 || std::string_view(argv[1]) != "train") ::setenv("GRAFT_MPI", "0", 1);
+  graft::spell_options_with(graft::cli::flag_text);
   try {
     return graft::cli::run(argc, argv);
   } catch (const graft::InternalError& error) {

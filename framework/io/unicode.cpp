@@ -10,6 +10,7 @@
 #include <iconv.h>
 #include <utf8proc.h>
 
+#include "framework/base/option_text.h"
 #include "framework/io/file_error.h"
 
 namespace graft {
@@ -59,8 +60,8 @@ std::string read_text(const Blob& file) {
       const char* likely_encoding = rest.find('\0') == std::string_view::npos ? "windows-1252" : "utf-16";
       throw file_error(file.name(), "line ", std::ranges::count(contents, '\n') + 1,
                        code_point == 0 ? " holds a NUL byte" : " is not UTF-8",
-                       "; save the file as UTF-8 text, or name its encoding, as in --encoding ",
-                       likely_encoding);
+                       "; save the file as UTF-8 text, or name its encoding, as in ",
+                       option_text("encoding", likely_encoding));
     }
     if (!rest.starts_with("\r\n")) contents += code_point == '\r' ? "\n" : rest.substr(0, length);
     rest.remove_prefix(length);

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "framework/base/option_text.h"
 #include "framework/base/standard_floats.h"
 #include "framework/io/file_error.h"
 #include "framework/io/unicode.h"
@@ -53,8 +54,8 @@ void check_options(Kind kind, const DataOptions& options) {
                                                  : "is not a table, and the model was trained on one");
   } else if (options.purpose == Purpose::train && options.task &&
              options.task != options.preprocessing->task) {
-    throw file_error(
-        source, "the model to start from was trained for another task; give --partial-init to change it");
+    throw file_error(source, "the model to start from was trained for another task; give ",
+                     option_text("partial_init"), " to change it");
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "framework/base/option_text.h"
 #include "framework/base/random.h"
 #include "framework/io/bytes.h"
 #include "framework/io/file_error.h"
@@ -37,9 +38,8 @@ void refuse_overwriting_start(const std::string& init, const FitOptions& fit) {
   const fs::path start = fs::canonical(init, absent);
   const bool is_replaced = start.filename() == "best.ckpt" || start.filename() == "last.ckpt";
   if (is_replaced && fs::equivalent(start.parent_path(), fit.out, absent)) {
-    throw file_error(init,
-                     "holds the weights to start from, and --overwrite would delete it; name another --out, "
-                     "or start from a copy");
+    throw file_error(init, "holds the weights to start from, and ", option_text("existing", "overwrite"),
+                     " would delete it; name another ", option_text("out"), ", or start from a copy");
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "framework/base/option_text.h"
 #include "framework/io/dims.h"
 #include "framework/io/file_error.h"
 #include "models/data/crop_and_flip.h"
@@ -28,8 +29,8 @@ ModelSettings asked_settings(const JobOptions& options, const Metadata& start) {
   // Other sizes show in the shapes of the weights, which the load compares.
   const int64_t heads = options.model.heads;
   if (heads != 0 && before.heads != 0 && heads != before.heads && !options.partial_init) {
-    throw file_error(options.init, "was trained with ", before.heads, " heads, not ", heads,
-                     "; leave out --heads, or give --partial-init");
+    throw file_error(options.init, "was trained with ", before.heads, " heads, not ", heads, "; leave out ",
+                     option_text("heads"), ", or give ", option_text("partial_init"));
   }
   Settings merged = options.model.to_map();
   merged.insert(start.model.begin(), start.model.end());

@@ -236,7 +236,7 @@ TEST(TableData, RefusesAMixOfPercentagesAndPlainNumbers) {
 
 TEST(TableData, NotesRowIdsAndNumbersThatAreFilledIn) {
   const Data trained = table("id,kind\n1,x\n2,x\n3,\n4,y\n5,y\n6,y");
-  EXPECT_THAT(trained.notes, Contains(HasSubstr("--ignore")));
+  EXPECT_THAT(trained.notes, Contains(HasSubstr("`ignore`")));
   EXPECT_THAT(table("id\n1\nNA", applying(trained, Purpose::predict)).notes,
               ElementsAre(HasSubstr("line 3, column 'id': 'NA' is a missing number")));
 }

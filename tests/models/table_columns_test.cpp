@@ -204,7 +204,7 @@ TEST(TableDates, AreTheSameInEverySpelling) {
 TEST(TableDates, AreNotGuessed) {
   EXPECT_REFUSED(trained_on(with_input({"01/01/2024", "01/02/2024"})),
                  "line 3, column 'a': '01/02/2024' could be two dates");
-  EXPECT_REFUSED(trained_on(with_input({"24/01/15", "24/01/20"})), "--date-order dmy or ymd");
+  EXPECT_REFUSED(trained_on(with_input({"24/01/15", "24/01/20"})), "`date_order = dmy` or ymd");
   EXPECT_REFUSED(trained_on(with_input({"13/01/2024", "01/13/2024"})),
                  "'01/13/2024' is not a date in the order dmy");
   Cells days = cells_of(20, [](int row) { return text("2023-02-", 10 + row); });

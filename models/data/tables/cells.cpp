@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "framework/base/option_text.h"
 #include "framework/io/file_error.h"
 #include "framework/io/unicode.h"
 #include "models/data/tables/written_number.h"
@@ -118,7 +119,7 @@ char NumberReader::mark_for(const TableColumn& column, int64_t ambiguous_row) {
         text("could be a fraction or thousands: the model was trained with the decimal mark '",
              *trained_mark_, "', but ", in_quotes(proof.column->cells[proof.row]), " on line ",
              table_.lines[proof.row], ", column ", in_quotes(proof.column->name), " implies '", mark,
-             "'; correct that cell, or give --decimal"));
+             "'; correct that cell, or give ", option_text("decimal")));
   }
   if (proofs.size() == 1) return proofs.begin()->first;
 

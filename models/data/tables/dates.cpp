@@ -7,6 +7,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "framework/base/option_text.h"
 #include "framework/io/file_error.h"
 #include "models/data/tables/cells.h"
 #include "models/data/tables/written_date.h"
@@ -74,7 +75,7 @@ Error misfit_error(const Table& table, const TableColumn& column, const Reading&
   }
   return table.cell_error(column, row,
                           text("is not a date in the order ", name_of(reading.dates.order.value()), ", ",
-                               whose_order, "; correct it, or give the right --date-order"));
+                               whose_order, "; correct it, or give the right ", option_text("date_order")));
 }
 
 Error no_order_error(const Table& table, const TableColumn& column, const std::vector<Reading>& readings) {
@@ -160,8 +161,9 @@ Dates read_dates(const Table& table, const TableColumn& column, std::optional<Da
     throw table.cell_error(
         column, *row,
         text("could be two dates, and no other cell shows the order of day, month and year; "
-             "give --date-order ",
-             name_of(first.dates.order.value()), " or ", name_of(other.dates.order.value())));
+             "give ",
+             option_text("date_order", name_of(first.dates.order.value())), " or ",
+             name_of(other.dates.order.value())));
   }
   const bool is_proven = readings.size() == 1 || readings[1].dates.order == DateOrder::ymd;
   return {first.dates.seconds, order_matters && is_proven ? first.dates.order : std::nullopt};

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "framework/base/option_text.h"
 #include "framework/io/file_error.h"
 #include "framework/io/table.h"
 #include "models/data/array_dataset.h"
@@ -36,8 +37,8 @@ std::vector<std::string> expected_names(const std::string& target, const DataOpt
 // The weights were learnt for the given columns and target, so options cannot change these.
 void refuse_contradictions(const Table& table, const DataOptions& options, const Preprocessing& given) {
   const auto refuse = [&](const auto&... cause) {
-    throw file_error(table.file, "the model to start from ", cause...,
-                     "; give --partial-init to fit the columns anew");
+    throw file_error(table.file, "the model to start from ", cause..., "; give ", option_text("partial_init"),
+                     " to fit the columns anew");
   };
   if (!options.target.empty() && name_key(options.target) != name_key(given.target))
     refuse("predicts ", in_quotes(given.target), ", not ", in_quotes(options.target));

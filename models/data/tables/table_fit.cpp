@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "framework/base/option_text.h"
 #include "framework/io/file_error.h"
 #include "models/data/detail/samples.h"
 #include "models/data/detail/scaling_fitter.h"
@@ -197,7 +198,8 @@ class TableFitter {
                .categories = names_of(find_categories(column, train_rows_, markers), column)}};
     }
     if (counts_rows(values))
-      note(column, "counts up by 1 and is an input; if it is a row id, leave it out with --ignore");
+      note(column,
+           "counts up by 1 and is an input; if it is a row id, leave it out with " + option_text("ignore"));
     if (missing > 0)
       note(column, text("has no number in ", missing, " of the training rows; its mean stands in",
                         missing_remark(markers)));
