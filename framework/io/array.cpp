@@ -1,7 +1,9 @@
 #include "framework/io/array.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 
 #include "framework/io/bytes.h"
@@ -11,47 +13,11 @@
 namespace graft {
 namespace {
 
-struct Half {
-  uint16_t bits;
-};
-
-struct Brain {
-  uint16_t bits;
-};
-
-template <class Number>
-Number widen(Number number) {
-  return number;
-}
-
-float widen(Brain number) { return std::bit_cast<float>(uint32_t{number.bits} << 16U); }
-
-float widen(Half number) {
-  const uint32_t magnitude = number.bits & 0x7FFFU;
-  const float value = magnitude < 0x0400U   ? static_cast<float>(magnitude) * 0x1p-24F  // Subnormal.
-                      : magnitude < 0x7C00U ? std::bit_cast<float>(magnitude << 13U) * 0x1p112F
-                                            : std::bit_cast<float>(magnitude << 13U | 0x7F800000U);
-  return magnitude == number.bits ? value : -value;
-}
-
-/// Calls `use` with a value of the C++ type that stands for `type`.
-template <class Use>
-auto with_stored_type(NumberType type, const Use& use) {
-  switch (type) {  // clang-format off
-    case NumberType::u8: return use(uint8_t{});
-    case NumberType::i8: return use(int8_t{});
-    case NumberType::u16: return use(uint16_t{});
-    case NumberType::i16: return use(int16_t{});
-    case NumberType::u32: return use(uint32_t{});
-    case NumberType::i32: return use(int32_t{});
-    case NumberType::u64: return use(uint64_t{});
-    case NumberType::i64: return use(int64_t{});
-    case NumberType::f16: return use(Half{});
-    case NumberType::bf16: return use(Brain{});
-    case NumberType::f32: return use(float{});
-    case NumberType::f64: return use(double{});
-  }  // clang-format on
-  throw InternalError("unknown number type");
+/// A number as C++ can compute with it: the 16-bit floats become floats.
+template <class Stored>
+auto widen(Stored number) {
+  using Wide = std::conditional_t<std::is_arithmetic_v<Stored>, Stored, float>;
+  return static_cast<Wide>(number);
 }
 
 template <class Number>
@@ -87,18 +53,14 @@ int64_t column_major_position(int64_t element, std::span<const int64_t> dims) {
 
 }  // namespace
 
-int64_t size_of(NumberType type) {
-  return with_stored_type(type, [](auto stored) { return int64_t{sizeof(stored)}; });
-}
-
 Array::Array(std::vector<float> values, std::vector<int64_t> dims)
-    : Array(Blob("array", std::move(values)), {NumberType::f32, std::move(dims)}) {}
+    : Array(Blob("array", std::move(values)), {.type = ElementType::f32, .dims = std::move(dims)}) {}
 
 Array::Array(std::vector<int32_t> values, std::vector<int64_t> dims)
-    : Array(Blob("array", std::move(values)), {NumberType::i32, std::move(dims)}) {}
+    : Array(Blob("array", std::move(values)), {.type = ElementType::i32, .dims = std::move(dims)}) {}
 
 Array::Array(std::vector<uint8_t> values, std::vector<int64_t> dims)
-    : Array(Blob("array", std::move(values)), {NumberType::u8, std::move(dims)}) {}
+    : Array(Blob("array", std::move(values)), {.type = ElementType::u8, .dims = std::move(dims)}) {}
 
 Array::Array(const Blob& blob, ArrayLayout layout) : Array(blob, blob.bytes(), std::move(layout)) {}
 
@@ -124,7 +86,8 @@ void Array::convert(int64_t first, std::span<Number> out) const {
     }
     out[index] = static_cast<Number>(value);
   };
-  with_stored_type(type(), [&]<class Stored>(Stored) {
+  with_storage(type(), [&]<class Storage>(Storage) {
+    using Stored = typename Storage::Stored;
     const char* data = bytes_.data();
     if (std::is_floating_point_v<Number> && !layout_.big_endian && !layout_.column_major) {
       return convert_run<Stored>(data + first * sizeof(Stored), out);
@@ -142,9 +105,10 @@ void Array::prefetch(int64_t first, int64_t length) const {
   constexpr int64_t cache_line = 64;
   constexpr int64_t most = 4096;  // From there on, the processor has noticed the run by itself.
   const int64_t size = size_of(type());
-  const int64_t end = std::min(std::ssize(bytes_), first * size + std::min(length * size, most));
-  for (int64_t at = std::max<int64_t>(first * size, 0); at < end; at += cache_line)
-    __builtin_prefetch(&bytes_[at]);
+  const int64_t begin = first * size;
+  const int64_t wanted = std::min(length * size, most);
+  const int64_t end = std::min(begin + wanted, std::ssize(bytes_));
+  for (int64_t at = std::max<int64_t>(begin, 0); at < end; at += cache_line) __builtin_prefetch(&bytes_[at]);
 }
 
 void Array::read(int64_t first, std::span<float> out) const { convert(first, out); }

@@ -1,21 +1,18 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "framework/base/element_type.h"
 #include "framework/io/blob.h"
 
 namespace graft {
 
-/// The ways in which files store numbers.
-enum class NumberType : uint8_t { u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64 };
-
-int64_t size_of(NumberType type);
-
 struct ArrayLayout {
-  NumberType type = NumberType::f32;
+  ElementType type = ElementType::f32;
   std::vector<int64_t> dims;
   bool big_endian = false;
   bool column_major = false;
@@ -34,8 +31,8 @@ class Array {
   Array(Blob blob, std::string_view bytes, ArrayLayout layout);
 
   const std::string& name() const { return blob_.name(); }
-  NumberType type() const { return layout_.type; }
-  bool holds_integers() const { return type() < NumberType::f16; }
+  ElementType type() const { return layout_.type; }
+  bool holds_integers() const { return graft::holds_integers(type()); }
   const std::vector<int64_t>& dims() const { return layout_.dims; }
   int64_t count() const { return std::ssize(bytes_) / size_of(type()); }
   std::string_view bytes() const { return bytes_; }

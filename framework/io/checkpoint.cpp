@@ -14,8 +14,8 @@ namespace graft {
 namespace {
 
 constexpr std::string_view magic = "GRAFTCKP";
-constexpr int64_t max_header_bytes = 64 << 20;
-constexpr int64_t max_chunk_bytes = 1 << 20;
+constexpr int64_t max_header_bytes = 64 << 20;  // A damaged length must not ask for all memory.
+constexpr int64_t max_chunk_bytes = 1 << 20;    // Of a record, so that a small buffer can check any tensor.
 
 // The oldest format whose readers understand all of the checkpoint.
 uint32_t lowest_version_for(const Metadata& metadata) {
@@ -108,7 +108,7 @@ void Checkpoint::verify_data(int64_t bytes, std::span<char> buffer) {
   while (bytes > 0) bytes -= records_->read_into(buffer.first(std::min(bytes, std::ssize(buffer))));
 }
 
-void Checkpoint::read_tensor(size_t index, std::span<std::byte> bytes) {
+void Checkpoint::read_tensor(size_t index, ElementType /*type*/, std::span<std::byte> bytes) {
   records_->seek(data_positions_[index]);
   std::span<char> room(reinterpret_cast<char*>(bytes.data()), bytes.size());
   while (!room.empty()) room = room.subspan(records_->read_into(room));

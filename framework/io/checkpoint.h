@@ -42,7 +42,7 @@ class Checkpoint final : public TensorFile {
   void open(std::istream& in);
   void read_version();
   void verify_data(int64_t bytes, std::span<char> buffer);
-  void read_tensor(size_t index, std::span<std::byte> bytes) override;
+  void read_tensor(size_t index, ElementType type, std::span<std::byte> bytes) override;
 
   std::unique_ptr<std::istream> own_stream_;
   std::unique_ptr<RecordReader> records_;

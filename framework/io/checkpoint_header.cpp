@@ -1,5 +1,7 @@
 #include "framework/io/checkpoint_header.h"
 
+#include <optional>
+
 #include <checkpoint.pb.h>
 
 #include "framework/io/file_error.h"
@@ -21,8 +23,10 @@ void store(const Progress& progress, proto::Progress* message) {
 }
 
 void store(const TensorInfo& info, proto::Tensor* message) {
+  const ElementInfo& type = element_info(info.type);
+  if (!type.for_tensors) refuse_tensor_type(info.type, in_quotes(info.name) + " in a checkpoint");
   message->set_name(info.name);
-  message->set_type(info.type == ElementType::f32 ? proto::Tensor::F32 : proto::Tensor::I32);
+  message->set_type(type.checkpoint_number.value());
   store_list(info.dims, message->mutable_dims());
   message->set_is_training_state(info.is_training_state);
 }
@@ -40,21 +44,17 @@ Progress restore(const proto::Progress& message) {
           .figures = restore_map<double>(message.figures())};
 }
 
-TensorInfo restore(const proto::Tensor& message) {
+TensorInfo restore(const proto::Tensor& message, const std::string& file) {
+  const std::optional<ElementType> type = find_element_type(&ElementInfo::checkpoint_number, message.type());
+  if (!type) throw file_error(file, "tensor ", in_quotes(message.name()), " has an unknown element type");
   return {.name{message.name()},
-          .type = message.type() == proto::Tensor::F32 ? ElementType::f32 : ElementType::i32,
+          .type = *type,
           .dims = restore_list(message.dims()),
           .is_training_state = message.is_training_state()};
 }
 
 // Checksums show that the bytes are the writer's, not that the writer was right.
-void check(const proto::CheckpointHeader& message, const std::string& file) {
-  for (const proto::Tensor& tensor : message.tensors()) {
-    if (!proto::Tensor::Type_IsValid(tensor.type())) {
-      throw file_error(file, "tensor ", in_quotes(tensor.name()), " has an unknown element type");
-    }
-  }
-  const proto::Progress& progress = message.progress();
+void check_progress(const proto::Progress& progress, const std::string& file) {
   if (progress.step() < 0 || progress.epoch() < 0 || progress.position() < 0) {
     throw file_error(file, "its step, epoch or position is negative");
   }
@@ -70,7 +70,7 @@ std::string serialize_checkpoint_header(const CheckpointHeader& header) {
   if (metadata.preprocessing) message.set_preprocessing(metadata.preprocessing->bytes);
   store_map(metadata.training, message.mutable_training());
   store(metadata.progress, message.mutable_progress());
-  check(message, "the checkpoint to save");
+  check_progress(message.progress(), "the checkpoint to save");
   return message.SerializeAsString();
 }
 
@@ -78,10 +78,10 @@ CheckpointHeader parse_checkpoint_header(std::string_view bytes, uint32_t format
                                          const std::string& file) {
   proto::CheckpointHeader message;
   if (!message.ParseFromString(bytes)) throw file_error(file, "damaged: its header does not parse");
-  check(message, file);
+  check_progress(message.progress(), file);
 
   CheckpointHeader header;
-  for (const proto::Tensor& tensor : message.tensors()) header.tensors.push_back(restore(tensor));
+  for (const proto::Tensor& tensor : message.tensors()) header.tensors.push_back(restore(tensor, file));
   header.metadata.model = restore_map<std::string>(message.model());
   if (message.has_preprocessing()) {
     header.metadata.preprocessing =

@@ -54,11 +54,11 @@ class Gpt2Tensors final : public TensorFile {
   }
 
   void add_as(const std::string& name, const TensorInfo& stored) {
-    add({name, stored.type, stored.dims});
+    add({.name = name, .type = stored.type, .dims = stored.dims});
     stored_names_.push_back(stored.name);
   }
 
-  void read_tensor(size_t index, std::span<std::byte> bytes) override {
+  void read_tensor(size_t index, ElementType /*type*/, std::span<std::byte> bytes) override {
     file_.read(stored_names_[index], bytes);
   }
 

@@ -11,18 +11,6 @@ namespace {
 // Two zero bytes, the type, the number of axes, and a big-endian size for each.
 constexpr size_t header_bytes(size_t axes) { return 4 + 4 * axes; }
 
-NumberType number_type(uint8_t code, const std::string& file) {
-  switch (code) {  // clang-format off
-    case 0x08: return NumberType::u8;
-    case 0x09: return NumberType::i8;
-    case 0x0B: return NumberType::i16;
-    case 0x0C: return NumberType::i32;
-    case 0x0D: return NumberType::f32;
-    case 0x0E: return NumberType::f64;
-    default: throw file_error(file, "is not an IDX file: byte 2 names no element type");
-  }  // clang-format on
-}
-
 ArrayLayout parse_header(std::string_view bytes, const std::string& file) {
   const auto need = [&](size_t size) {
     if (bytes.size() < size)
@@ -30,8 +18,9 @@ ArrayLayout parse_header(std::string_view bytes, const std::string& file) {
   };
   need(header_bytes(0));
   if (bytes[0] != 0 || bytes[1] != 0) throw file_error(file, "is not an IDX file");
-  ArrayLayout layout{.type = number_type(bytes[2], file)};
-  layout.big_endian = size_of(layout.type) > 1;
+  const std::optional<ElementType> type = find_element_type(&ElementInfo::idx_code, int{bytes[2]});
+  if (!type) throw file_error(file, "is not an IDX file: byte 2 names no element type");
+  ArrayLayout layout{.type = *type, .big_endian = size_of(*type) > 1};
   const size_t axes = static_cast<uint8_t>(bytes[3]);
   need(header_bytes(axes));
   for (size_t axis = 0; axis < axes; ++axis) {

@@ -1,7 +1,7 @@
 #include "framework/io/npy.h"
 
 #include <charconv>
-#include <map>
+#include <optional>
 #include <set>
 
 #include "framework/io/bytes.h"
@@ -87,19 +87,17 @@ class HeaderParser {
   }
 
   void element_type(ArrayLayout& layout) {
-    using enum NumberType;
-    const std::map<std::string_view, NumberType> types{{"b1", u8},  {"u1", u8},  {"i1", i8},  {"u2", u16},
-                                                       {"i2", i16}, {"u4", u32}, {"i4", i32}, {"u8", u64},
-                                                       {"i8", i64}, {"f2", f16}, {"f4", f32}, {"f8", f64}};
     if (accept("["))
       throw file_error(file_, "holds records with named fields; save a plain array of numbers");
     const std::string_view dtype = string();
-    const auto found = types.find(dtype.substr(dtype.find_first_of("<>|=") == 0 ? 1 : 0));
-    if (found == types.end()) {
+    const bool starts_with_byte_order = dtype.find_first_of("<>|=") == 0;
+    const std::string_view name = dtype.substr(starts_with_byte_order ? 1 : 0);
+    const std::optional<ElementType> type = find_element_type(&ElementInfo::npy_name, name);
+    if (!type) {
       throw file_error(file_, "has the dtype ", in_quotes(dtype),
                        "; save it as booleans, integers or floats");
     }
-    layout.type = found->second;
+    layout.type = *type;
     layout.big_endian = dtype.starts_with('>');
   }
 

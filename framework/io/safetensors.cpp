@@ -1,6 +1,7 @@
 #include "framework/io/safetensors.h"
 
 #include <algorithm>
+#include <optional>
 #include <ostream>
 #include <set>
 
@@ -17,7 +18,8 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::string_view metadata_key = "__metadata__";
-constexpr uint64_t max_json_bytes = 100'000'000;
+constexpr uint64_t max_json_bytes = 100'000'000;  // The format's own limit.
+constexpr int max_json_depth = 8;                 // A sound header has three levels.
 
 struct Entry {
   std::string name;
@@ -49,7 +51,7 @@ std::string_view header_of(const Blob& file) {
 void check_structure(std::string_view header, const std::string& file) {
   std::set<std::string> names;
   std::ignore = Json::parse(header, [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    if (depth > 8) throw file_error(file, "damaged header: it is nested too deeply");
+    if (depth > max_json_depth) throw file_error(file, "damaged header: it is nested too deeply");
     if (event != Json::parse_event_t::key) return true;
     if (depth == 1 && !names.insert(parsed).second) {
       throw file_error(file, "tensor ", in_quotes(parsed.get<std::string>()), " is stored twice");
@@ -68,22 +70,17 @@ std::vector<int64_t> sizes_in(const Json& entry, const char* key, const std::str
 }
 
 Entry parse_entry(const std::string& name, const Json& entry, const std::string& file) {
-  using enum NumberType;
-  static const std::map<std::string, NumberType> types{
-      {"BOOL", u8}, {"U8", u8},   {"I8", i8},   {"U16", u16},   {"I16", i16}, {"U32", u32}, {"I32", i32},
-      {"U64", u64}, {"I64", i64}, {"F16", f16}, {"BF16", bf16}, {"F32", f32}, {"F64", f64}};
   const std::string owner = text(file, ": tensor ", in_quotes(name));
   const std::vector<int64_t> dims = sizes_in(entry, "shape", owner);
   const std::vector<int64_t> offsets = sizes_in(entry, "data_offsets", owner);
   const std::string dtype = entry.value("dtype", "");
-  if (!types.contains(dtype))
-    throw Error(text(owner, " has the dtype ", in_quotes(dtype), ", which Graft cannot read"));
-  const NumberType type = types.at(dtype);
-  const int64_t needed = checked_count(dims, owner) * size_of(type);
+  const std::optional<ElementType> type = find_element_type(&ElementInfo::safetensors_name, dtype);
+  if (!type) throw Error(text(owner, " has the dtype ", in_quotes(dtype), ", which Graft cannot read"));
+  const int64_t needed = checked_count(dims, owner) * size_of(*type);
   if (offsets.size() != 2 || offsets[1] - offsets[0] != needed) {
     throw Error(text(owner, " needs ", needed, " bytes, but its offsets are ", dims_text(offsets)));
   }
-  return {name, {type, dims}, offsets[0], offsets[1]};
+  return {.name = name, .layout = {.type = *type, .dims = dims}, .begin = offsets[0], .end = offsets[1]};
 }
 
 // The format allows no overlap and no gap. `entries` are in the order of their data.
@@ -116,7 +113,9 @@ std::string header_for(std::span<const TensorToSave> tensors, const Settings& me
   if (!metadata.empty()) header[metadata_key] = metadata;
   try {
     const std::string json = header.dump();
-    return json + std::string(-json.size() % 8, ' ');  // Readers that map the file want the data aligned.
+    constexpr size_t alignment = 8;  // Readers that map the file want the data aligned.
+    const size_t padding = (alignment - json.size() % alignment) % alignment;
+    return json + std::string(padding, ' ');
   } catch (const Json::type_error&) {
     throw file_error(file, "tensor names and metadata must be UTF-8");
   }
@@ -146,7 +145,7 @@ Safetensors::Safetensors(const Blob& file) : TensorFile(file.name()) {
 
   for (const auto& [tensor, layout, begin, end] : entries) {
     const Array& array = arrays_.emplace_back(file, data.substr(begin, end - begin), layout);
-    add({tensor, array.holds_integers() ? ElementType::i32 : ElementType::f32, layout.dims});
+    add({.name = tensor, .type = arithmetic_type(layout.type), .dims = layout.dims});
     // A number too large for i32 must show now, and not halfway through a load.
     if (array.holds_integers()) read_in_pieces<int32_t>(array, [](auto...) {});
   }
@@ -154,9 +153,13 @@ Safetensors::Safetensors(const Blob& file) : TensorFile(file.name()) {
 
 const Array& Safetensors::array(const std::string& tensor) const { return arrays_[index_of(tensor)]; }
 
-void Safetensors::read_tensor(size_t index, std::span<std::byte> bytes) {
+ElementType Safetensors::stored_type(size_t index) const { return arrays_[index].type(); }
+
+void Safetensors::read_tensor(size_t index, ElementType type, std::span<std::byte> bytes) {
   const Array& array = arrays_[index];
-  if (array.holds_integers()) {
+  if (type == array.type()) {
+    std::ranges::copy(std::as_bytes(std::span(array.bytes())), bytes.begin());
+  } else if (array.holds_integers()) {
     array.read(0, std::span(reinterpret_cast<int32_t*>(bytes.data()), array.count()));
   } else {
     array.read(0, std::span(reinterpret_cast<float*>(bytes.data()), array.count()));

@@ -11,7 +11,8 @@
 
 namespace graft {
 
-/// An open safetensors file. F32, F16, BF16 and F64 tensors are read as f32; integers and booleans as i32.
+/// An open safetensors file. Its floats are listed and read as f32, and its integers and booleans as i32.
+/// A load into memory of the stored type copies them as they are.
 class Safetensors final : public TensorFile {
  public:
   /// Maps the file.
@@ -24,7 +25,8 @@ class Safetensors final : public TensorFile {
   const Array& array(const std::string& tensor) const;
 
  private:
-  void read_tensor(size_t index, std::span<std::byte> bytes) override;
+  ElementType stored_type(size_t index) const override;
+  void read_tensor(size_t index, ElementType type, std::span<std::byte> bytes) override;
 
   Settings metadata_;
   std::vector<Array> arrays_;

@@ -21,9 +21,11 @@ void check_size(const TensorInfo& info, size_t bytes) {
 
 std::string listing(std::string_view heading, std::span<const std::string> items) {
   if (items.empty()) return "";
-  const size_t shown = std::min<size_t>(items.size(), 20);
-  return text("\n  ", heading, ": ", join(items.first(shown), ", "),
-              shown < items.size() ? text(" and ", items.size() - shown, " more") : "");
+  constexpr size_t most_shown = 20;
+  const size_t shown = std::min(items.size(), most_shown);
+  std::string line = text("\n  ", heading, ": ", join(items.first(shown), ", "));
+  if (shown < items.size()) line += text(" and ", items.size() - shown, " more");
+  return line;
 }
 
 }  // namespace
@@ -49,7 +51,12 @@ size_t TensorFile::index_of(const std::string& tensor) const {
 void TensorFile::read(const std::string& tensor, std::span<std::byte> bytes) {
   const size_t index = index_of(tensor);
   check_size(tensors_[index], bytes.size());
-  read_tensor(index, bytes);
+  read_tensor(index, tensors_[index].type, bytes);
+}
+
+bool TensorFile::fits(const TensorInfo& listed, const TensorInfo& target) const {
+  if (listed.dims != target.dims) return false;
+  return target.type == listed.type || target.type == stored_type(index_of(listed.name));
 }
 
 LoadReport TensorFile::load(std::span<const TensorToLoad> targets, const LoadOptions& options) {
@@ -65,11 +72,12 @@ LoadReport TensorFile::load(std::span<const TensorToLoad> targets, const LoadOpt
     const TensorInfo& info = target.info;
     check_size(info, target.bytes.size());
     const TensorInfo* stored = find_for(info.name);
-    const bool is_anothers =
-        stored != nullptr && stored->name != info.name && !wanted.insert(stored->name).second;
+    // A tensor that is found under PyTorch's name goes to the first target that claims it.
+    const bool is_renamed = stored != nullptr && stored->name != info.name;
+    const bool is_anothers = is_renamed && !wanted.insert(stored->name).second;
     if (stored == nullptr || is_anothers) {
       report.missing.push_back(info.name);
-    } else if (stored->type != info.type || stored->dims != info.dims) {
+    } else if (!fits(*stored, info)) {
       report.misshapen.push_back(info.name);
       shape_differences.push_back(
           text(info.name, " (", shape_text(*stored), " in the file, ", shape_text(info), " in the model)"));
@@ -87,7 +95,10 @@ LoadReport TensorFile::load(std::span<const TensorToLoad> targets, const LoadOpt
   if (!options.allow_misshapen) refused += listing("of another shape", shape_differences);
   if (!refused.empty()) throw file_error(name_, "its tensors do not match the model's", refused);
 
-  for (const TensorToLoad* target : matching) read(find_for(target->info.name)->name, target->bytes);
+  for (const TensorToLoad* target : matching) {
+    const TensorInfo* stored = find_for(target->info.name);
+    read_tensor(index_of(stored->name), target->info.type, target->bytes);
+  }
   return report;
 }
 

@@ -15,7 +15,8 @@ struct TensorInfo {
   std::string name;
   ElementType type = ElementType::f32;
   std::vector<int64_t> dims;
-  bool is_training_state = false;  ///< A load that does not ask for such a tensor does not count it as extra.
+  /// A load that does not ask for such a tensor does not count it as extra.
+  bool is_training_state = false;
 
   bool operator==(const TensorInfo&) const = default;
 };
@@ -77,7 +78,13 @@ class TensorFile {
   size_t index_of(const std::string& tensor) const;
 
  private:
-  virtual void read_tensor(size_t index, std::span<std::byte> bytes) = 0;
+  /// How the file holds a tensor. A format may list it with a wider type.
+  virtual ElementType stored_type(size_t index) const { return tensors_[index].type; }
+
+  /// Reads a tensor as its listed or its stored type.
+  virtual void read_tensor(size_t index, ElementType type, std::span<std::byte> bytes) = 0;
+
+  bool fits(const TensorInfo& listed, const TensorInfo& target) const;
 
   std::string name_;
   std::vector<TensorInfo> tensors_;

@@ -14,9 +14,9 @@ Field field_of(const ArrayField& array) {
   const std::vector<int64_t>& dims = array.values.dims();
   if (dims.empty()) throw Error(text("the field '", array.name, "' has no axis to count its samples"));
   const std::vector<int64_t> row_dims(dims.begin() + 1, dims.end());
-  Field field{array.name,
-              array.type.value_or(array.values.holds_integers() ? ElementType::i32 : ElementType::f32),
-              array.dims.value_or(row_dims)};
+  Field field{.name = array.name,
+              .type = array.type.value_or(arithmetic_type(array.values.type())),
+              .dims = array.dims.value_or(row_dims)};
   if (checked_count(field.dims, field.name) != checked_count(row_dims, field.name)) {
     throw Error(text("the field '", field.name, "' has rows of ", dims_text(row_dims),
                      ", which cannot become ", dims_text(field.dims)));
@@ -75,7 +75,7 @@ class ArrayDataset final : public Dataset {
   void fill(Batch& batch, std::span<const int64_t> samples, uint64_t /*key*/) const override {
     for (size_t index = 0; index < arrays_.size(); ++index) {
       const ArrayField& array = arrays_[index];
-      if (fields_[index].type == ElementType::i32) {
+      if (holds_integers(fields_[index].type)) {
         read_rows(array.values, samples, batch.ints(array.name));
       } else if (const size_t width = array.column_scalings.size(); width > 0) {
         const std::span<float> values = batch.floats(array.name);

@@ -10,14 +10,17 @@
 namespace graft {
 
 std::span<const std::byte> FieldValues::bytes() const {
-  return field.type == ElementType::f32 ? std::as_bytes(std::span(floats)) : std::as_bytes(std::span(ints));
+  return holds_floats(field.type) ? std::as_bytes(std::span(floats)) : std::as_bytes(std::span(ints));
 }
 
 Batch::Batch(const Dataset& data) : data_(&data) {
   for (const Field& field : data.fields()) {
-    if (std::ranges::any_of(fields_,
-                            [&](const FieldValues& other) { return other.field.name == field.name; })) {
+    const auto has_this_name = [&](const FieldValues& other) { return other.field.name == field.name; };
+    if (std::ranges::any_of(fields_, has_this_name))
       throw Error(text("the data set has two fields named '", field.name, '\''));
+    if (field.type != arithmetic_type(field.type)) {
+      throw Error(text("the field '", field.name, "' cannot be of type ", to_string(field.type),
+                       ": a batch holds f32 or i32"));
     }
     fields_.push_back({.field = field});
   }
@@ -53,8 +56,8 @@ size_t Batch::index_of(std::string_view field) const {
 FieldValues& Batch::prepare(std::string_view field, ElementType type, std::span<const int64_t> varying_dims) {
   FieldValues& values = fields_[index_of(field)];
   if (type != values.field.type) {
-    throw Error(text("the field '", field, "' holds ",
-                     type == ElementType::f32 ? "ints, not floats" : "floats, not ints"));
+    throw Error(
+        text("the field '", field, "' holds ", holds_floats(type) ? "ints, not floats" : "floats, not ints"));
   }
   if (!values.dims.empty() && varying_dims.empty()) return values;
 
@@ -67,8 +70,8 @@ FieldValues& Batch::prepare(std::string_view field, ElementType type, std::span<
   auto chosen = varying_dims.begin();
   for (const int64_t dim : values.field.dims) values.dims.push_back(dim == Field::varying ? *chosen++ : dim);
   const int64_t count = checked_count(values.dims, field);
-  values.floats.assign(type == ElementType::f32 ? count : 0, 0);
-  values.ints.assign(type == ElementType::i32 ? count : 0, 0);
+  values.floats.assign(holds_floats(type) ? count : 0, 0);
+  values.ints.assign(holds_integers(type) ? count : 0, 0);
   return values;
 }
 

@@ -20,8 +20,8 @@ struct Field {
   static constexpr int64_t varying = -1;
 
   std::string name;
-  ElementType type = ElementType::f32;
-  std::vector<int64_t> dims;  ///< Of one sample. Empty for a single number.
+  ElementType type = ElementType::f32;  ///< f32 or i32.
+  std::vector<int64_t> dims;            ///< Of one sample. Empty for a single number.
   /// Fields whose varying dims have one name are equally long in each batch, as tokens and their tags are.
   std::string varying_name = "length";
 

@@ -55,6 +55,8 @@ GraphState::GraphState(GraphOptions given)
 
 Tensor GraphState::add(TensorRecord record, const OpenShape& shape, bool is_declared) {
   const TensorId id = tensors.size();
+  if (!element_info(record.type).for_tensors)
+    refuse_tensor_type(record.type, "the tensor made at " + to_string(record.where));
   for (const auto row : shape::rows) {
     for (const Axis& axis : (shape.*row).value_or(Row{})) {
       const bool may_be_open = record.kind == TensorKind::parameter && axis.size == inferred;

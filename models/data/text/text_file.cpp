@@ -18,7 +18,7 @@ Data open_text(const Blob& file, const DataOptions& options) {
   const Blob ids(file.name(), encode_characters(contents, vocabulary, file.name()));
   const int64_t count = std::ssize(ids.bytes()) / size_of(ElementType::i32);
 
-  Data data = open_tokens(Array(ids, ids.bytes(), {NumberType::i32, {count}}), options);
+  Data data = open_tokens(Array(ids, ids.bytes(), {.type = ElementType::i32, .dims = {count}}), options);
   data.preprocessing.vocabulary = vocabulary;
   return data;
 }

@@ -15,7 +15,8 @@ find_library(ICONV_LIBRARY iconv REQUIRED)
 set(io array atomic_file blob checkpoint checkpoint_header csv dims file_error gpt2_config gpt2_folder gzip idx json
        model_file npy records safetensors table tensor_file torch_names unicode)
 list(TRANSFORM io PREPEND framework/io/)
-set(parsers ${io} framework/base/text framework/shape/einsum_spec models/data/preprocessing
+set(parsers ${io} framework/base/element_type framework/base/option_text framework/base/text
+            framework/shape/einsum_spec models/data/preprocessing
             models/data/tables/written_date models/data/tables/written_number)
 list(TRANSFORM parsers REPLACE .+ ${root}/\\0.cpp)
 add_executable(graft_fuzz main.cpp ../targets.cpp ${parsers})
