@@ -13,11 +13,11 @@
 
 namespace graft::runtime {
 
-Executable::Executable(const ir::Program& program, MemoryPlan memory, int threads, const Backend& backend,
+Executable::Executable(const ir::Program& program, ProgramSchedule schedule, const Backend& backend,
                        Communicator* replicas)
     : nodes_(program.nodes),
       main_(program.code),
-      memory_(std::move(memory)),
+      memory_(std::move(schedule.memory)),
       backend_(backend),
       replicas_(replicas),
       stages_(backend),
@@ -32,20 +32,23 @@ Executable::Executable(const ir::Program& program, MemoryPlan memory, int thread
     address(function.name) = &callable.closure;
   }
   std::set<ir::NodeId> seen;
-  add_kernels({main_.begin(), main_.end()}, threads, seen);
+  add_kernels(main_, schedule, seen);
 }
 
 // In the order in which a reader of the code meets them.
-void Executable::add_kernels(const ir::Code& code, int threads, std::set<ir::NodeId>& seen) {
-  ir::iter(code, [&](const ir::NodeId& node) {
+void Executable::add_kernels(std::span<const ir::Statement> code, ProgramSchedule& schedule,
+                             std::set<ir::NodeId>& seen) {
+  const auto add = [&](const ir::NodeId& node) {
     const auto found = callables_.find(node);
     if (found == callables_.end() || !seen.insert(node).second) return;
     Callable& callable = found->second;
-    if (!callable.function->is_kernel) return add_kernels(callable.function->body, threads, seen);
+    if (!callable.function->is_kernel) return add_kernels(callable.function->body, schedule, seen);
     callable.kernel_number = kernels_.size();
-    callable.kernel = &kernels_.emplace_back(*callable.function, nodes_, threads, backend_, stages_, forks_);
+    callable.kernel =
+        &kernels_.emplace_back(std::move(schedule.kernels.at(node)), nodes_, backend_, stages_, forks_);
     workspace_bytes_ = std::max(workspace_bytes_, callable.kernel->workspace_bytes());
-  });
+  };
+  for (const ir::Statement& statement : code) ir::iter(statement, add);
 }
 
 Plan Executable::plan() const {

@@ -8,20 +8,6 @@
 
 namespace graft::runtime {
 
-/// Where temporaries lie in the arena.
-struct MemoryPlan {
-  /// Room for `max_depth` calls of a function, one after another.
-  struct Frames {
-    int64_t offset = 0;
-    int64_t bytes_each = 0;
-  };
-  static constexpr int64_t nowhere = -1;
-
-  ir::PerNode<int64_t> offsets;  ///< A function's locals count from the start of its frame.
-  std::map<ir::NodeId, Frames> frames;
-  int64_t bytes = 0;
-};
-
 /// Watches a run. Nothing here is needed to get results.
 struct Observer {
   std::vector<KernelInfo>* profile = nullptr;
@@ -32,8 +18,8 @@ struct Observer {
 /// A fused and lifted program, bound to kernels.
 class Executable {
  public:
-  /// The program must outlive it. It may run only where `guaranteed_threads(threads)` is what it is now.
-  Executable(const ir::Program& program, MemoryPlan memory, int threads, const Backend& backend,
+  /// The program must outlive it. It may run only where oneDNN is sure to get the schedule's library threads.
+  Executable(const ir::Program& program, ProgramSchedule schedule, const Backend& backend,
              Communicator* replicas);
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
@@ -69,7 +55,8 @@ class Executable {
     size_t depth = 0;
   };
 
-  void add_kernels(const ir::Code& code, int threads, std::set<ir::NodeId>& seen);
+  void add_kernels(std::span<const ir::Statement> code, ProgramSchedule& schedule,
+                   std::set<ir::NodeId>& seen);
   void run(std::span<const ir::Statement> code);
   void run(const ir::Call& call);
   void run_kernel(Callable& callable);

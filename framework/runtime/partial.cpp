@@ -19,16 +19,21 @@ void fill_neutral(const Memory& memory, ElementType type, ir::Accumulator accumu
   }
 }
 
+int64_t Partial::copy_bytes() const { return round_up(elements * size_of(ElementType::f32), alignment); }
+
 int64_t Partial::bytes() const {
-  return round_up(elements * size_of(ElementType::f32), alignment) * (slices_per_total > 0 ? 3 : 1);
+  const int64_t total_bytes = 2 * copy_bytes();  // An f64 is as long as two f32.
+  return slices_per_total > 0 ? copy_bytes() + total_bytes : copy_bytes();
 }
 
+float* Partial::copy(std::byte* workspace) const { return reinterpret_cast<float*>(workspace + offset); }
+
 double* Partial::total(std::byte* workspace) const {
-  return reinterpret_cast<double*>(workspace + offset + bytes() / 3);
+  return reinterpret_cast<double*>(workspace + offset + copy_bytes());
 }
 
 void Partial::begin(std::byte* workspace) const {
-  fill_neutral({copy(workspace)}, ElementType::f32, accumulator, 0, elements);
+  fill_neutral({.data = copy(workspace)}, ElementType::f32, accumulator, 0, elements);
   if (slices_per_total > 0) std::fill_n(total(workspace), elements, 0.0);
 }
 
@@ -49,6 +54,10 @@ void Partial::end(std::byte* workspace) const {
   if (slices_per_total == 0) return;
   move_to_total(workspace);
   std::copy_n(total(workspace), elements, copy(workspace));
+}
+
+void Partial::prepare_target(void* target) const {
+  if (reset) fill_neutral({.data = target}, ElementType::f32, accumulator, 0, elements);
 }
 
 void Partial::join(const Backend& backend, std::byte* workspace, void* target) const {

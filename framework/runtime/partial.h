@@ -14,20 +14,27 @@ struct Partial {
   ir::NodeId node = ir::NodeId::none;
   int64_t elements = 0;
   ir::Accumulator accumulator = ir::Accumulator::add;
+  /// Whether what the node held before is dropped.
   bool reset = false;
   /// A long f32 sum loses mass, so it moves on to an f64 total after this many slices. 0 is never.
   int64_t slices_per_total = 0;
-  int64_t offset = 0;  ///< In each thread's workspace.
+  /// In each thread's workspace, where the copy lies, and after it the totals.
+  int64_t offset = 0;
 
   int64_t bytes() const;
-  float* copy(std::byte* workspace) const { return reinterpret_cast<float*>(workspace + offset); }
 
+  /// Each thread calls these around its slices.
   void begin(std::byte* workspace) const;
   void after_slice(std::byte* workspace, int64_t slice) const;
   void end(std::byte* workspace) const;
+
+  /// When all threads are done: the first once, and the second for each thread.
+  void prepare_target(void* target) const;
   void join(const Backend& backend, std::byte* workspace, void* target) const;
 
  private:
+  int64_t copy_bytes() const;
+  float* copy(std::byte* workspace) const;
   double* total(std::byte* workspace) const;
   void move_to_total(std::byte* workspace) const;
 };

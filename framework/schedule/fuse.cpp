@@ -49,7 +49,7 @@ class Fuser {
       std::ranges::sort(members);
       Code body;
       for (const size_t member : members) body.emplace_back(std::move(assignments_[member]));
-      kernels[section.kernel].emplace_back(Section{section.draft->rows(), std::move(body)});
+      kernels[section.kernel].emplace_back(Section{section.draft->load().rows, std::move(body)});
     }
     for (Code& sections : kernels) {
       if (sections.empty()) continue;
@@ -87,7 +87,7 @@ class Fuser {
     const auto* block = unit.as<Block>();
     if (block == nullptr || block->body.size() == 1) return false;
     const auto& root = std::get<Assignment>(block->body.back());
-    const SectionDraft draft(root, 0, nodes_);
+    const SectionDraft draft(root, 0, nodes_, options_.machine);
     std::vector<size_t> sections = sections_before(root, kernel);
     std::erase_if(sections, [&](size_t each) { return draft.can_run_beside(*placed_[each].draft); });
     return root.engine == Engine::vector && !sections.empty() && !pays(draft, sections);
@@ -95,7 +95,7 @@ class Fuser {
 
   void place(Assignment assignment, size_t floor) {
     const size_t number = assignments_.size();
-    SectionDraft draft(assignment, number, nodes_);
+    SectionDraft draft(assignment, number, nodes_, options_.machine);
     const size_t kernel = latest_kernel_before(assignment, floor);
     std::vector<size_t> sections = sections_before(assignment, kernel);
     const bool has_room = sections.size() < max_beside;
@@ -111,7 +111,7 @@ class Fuser {
     assignments_.push_back(std::move(assignment));
     section_of_.push_back(0);
 
-    const bool is_alone = !options_.fuse || draft.needs_whole_kernel(options_.machine.threads);
+    const bool is_alone = !options_.fuse || cost::needs_whole_kernel(draft.load(), options_.machine);
     const size_t last = is_closed_.size() - 1;
     const auto is_open = [&](size_t which) {
       return !is_alone && which < is_closed_.size() && !is_closed_[which];
@@ -142,7 +142,7 @@ class Fuser {
   bool pays(const SectionDraft& draft, const std::vector<size_t>& sections) const {
     std::vector<const SectionDraft*> drafts(sections.size());
     std::ranges::transform(sections, drafts.begin(), [&](size_t each) { return &*placed_[each].draft; });
-    return draft.pays_to_join(drafts, options_.machine.threads);
+    return draft.pays_to_join(drafts, options_.machine);
   }
 
   // Nothing depends on a section of the last kernel yet, so it can move on with the assignment that needs it.

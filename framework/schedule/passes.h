@@ -21,7 +21,7 @@ void split_thin_matmuls(ir::Program& program, const Machine& machine);
 void start_sums_early(ir::Program& program);
 
 /// Orders each vector statement's iterators as its memory lies, and merges them. The first is its rows.
-void normalise_loops(ir::Program& program);
+void normalise_loops(ir::Program& program, const Machine& machine);
 
 /// Adds long sums up in blocks, so that their rounding error does not grow with their length.
 void split_long_sums(ir::Program& program);

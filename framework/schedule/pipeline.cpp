@@ -19,6 +19,11 @@ void in_turn(ir::Program& program, const Options& /*options*/) {
   (steps(program), ...);
 }
 
+template <void (*step)(ir::Program&, const Machine&)>
+void for_machine(ir::Program& program, const Options& options) {
+  step(program, options.machine);
+}
+
 // Where oneDNN cannot run, convolutions and matmuls stay vector code.
 void hand_over_convolutions(ir::Program& program, const Options& options) {
   if (options.machine.runs_generated_code) recognise_convolutions(program);
@@ -28,10 +33,6 @@ void hand_over_matmuls(ir::Program& program, const Options& options) {
   if (!options.machine.runs_generated_code) return;
   recognise_matmuls(program);
   transpose_before_loops(program);
-}
-
-void cut_panels(ir::Program& program, const Options& options) {
-  split_thin_matmuls(program, options.machine);
 }
 
 constexpr auto all_passes = std::to_array<Pass>({
@@ -47,9 +48,9 @@ constexpr auto all_passes = std::to_array<Pass>({
      .run = in_turn<sink_from_loops, fold_fills, propagate_copies, remove_dead_code>,
      .is_optional = true},
     {.name = "matmuls", .run = hand_over_matmuls},
-    {.name = "panels", .run = cut_panels, .is_optional = true},
+    {.name = "panels", .run = for_machine<split_thin_matmuls>, .is_optional = true},
     {.name = "overlap", .run = in_turn<start_sums_early>, .is_optional = true},
-    {.name = "normalise", .run = in_turn<normalise_loops>},
+    {.name = "normalise", .run = for_machine<normalise_loops>},
     {.name = "sums", .run = in_turn<split_long_sums>},
     {.name = "embed", .run = in_turn<embed>, .is_optional = true},
     {.name = "fuse", .run = fuse},

@@ -1,70 +1,76 @@
 #include "framework/schedule/plan_memory.h"
 
-#include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <set>
 
+#include "framework/ir/liveness.h"
 #include "framework/ir/visit.h"
-#include "framework/runtime/allocator.h"
+#include "framework/schedule/allocator.h"
 
 namespace graft::scheduler {
 namespace {
 
 using namespace ir;
-using runtime::MemoryPlan;
 
-// A node lives from the first statement that names it to the last. A whole loop counts as one statement.
-void list_steps(const Code& code, std::vector<const Statement*>& steps) {
-  for (const Statement& statement : code) {
-    if (statement.as<Function>() != nullptr) continue;
-    const auto* when = statement.as<When>();
-    steps.push_back(&statement);
-    if (when != nullptr) list_steps(when->body, steps);
-  }
-}
+using NodeFilter = std::function<bool(NodeId)>;
 
-int64_t lay_out(const Code& code, const Nodes& nodes, const std::function<bool(NodeId)>& is_own,
-                PerNode<int64_t>& offsets) {
-  std::vector<const Statement*> steps;
-  list_steps(code, steps);
-  const auto for_each_own = [&](const Statement& step, const std::function<void(NodeId)>& f) {
-    const auto visit = [&](const NodeId& node) {
-      if (is_own(node)) f(node);
+// A node lives from the first step that names it to the last. A whole loop is one step, since a value may
+// pass from one iteration to the next. The statements under a condition are steps of their own.
+struct Timeline {
+  Lifetimes lifetimes;
+  size_t steps = 0;
+
+  void add(const Code& code, const NodeFilter& is_own) {
+    const auto note = [&](const NodeId& node) {
+      if (is_own(node)) lifetimes.note(node, steps);
     };
-    if (const auto* when = step.as<When>()) return visit(when->condition);
-    iter(step, visit);
-  };
-  std::unordered_map<NodeId, size_t> last_steps;
-  for (size_t i = 0; i < steps.size(); ++i)
-    for_each_own(*steps[i], [&](NodeId node) { last_steps[node] = i; });
+    for (const Statement& statement : code) {
+      if (const auto* when = statement.as<When>()) {
+        note(when->condition);
+        ++steps;
+        add(when->body, is_own);
+      } else if (statement.as<Function>() == nullptr) {
+        iter(statement, note);
+        ++steps;
+      }
+    }
+  }
+};
 
-  runtime::Allocator allocator;
-
-  for (size_t i = 0; i < steps.size(); ++i) {
-    std::set<NodeId> dying;
-    for_each_own(*steps[i], [&](NodeId node) {
-      if (offsets[node] == MemoryPlan::nowhere) offsets[node] = allocator.take(nodes[node].bytes());
-      if (last_steps[node] == i && nodes[node].storage != Storage::output) dying.insert(node);
-    });
-    for (const NodeId node : dying) allocator.give_back(offsets[node], nodes[node].bytes());
+// Gives each of the code's own nodes its offset, and returns the bytes that they take together.
+int64_t lay_out(const Code& code, const NodeFilter& is_own, const Nodes& nodes, Reuse reuse,
+                PerNode<int64_t>& offsets) {
+  Timeline timeline;
+  timeline.add(code, is_own);
+  Allocator allocator;
+  for (size_t step = 0; step < timeline.steps; ++step) {
+    for (const NodeId node : timeline.lifetimes.starting_at(step))
+      offsets[node] = allocator.take(nodes[node].bytes());
+    if (reuse == Reuse::never) continue;
+    for (const NodeId node : timeline.lifetimes.ending_at(step)) {
+      if (nodes[node].storage != Storage::output) allocator.give_back(offsets[node], nodes[node].bytes());
+    }
   }
   return allocator.end();
 }
 
 }  // namespace
 
-MemoryPlan plan_memory(const Program& program) {
+runtime::MemoryPlan plan_memory(const Program& program, Reuse reuse) {
   const Nodes& nodes = program.nodes;
-  MemoryPlan plan{.offsets = PerNode<int64_t>(nodes.size(), MemoryPlan::nowhere)};
+  runtime::MemoryPlan plan{.offsets = PerNode<int64_t>(nodes.size(), runtime::MemoryPlan::nowhere)};
   const auto is_temporary = [&](NodeId node) {
     return nodes[node].storage == Storage::temporary || nodes[node].storage == Storage::output;
   };
-  plan.bytes = lay_out(program.code, nodes, is_temporary, plan.offsets);
+  plan.bytes = lay_out(program.code, is_temporary, nodes, reuse, plan.offsets);
   iter(program.code, [&](const Function& function) {
-    if (function.is_kernel) return;
+    if (function.is_kernel) return;  // Its locals lie in the threads' workspaces.
     const std::set<NodeId> locals(function.locals.begin(), function.locals.end());
-    const int64_t frame =
-        lay_out(function.body, nodes, [&](NodeId node) { return locals.contains(node); }, plan.offsets);
-    plan.frames[function.name] = {plan.bytes, frame};
-    plan.bytes += frame * function.max_depth;
+    const auto is_local = [&](NodeId node) { return locals.contains(node); };
+    const int64_t frame_bytes = lay_out(function.body, is_local, nodes, reuse, plan.offsets);
+    plan.frames[function.name] = {.offset = plan.bytes, .bytes_each = frame_bytes};
+    plan.bytes += frame_bytes * function.max_depth;
   });
   return plan;
 }

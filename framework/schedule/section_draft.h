@@ -1,59 +1,57 @@
 #pragma once
 
+#include <cstddef>
+#include <optional>
 #include <unordered_map>
+#include <vector>
 
 #include "framework/ir/rows.h"
+#include "framework/schedule/cost_model.h"
 
 namespace graft::scheduler {
 
-/// A section that the fuser is still adding to, with all that decides whether more may join it.
+/// A section that the fuser is still adding to. It knows how its assignments touch each node, and so which
+/// cuts would be left if others joined them.
 class SectionDraft {
  public:
-  SectionDraft(const ir::Assignment& assignment, size_t number, const ir::Nodes& nodes);
+  /// `number` is the fuser's name for the assignment.
+  SectionDraft(const ir::Assignment& assignment, size_t number, const ir::Nodes& nodes,
+               const Machine& machine);
 
   /// Whether this one, which follows the others, should make one section with them. It always can, by giving
-  /// up on slices, so this weighs the loss of threads and cache against a kernel of its own.
-  bool pays_to_join(const std::vector<const SectionDraft*>& earlier, int threads) const;
+  /// up on slices.
+  bool pays_to_join(const std::vector<const SectionDraft*>& earlier, const Machine& machine) const;
   void absorb(SectionDraft other);
 
-  /// A library call that is too thin to slice and big enough for threads: oneDNN must have them all.
-  bool needs_whole_kernel(int threads) const;
   /// Whether the two touch the same nodes only to read them, or to accumulate into threads' copies of them.
-  bool can_run_beside(const SectionDraft& other) const;
+  bool can_run_beside(const SectionDraft& earlier) const;
   bool has_partials() const;
 
-  int64_t rows() const { return load_.rows; }
+  const cost::Load& load() const { return load_; }
   const std::vector<size_t>& members() const { return members_; }
 
  private:
+  /// How the assignments touch one node.
   struct Usage {
-    std::optional<ir::Window> window;        ///< If all accesses have this one.
-    std::optional<ir::Accumulator> partial;  ///< If all accesses reduce over the rows with this.
+    /// If all accesses have this one.
+    std::optional<ir::Window> window;
+    /// If all accesses accumulate into threads' copies, which this joins.
+    std::optional<ir::Accumulator> partial;
     bool is_written = false;
     bool is_reset = false;
   };
-  struct Load {
-    int64_t rows = 1;
-    int64_t max_slices = 1;
-    int64_t largest = 0;  ///< Elements of the largest node that slices cut.
-    double microseconds = 0;
-    bool has_library = false;
+  using Agreement = bool (*)(const Usage& later, const Usage& earlier);
 
-    void add(const Load& other);
-    int64_t slices() const { return std::min(rows, max_slices); }
-    bool has_work_for_threads() const { return slices() > 1 && microseconds > ir::fork_microseconds / 2; }
-    double wall_microseconds(int threads) const;
-  };
+  static bool are_partials(const Usage& later, const Usage& earlier);
+  static bool are_cut_alike(const Usage& later, const Usage& earlier);
 
   void add(ir::NodeId node, const Usage& usage);
-  template <class Agree>
-  bool agrees_with(const SectionDraft& other, const Agree& agree) const;
-  static bool are_partials(const Usage& later, const Usage& earlier);
-  bool can_be_sliced_with(const SectionDraft& other) const;
+  /// Whether they agree on each node that both touch and either writes.
+  bool agrees_with(const SectionDraft& earlier, Agreement agree) const;
 
   std::vector<size_t> members_;
   std::unordered_map<ir::NodeId, Usage> usages_;
-  Load load_;
+  cost::Load load_;
 };
 
 }  // namespace graft::scheduler

@@ -10,9 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include "framework/base/rounding.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/transform.h"
+#include "framework/schedule/cost_model.h"
 #include "framework/schedule/passes.h"
 
 namespace graft::scheduler {
@@ -20,24 +20,16 @@ namespace {
 
 using namespace ir;
 
-// The most terms that are added one after another.
-constexpr int64_t longest_run = 1024;
-// Along the innermost iterator, each lane of a vector has a total of its own.
-constexpr int64_t longest_vector_run = 4096;
-constexpr int64_t blocks_in_longest_run = 8;
-constexpr int64_t shortest_scatter_block = 32;
-
 bool is_float_sum(const Assignment& assignment, const Nodes& nodes) {
   const NodeId target = assignment.target.node;
   const bool adds = assignment.accumulator == Accumulator::add || assignment.accumulator == Accumulator::sub;
-  return adds && assignment.engine == Engine::vector && nodes[target].type == ElementType::f32 &&
+  return adds && assignment.engine == Engine::vector && holds_full_floats(nodes[target].type) &&
          !reads(assignment, target);
 }
 
 std::vector<size_t> summed_iterators(const Assignment& sum) {
-  std::vector<size_t> summed = iterators_of(sum);
-  std::erase_if(summed, [&](size_t i) { return i == 0 || sum.space[i] == 1 || depends_on(sum.target, i); });
-  return summed;
+  return iterators_where(sum,
+                         [&](size_t i) { return i != 0 && sum.space[i] != 1 && !depends_on(sum.target, i); });
 }
 
 // Cuts the iterator into whole blocks. Gives the part of the sum that is left over, if any.
@@ -54,15 +46,9 @@ std::optional<Assignment> cut_into_blocks(Assignment& sum, size_t iterator, int6
 
 // The sum within each block, and then that of the blocks. Each value of `block_iterator` is a block.
 std::pair<Assignment, Assignment> in_two_steps(const Assignment& sum, size_t block_iterator, Nodes& nodes) {
-  std::vector<size_t> kept = iterators_of(sum);
-  std::erase_if(kept, [&](size_t i) { return i != 0 && i != block_iterator && !depends_on(sum.target, i); });
-  Extents dims;
-  std::vector<Index> indices;
-  for (const size_t i : kept) {
-    dims.push_back(sum.space[i]);
-    indices.push_back(Index::iterator(i));
-  }
-  const Access blocks = access(add_temporary(nodes, sum.target.node, ".blocks", dims), dims, indices);
+  const std::vector<size_t> kept = iterators_where(
+      sum, [&](size_t i) { return i == 0 || i == block_iterator || depends_on(sum.target, i); });
+  const Access blocks = add_dense_temporary(nodes, sum.target.node, ".blocks", sum.space, kept);
 
   Assignment within = sum;
   within.target = blocks;
@@ -74,20 +60,25 @@ std::pair<Assignment, Assignment> in_two_steps(const Assignment& sum, size_t blo
   return {within, across};
 }
 
-void split(Assignment sum, Nodes& nodes, Code& out) {
-  const std::vector<size_t> summed = summed_iterators(sum);
+std::optional<int64_t> block_length(const Assignment& sum, const std::vector<size_t>& summed) {
+  if (summed.empty()) return std::nullopt;
   int64_t terms = 1;
   for (const size_t i : summed) terms *= sum.space[i];
-  const bool sums_innermost = !summed.empty() && summed.back() + 1 == sum.space.size();
-  const int64_t limit = sums_innermost ? longest_vector_run : longest_run;
-  if (terms <= limit) {
+  return cost::sum_block({.terms = terms,
+                          .outer_extent = sum.space[summed.front()],
+                          .sums_innermost = summed.back() + 1 == sum.space.size()});
+}
+
+void split(Assignment sum, Nodes& nodes, Code& out) {
+  const std::vector<size_t> summed = summed_iterators(sum);
+  const std::optional<int64_t> block = block_length(sum, summed);
+  if (!block) {
     out.emplace_back(std::move(sum));
     return;
   }
 
   const size_t outer = summed.front();
-  const int64_t block = std::max<int64_t>(limit / blocks_in_longest_run / (terms / sum.space[outer]), 1);
-  std::optional<Assignment> rest = cut_into_blocks(sum, outer, block);
+  std::optional<Assignment> rest = cut_into_blocks(sum, outer, *block);
   auto [within, across] = in_two_steps(sum, outer, nodes);
   split(std::move(within), nodes, out);
   split(std::move(across), nodes, out);
@@ -104,19 +95,15 @@ size_t scattering_iterator(const Assignment& scatter) {
   });
 }
 
-// Each block scatters into a copy of the target. Blocks are so long that the copies cost no more than the
-// terms.
+// Each block scatters into a copy of the target.
 void split_scatter(Assignment scatter, Nodes& nodes, Code& out) {
+  const size_t iterator = scattering_iterator(scatter);
+  const std::optional<int64_t> block = cost::scatter_block(scatter, iterator, nodes);
+  if (!block) return split(std::move(scatter), nodes, out);
+
   const NodeId target = scatter.target.node;
   const int64_t elements = nodes[target].elements();
-  const size_t iterator = scattering_iterator(scatter);
-  const int64_t extent = scatter.space[iterator];
-  const int64_t block =
-      std::max(shortest_scatter_block, divide_up(elements * extent, product(scatter.space)));
-  if (extent <= std::max(longest_vector_run, blocks_in_longest_run * block))
-    return split(std::move(scatter), nodes, out);
-
-  std::optional<Assignment> rest = cut_into_blocks(scatter, iterator, block);
+  std::optional<Assignment> rest = cut_into_blocks(scatter, iterator, *block);
   const Extents dims{scatter.space[iterator], elements};
   const NodeId copies = add_temporary(nodes, target, ".blocks", dims);
   Assignment across{.space = dims,
@@ -126,8 +113,8 @@ void split_scatter(Assignment scatter, Nodes& nodes, Code& out) {
                     .value = load(whole(copies, dims)),
                     .where = scatter.where};
   scatter.target.node = copies;
-  scatter.target.subscripts.insert(scatter.target.subscripts.begin(),
-                                   {Index::iterator(iterator), dims[0], elements});
+  const Subscript own_copy{.index = Index::iterator(iterator), .extent = dims[0], .stride = elements};
+  scatter.target.subscripts.insert(scatter.target.subscripts.begin(), own_copy);
   scatter.accumulator = Accumulator::add;
   scatter.reset = true;
   coalesce_iterators(across);

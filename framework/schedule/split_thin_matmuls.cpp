@@ -1,26 +1,28 @@
+// Cuts a matmul with too few rows for the threads into panels of columns. The panels become a batch axis,
+// and so the rows that threads share.
+//
+//   y[m, n] += x[m, k] * w[k, n]      =>      y[m, 256 * p + n] += x[m, k] * w[k, 256 * p + n]
+//   for m < 4, n < 512, k < 784               for p < 2, m < 4, n < 256, k < 784
+//
+// Needs: recognised matmuls.
+
+#include <cstdint>
+#include <optional>
+
 #include "framework/ir/assignment.h"
-#include "framework/ir/rows.h"
+#include "framework/schedule/cost_model.h"
 #include "framework/schedule/passes.h"
 
 namespace graft::scheduler {
 
-using namespace ir;
-
-void split_thin_matmuls(Program& program, const Machine& machine) {
-  constexpr int64_t narrowest = 64;
-  map(program.code, [&](Assignment& matmul) {
-    if (matmul.engine != Engine::matmul || matmul.space.size() != 3 ||
-        max_slices(matmul, program.nodes) >= machine.threads ||
-        estimated_microseconds(matmul) < 4 * fork_microseconds) {
-      return;
-    }
-    const int64_t columns = matmul.space[1];
-    for (int64_t panels = machine.threads; panels * narrowest <= columns; panels += machine.threads) {
-      if (columns % panels != 0) continue;
-      split_iterator(matmul, 1, columns / panels);
-      reorder_iterators(matmul, {1, 0, 2, 3});
-      return;
-    }
+void split_thin_matmuls(ir::Program& program, const Machine& machine) {
+  // The iterators once the columns are cut in two.
+  enum Iterator : uint8_t { row, panel, column, depth };
+  ir::map(program.code, [&](ir::Assignment& matmul) {
+    const std::optional<int64_t> columns = cost::panel_columns(matmul, program.nodes, machine);
+    if (!columns) return;
+    ir::split_iterator(matmul, panel, *columns);
+    ir::reorder_iterators(matmul, {panel, row, column, depth});
   });
 }
 

@@ -2,8 +2,8 @@
 
 #include <list>
 
-#include "framework/tensor/detail/specialised.h"
 #include "framework/tensor/run/overlaps.h"
+#include "framework/tensor/run/specialised.h"
 
 namespace graft {
 
@@ -22,7 +22,7 @@ struct Routine::State {
   bool has_results = false;
 
   scheduler::Options compile_options() const {
-    return {.machine = scheduler::this_machine(graph->options.threads),
+    return {.machine = scheduler::this_machine(graph->options.threads, graph->options.replicas->size()),
             .fuse = backend != Backend::unfused,
             .verify = graph->options.checked};
   }

@@ -1,4 +1,4 @@
-#include "framework/tensor/detail/specialised.h"
+#include "framework/tensor/run/specialised.h"
 
 #include <algorithm>
 #include <cstring>
@@ -9,21 +9,9 @@
 #include "framework/cpu/backend.h"
 #include "framework/runtime/overrun_guard.h"
 #include "framework/runtime/sanitizer.h"
-#include "framework/schedule/plan_memory.h"
+#include "framework/schedule/schedule_program.h"
 
 namespace graft::detail {
-namespace {
-
-// A run that is watched must not see one node's leftovers in the part of another that is not written yet.
-runtime::MemoryPlan plan_memory_without_reuse(ir::Program program) {
-  for (const ir::NodeId node : program.nodes.ids()) {
-    ir::Storage& storage = program.nodes[node].storage;
-    if (storage == ir::Storage::temporary) storage = ir::Storage::output;
-  }
-  return scheduler::plan_memory(program);
-}
-
-}  // namespace
 
 Specialised::Specialised(GraphState& state, const Gathered& gathered, SizeValues sizes,
                          const std::optional<scheduler::Options>& options)
@@ -37,9 +25,8 @@ Specialised::Specialised(GraphState& state, const Gathered& gathered, SizeValues
     return;
   }
   scheduler::run_passes(program, *options);
-  executable_.emplace(
-      program, options->is_literal ? plan_memory_without_reuse(program) : scheduler::plan_memory(program),
-      options->machine.threads, cpu::backend(), state.options.replicas.get());
+  executable_.emplace(program, scheduler::schedule_program(program, *options), cpu::backend(),
+                      state.options.replicas.get());
   for (const auto& [node, memory] : stored_nodes(state, lowered_)) executable_->address(node) = memory;
 }
 

@@ -1,12 +1,12 @@
-#include "framework/runtime/allocator.h"
+#include "framework/schedule/allocator.h"
 
 #include "framework/runtime/buffer.h"
 
-namespace graft::runtime {
+namespace graft::scheduler {
 namespace {
 
 // The spare line keeps values of equal size from competing for the same cache sets.
-int64_t padded(int64_t bytes) { return round_up(bytes, alignment) + alignment; }
+int64_t padded(int64_t bytes) { return round_up(bytes, runtime::alignment) + runtime::alignment; }
 
 }  // namespace
 
@@ -47,4 +47,4 @@ void Allocator::add_hole(int64_t start, int64_t bytes) {
 
 void Allocator::remove_hole(int64_t start) { by_size_.erase({holes_.extract(start).mapped(), start}); }
 
-}  // namespace graft::runtime
+}  // namespace graft::scheduler

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-namespace graft::runtime {
+namespace graft::scheduler {
 
 /// Lays out values with known lives in one stretch of memory, before that memory exists.
 /// It gives out the smallest hole that fits, and else grows at the end. Offsets are whole cache lines.
@@ -23,4 +23,4 @@ class Allocator {
   int64_t end_ = 0;
 };
 
-}  // namespace graft::runtime
+}  // namespace graft::scheduler

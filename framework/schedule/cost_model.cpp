@@ -1,0 +1,341 @@
+#include "framework/schedule/cost_model.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "framework/base/rounding.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/convolution.h"
+#include "framework/ir/matmul.h"
+#include "framework/ir/rows.h"
+
+namespace graft::scheduler::cost {
+namespace {
+
+// Times. They are rough figures for one core of an Ice Lake Xeon, and only their ratios matter.
+
+// To start threads and to move data between their caches.
+constexpr double fork_microseconds = 4;
+// A multiply-add in oneDNN, at about 130 GFLOP/s.
+constexpr double microseconds_per_library_point = 1.5e-5;
+// A load, a store or a simple operation of vector code, on one element.
+constexpr double microseconds_per_operation = 2.5e-5;
+// A root, or a function such as exp, counts as this many operations.
+constexpr int operations_per_slow_function = 8;
+
+// Caches. The budgets, in f32 elements, were tuned on caches at least as large as these. They shrink in
+// proportion to a smaller cache. Nothing shows that they should grow with a larger one, so they do not.
+
+constexpr int64_t kilobyte = 1024;
+constexpr int64_t tuned_l1_bytes = 32 * kilobyte;
+constexpr int64_t tuned_l2_bytes = 1024 * kilobyte;
+
+struct Budget {
+  enum class Cache : uint8_t { l1, l2 };
+
+  Cache cache = Cache::l1;
+  int64_t tuned_elements = 0;
+
+  int64_t on(const Machine& machine) const {
+    const int64_t tuned_bytes = cache == Cache::l1 ? tuned_l1_bytes : tuned_l2_bytes;
+    const int64_t bytes = cache == Cache::l1 ? machine.caches.l1_bytes : machine.caches.l2_bytes;
+    if (bytes == 0 || bytes >= tuned_bytes) return tuned_elements;
+    return divide_up(tuned_elements * bytes, tuned_bytes);
+  }
+};
+
+// What a slice should hold of its largest node. Vector code is bound by memory and wants thin slices. oneDNN
+// wants thicker ones, over which it spreads the cost of a call.
+constexpr Budget vector_slice{.cache = Budget::Cache::l1, .tuned_elements = 4096};
+constexpr Budget library_slice{.cache = Budget::Cache::l2, .tuned_elements = 32768};
+// The most that it may hold, and still find in cache what the stage before has written.
+constexpr Budget vector_slice_limit{.cache = Budget::Cache::l2, .tuned_elements = 32768};
+constexpr Budget library_slice_limit{.cache = Budget::Cache::l2, .tuned_elements = 196608};
+// A thread's copy of a target that costs next to nothing to clear and to join.
+constexpr Budget small_partial{.cache = Budget::Cache::l1, .tuned_elements = 4096};
+// A matmul's B that is cheap to read again for each slice: as it lies, or if it must be transposed each time.
+constexpr Budget small_b{.cache = Budget::Cache::l2, .tuned_elements = 524288};
+constexpr Budget small_transposed_b{.cache = Budget::Cache::l2, .tuned_elements = 16384};
+
+// The f32 elements of a cache line, which are also those of the widest vector.
+constexpr int64_t line_elements = 16;
+
+double estimated_microseconds(const ir::Assignment& assignment) {
+  const auto points = static_cast<double>(ir::product(assignment.space));
+  if (assignment.engine != ir::Engine::vector) return points * microseconds_per_library_point;
+  int operations = 1;  // The store.
+  ir::iter(assignment.value, [&](const ir::Expr& expr) {
+    const bool is_slow = expr.op >= ir::Op::sqrt && expr.op <= ir::Op::cos;
+    operations += is_slow ? operations_per_slow_function : 1;
+  });
+  return points * operations * microseconds_per_operation;
+}
+
+// The time with threads, which take the slices in rounds, or on one if that is quicker.
+double wall_microseconds(const Load& load, const Machine& machine) {
+  const auto slices = static_cast<double>(load.slices());
+  const auto rounds = static_cast<double>(divide_up(load.slices(), machine.threads));
+  const double forked = fork_microseconds + load.microseconds * rounds / slices;
+  return std::min(load.microseconds, forked);
+}
+
+// Without batch axes, a matmul's rows are those of A and C. With them, each row is a whole product.
+std::optional<ir::Matmul> as_single_matmul(const ir::Assignment& assignment) {
+  std::optional<ir::Matmul> matmul = ir::as_matmul(assignment);
+  if (matmul && matmul->is_batched()) return std::nullopt;
+  return matmul;
+}
+
+// Rows that are neighbours in memory, as in y[i, b], must fill some cache lines between two cuts.
+int64_t fewest_vector_rows(const ir::Assignment& assignment) {
+  constexpr int64_t fewest_neighbours = 4 * line_elements;
+  const ir::Extents& space = assignment.space;
+  const std::optional<ir::Window> window = ir::row_window(assignment.target, space);
+  const bool rows_are_neighbours = window && window->period == space[0] && space.size() > 1;
+  return rows_are_neighbours ? fewest_neighbours : 1;
+}
+
+// Each slice reads all of B, and first transposes it if need be. Enough rows must share that cost.
+int64_t fewest_matmul_rows(const ir::Matmul& matmul, const Machine& machine) {
+  constexpr int64_t for_small_b = 16;
+  constexpr int64_t for_large_b = 64;
+  if (matmul.is_batched()) return 1;
+  const Budget& small = matmul.b.is_transposed() ? small_transposed_b : small_b;
+  return matmul.b.elements() <= small.on(machine) ? for_small_b : for_large_b;
+}
+
+// The rows are samples, and each slice reads the whole filter. Enough output positions must share that cost.
+int64_t fewest_convolution_rows(const ir::Convolution& convolution) {
+  constexpr int64_t fewest_positions = 128;
+  return divide_up(fewest_positions, convolution.output_positions());
+}
+
+// The thinnest slice that still runs at speed.
+int64_t fewest_rows(const ir::Assignment& assignment, const Machine& machine) {
+  if (const auto matmul = ir::as_matmul(assignment)) return fewest_matmul_rows(*matmul, machine);
+  if (const auto convolution = ir::as_convolution(assignment)) return fewest_convolution_rows(*convolution);
+  return fewest_vector_rows(assignment);
+}
+
+int64_t max_slices(const ir::Assignment& assignment, const ir::Nodes& nodes, const Machine& machine) {
+  if (!ir::writes_own_rows(assignment, nodes) && !uses_partials(assignment, nodes, machine)) return 1;
+  return std::max<int64_t>(assignment.space[0] / fewest_rows(assignment, machine), 1);
+}
+
+// Even the thinnest slices of the joined section must fit, unless those of one of its parts did not.
+bool stays_in_cache(const Load& joined, std::span<const Load> apart, const Machine& machine) {
+  const auto thinnest_slice = [](const Load& load) { return load.largest / load.slices(); };
+  const Budget& budget = joined.has_library ? library_slice_limit : vector_slice_limit;
+  int64_t limit = budget.on(machine);
+  for (const Load& load : apart) limit = std::max(limit, thinnest_slice(load));
+  return thinnest_slice(joined) <= limit;
+}
+
+// A section that cannot be cut is a serial stretch among the threads' work, however little each join adds.
+bool idles_threads(const Load& joined, std::span<const Load> apart, const Machine& machine) {
+  constexpr double longest_serial_stretch = 4 * fork_microseconds;
+  constexpr double least_work_for_threads = fork_microseconds / 2;
+  if (joined.slices() > 1 || machine.threads == 1) return false;
+  const auto has_work_for_threads = [](const Load& load) {
+    return load.slices() > 1 && load.microseconds > least_work_for_threads;
+  };
+  return joined.microseconds > longest_serial_stretch || std::ranges::any_of(apart, has_work_for_threads);
+}
+
+// The estimates do not see what a join saves in memory traffic, so it may seem a little slower.
+bool is_about_as_fast(const Load& joined, std::span<const Load> apart, const Machine& machine) {
+  constexpr double allowed_ratio = 1.05;
+  constexpr double allowed_microseconds = 0.5;
+  double one_by_one = 0;
+  for (const Load& load : apart) one_by_one += wall_microseconds(load, machine);
+  return wall_microseconds(joined, machine) <= allowed_ratio * one_by_one + allowed_microseconds;
+}
+
+// Within a slice a sum runs in f32. Rows thinner than a vector all add to the same few totals, so a long sum
+// of them wants short slices.
+int64_t slices_for_accuracy(const ir::Assignment& assignment, const ir::Nodes& nodes,
+                            const Machine& machine) {
+  constexpr int64_t longest_sum = 2048;
+  constexpr int64_t terms_in_slice = 512;
+  const int64_t terms = ir::product(assignment.space);
+  const bool has_thin_rows = terms < line_elements * assignment.space[0];
+  const bool adds = ir::joining(assignment.accumulator) == ir::Accumulator::add;
+  if (terms <= longest_sum || !has_thin_rows || !adds || !uses_partials(assignment, nodes, machine)) return 1;
+  return divide_up(terms, terms_in_slice);
+}
+
+// How many slices one thread would want.
+int64_t slices_for_one_thread(const ir::Section& section, const Load& load, const ir::Nodes& nodes,
+                              const Machine& machine) {
+  // A matmul reaches its full speed only with this many rows, which matters more than the cache.
+  constexpr int64_t full_speed_rows = 256;
+  const Budget& budget = load.has_library ? library_slice : vector_slice;
+  int64_t wanted = std::max<int64_t>(divide_up(load.largest, budget.on(machine)), 1);
+  int64_t most = load.slices();
+  ir::iter(section.body, [&](const ir::Assignment& assignment) {
+    if (!load.has_library) wanted = std::max(wanted, slices_for_accuracy(assignment, nodes, machine));
+    if (const auto matmul = as_single_matmul(assignment))
+      most = std::min(most, divide_up(matmul->m.extent, full_speed_rows));
+  });
+  return std::min(wanted, most);
+}
+
+// Gives each thread as many slices as the others, as far as the load can be cut.
+int64_t slices_for_threads(int64_t slices, const Load& load, int threads) {
+  // Less vector code than this takes longer to move to another core's cache than to run.
+  constexpr int64_t fewest_shared_elements = 1024;
+  if (!load.has_library && load.largest < fewest_shared_elements) return slices;
+  const int64_t most = load.slices();
+  const int64_t even = round_up(slices, threads);
+  if (even <= most) return even;
+  return most < threads ? most : most / threads * threads;
+}
+
+// The most terms that are added one after another.
+constexpr int64_t longest_run = 1024;
+// Along the innermost iterator, each lane of a vector has a total of its own.
+constexpr int64_t longest_vector_run = 4096;
+// A sum that is cut at all gets blocks well below those limits.
+constexpr int64_t blocks_in_longest_run = 8;
+
+}  // namespace
+
+void Load::add(const Load& other) {
+  rows = std::gcd(rows, other.rows);
+  max_slices = std::min(max_slices, other.max_slices);
+  largest = std::max(largest, other.largest);
+  microseconds += other.microseconds;
+  has_library |= other.has_library;
+}
+
+int64_t Load::slices() const { return std::min(rows, max_slices); }
+
+Load load_of(const ir::Assignment& assignment, const ir::Nodes& nodes, const Machine& machine) {
+  Load load{.max_slices = max_slices(assignment, nodes, machine),
+            .microseconds = estimated_microseconds(assignment),
+            .has_library = assignment.engine != ir::Engine::vector};
+  if (load.max_slices > 1) load.rows = assignment.space[0];
+  ir::iter(assignment, [&](const ir::Access& access) {
+    if (const auto window = ir::row_window(access, assignment.space))
+      load.largest = std::max(load.largest, ir::reach(access, assignment.space, *window));
+  });
+  return load;
+}
+
+Load load_of(const ir::Section& section, const ir::Nodes& nodes, const Machine& machine) {
+  Load load{.rows = section.rows, .max_slices = section.rows};
+  ir::iter(section.body,
+           [&](const ir::Assignment& assignment) { load.add(load_of(assignment, nodes, machine)); });
+  return load;
+}
+
+bool uses_partials(const ir::Assignment& assignment, const ir::Nodes& nodes, const Machine& machine) {
+  // A larger copy needs this many terms for each of its elements, to outweigh clearing and joining it.
+  constexpr int64_t fewest_terms_per_element = 4;
+  const int64_t elements = nodes[assignment.target.node].elements();
+  const bool is_small = elements <= small_partial.on(machine);
+  const bool has_many_terms = elements <= ir::product(assignment.space) / fewest_terms_per_element;
+  return (is_small || has_many_terms) && ir::reduces_over_rows(assignment, nodes);
+}
+
+std::optional<int64_t> panel_columns(const ir::Assignment& assignment, const ir::Nodes& nodes,
+                                     const Machine& machine) {
+  // oneDNN's kernels take four vectors of columns at a time.
+  constexpr int64_t narrowest_panel = 4 * line_elements;
+  // A quicker matmul gains too little from threads.
+  constexpr double shortest_microseconds = 4 * fork_microseconds;
+  const std::optional<ir::Matmul> matmul = as_single_matmul(assignment);
+  if (!matmul || estimated_microseconds(assignment) < shortest_microseconds) return std::nullopt;
+  if (max_slices(assignment, nodes, machine) >= machine.threads) return std::nullopt;
+
+  // The widest equal panels of which each thread gets as many.
+  const int64_t columns = matmul->n.extent;
+  for (int64_t panels = machine.threads; panels * narrowest_panel <= columns; panels += machine.threads) {
+    if (columns % panels == 0) return columns / panels;
+  }
+  return std::nullopt;
+}
+
+bool pays_to_transpose_before(const ir::Loop& loop) {
+  // The copy costs about as much as oneDNN's own transposing does in a few iterations.
+  constexpr int64_t fewest_iterations = 4;
+  return loop.count >= fewest_iterations;
+}
+
+int64_t transposed_row_stride(int64_t columns) {
+  // Rows that lie a multiple of 1 kB apart compete for the same cache sets.
+  constexpr int64_t conflicting_elements = 256;
+  return columns % conflicting_elements == 0 ? columns + line_elements : columns;
+}
+
+bool needs_whole_kernel(const Load& load, const Machine& machine) {
+  // oneDNN shares a call out less well than slices would, and its kernel comes between two others.
+  constexpr double library_slowdown = 1.3;
+  constexpr double forks = 2;
+  const double threaded_by_library =
+      forks * fork_microseconds + library_slowdown * load.microseconds / machine.threads;
+  return load.has_library && threaded_by_library < wall_microseconds(load, machine);
+}
+
+bool pays_to_join(const Load& joined, std::span<const Load> apart, const Machine& machine) {
+  return stays_in_cache(joined, apart, machine) && !idles_threads(joined, apart, machine) &&
+         is_about_as_fast(joined, apart, machine);
+}
+
+Threads kernel_threads(const ir::Function& kernel, std::span<const Load> loads, const Machine& machine) {
+  // One more thread for each share of the work that is worth its fork.
+  double microseconds = 0;
+  for (const Load& load : loads) microseconds += load.microseconds;
+  const double shares = microseconds / fork_microseconds;
+  const auto useful = static_cast<int>(std::clamp<double>(shares, 1, machine.threads));
+
+  const auto& first = std::get<ir::Section>(kernel.body.front());
+  if (loads.size() > 1 || first.rows > 1) return {.own = useful};
+  const bool is_one_library_call = first.body.size() == 1 && loads.front().has_library;
+  if (is_one_library_call) return {.library = std::min(useful, machine.library_threads)};
+  return {};
+}
+
+int64_t slice_rows(const ir::Section& section, const Load& load, int threads, const ir::Nodes& nodes,
+                   const Machine& machine) {
+  const int64_t alone = slices_for_one_thread(section, load, nodes, machine);
+  const int64_t rows = divide_up(section.rows, slices_for_threads(alone, load, threads));
+  // Rows thinner than a vector are cut at whole vectors.
+  const bool has_thin_rows = load.largest / section.rows < line_elements;
+  if (!has_thin_rows || rows <= line_elements) return rows;
+  return std::min(round_up(rows, line_elements), section.rows);
+}
+
+std::optional<int64_t> sum_block(const Sum& sum) {
+  const int64_t limit = sum.sums_innermost ? longest_vector_run : longest_run;
+  if (sum.terms <= limit) return std::nullopt;
+  const int64_t terms_in_block = limit / blocks_in_longest_run;
+  const int64_t terms_per_value = sum.terms / sum.outer_extent;
+  return std::max<int64_t>(terms_in_block / terms_per_value, 1);
+}
+
+std::optional<int64_t> scatter_block(const ir::Assignment& scatter, size_t iterator, const ir::Nodes& nodes) {
+  // Each block has a copy of the target, so it must be so long that the copy costs no more than its terms.
+  constexpr int64_t shortest_block = 32;
+  const int64_t extent = scatter.space[iterator];
+  const int64_t terms_per_value = ir::product(scatter.space) / extent;
+  const int64_t elements = nodes[scatter.target.node].elements();
+  const int64_t block = std::max(divide_up(elements, terms_per_value), shortest_block);
+  if (extent <= longest_vector_run || extent <= blocks_in_longest_run * block) return std::nullopt;
+  return block;
+}
+
+int64_t slices_per_total(const ir::Assignment& assignment, int64_t slices, const ir::Nodes& nodes) {
+  // Seldom enough that the terms since the last move cost far more than the move.
+  constexpr int64_t terms_per_element = 256;
+  // With no more moves than this, f32 is accurate enough.
+  constexpr int64_t most_moves_in_f32 = 4;
+  const bool adds = ir::joining(assignment.accumulator) == ir::Accumulator::add;
+  if (!adds || assignment.engine != ir::Engine::vector) return 0;
+  const int64_t terms_in_slice = std::max<int64_t>(ir::product(assignment.space) / slices, 1);
+  const int64_t elements = nodes[assignment.target.node].elements();
+  const int64_t period = divide_up(terms_per_element * elements, terms_in_slice);
+  return slices > most_moves_in_f32 * period ? period : 0;
+}
+
+}  // namespace graft::scheduler::cost

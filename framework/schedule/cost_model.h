@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "framework/ir/code.h"
+#include "framework/schedule/machine.h"
+
+/// The cost model: every choice between ways to run the same code, and every number that such a choice rests
+/// on. The rest of schedule/ finds out what is legal, asks here what pays, and carries it out.
+///
+/// It goes by sizes and the Machine, never by a clock, so that a run can be repeated bit for bit.
+namespace graft::scheduler::cost {
+
+/// The work of some assignments that are cut into the same slices of rows.
+struct Load {
+  int64_t rows = 1;
+  /// More slices than this would be too thin to run at speed.
+  int64_t max_slices = 1;
+  /// The elements of the largest node that the slices cut.
+  int64_t largest = 0;
+  /// A rough time on one core.
+  double microseconds = 0;
+  /// Whether oneDNN runs any of it.
+  bool has_library = false;
+
+  void add(const Load& other);
+  /// The finest cut that there can be.
+  int64_t slices() const;
+};
+
+Load load_of(const ir::Assignment& assignment, const ir::Nodes& nodes, const Machine& machine);
+Load load_of(const ir::Section& section, const ir::Nodes& nodes, const Machine& machine);
+
+// One assignment.
+
+/// Whether the assignment reduces over its rows, into a target so small that each thread should have a copy.
+bool uses_partials(const ir::Assignment& assignment, const ir::Nodes& nodes, const Machine& machine);
+
+/// How many columns each panel gets, if this is a matmul with too few rows for the threads.
+std::optional<int64_t> panel_columns(const ir::Assignment& assignment, const ir::Nodes& nodes,
+                                     const Machine& machine);
+
+/// Whether the loop runs often enough to pay for transposing its weights once before it.
+bool pays_to_transpose_before(const ir::Loop& loop);
+
+/// How far apart, in elements, the rows of a transposed weight with this many columns should lie.
+int64_t transposed_row_stride(int64_t columns);
+
+// Fusion.
+
+/// Whether a call of oneDNN is too thin to slice and big enough for threads, so that it must have them all.
+bool needs_whole_kernel(const Load& load, const Machine& machine);
+
+/// Whether one section should take the place of several. It saves forks and passes over memory, but has only
+/// the cuts that they all allow, which may cost threads and cache.
+bool pays_to_join(const Load& joined, std::span<const Load> apart, const Machine& machine);
+
+// Threads and slices.
+
+/// At most one of the two is more than 1.
+struct Threads {
+  /// Those that take slices.
+  int own = 1;
+  /// Those among which oneDNN shares out the kernel's only call.
+  int library = 1;
+};
+
+/// `loads` has one entry for each of the kernel's sections.
+Threads kernel_threads(const ir::Function& kernel, std::span<const Load> loads, const Machine& machine);
+
+/// How many of the section's rows go into a slice, when this many threads share them.
+int64_t slice_rows(const ir::Section& section, const Load& load, int threads, const ir::Nodes& nodes,
+                   const Machine& machine);
+
+// Long sums. One running f32 total rounds each term more coarsely as it grows, so these trade a little time
+// for accuracy, which no Machine changes.
+
+struct Sum {
+  /// For each element of the target, within one row.
+  int64_t terms = 1;
+  /// Of the outermost iterator that is summed, which is the one to cut.
+  int64_t outer_extent = 1;
+  bool sums_innermost = false;
+};
+
+/// How many values of that iterator make a block, if the sum should be added up in blocks.
+std::optional<int64_t> sum_block(const Sum& sum);
+
+/// The same for a scatter, in which all values of the iterator may hit one element.
+std::optional<int64_t> scatter_block(const ir::Assignment& scatter, size_t iterator, const ir::Nodes& nodes);
+
+/// After how many of its slices a thread's copy of the target moves on to an f64 total. 0 is never.
+int64_t slices_per_total(const ir::Assignment& assignment, int64_t slices, const ir::Nodes& nodes);
+
+}  // namespace graft::scheduler::cost

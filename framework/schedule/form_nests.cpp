@@ -1,0 +1,181 @@
+// Loop fusion within a section. A call of oneDNN is a nest of its own. Vector assignments share one loop
+// wherever each point depends only on the same point of those before it.
+//
+//   h[n] = exp(x[n])              for n < 800                for b < 8, i < 100:
+//   y[b, i] = h[b, i] + c[i]      for b < 8, i < 100    =>     h[b, i] = exp(x[b, i])
+//                                                              y[b, i] = h[b, i] + c[i]
+
+#include "framework/schedule/form_nests.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "framework/ir/assignment.h"
+
+namespace graft::scheduler {
+namespace {
+
+using namespace ir;
+
+// How many of the latest nests an assignment tries to join. It keeps the time to compile linear.
+constexpr size_t nests_to_try = 6;
+
+// The coarsest space that both can be split into: [6, 4] and [2, 12] give [2, 3, 4].
+std::optional<Extents> common_refinement(const Extents& a, const Extents& b) {
+  if (product(a) != product(b)) return std::nullopt;
+  std::set<int64_t> cuts;
+  for (const Extents* space : {&a, &b}) {
+    int64_t outer = 1;
+    for (const int64_t extent : *space) {
+      outer *= extent;
+      cuts.insert(outer);
+    }
+  }
+  Extents refined;
+  int64_t outer = 1;
+  for (const int64_t cut : cuts) {
+    if (cut % outer != 0) return std::nullopt;
+    refined.push_back(cut / outer);
+    outer = cut;
+  }
+  return refined;
+}
+
+void refine(Assignment& assignment, const Extents& space) {
+  for (size_t i = 0; i < space.size(); ++i) {
+    if (assignment.space[i] != space[i]) split_iterator(assignment, i, assignment.space[i] / space[i]);
+  }
+}
+
+bool is_one_float_per_point(const Access& access, const Extents& space, const Nodes& nodes) {
+  return holds_full_floats(nodes[access.node].type) && is_injective(access, space);
+}
+
+// How a nest, or an assignment, touches one node.
+struct Touch {
+  Access access;
+  // All accesses are this one, and values can pass through registers.
+  bool is_alike = true;
+  bool is_written = false;
+};
+
+template <class F>
+void for_each_touch(const Assignment& assignment, const Nodes& nodes, const F& f) {
+  for_each_read(assignment, [&](const Access& read) {
+    f(Touch{.access = read, .is_alike = is_one_float_per_point(read, assignment.space, nodes)});
+  });
+  f(Touch{
+      .access = assignment.target, .is_alike = writes_to_registers(assignment, nodes), .is_written = true});
+}
+
+bool can_share_a_loop(const Assignment& assignment) {
+  return assignment.engine == Engine::vector && !has_padding(assignment, assignment.space);
+}
+
+class NestDraft {
+ public:
+  NestDraft(Assignment first, const Nodes& nodes) : nodes_(&nodes) { add(std::move(first)); }
+
+  bool must_precede(const Assignment& assignment) const {
+    bool must = false;
+    for_each_touch(assignment, *nodes_, [&](const Touch& touch) { must |= clash(touch) != nullptr; });
+    return must;
+  }
+
+  bool try_to_add(const Assignment& assignment) {
+    if (!can_share_a_loop(assignment) || !can_share_a_loop(nest_.front())) return false;
+    const std::optional<Extents> space = common_refinement(nest_.front().space, assignment.space);
+    if (!space) return false;
+    Assignment refined = assignment;
+    refine(refined, *space);
+    if (!depends_only_on_same_point(refined, *space)) return false;
+    refine_members(*space);
+    add(std::move(refined));
+    return true;
+  }
+
+  runtime::Nest finish() && { return std::move(nest_); }
+
+ private:
+  // How the nest touches the same node, if one of the two writes it.
+  const Touch* clash(const Touch& touch) const {
+    const auto found = touches_.find(touch.access.node);
+    if (found == touches_.end()) return nullptr;
+    const Touch& known = found->second;
+    return touch.is_written || known.is_written ? &known : nullptr;
+  }
+
+  bool depends_only_on_same_point(const Assignment& assignment, const Extents& space) const {
+    bool is_same = true;
+    for_each_touch(assignment, *nodes_, [&](const Touch& touch) {
+      const Touch* known = clash(touch);
+      if (known == nullptr) return;
+      Assignment earlier{.space = nest_.front().space, .target = known->access};
+      refine(earlier, space);
+      is_same &= touch.is_alike && known->is_alike && earlier.target == touch.access;
+    });
+    return is_same;
+  }
+
+  void refine_members(const Extents& space) {
+    if (nest_.front().space == space) return;
+    touches_.clear();
+    for (Assignment& member : std::exchange(nest_, {})) {
+      refine(member, space);
+      add(std::move(member));
+    }
+  }
+
+  void add(Assignment assignment) {
+    for_each_touch(assignment, *nodes_, [&](const Touch& touch) {
+      Touch& known = touches_.try_emplace(touch.access.node, touch).first->second;
+      known.is_alike &= touch.is_alike && known.access == touch.access;
+      known.is_written |= touch.is_written;
+    });
+    nest_.push_back(std::move(assignment));
+  }
+
+  const Nodes* nodes_;
+  runtime::Nest nest_;
+  std::map<NodeId, Touch> touches_;
+};
+
+// The best is the last nest that the assignment must follow, which has its operands in registers. Any later
+// one will do too.
+bool join_a_nest(const Assignment& assignment, std::vector<NestDraft>& drafts) {
+  const size_t oldest = drafts.size() - std::min(nests_to_try, drafts.size());
+  size_t first = drafts.size();
+  while (first > oldest) {
+    --first;
+    if (drafts[first].must_precede(assignment)) break;
+  }
+  for (size_t i = first; i < drafts.size(); ++i) {
+    if (drafts[i].try_to_add(assignment)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool writes_to_registers(const Assignment& assignment, const Nodes& nodes) {
+  return assignment.engine == Engine::vector && !assignment.reset &&
+         is_one_float_per_point(assignment.target, assignment.space, nodes);
+}
+
+std::vector<runtime::Nest> form_nests(const Code& assignments, const Nodes& nodes) {
+  std::vector<NestDraft> drafts;
+  for (const Statement& statement : assignments) {
+    const auto& assignment = std::get<Assignment>(statement);
+    if (!join_a_nest(assignment, drafts)) drafts.emplace_back(assignment, nodes);
+  }
+  std::vector<runtime::Nest> nests;
+  nests.reserve(drafts.size());
+  for (NestDraft& draft : drafts) nests.push_back(std::move(draft).finish());
+  return nests;
+}
+
+}  // namespace graft::scheduler

@@ -1,0 +1,131 @@
+#include "framework/schedule/schedule_kernel.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "framework/ir/rows.h"
+#include "framework/ir/visit.h"
+#include "framework/schedule/cost_model.h"
+#include "framework/schedule/describe_kernel.h"
+#include "framework/schedule/form_nests.h"
+#include "framework/schedule/place_locals.h"
+
+namespace graft::scheduler {
+namespace {
+
+// The nodes that several of the kernel's sections accumulate into.
+std::set<ir::NodeId> find_shared_targets(const ir::Function& kernel) {
+  std::set<ir::NodeId> shared;
+  std::map<ir::NodeId, const ir::Statement*> first_writers;
+  for (const ir::Statement& section : kernel.body) {
+    ir::iter(section, [&](const ir::Assignment& assignment) {
+      const auto first_writer = first_writers.try_emplace(assignment.target.node, &section).first;
+      if (first_writer->second != &section) shared.insert(assignment.target.node);
+    });
+  }
+  return shared;
+}
+
+class KernelScheduler {
+ public:
+  KernelScheduler(const ir::Function& kernel, const ir::Nodes& nodes, const Machine& machine)
+      : kernel_(kernel),
+        nodes_(nodes),
+        machine_(machine),
+        locals_(kernel.locals.begin(), kernel.locals.end()),
+        shared_targets_(find_shared_targets(kernel)) {}
+
+  runtime::KernelSchedule run() && {
+    for (const ir::Statement& section : kernel_.body)
+      loads_.push_back(cost::load_of(std::get<ir::Section>(section), nodes_, machine_));
+    threads_ = cost::kernel_threads(kernel_, loads_, machine_);
+    schedule_.library_threads = threads_.library;
+    for (size_t i = 0; i < loads_.size(); ++i) add_section(std::get<ir::Section>(kernel_.body[i]), loads_[i]);
+    share_out();
+    schedule_.info = describe_kernel(kernel_, schedule_, nodes_);
+    return std::move(schedule_);
+  }
+
+ private:
+  void add_section(const ir::Section& code, const cost::Load& load) {
+    runtime::SectionSchedule& section = schedule_.sections.emplace_back();
+    section.rows = code.rows;
+    section.slice_rows = cost::slice_rows(code, load, threads_.own, nodes_, machine_);
+    ir::iter(code.body, [&](const ir::Assignment& assignment) { add_partial(assignment, section); });
+    for (runtime::Nest& nest : form_nests(code.body, nodes_)) {
+      runtime::Slicing slicing = slicing_of(nest.front(), section);
+      section.stages.push_back({.nest = std::move(nest), .slicing = std::move(slicing)});
+    }
+    place_locals(section, locals_, nodes_);
+  }
+
+  // Where threads would meet in the assignment's target, each gets a copy of it.
+  void add_partial(const ir::Assignment& assignment, runtime::SectionSchedule& section) {
+    const ir::NodeId target = assignment.target.node;
+    const bool slices_meet = section.slices() > 1 && cost::uses_partials(assignment, nodes_, machine_);
+    const bool sections_meet = shared_targets_.contains(target);
+    if ((!slices_meet && !sections_meet) || section.partial_of(target) != nullptr) return;
+    section.partials.push_back(
+        {.node = target,
+         .elements = nodes_[target].elements(),
+         .accumulator = ir::joining(assignment.accumulator),
+         .reset = assignment.reset,
+         .slices_per_total = cost::slices_per_total(assignment, section.slices(), nodes_),
+         .offset = schedule_.partial_bytes});
+    schedule_.partial_bytes += section.partials.back().bytes();
+  }
+
+  runtime::Slicing slicing_of(const ir::Assignment& first, const runtime::SectionSchedule& section) const {
+    const int64_t values_per_row = first.space[0] / section.rows;
+    // Another kernel, with more threads than this one, may use the same stage.
+    runtime::Slicing slicing{.counts = {section.slice_rows * values_per_row},
+                             .parts = static_cast<size_t>(machine_.threads),
+                             .library_threads = threads_.library,
+                             .adds_to_target = section.partial_of(first.target.node) != nullptr};
+    const int64_t rows_left_over = section.rows % section.slice_rows;
+    if (rows_left_over != 0) slicing.counts.push_back(rows_left_over * values_per_row);
+    return slicing;
+  }
+
+  // Thread t takes the t-th run of each section's slices. So it keeps the same rows from one kernel to the
+  // next, and finds them in its own cache. A section of one slice goes to the thread with the least to do.
+  void share_out() {
+    auto& parts = schedule_.parts;
+    parts.resize(static_cast<size_t>(threads_.own));
+    std::vector<double> microseconds(parts.size());
+    for (size_t section = 0; section < loads_.size(); ++section) {
+      const int64_t slices = schedule_.sections[section].slices();
+      const int64_t takers = std::min<int64_t>(slices, threads_.own);
+      const int64_t idlest = std::ranges::min_element(microseconds) - microseconds.begin();
+      for (int64_t taker = 0; taker < takers; ++taker) {
+        const auto part = static_cast<size_t>(takers == 1 ? idlest : taker);
+        parts[part].push_back({.section = section,
+                               .first_slice = slices * taker / takers,
+                               .end_slice = slices * (taker + 1) / takers});
+        microseconds[part] += loads_[section].microseconds / static_cast<double>(takers);
+      }
+    }
+    std::erase_if(parts, [](const std::vector<runtime::Share>& part) { return part.empty(); });
+  }
+
+  const ir::Function& kernel_;
+  const ir::Nodes& nodes_;
+  const Machine& machine_;
+  std::set<ir::NodeId> locals_;
+  std::set<ir::NodeId> shared_targets_;
+  std::vector<cost::Load> loads_;  // One for each section.
+  cost::Threads threads_;
+  runtime::KernelSchedule schedule_;
+};
+
+}  // namespace
+
+runtime::KernelSchedule schedule_kernel(const ir::Function& kernel, const ir::Nodes& nodes,
+                                        const Machine& machine) {
+  return KernelScheduler(kernel, nodes, machine).run();
+}
+
+}  // namespace graft::scheduler
