@@ -17,7 +17,8 @@ Conv::Conv(const Scope& scope, int64_t channels, const std::vector<int64_t>& win
   if (window.empty() || window.size() > 2)
     checks.fail(text("the window needs one size or two, not ", window.size()));
 
-  Row inputs{options.inputs == inferred ? inferred : options.inputs / options.groups};
+  const int64_t inputs_in_a_group = options.inputs == inferred ? inferred : options.inputs / options.groups;
+  Row inputs{inputs_in_a_group};
   for (const int64_t size : window) {
     checks.at_least("the window", size, 1);
     inputs.emplace_back(size);

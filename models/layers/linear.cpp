@@ -15,23 +15,28 @@ Initializer with_rows_swapped(Initializer init) {
   };
 }
 
+Tensor declare_weight(const Scope& scope, int64_t outputs, const LinearOptions& options, Where where) {
+  if (options.transposed) {
+    const Initializer init = with_rows_swapped(options.init);
+    return scope.param("weight", {.input = {outputs}, .output = {options.inputs}}, init, where);
+  }
+  return scope.param("weight", {.input = {options.inputs}, .output = {outputs}}, options.init, where);
+}
+
 }  // namespace
 
 Linear::Linear(const Scope& scope, int64_t outputs, const LinearOptions& options, Where where)
     : name_(scope.name()), is_transposed_(options.transposed) {
   OptionChecks(name_).at_least("outputs", outputs, 1).at_least("lora_rank", options.lora_rank, 0);
-  weight_ = is_transposed_ ? scope.param("weight", {.input = {outputs}, .output = {options.inputs}},
-                                         with_rows_swapped(options.init), where)
-                           : scope.param("weight", {.input = {options.inputs}, .output = {outputs}},
-                                         options.init, where);
-  if (options.bias)
+  weight_ = declare_weight(scope, outputs, options, where);
+  if (options.bias) {
     bias_ = scope.param("bias", {.input = Row{}, .output = {outputs}}, init::constant(0), where);
-  if (options.lora_rank == 0) return;
+  }
 
-  lora_a_ = scope.param("lora_a", {.input = {options.inputs}, .output = {options.lora_rank}}, init::fan_in(),
-                        where);
-  lora_b_ =
-      scope.param("lora_b", {.input = {options.lora_rank}, .output = {outputs}}, init::constant(0), where);
+  const int64_t rank = options.lora_rank;
+  if (rank == 0) return;
+  lora_a_ = scope.param("lora_a", {.input = {options.inputs}, .output = {rank}}, init::fan_in(), where);
+  lora_b_ = scope.param("lora_b", {.input = {rank}, .output = {outputs}}, init::constant(0), where);
   weight_.freeze();
   if (bias_) bias_.freeze();
 }

@@ -25,6 +25,7 @@ class Linear {
 
   const Tensor& weight() const { return weight_; }
   const Tensor& bias() const { return bias_; }
+  bool is_transposed() const { return is_transposed_; }
 
   /// Adds the adapter's product to the weight and zeroes "lora_b", so the layer computes what it did before,
   /// and would do so without the adapter. With no adapter, it is the no-op.

@@ -11,10 +11,13 @@ Tensor with_harmless_padding(const Tensor& x, const Tensor& lengths, const Tenso
   call.require_rank(x, 3, "[n, length, width]");
   call.require_vector("the lengths", lengths, x.size(0));
   const Indices element = iterate(x.sizes());
-  const Expr is_inside = position(element[1]) + call.offset(offset) < lengths.value()(element[0]);
+  const Expr time = position(element[1]) + call.offset(offset);
+  const Expr is_inside = time < lengths.value()(element[0]);
   const auto forward = [&](const Slots& s) {
     const Place value = s.v1.at(element);
-    s.v.at(element) = select(is_inside + (abs(value) <= largest_harmless), value, 0);
+    const Expr is_harmless = abs(value) <= largest_harmless;
+    const Expr is_kept = is_inside + is_harmless;  // Either of them.
+    s.v.at(element) = select(is_kept, value, 0);
   };
   return call.make({.shape = x.shape(), .forward = forward});
 }

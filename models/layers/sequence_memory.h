@@ -20,6 +20,7 @@ class SequenceMemory {
   Tensor declare(const std::string& name, const Shape& shape) {
     return state_.emplace_back(scope_.state(name, shape, {.saved = Saved::never}));
   }
+  /// Leaves assignments to that state, to be run with each piece.
   void add_write(const std::function<void()>& statements) {
     writes_.push_back(scope_.graph().code("remember", statements));
   }

@@ -7,18 +7,36 @@
 namespace graft {
 namespace {
 
+// How much wider than the residual stream a block's mlp is.
+constexpr int64_t mlp_expansion = 4;
+
+// Attention works on [n, heads, length, width / heads].
+constexpr int heads_axis = 1;
+constexpr int length_axis = 2;
+
+// From [n, length, width].
+Tensor split_heads(const Tensor& x, int64_t heads) {
+  const Tensor by_head = unflatten(x, -1, {heads, inferred});
+  return swap_axes(by_head, heads_axis, length_axis);
+}
+
+// Back to [n, length, width].
+Tensor join_heads(const Tensor& x) {
+  const Tensor by_position = swap_axes(x, heads_axis, length_axis);
+  return flatten(by_position, 2, 3);
+}
+
 LinearOptions projection(int64_t inputs, const Initializer& init, const TransformerOptions& options) {
   return {.inputs = inputs, .init = init, .transposed = true, .lora_rank = options.lora_rank};
 }
 
-// Writes the piece [n, heads, length, width] into a cache at the memory's position, and gives the whole
-// cache.
+// Writes a piece's keys or values into a cache at the memory's position, and gives the whole cache.
 Tensor cached(SequenceMemory& memory, const std::string& name, const Tensor& piece) {
-  const Tensor cache = memory.declare(name, piece.shape().replaced(2, {memory.capacity()}));
+  const Tensor cache = memory.declare(name, piece.shape().replaced(length_axis, {memory.capacity()}));
   memory.add_write([&] {
     const Indices from = iterate(piece.sizes());
     Indices to = from;
-    to[2] = lookup(memory.position()) + from[2];
+    to[length_axis] = lookup(memory.position()) + from[length_axis];
     cache.value().at(to) = piece.value().at(from);
   });
   return cache;
@@ -26,8 +44,8 @@ Tensor cached(SequenceMemory& memory, const std::string& name, const Tensor& pie
 
 Tensor harmless(const Tensor& x, const AttentionContext& context) {
   if (!context.lengths) return x;
-  return with_harmless_padding(x, context.lengths,
-                               context.memory != nullptr ? context.memory->position() : Tensor());
+  const Tensor offset = context.memory != nullptr ? context.memory->position() : Tensor();
+  return with_harmless_padding(x, context.lengths, offset);
 }
 
 }  // namespace
@@ -50,12 +68,9 @@ Tensor SelfAttention::operator()(const Tensor& x, Mode mode, const AttentionCont
   if (x.rank() != 3)
     checks.fail(text('\'', x.name(), "' must be [n, length, width], not ", to_string(x.shape())));
   const std::vector<Tensor> parts = chunk(in_(harmless(x, context)), 3);
-  const auto by_head = [&](size_t part, const std::string& role) {
-    return swap_axes(unflatten(parts[part], -1, {heads_, inferred}), 1, 2).named(text(name_, '.', role));
-  };
-  const Tensor queries = by_head(0, "queries");
-  Tensor keys = by_head(1, "keys");
-  Tensor values = by_head(2, "values");
+  const Tensor queries = split_heads(parts[0], heads_).named(name_ + ".queries");
+  Tensor keys = split_heads(parts[1], heads_).named(name_ + ".keys");
+  Tensor values = split_heads(parts[2], heads_).named(name_ + ".values");
 
   // The padding is harmless by now, and a cache starts at zero.
   AttentionOptions options{.causal = is_causal_,
@@ -70,7 +85,7 @@ Tensor SelfAttention::operator()(const Tensor& x, Mode mode, const AttentionCont
     options.offset = context.memory->position();
   }
   const Tensor mixed = attention(queries, keys, values, options).named(name_);
-  return dropout(out_(flatten(swap_axes(mixed, 1, 2), 2, 3)), dropout_, mode);
+  return dropout(out_(join_heads(mixed)), dropout_, mode);
 }
 
 TransformerBlock::TransformerBlock(const Scope& scope, int64_t width, int64_t heads,
@@ -80,14 +95,16 @@ TransformerBlock::TransformerBlock(const Scope& scope, int64_t width, int64_t he
       attention_norm_(scope / "ln_1", width),
       attention_(scope / "attn", width, heads, options),
       mlp_norm_(scope / "ln_2", width),
-      up_(scope / "mlp" / "c_fc", 4 * width, projection(width, options.init, options)),
-      down_(scope / "mlp" / "c_proj", width, projection(4 * width, options.residual_init, options)) {}
+      up_(scope / "mlp" / "c_fc", mlp_expansion * width, projection(width, options.init, options)),
+      down_(scope / "mlp" / "c_proj", width,
+            projection(mlp_expansion * width, options.residual_init, options)) {}
 
 Tensor TransformerBlock::operator()(const Tensor& x, Mode mode, const AttentionContext& context) const {
   const Tensor stream = harmless(x, context);
-  const Tensor attended =
-      (stream + attention_(attention_norm_(stream), mode, context)).named(name_ + ".attended");
-  const Tensor change = down_(gelu_tanh(up_(mlp_norm_(attended))));
+  const Tensor from_attention = attention_(attention_norm_(stream), mode, context);
+  const Tensor attended = (stream + from_attention).named(name_ + ".attended");
+  const Tensor widened = gelu_tanh(up_(mlp_norm_(attended)));
+  const Tensor change = down_(widened);
   return (attended + dropout(change, dropout_, mode)).named(name_);
 }
 

@@ -9,12 +9,15 @@ namespace graft {
 // These layers take and give x [n, length, width]. Their parameters have GPT-2's names and layouts.
 
 struct TransformerOptions {
-  bool causal = true;  ///< Whether a position sees only itself and those before it.
-  double dropout = 0;  ///< Of the attention weights, and of what is added to the residual stream.
+  /// Whether a position sees only itself and those before it.
+  bool causal = true;
+  /// Of the attention weights, and of what is added to the residual stream.
+  double dropout = 0;
   Initializer init = init::normal(0.02);
-  Initializer residual_init =
-      init::normal(0.02);  ///< Of the two "c_proj", which write to the residual stream.
-  int64_t lora_rank = 0;   ///< Of every projection: see `LinearOptions`.
+  /// Of the two "c_proj", which write to the residual stream.
+  Initializer residual_init = init::normal(0.02);
+  /// Of every projection: see `LinearOptions`.
+  int64_t lora_rank = 0;
 };
 
 /// What attention may look at, apart from x itself.
