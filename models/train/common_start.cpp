@@ -4,11 +4,13 @@
 #include "framework/io/dims.h"
 #include "framework/io/save.h"
 #include "framework/parallel/collectives.h"
+#include "models/train/differences.h"
 #include "models/train/resume.h"
 
 namespace graft {
 namespace {
 
+// Every rank's map becomes that of rank 0.
 template <class Value>
 void broadcast_map(Communicator& ranks, std::map<std::string, Value>& map) {
   std::vector<std::pair<std::string, Value>> entries(map.begin(), map.end());
@@ -22,42 +24,53 @@ void broadcast_map(Communicator& ranks, std::map<std::string, Value>& map) {
   map = {entries.begin(), entries.end()};
 }
 
+// All that the ranks must agree on, under the names by which a message calls it.
+Settings describe_rank(const Graph& graph, const Metadata& metadata, const FitOptions& options,
+                       int64_t steps) {
+  Settings described{{"threads", text(graph.options().threads)},
+                     {"steps", text(steps)},
+                     {"valid_every", text(options.valid_every)},
+                     {"patience", text(options.patience)},
+                     {"should_stop", options.should_stop ? "set" : "not set"},
+                     {"the data's fingerprint", text(metadata.progress.data_fingerprint)}};
+  described.insert(metadata.training.begin(), metadata.training.end());
+  for (const Tensor& tensor : training_tensors(graph)) {
+    const std::string name = text('\'', tensor.name(), '\'');
+    described[name] = dims_text(tensor.dims()) + (tensor.is_frozen() ? ", frozen" : "");
+  }
+  return described;
+}
+
+// Rank 0 may have resumed optimizer state that the others have not declared yet, so its names lead.
+void broadcast_training_tensors(Communicator& ranks, const Graph& graph) {
+  Settings names;
+  for (const Tensor& tensor : training_tensors(graph)) names.try_emplace(tensor.name());
+  broadcast_map(ranks, names);
+  for (const auto& [name, unused] : names) {
+    declare_parameter_state(graph, name);
+    ranks.broadcast(graph.find(name).bytes());
+  }
+}
+
 }  // namespace
 
 void require_same_run(const Graph& graph, const Metadata& metadata, const FitOptions& options,
                       int64_t steps) {
-  Settings own{{"threads", text(graph.options().threads)},
-               {"steps", text(steps)},
-               {"valid_every", text(options.valid_every)},
-               {"patience", text(options.patience)},
-               {"should_stop", options.should_stop ? "set" : "not set"},
-               {"the data's fingerprint", text(metadata.progress.data_fingerprint)}};
-  own.insert(metadata.training.begin(), metadata.training.end());
-  for (const Tensor& tensor : training_tensors(graph))
-    own[text('\'', tensor.name(), '\'')] = dims_text(tensor.dims()) + (tensor.is_frozen() ? ", frozen" : "");
-
   Communicator& ranks = *graph.options().replicas;
+  const Settings own = describe_rank(graph, metadata, options, steps);
   Settings first = own;
   broadcast_map(ranks, first);
-  for (const auto& [name, value] : own) first.try_emplace(name, "not set");
-  for (const auto& [name, wanted] : first) {
-    const std::string& found = own.try_emplace(name, "not set").first->second;
-    if (found != wanted) {
-      throw Error(text("the ranks must train alike, but ", name, " is ", wanted, " on rank 0 and ", found,
-                       " on rank ", ranks.rank()));
-    }
-  }
+
+  const std::vector<Difference> differences = differences_between(first, own);
+  if (differences.empty()) return;
+  const Difference& one = differences.front();
+  throw Error(text("the ranks must train alike, but ", one.name, " is ", one.expected, " on rank 0 and ",
+                   one.found, " on rank ", ranks.rank()));
 }
 
 void start_as_first_rank(const Graph& graph, RunState& state) {
   Communicator& ranks = *graph.options().replicas;
-  Settings first;
-  for (const Tensor& tensor : training_tensors(graph)) first[tensor.name()];
-  broadcast_map(ranks, first);
-  for (const auto& [name, unused] : first) {
-    declare_parameter_state(graph, name);
-    ranks.broadcast(graph.find(name).bytes());
-  }
+  broadcast_training_tensors(ranks, graph);
 
   Progress progress;
   state.store(progress);

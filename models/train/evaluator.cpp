@@ -26,45 +26,60 @@ Evaluator::Evaluator(const Graph& graph, Inputs inputs, Objective objective)
       terms_(terms_of_loss()),
       totals_(totals_of_objective()),
       routine_(graph.compile(forward_code())) {
-  if (split_.is_one_term()) return;
+  if (!split_.is_one_term()) join_ = compile_join(graph);
+}
+
+Evaluator::Join Evaluator::compile_join(const Graph& graph) const {
   const Scope scope = unused_scope(graph, "evaluator", "term0");
   std::vector<Tensor> values(terms_.size());
-  for (size_t i = 0; i < values.size(); ++i)
+  for (size_t i = 0; i < values.size(); ++i) {
     values[i] = scope.state(text("term", i), {}, {.saved = Saved::never});
+  }
   const Tensor loss = split_.joined(values);
-  join_ = {.terms = values, .loss = loss, .routine = graph.compile(loss)};
+  return {.terms = values, .loss = loss, .routine = graph.compile(loss)};
 }
 
 std::vector<Evaluator::Figure> Evaluator::terms_of_loss() const {
   std::vector<Figure> figures;
   for (const SplitLoss::Term& term : split_.terms()) {
-    const Tensor& count = objective_.count && term.takes_given_count ? objective_.count : term.count;
-    figures.push_back(
-        {.value = term.value, .count = count, .kind = count ? Figure::Kind::mean : Figure::Kind::undivided});
+    const bool has_given_count = objective_.count && term.takes_given_count;
+    const Tensor& count = has_given_count ? objective_.count : term.count;
+    const Figure::Kind kind = count ? Figure::Kind::mean : Figure::Kind::undivided;
+    figures.push_back({.value = term.value, .count = count, .kind = kind});
   }
   return figures;
 }
 
-std::map<std::string, Evaluator::Figure> Evaluator::totals_of_objective() const {
-  const auto is_mean = [](const SplitLoss::Term& term) { return static_cast<bool>(term.count); };
-  std::map<std::string, Figure> figures;
-  for (const auto& [name, total] : objective_.totals) {
-    const SplitLoss split(total);
-    const SplitLoss::Term& term = split.terms().front();
-    if (split.is_one_term() && term.count && !term.takes_given_count) {
-      figures[name] = {.value = total, .count = term.count, .kind = Figure::Kind::mean};
-    } else if (const auto ratio = detail::as_ratio(total, split)) {
-      figures[name] = {.value = ratio->sum, .count = ratio->count, .kind = Figure::Kind::total};
-    } else if (!split.is_one_term() && std::ranges::all_of(split.terms(), is_mean)) {
-      throw Error(
-          text("the total '", name,
-               "' is a formula of means, and cannot be added up over batches; make each mean a total, "
-               "and apply the formula to the scores"));
-    } else {
-      const Tensor count = objective_.count ? objective_.count : labels_counted_by(objective_.loss, total);
-      figures[name] = {.value = total, .count = count, .kind = Figure::Kind::total};
-    }
+Evaluator::Figure Evaluator::figure_of_total(const std::string& name, const Tensor& total) const {
+  const SplitLoss split(total);
+
+  // mean(errors)
+  const SplitLoss::Term& first = split.terms().front();
+  if (split.is_one_term() && first.count && !first.takes_given_count) {
+    return {.value = total, .count = first.count, .kind = Figure::Kind::mean};
   }
+
+  // sum(hits) / sum(chances)
+  if (const auto ratio = detail::as_ratio(total, split)) {
+    return {.value = ratio->sum, .count = ratio->count, .kind = Figure::Kind::total};
+  }
+
+  // mean(a) * mean(b)
+  const auto is_mean = [](const SplitLoss::Term& term) { return static_cast<bool>(term.count); };
+  if (!split.is_one_term() && std::ranges::all_of(split.terms(), is_mean)) {
+    throw Error(text("the total '", name,
+                     "' is a formula of means, and cannot be added up over batches; make each mean a total, "
+                     "and apply the formula to the scores"));
+  }
+
+  // sum(hits)
+  const Tensor count = objective_.count ? objective_.count : labels_counted_by(objective_.loss, total);
+  return {.value = total, .count = count, .kind = Figure::Kind::total};
+}
+
+std::map<std::string, Evaluator::Figure> Evaluator::totals_of_objective() const {
+  std::map<std::string, Figure> figures;
+  for (const auto& [name, total] : objective_.totals) figures[name] = figure_of_total(name, total);
   return figures;
 }
 
@@ -91,7 +106,10 @@ std::vector<Evaluator::Figure*> Evaluator::figures() {
 void Evaluator::start() {
   moves_.check("an evaluator");
   count_ = 0;
-  for (Figure* figure : figures()) figure->sum = figure->counted = 0;
+  for (Figure* figure : figures()) {
+    figure->sum = 0;
+    figure->counted = 0;
+  }
 }
 
 void Evaluator::take(const Batch& batch) {
@@ -105,6 +123,7 @@ void Evaluator::take(const Batch& batch) {
   for (Figure* figure : figures()) {
     const double count = count_in(figure->count);
     const double weight = figure->kind == Figure::Kind::mean ? count : 1;
+    // The mean of nothing may be NaN, which a weight of 0 would not cancel.
     if (weight != 0) figure->sum += weight * routine_.item(figure->value);
     figure->counted += count;
   }
@@ -116,7 +135,8 @@ Scores Evaluator::finish(Communicator& ranks) {
     figure->sum = sum_over_ranks(ranks, figure->sum);
     figure->counted = sum_over_ranks(ranks, figure->counted);
   }
-  Scores scores{{"loss", count_ == 0 ? NAN : joined_loss() * objective_.unit}};
+  Scores scores;
+  scores["loss"] = count_ == 0 ? NAN : joined_loss() * objective_.unit;
   for (const auto& [name, total] : totals_) scores[name] = total.whole();
   return scores;
 }

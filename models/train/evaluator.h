@@ -39,17 +39,34 @@ class Evaluator {
   double count() const { return count_; }
 
  private:
-  /// A scalar of each batch, which is added up and divided by the sum of the counts.
+  /// A scalar of each batch, and its sum over the batches so far.
   struct Figure {
+    enum class Kind : uint8_t {
+      mean,       ///< Each batch's value is weighted by its count, and the sum is divided by the counts.
+      total,      ///< The values' sum is divided by the counts.
+      undivided,  ///< The values' sum.
+    };
+
     Tensor value;
     Tensor count;  ///< The batch's samples, if there is none.
-    enum class Kind : uint8_t { mean, total, undivided } kind = Kind::mean;
+    Kind kind = Kind::mean;
     double sum = 0;
     double counted = 0;
 
+    /// What one big batch of all the samples would give.
     double whole() const;
   };
 
+  /// A loss such as sqrt(mean(a)) + mean(b) has several terms. Each is added up over the batches alone, and
+  /// this routine then applies the loss's formula to their whole values.
+  struct Join {
+    std::vector<Tensor> terms;
+    Tensor loss;
+    Routine routine;
+  };
+
+  Join compile_join(const Graph& graph) const;
+  Figure figure_of_total(const std::string& name, const Tensor& total) const;
   std::vector<Figure> terms_of_loss() const;
   std::map<std::string, Figure> totals_of_objective() const;
   Code forward_code() const;
@@ -68,13 +85,6 @@ class Evaluator {
   std::map<std::string, Figure> totals_;
   Routine routine_;
   double count_ = 0;
-
-  /// The loss from its terms' values for all samples.
-  struct Join {
-    std::vector<Tensor> terms;
-    Tensor loss;
-    Routine routine;
-  };
   std::optional<Join> join_;
   MoveMark moves_;
 };

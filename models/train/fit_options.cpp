@@ -21,14 +21,21 @@ int64_t planned_steps(DatasetRef train, const FitOptions& options) {
       .at_least("patience", options.patience, 0)
       .at_least("save_every", options.save_every, 0)
       .at_least("log_every", options.log_every, 1);
-  const int64_t per_epoch = Sampler(train.get(), {options.batch, options.accumulate}).steps_per_epoch();
+  const Sampler sampler(train.get(), {.batch = options.batch, .accumulate = options.accumulate});
+  const int64_t per_epoch = sampler.steps_per_epoch();
+  if (options.epochs == 0 && options.steps == 0) return per_epoch;
 
-  constexpr int64_t most = std::numeric_limits<int32_t>::max();  // The graph counts steps in 32 bits.
-  const int64_t by_epochs = std::min(options.epochs, most / per_epoch + 1) * per_epoch;
-  const int64_t steps = by_epochs > 0 && options.steps > 0 ? std::min(by_epochs, options.steps)
-                                                           : std::max(by_epochs, options.steps);
+  // The graph counts steps in 32 bits.
+  constexpr int64_t most = std::numeric_limits<int32_t>::max();
+  // So many are already too many, and more could overflow the product below.
+  const int64_t too_many_epochs = most / per_epoch + 1;
+  const int64_t by_epochs = std::min(options.epochs, too_many_epochs) * per_epoch;
+
+  int64_t steps = std::numeric_limits<int64_t>::max();
+  if (options.epochs > 0) steps = by_epochs;
+  if (options.steps > 0) steps = std::min(steps, options.steps);
   if (steps > most) checks.fail(text("a run can have at most ", most, " steps"));
-  return steps > 0 ? steps : per_epoch;
+  return steps;
 }
 
 }  // namespace graft

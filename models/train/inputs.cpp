@@ -7,15 +7,21 @@
 namespace graft {
 namespace {
 
+// "length", "length2", ...
+Size varying_size(const Field& field, int64_t ordinal) {
+  return Graph::size(ordinal == 1 ? field.varying_name : text(field.varying_name, ordinal));
+}
+
 Shape shape_of(const Field& field) {
-  const auto varying = std::ranges::count(field.dims, Field::varying);
+  const int64_t all_varying = std::ranges::count(field.dims, Field::varying);
+  int64_t varying_so_far = 0;
   Shape shape{.batch = {Inputs::samples()}};
-  int64_t met = 0;
   for (const int64_t dim : field.dims) {
-    Row& row = field.type == ElementType::i32 || met < varying ? shape.batch : shape.output;
+    const bool is_batch_axis = field.type == ElementType::i32 || varying_so_far < all_varying;
+    Row& row = is_batch_axis ? shape.batch : shape.output;
     if (dim == Field::varying) {
-      ++met;
-      row.emplace_back(Graph::size(met == 1 ? field.varying_name : text(field.varying_name, met)));
+      ++varying_so_far;
+      row.emplace_back(varying_size(field, varying_so_far));
     } else {
       row.emplace_back(dim);
     }
@@ -26,8 +32,8 @@ Shape shape_of(const Field& field) {
 Tensor input_for(const Graph& graph, const Field& field) {
   const Shape shape = shape_of(field);
   Tensor known = graph.find(field.name);
-  if (known && known.kind() == TensorKind::input && known.type() == field.type && known.shape() == shape)
-    return known;
+  const bool is_input = known && known.kind() == TensorKind::input;
+  if (is_input && known.type() == field.type && known.shape() == shape) return known;
   return field.type == ElementType::f32 ? graph.input(field.name, shape) : graph.labels(field.name, shape);
 }
 

@@ -9,7 +9,8 @@ namespace graft {
 ///
 /// The first axis is the size "n". A varying dim is the size that the field's `varying_name` names; further
 /// ones add 2, 3, ... to that name. Integers have all their axes in the batch row, as labels and tokens do.
-/// Floats have those up to the last varying one there, and the rest in the output row.
+/// Floats have those up to the last varying one there, and the rest in the output row: the field
+/// f32 {Field::varying, 80} becomes `n,length|80`.
 class Inputs {
  public:
   /// Inputs that the graph already has, of the same name, type and shape, are used again.

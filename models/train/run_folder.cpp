@@ -20,16 +20,23 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view best_name = "best.ckpt";
-constexpr std::string_view waiting_name = "last.ckpt.new";
 constexpr std::string_view metrics_name = "metrics.jsonl";
 constexpr std::string_view summary_name = "summary.json";
 constexpr std::string_view curve_name = "loss.svg";
+// A new run's first checkpoint, until it replaces the run that it overwrites.
+constexpr std::string_view waiting_name = "last.ckpt.new";
 
 int open_folder(const std::string& path) {
   std::error_code error;
   fs::create_directories(path, error);
   if (error) throw file_error(path, "cannot make the run's folder: ", error.message());
   return ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool is_result(std::string_view name) {
+  const bool is_event_log = name.starts_with("events.out.tfevents.") && name.ends_with(".graft");
+  return is_event_log || name == best_name || name == metrics_name || name == summary_name ||
+         name == curve_name;
 }
 
 double number_in(std::string_view written) { return parse_number<double>(written).value_or(NAN); }
@@ -65,18 +72,15 @@ RunFolder::~RunFolder() { ::unlink(file(waiting_name).c_str()); }
 std::vector<std::string> RunFolder::results() const {
   std::vector<std::string> paths;
   for (const fs::directory_entry& entry : fs::directory_iterator(path_)) {
-    const std::string name = entry.path().filename();
-    const bool is_event_log = name.starts_with("events.out.tfevents.") && name.ends_with(".graft");
-    if (is_event_log || name == best_name || name == metrics_name || name == summary_name ||
-        name == curve_name)
-      paths.push_back(entry.path());
+    if (is_result(entry.path().filename().string())) paths.push_back(entry.path());
   }
   return paths;
 }
 
 void RunFolder::start(const Graph& graph, const Metadata& metadata) {
   holds_old_run_ = fs::exists(last_checkpoint()) || !results().empty();
-  save(training_tensors(graph), holds_old_run_ ? file(waiting_name) : last_checkpoint(), metadata);
+  const std::string path = holds_old_run_ ? file(waiting_name) : last_checkpoint();
+  save(training_tensors(graph), path, metadata);
 }
 
 void RunFolder::replace_old_run() {
@@ -112,12 +116,14 @@ void RunFolder::log(int64_t step, JsonObject figures) {
   }
   figures.emplace(figures.begin(), "step", step);
   std::ofstream metrics(file(metrics_name), std::ios::app);
-  if (!(metrics << json_text(figures) << '\n').flush()) throw os_error(file(metrics_name), "write");
+  metrics << json_text(figures) << '\n';
+  if (!metrics.flush()) throw os_error(file(metrics_name), "write");
 }
 
 void RunFolder::plot(int64_t step, std::string_view figure, double value) {
-  if (figure == "loss" || figure == "valid_loss")
-    curves_[figure == "loss" ? 0 : 1].points.push_back({step, static_cast<float>(value)});
+  if (figure != "loss" && figure != "valid_loss") return;
+  Curve& curve = figure == "loss" ? train_curve_ : valid_curve_;
+  curve.points.push_back({step, static_cast<float>(value)});
 }
 
 void RunFolder::save_last(const Graph& graph, const Metadata& metadata) {
@@ -132,7 +138,9 @@ void RunFolder::save_best(const Graph& graph, const Metadata& metadata) {
 
 void RunFolder::finish(const JsonObject& summary) {
   replace_old_run();
-  write_loss_curve(file(curve_name), std::span(curves_).first(curves_[1].points.empty() ? 1 : 2));
+  std::vector<Curve> curves{train_curve_};
+  if (!valid_curve_.points.empty()) curves.push_back(valid_curve_);
+  write_loss_curve(file(curve_name), curves);
   write_atomically(file(summary_name), [&](std::ostream& out) { out << json_text(summary) << '\n'; });
 }
 

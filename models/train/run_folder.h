@@ -22,7 +22,7 @@ class RunFolder {
 
   /// Saves a new run's first checkpoint. If the folder holds a run, it is saved beside that one's files.
   void start(const Graph& graph, const Metadata& metadata);
-  /// Clears away that run, if it is still there. Writing anything more does so too.
+  /// Clears away the run that is overwritten, if it is still there. Writing anything more does so too.
   void replace_old_run();
   /// Drops what was logged after this step, which is about to be logged again.
   void rewind(int64_t step);
@@ -45,9 +45,11 @@ class RunFolder {
   std::string path_;
   Descriptor lock_;
   bool resumes_ = false;
+  /// Whether a run that is to be overwritten is still there, as the new one has not taken a step yet.
   bool holds_old_run_ = false;
   std::optional<EventLog> events_;
-  std::vector<Curve> curves_{{"train"}, {"validation"}};
+  Curve train_curve_{"train"};
+  Curve valid_curve_{"validation"};
 };
 
 }  // namespace graft

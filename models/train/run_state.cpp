@@ -1,10 +1,11 @@
 #include "models/train/run_state.h"
 
-#include <array>
+#include <string_view>
 
 namespace graft {
 namespace {
 
+// The members for which `Progress` has none of its own, and which go among its figures.
 template <class State, class Visit>
 void for_each_figure(State& state, const Visit& visit) {
   visit("skipped_steps", state.skipped_steps);
@@ -20,6 +21,18 @@ Scores scores_under(std::string_view prefix, const Progress& progress) {
     if (name.starts_with(prefix)) scores[name.substr(prefix.size())] = value;
   }
   return scores;
+}
+
+const char* ending_text(Ending ending) {
+  switch (ending) {
+    case Ending::stopped_early:
+      return "stopped early";
+    case Ending::interrupted:
+      return "interrupted";
+    case Ending::finished:
+      break;
+  }
+  return "finished";
 }
 
 }  // namespace
@@ -52,8 +65,7 @@ void add_scores(JsonObject& object, const std::string& prefix, const Scores& sco
 }
 
 JsonObject summary_of(const FitResult& result, int ranks) {
-  constexpr std::array endings{"finished", "stopped early", "interrupted"};
-  JsonObject summary{{"ending", endings.at(static_cast<size_t>(result.ending))},
+  JsonObject summary{{"ending", ending_text(result.ending)},
                      {"steps", result.steps},
                      {"skipped_steps", result.skipped_steps},
                      {"seconds", result.seconds},

@@ -21,8 +21,8 @@ struct FitResult {
   double seconds = 0;
   double train_loss = NAN;  ///< The last that was logged: a mean over the steps since the log's line before.
   Scores valid;             ///< Of the last validation. Empty if there was none.
-  Scores best;              ///< Of the validation with the lowest loss,
-  int64_t best_step = 0;    ///< and the step that it followed.
+  Scores best;              ///< Of the validation with the lowest loss.
+  int64_t best_step = 0;    ///< The step that it followed.
 };
 
 /// All that a run knows beside its tensors. A checkpoint keeps it as a `Progress`.

@@ -9,27 +9,32 @@ namespace graft {
 Sampler::Sampler(const Dataset& data, const SamplerOptions& options)
     : rank_(options.rank),
       ranks_(options.ranks),
-      order_{data.size(), options.seed, options.shuffle},
+      order_{.size = data.size(), .seed = options.seed, .shuffle = options.shuffle},
       batch_size_(std::min(options.batch, data.size())),
       batch_(data) {
   OptionChecks("batches").at_least("batch", options.batch, 1).at_least("accumulate", options.accumulate, 1);
   if (rank_ < 0 || rank_ >= ranks_) throw Error(text("there is no rank ", rank_, " among ", ranks_));
   if (order_.size < 1) throw Error("the data set has no samples");
-  step_size_ = batch_size_ * std::min(options.accumulate, (order_.size - 1) / batch_size_ + 1);
+  const int64_t batches_in_an_epoch = (order_.size - 1) / batch_size_ + 1;
+  step_size_ = batch_size_ * std::min(options.accumulate, batches_in_an_epoch);
 }
 
 int64_t Sampler::samples(int64_t step) const { return std::min(step_size_, order_.size - position(step)); }
 
-// The first ranks take one sample more.
+// Where a batch does not divide, the first ranks take one sample more: 10 samples on 4 ranks are 3, 3, 2, 2.
 Sampler::Range Sampler::share(int64_t step, int64_t batch_start) const {
   const int64_t size = std::min(batch_size_, samples(step) - batch_start);
-  const auto start_of = [&](int64_t rank) { return rank * (size / ranks_) + std::min(rank, size % ranks_); };
-  return {batch_start + start_of(rank_), start_of(rank_ + 1) - start_of(rank_)};
+  const int64_t for_each_rank = size / ranks_;
+  const int64_t left_over = size % ranks_;
+  const int64_t taken_before = rank_ * for_each_rank + std::min<int64_t>(rank_, left_over);
+  const int64_t count = rank_ < left_over ? for_each_rank + 1 : for_each_rank;
+  return {.first = batch_start + taken_before, .count = count};
 }
 
 const Batch& Sampler::load(int64_t step) {
   const Range own = share(step, 0);
-  return load(step, own.count > 0 ? own : Range{0, 1});
+  constexpr Range stand_in{.first = 0, .count = 1};
+  return load(step, own.count > 0 ? own : stand_in);
 }
 
 const Batch& Sampler::load(int64_t step, Range range) {

@@ -36,7 +36,8 @@ class Sampler {
   template <class Use>
   void for_each_batch(int64_t step, const Use& use) {
     for (int64_t first = 0; first < samples(step); first += batch_size_) {
-      if (const Range own = share(step, first); own.count > 0) use(load(step, own), own.first);
+      const Range own = share(step, first);
+      if (own.count > 0) use(load(step, own), own.first);
     }
   }
 
@@ -64,7 +65,7 @@ class Sampler {
   int ranks_;
   SampleOrder order_;
   int64_t batch_size_;
-  int64_t step_size_;
+  int64_t step_size_;  ///< The samples in all of a step's batches.
   std::vector<int64_t> samples_;
   Batch batch_;
 };

@@ -6,7 +6,7 @@
 
 namespace graft {
 
-/// The loss of a ready model on the fields that `open_data` gives: cross-entropy with "accuracy", over the
+/// The loss of a family's model on the fields that `open_data` gives: cross-entropy with "accuracy", over the
 /// targets that are no padding, or the mean squared error, reported in the targets' own units. The model must
 /// outlive the function.
 LossFunction task_loss(const Model& model, const Preprocessing& preprocessing);

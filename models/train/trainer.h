@@ -10,8 +10,8 @@ namespace graft {
 /// Trains any model on any data set, with validation, checkpoints and logs. It prints nothing.
 ///
 ///     auto loss = [&](const Inputs& in, Mode mode) { return cross_entropy(model(in["x"], mode), in["y"]); };
-///     Trainer(g, loss, AdamW::Options{.lr = 1e-3}).fit(train, {.epochs = 5, .valid = held_out, .out =
-///     "runs/a"});
+///     Trainer trainer(g, loss, AdamW::Options{.lr = 1e-3});
+///     trainer.fit(train, {.epochs = 5, .valid = held_out, .out = "runs/a"});
 class Trainer {
  public:
   Trainer(Graph graph, LossFunction loss, OptimizerSpec optimizer)

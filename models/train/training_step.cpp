@@ -14,15 +14,18 @@ TrainingStep::TrainingStep(const Graph& graph, const LossFunction& loss, const s
       optimizer_(objective_.loss, optimizer),
       random_step_(graph.random_step()),
       first_sample_(graph.first_sample()) {
-  for (const Tensor& parameter : graph.parameters()) frozen_.emplace_back(parameter, parameter.is_frozen());
-  if (has_replicas())
-    has_samples_ =
-        unused_scope(graph, "share", "has_samples").state("has_samples", {}, {.saved = Saved::never});
+  for (const Tensor& parameter : graph.parameters()) {
+    freezing_.push_back({.parameter = parameter, .was_frozen = parameter.is_frozen()});
+  }
+  if (has_replicas()) {
+    const Scope scope = unused_scope(graph, "share", "has_samples");
+    has_samples_ = scope.state("has_samples", {}, {.saved = Saved::never});
+  }
 }
 
-const GradientAccumulator& TrainingStep::parts() {
-  if (!parts_) parts_.emplace(objective_.loss, has_samples_);
-  return *parts_;
+const GradientAccumulator& TrainingStep::accumulator() {
+  if (!accumulator_) accumulator_.emplace(objective_.loss, has_samples_);
+  return *accumulator_;
 }
 
 std::optional<Expr> TrainingStep::count() const {
@@ -30,28 +33,35 @@ std::optional<Expr> TrainingStep::count() const {
 }
 
 void TrainingStep::follow_freezing() {
-  const auto is_as_before = [](const auto& each) { return each.first.is_frozen() == each.second; };
-  if (std::ranges::all_of(frozen_, is_as_before)) return;
+  const auto is_as_before = [](const Freezing& each) {
+    return each.parameter.is_frozen() == each.was_frozen;
+  };
+  if (std::ranges::all_of(freezing_, is_as_before)) return;
   optimizer_.update();  // Writing the code declares the state.
-  whole_.reset();
-  in_parts_.reset();
-  for (auto& [parameter, is_frozen] : frozen_) is_frozen = parameter.is_frozen();
+  whole_step_.reset();
+  accumulation_.reset();
+  for (Freezing& each : freezing_) each.was_frozen = each.parameter.is_frozen();
+}
+
+Routine& TrainingStep::whole_step() {
+  if (whole_step_) return *whole_step_;
+  // The accumulator also adds up the ranks' gradients, each weighted by its share of the batch.
+  const Code gradients = has_replicas() ? sequence({accumulator().add_first(count()), accumulator().finish()})
+                                        : grad_update(objective_.loss);
+  whole_step_ = graph_.compile(gradients, optimizer_.update());
+  return *whole_step_;
+}
+
+TrainingStep::Accumulation& TrainingStep::accumulation() {
+  if (accumulation_) return *accumulation_;
+  accumulation_ = {.add = graph_.compile(accumulator().add(count())),
+                   .finish = graph_.compile(accumulator().finish(), optimizer_.update())};
+  return *accumulation_;
 }
 
 Routine& TrainingStep::routine(bool accumulates) {
   follow_freezing();
-  if (accumulates) {
-    if (!in_parts_)
-      in_parts_ = {graph_.compile(parts().add(count())),
-                   graph_.compile(parts().finish(), optimizer_.update())};
-    return in_parts_->add;
-  }
-  if (!whole_) {
-    const Code gradients = has_replicas() ? sequence({parts().add_first(count()), parts().finish()})
-                                          : grad_update(objective_.loss);
-    whole_ = graph_.compile(gradients, optimizer_.update());
-  }
-  return *whole_;
+  return accumulates ? accumulation().add : whole_step();
 }
 
 double TrainingStep::run(Sampler& sampler, int64_t step) {
@@ -71,9 +81,11 @@ double TrainingStep::run(Sampler& sampler, int64_t step) {
     has_samples_.fill(0);
     take(sampler.load(step), 0);
   }
-  if (sampler.accumulates()) in_parts_->finish.run();
-  const bool is_in_parts = sampler.accumulates() || has_replicas();
-  return objective_.unit * (is_in_parts ? parts_->mean_loss().item() : on_batch.item(objective_.loss));
+  if (sampler.accumulates()) accumulation_->finish.run();
+
+  const bool is_accumulated = sampler.accumulates() || has_replicas();
+  const double loss = is_accumulated ? accumulator_->mean_loss().item() : on_batch.item(objective_.loss);
+  return objective_.unit * loss;
 }
 
 }  // namespace graft

@@ -32,14 +32,23 @@ class TrainingStep {
   void follow_freezing();
 
  private:
-  bool has_replicas() const { return graph_.options().replicas->size() > 1; }
-  const GradientAccumulator& parts();
-  std::optional<Expr> count() const;
-
+  /// The routines of a step that takes several batches.
   struct Accumulation {
     Routine add;
     Routine finish;
   };
+
+  /// How a parameter was when the routines were compiled.
+  struct Freezing {
+    Tensor parameter;
+    bool was_frozen = false;
+  };
+
+  bool has_replicas() const { return graph_.options().replicas->size() > 1; }
+  const GradientAccumulator& accumulator();
+  std::optional<Expr> count() const;
+  Routine& whole_step();
+  Accumulation& accumulation();
 
   Graph graph_;
   Inputs inputs_;
@@ -47,11 +56,14 @@ class TrainingStep {
   Optimizer optimizer_;
   Tensor random_step_;
   Tensor first_sample_;
-  Tensor has_samples_;                           ///< Only with replicas.
-  std::vector<std::pair<Tensor, bool>> frozen_;  ///< Whether each parameter is, for the routines.
-  std::optional<GradientAccumulator> parts_;
-  std::optional<Routine> whole_;
-  std::optional<Accumulation> in_parts_;
+  /// Only with replicas: 0 while this rank runs a stand-in, as the step has no samples left for it.
+  Tensor has_samples_;
+  std::vector<Freezing> freezing_;
+
+  // Each is made when it is first needed.
+  std::optional<GradientAccumulator> accumulator_;
+  std::optional<Routine> whole_step_;
+  std::optional<Accumulation> accumulation_;
 };
 
 }  // namespace graft
