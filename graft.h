@@ -37,6 +37,7 @@
 #include "models/data/token_windows.h"
 #include "models/export/export_model.h"
 #include "models/export/onnx.h"
+#include "models/families/family.h"
 #include "models/families/generator.h"
 #include "models/families/model.h"
 #include "models/layers/conv.h"

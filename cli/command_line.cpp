@@ -1,5 +1,6 @@
 #include "cli/command_line.h"
 
+#include <algorithm>
 #include <iostream>
 
 #include <CLI/CLI.hpp>
@@ -7,6 +8,7 @@
 #include "cli/commands.h"
 #include "framework/base/error.h"
 #include "framework/base/parse_number.h"
+#include "models/families/listing.h"
 
 namespace graft::cli {
 namespace {
@@ -67,22 +69,47 @@ void add_data_flags(CLI::App& command, DataOptions& data) {
       ->check(CLI::IsMember({"classify", "regress"}));
 }
 
+std::string families_with(int64_t SettingDefaults::* setting) {
+  return in_words(families_where([&](const Family& family) { return family.defaults.*setting != 0; }));
+}
+
+// Each setting of a family's own is a flag: "state_size" is --state-size.
+void add_own_setting_flags(CLI::App& command, OwnSettings& own) {
+  OwnSettings of_any_family;
+  for (const Family* family : all_families()) {
+    of_any_family.insert(family->defaults.own.begin(), family->defaults.own.end());
+  }
+  for (const auto& setting : of_any_family) {
+    const std::string& name = setting.first;
+    std::string flag = "--" + name;
+    std::ranges::replace(flag, '_', '-');
+    const auto has_it = [&](const Family& family) { return family.defaults.own.contains(name); };
+    const std::string help = text("Of ", in_words(families_where(has_it)), ": ", setting.second.type_name());
+    const auto set = [&own, name](const std::string& value) { own[name] = value; };
+    command.add_option_function<std::string>(flag, set, help)->type_name("VALUE");
+  }
+}
+
 void add_model_flags(CLI::App& command, JobOptions& job) {
   command.option_defaults()->group("Model");
   ModelSettings& model = job.model;
-  command.add_option("--model", model.kind, "By default gpt for text, cnn for images, and mlp for rows")
-      ->check(CLI::IsMember(model_kinds()));
+  const std::string defaults = text("By default ", default_family(SampleKind::tokens).name, " for text, ",
+                                    default_family(SampleKind::images).name, " for images, and ",
+                                    default_family(SampleKind::numbers).name, " for rows");
+  command.add_option("--model", model.kind, defaults)->check(CLI::IsMember(model_kinds()));
   add_count(command, "--hidden", model.hidden, "Sizes of the hidden layers, as in 256,128")->delimiter(',');
-  add_count(command, "--layers", model.layers, "Of gpt, lstm and gru");
-  add_count(command, "--heads", model.heads, "Of gpt's attention");
+  add_count(command, "--layers", model.layers, "Of " + families_with(&SettingDefaults::layers));
+  add_count(command, "--heads", model.heads, "Of the attention in " + families_with(&SettingDefaults::heads));
   add_count(command, "--width", model.width, "Of the embedding, or the first convolution's channels");
   add_count(command, "--context", model.context, "Tokens in a window");
   command.add_option("--dropout", model.dropout, "The share of activations to drop");
+  add_own_setting_flags(command, model.own);
   command.add_option("--init", job.init, "Start from a checkpoint, a .safetensors file or a GPT-2 folder");
   command.add_flag("--partial-init", job.partial_init, "Load only the tensors that fit, as for a new head");
   command.add_option("--freeze", job.freeze, "Parameters not to train, as in 'conv*'; can be repeated")
       ->allow_extra_args(false);
-  add_count(command, "--lora", model.lora_rank, "Train only adapters of this rank, in gpt");
+  const std::string adaptable = in_words(families_where(&Family::takes_adapters));
+  add_count(command, "--lora", model.lora_rank, "Train only adapters of this rank, in " + adaptable);
 }
 
 void add_recipe_flags(CLI::App& command, JobOptions& job) {
@@ -102,7 +129,8 @@ void add_recipe_flags(CLI::App& command, JobOptions& job) {
   command.add_option("--lr", recipe.lr, "The highest learning rate");
   command.add_option("--momentum", recipe.momentum, "Of sgd, or Adam's beta1");
   command.add_option("--beta2", recipe.beta2, "Of adam and adamw");
-  command.add_option("--weight-decay", recipe.weight_decay, "In gpt, of the matrices alone");
+  const std::string sparing = in_words(families_where(&Family::decays_only_matrices));
+  command.add_option("--weight-decay", recipe.weight_decay, "In " + sparing + ", of the matrices alone");
   command.add_option("--clip", recipe.clip, "The largest norm of the gradients; 0 for any");
   command.add_option("--schedule", recipe.schedule)
       ->check(CLI::IsMember({"constant", "cosine"}))

@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <filesystem>
+#include <functional>
 #include <iostream>
 
 #include <unistd.h>
@@ -11,20 +13,26 @@
 #include "framework/base/parse_number.h"
 #include "framework/io/file_error.h"
 #include "framework/parallel/collectives.h"
-#include "framework/parallel/world.h"
-#include "models/train/earlier_preprocessing.h"
+#include "models/families/family.h"
 
 namespace graft::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
+// As a shell reports a process that a signal has ended: this plus the signal's number.
+constexpr int status_before_signals = 128;
+
 std::atomic<int> stop_signal = 0;
 
 void stop_at_signals() {
   for (const int number : {SIGINT, SIGTERM}) std::signal(number, [](int caught) { stop_signal = caught; });
-  std::signal(SIGPIPE,
-              SIG_IGN);  // Ctrl-C also ends a `tee` that reads the progress, and the save must go on.
+  // Ctrl-C also ends a `tee` that reads the progress, and the save must go on.
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+std::string numbered_folder(const std::string& kind, int64_t number) {
+  return text("runs/", kind, '-', number);
 }
 
 /// The highest N of the folders runs/KIND-N, or 0.
@@ -32,67 +40,81 @@ int64_t newest_run(const std::string& kind) {
   int64_t newest = 0;
   std::error_code no_runs;
   for (const fs::directory_entry& entry : fs::directory_iterator("runs", no_runs)) {
-    const std::string name = entry.path().filename();
-    const int32_t number = parse_number<int32_t>(name.substr(name.rfind('-') + 1)).value_or(0);
-    if (name == text(kind, '-', number)) newest = std::max<int64_t>(newest, number);
+    const std::string path = entry.path();
+    const std::string digits = path.substr(path.rfind('-') + 1);
+    const int64_t number = parse_number<int32_t>(digits).value_or(0);
+    if (path == numbered_folder(kind, number)) newest = std::max(newest, number);
   }
   return newest;
 }
 
-std::string choose_folder(const std::string& kind, bool resumes) {
-  const auto folder = [&](int64_t number) { return text("runs/", kind, '-', number); };
-  int64_t number = newest_run(kind);
-  if (resumes && number > 0) return folder(number);
+std::string choose_folder(const std::string& kind, ExistingRun existing) {
+  const int64_t newest = newest_run(kind);
+  if (existing == ExistingRun::resume && newest > 0) return numbered_folder(kind, newest);
   // Making the folder claims it against a run that starts at the same moment.
-  std::error_code error;
-  while (!fs::create_directories(folder(++number), error)) {
-    if (error) throw file_error(folder(number), "cannot make the run's folder: ", error.message());
+  for (int64_t number = newest + 1;; ++number) {
+    std::string folder = numbered_folder(kind, number);
+    std::error_code error;
+    if (fs::create_directories(folder, error)) return folder;
+    if (error) throw file_error(folder, "cannot make the run's folder: ", error.message());
   }
-  return folder(number);
 }
 
-// Before the job is set up, since today's rules could refuse a table that an older run was trained on.
-void keep_earlier_columns(TrainArguments& arguments) {
-  FitOptions run = arguments.fit;
-  if (run.out.empty()) run.out = text("runs/mlp-", newest_run("mlp"));
-  const std::optional<Preprocessing> earlier = earlier_preprocessing(run, *world().ranks);
-  if (earlier && !earlier->columns.empty()) arguments.job.data.preprocessing = earlier;
+// Only a job on a table looks at it, so a model that is not named is the one for rows.
+std::string run_to_resume(const TrainArguments& arguments) {
+  if (arguments.fit.existing != ExistingRun::resume) return "";
+  if (!arguments.fit.out.empty()) return arguments.fit.out;
+  const std::string& named = arguments.job.model.kind;
+  const std::string& kind = named.empty() ? default_family(SampleKind::numbers).name : named;
+  return numbered_folder(kind, newest_run(kind));
+}
+
+// "1000 parameters", or "10 of 1000 parameters" if the others are frozen.
+std::string parameters_text(const Graph& graph) {
+  int64_t all = 0;
+  int64_t trained = 0;
+  for (const Tensor& parameter : graph.parameters()) {
+    const int64_t numbers = std::ssize(parameter.floats());
+    all += numbers;
+    if (!parameter.is_frozen()) trained += numbers;
+  }
+  return trained < all ? text(trained, " of ", all, " parameters") : text(all, " parameters");
+}
+
+std::string threads_text(const GraphOptions& options) {
+  const int ranks = options.replicas->size();
+  const std::string threads = text(options.threads, options.threads == 1 ? " thread" : " threads");
+  return ranks > 1 ? text(ranks, " ranks of ", threads) : threads;
 }
 
 std::string job_text(const Job& job) {
-  int64_t all = 0;
-  int64_t trained = 0;
-  for (const Tensor& parameter : job.model().graph().parameters()) {
-    all += std::ssize(parameter.floats());
-    if (!parameter.is_frozen()) trained += std::ssize(parameter.floats());
-  }
+  const Graph& graph = job.model().graph();
   const Data& data = job.data();
-  const int ranks = job.model().graph().options().replicas->size();
-  const int threads = job.model().graph().options().threads;
-  return text(job.model().settings().kind, ": ", trained < all ? text(trained, " of ") : "", all,
-              " parameters, ", data.train->size(), " samples to train on and ",
-              data.valid ? data.valid->size() : 0, " to validate, batches of ", job.regimen().batch, ", ",
-              ranks > 1 ? text(ranks, " ranks of ") : "", threads, threads == 1 ? " thread" : " threads");
+  const int64_t held_out = data.valid ? data.valid->size() : 0;
+  const std::string samples = text(data.train->size(), " samples to train on and ", held_out, " to validate");
+  return text(job.model().settings().kind, ": ", parameters_text(graph), ", ", samples, ", batches of ",
+              job.regimen().batch, ", ", threads_text(graph.options()));
 }
 
 std::string start_text(const FitOptions& fit, int64_t done, int64_t steps) {
   if (done == steps) return text("The run in ", fit.out, " has already finished");
   if (done > 0) return text("Resuming ", fit.out, " after step ", done, " of ", steps);
-  return text(fit.existing == ExistingRun::resume ? "Nothing to resume yet. " : "", "Training for ", steps,
-              " steps into ", fit.out);
+  const char* const preface = fit.existing == ExistingRun::resume ? "Nothing to resume yet. " : "";
+  return text(preface, "Training for ", steps, " steps into ", fit.out);
 }
 
-void print_result(const FitResult& result, const std::string& out) {
-  std::cout << (result.ending == Ending::stopped_early ? "Stopped early after " : "Trained for ")
-            << result.steps << " steps in " << duration_text(result.seconds) << ": training loss "
+void print_checkpoint(const fs::path& path, int64_t step, const Scores& scores) {
+  std::cout << path.string() << ": step " << step;
+  if (!scores.empty()) std::cout << ", validation " << scores_text(scores);
+  std::cout << '\n';
+}
+
+void print_result(const FitResult& result, const fs::path& folder) {
+  const char* const ending = result.ending == Ending::stopped_early ? "Stopped early after " : "Trained for ";
+  std::cout << ending << result.steps << " steps in " << duration_text(result.seconds) << ": training loss "
             << rounded(result.train_loss) << '\n';
-  const fs::path folder(out);
-  const auto print_checkpoint = [&](const char* name, int64_t step, const Scores& scores) {
-    std::cout << (folder / name).string() << ": step " << step
-              << (scores.empty() ? "" : ", validation " + scores_text(scores)) << '\n';
-  };
-  print_checkpoint("last.ckpt", result.steps, result.valid);
-  if (!result.best.empty()) print_checkpoint("best.ckpt", result.best_step, result.best);
+  print_checkpoint(folder / "last.ckpt", result.steps, result.valid);
+  if (!result.best.empty()) print_checkpoint(folder / "best.ckpt", result.best_step, result.best);
 }
 
 FitResult fit_with_progress(Job& job, FitOptions fit) {
@@ -112,13 +134,13 @@ FitResult fit_with_progress(Job& job, FitOptions fit) {
 }  // namespace
 
 int train(TrainArguments arguments) {
-  if (!arguments.job.data.target.empty()) keep_earlier_columns(arguments);
+  arguments.job.run_to_resume = run_to_resume(arguments);
   Job job(arguments.job);
   say_notes(job.data());
+
   FitOptions& fit = arguments.fit;
   const bool names_folder = !fit.out.empty();
-  if (!names_folder && is_first_rank())
-    fit.out = choose_folder(job.model().settings().kind, fit.existing == ExistingRun::resume);
+  if (!names_folder && is_first_rank()) fit.out = choose_folder(job.model().settings().kind, fit.existing);
   broadcast(*job.model().graph().options().replicas, fit.out);
 
   FitResult result;
@@ -132,10 +154,12 @@ int train(TrainArguments arguments) {
     say(text("warning: ", result.skipped_steps, " of ", result.steps,
              " steps were skipped, as their gradients were not finite"));
   if (result.ending == Ending::interrupted) {
-    say(text("Stopped after step ", result.steps, ", and saved. To go on, run the same command with --resume",
-             names_folder ? "" : " --out " + shell_word(fit.out),
-             fit.existing == ExistingRun::overwrite ? " in place of --overwrite" : ""));
-    return 128 + stop_signal;
+    std::string flags = "--resume";
+    if (!names_folder) flags += " --out " + shell_word(fit.out);
+    if (fit.existing == ExistingRun::overwrite) flags += " in place of --overwrite";
+    say(text("Stopped after step ", result.steps, ", and saved. To go on, run the same command with ",
+             flags));
+    return status_before_signals + stop_signal;
   }
   if (is_first_rank()) print_result(result, fit.out);
   return 0;

@@ -4,13 +4,14 @@
 
 namespace graft {
 
-/// Writes a ready model as ONNX, with its preprocessing: the input "x" holds what the user's files hold, and
-/// the output is "logits", or "prediction" in the target's own units. docs/interop.md has the layouts. LoRA
-/// adapters are merged into this model's own weights first.
+/// Writes a trained model as ONNX, with its preprocessing: the input "x" holds what the user's files hold,
+/// and the output is "logits", or "prediction" in the target's own units. docs/interop.md has the layouts.
+/// LoRA adapters are merged into this model's own weights first.
 void export_onnx(const TrainedModel& trained, const std::string& path);
 
-/// Saves the weights as `save_merged` does. The scalings of .npy data are folded into the first and the last
-/// layer, so the weights take and give what those files hold.
+/// Saves the weights as `save_merged` does. The scalings of .npy data are folded into the model's
+/// `input_layer` and `output_layer`, so the weights take and give what those files hold. Throws if it lacks
+/// one that is needed.
 void export_weights(const TrainedModel& trained, const std::string& path);
 
 }  // namespace graft

@@ -1,14 +1,23 @@
-#include "models/families/zoo.h"
+// cnn: twice a 3x3 convolution, ReLU and 2x2 max pooling, and then two linear layers. `width` is the first
+// convolution's channels, and the second has twice as many. `hidden` is the first linear layer's width.
+
+#include "models/families/table.h"
 #include "models/layers/conv.h"
 #include "models/layers/linear.h"
 #include "ops/ops.h"
-#include "optim/option_checks.h"
 
-namespace graft::zoo {
+namespace graft::families {
 namespace {
 
 // The two poolings divide the height and the width by this.
 constexpr int64_t shrinkage = 4;
+
+int64_t pooled_features(const ModelSettings& s) {
+  const int64_t channels = 2 * s.width;
+  const int64_t height = s.input[1] / shrinkage;
+  const int64_t width = s.input[2] / shrinkage;
+  return product({channels, height, width}).number();
+}
 
 class Cnn final : public Model {
  public:
@@ -16,9 +25,10 @@ class Cnn final : public Model {
       : Model(scope.graph(), s),
         conv1_(scope / "conv1", s.width, {3, 3}, {.inputs = s.input[0], .padding = 1}),
         conv2_(scope / "conv2", 2 * s.width, {3, 3}, {.inputs = s.width, .padding = 1}),
-        fc1_(scope / "fc1", s.hidden[0],
-             {.inputs = product({2 * s.width, s.input[1] / shrinkage, s.input[2] / shrinkage}).number()}),
+        fc1_(scope / "fc1", s.hidden[0], {.inputs = pooled_features(s)}),
         fc2_(scope / "fc2", s.outputs, {.inputs = s.hidden[0]}) {}
+
+  const Linear* output_layer() const override { return &fc2_; }
 
  private:
   Tensor forward(const Tensor& x, Mode mode) const override {
@@ -34,17 +44,29 @@ class Cnn final : public Model {
   Linear fc2_;
 };
 
-}  // namespace
-
-std::unique_ptr<Model> cnn(const Scope& scope, const ModelSettings& settings) {
-  const OptionChecks checks(settings.kind);
-  const std::vector<int64_t>& image = settings.input;
-  if (image.size() != 3 || image[1] < shrinkage || image[2] < shrinkage) {
+void check_cnn(const ModelSettings& s, const OptionChecks& checks) {
+  if (s.input[1] < shrinkage || s.input[2] < shrinkage) {
     checks.fail(text("it takes images [channels, height, width] of at least ", shrinkage, " by ", shrinkage,
-                     " pixels, and a sample is [", join(image, ", "), ']'));
+                     " pixels, and a sample is [", join(s.input, ", "), ']'));
   }
-  if (settings.hidden.size() != 1) checks.fail(text("it has one hidden size, not ", settings.hidden.size()));
-  return std::make_unique<Cnn>(scope, settings);
+  if (s.hidden.size() != 1) checks.fail(text("it has one hidden size, not ", s.hidden.size()));
 }
 
-}  // namespace graft::zoo
+TrainingDefaults cnn_training(const TrainingCase& /*job*/) {
+  return {.batch = 64, .epochs = 3, .least_steps = 500};
+}
+
+}  // namespace
+
+Family cnn() {
+  return {
+      .name = "cnn",
+      .takes = SampleKind::images,
+      .defaults = {.hidden = {128}, .width = 32},
+      .check = check_cnn,
+      .build = construct<Cnn>,
+      .training = cnn_training,
+  };
+}
+
+}  // namespace graft::families

@@ -1,9 +1,12 @@
 #include "models/families/generator.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "framework/base/random.h"
+#include "models/families/listing.h"
 #include "optim/option_checks.h"
 #include "optim/unused_scope.h"
 
@@ -12,26 +15,33 @@ namespace {
 
 const LanguageModel& as_language_model(const Model& model) {
   if (const auto* language_model = dynamic_cast<const LanguageModel*>(&model)) return *language_model;
-  throw Error(text("generate: ", model.settings().kind, " is no language model; lstm, gru and gpt are"));
+  throw Error(text("generate: ", model.settings().kind, " is no language model; ",
+                   in_words(families_reading(SampleKind::tokens)), " are"));
 }
 
-// The likeliest of the candidates once each has noise from Gumbel's distribution, which draws from their
-// softmax.
+// The `top_k` likeliest tokens, or all for 0. Of tokens that are equally likely, the lower ones are taken.
+std::vector<int32_t> likeliest_tokens(std::span<const float> logits, int64_t top_k) {
+  std::vector<int32_t> tokens(logits.size());
+  std::iota(tokens.begin(), tokens.end(), 0);
+  if (top_k == 0 || top_k >= std::ssize(tokens)) return tokens;
+  const auto rank_of = [&](int32_t token) { return std::pair(-logits[token], token); };
+  std::ranges::nth_element(tokens, tokens.begin() + top_k, {}, rank_of);
+  tokens.resize(top_k);
+  return tokens;
+}
+
+// Draws from the softmax of the logits without computing it: adding noise from Gumbel's distribution to each
+// logit and taking the largest gives the same odds.
 int32_t draw(std::span<const float> logits, const GenerateOptions& options, uint64_t key) {
   if (!std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); })) {
     throw Error("generate: the model's logits are not finite; its training may have diverged");
   }
-  std::vector<int32_t> candidates(logits.size());
-  std::iota(candidates.begin(), candidates.end(), 0);
-  if (options.top_k > 0 && options.top_k < std::ssize(candidates)) {
-    std::ranges::nth_element(candidates, candidates.begin() + options.top_k, {},
-                             [&](int32_t token) { return std::pair(-logits[token], token); });
-    candidates.resize(options.top_k);
-  }
-  return std::ranges::max(candidates, {}, [&](int32_t token) {
-    return logits[token] -
-           options.temperature * std::log(-std::log(static_cast<double>(random_uniform(key, token))));
-  });
+  const auto with_noise = [&](int32_t token) {
+    const double uniform = random_uniform(key, token);
+    const double gumbel = -std::log(-std::log(uniform));
+    return logits[token] + options.temperature * gumbel;
+  };
+  return std::ranges::max(likeliest_tokens(logits, options.top_k), {}, with_noise);
 }
 
 }  // namespace
@@ -64,6 +74,7 @@ std::span<const float> Generator::feed(std::span<const int32_t> tokens) {
   if (window_) {
     seen_.insert(seen_.end(), tokens.begin(), tokens.end());
     if (std::ssize(seen_) > *window_) {
+      // The window slides, so all its positions change and it is read anew.
       seen_.erase(seen_.begin(), seen_.end() - *window_);
       tokens = seen_;
     }
@@ -80,10 +91,11 @@ std::vector<int32_t> Generator::generate(std::span<const int32_t> prompt, const 
       .at_least("top_k", options.top_k, 0);
   reset();
   std::vector<int32_t> drawn;
+  std::span<const int32_t> unread = prompt;
   while (std::ssize(drawn) < options.tokens) {
-    const std::span<const float> logits =
-        feed(drawn.empty() ? prompt : std::span<const int32_t>(drawn).last(1));
-    drawn.push_back(draw(logits, options, random_bits(options.seed, drawn.size())));
+    const uint64_t key = random_bits(options.seed, drawn.size());
+    drawn.push_back(draw(feed(unread), options, key));
+    unread = std::span(drawn).last(1);
     if (options.on_token && !options.on_token(drawn.back())) break;
   }
   return drawn;

@@ -1,5 +1,11 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
 #include "models/families/model.h"
 
 namespace graft {
@@ -13,9 +19,9 @@ struct GenerateOptions {
   std::function<bool(int32_t token)> on_token;
 };
 
-/// Continues a sequence with a language model's current weights. Each token costs one step of the model:
-/// `gpt` keeps its keys and values, and `lstm` and `gru` their state. Beyond its context, `gpt` reads the
-/// last `context` tokens anew for each token, as their positions have all changed.
+/// Continues a sequence with a language model's current weights. Each token costs one step of the model,
+/// which remembers the earlier ones as keys and values, or as a recurrent state. A model with a `window`
+/// reads the whole window anew for each token beyond it, as the tokens' positions have then all changed.
 class Generator {
  public:
   /// Throws unless it is a language model. It keeps the graph alive, and does not need the model afterwards.

@@ -1,39 +1,82 @@
 #include "models/families/model.h"
 
-#include "models/families/zoo.h"
+#include <span>
+#include <vector>
+
+#include "models/families/family.h"
 #include "ops/reshape.h"
 #include "optim/option_checks.h"
 
 namespace graft {
+namespace {
+
+// Each of these two checks x, and gives the shape in which `forward` takes it.
+
+Shape shape_as_tokens(const Tensor& x, const ModelSettings& settings) {
+  const Shape given = x.shape();
+  if (holds_floats(x.type()) || given.rank() != 2) {
+    const char* const contents = holds_integers(x.type()) ? "" : "floats of ";
+    OptionChecks(settings.kind)
+        .fail(text('\'', x.name(), "' must be integer tokens [n, length], and is ", contents,
+                   to_string(given)));
+  }
+  return {.batch = given.axes()};
+}
+
+Shape shape_as_samples(const Tensor& x, const ModelSettings& settings) {
+  const Shape given = x.shape();
+  const Sizes sample(settings.input.begin(), settings.input.end());
+  if (given.rank() == 0 || given.after(1).sizes() != sample) {
+    OptionChecks(settings.kind)
+        .fail(text('\'', x.name(), "' must be [n, ", join(settings.input, ", "), "], and is ",
+                   to_string(given)));
+  }
+  return {.batch = {given.axes()[0]}, .output = given.after(1).axes()};
+}
+
+void freeze_all_but_adapters(std::span<const Tensor> parameters) {
+  for (const Tensor& parameter : parameters) {
+    if (!is_adapter(parameter)) parameter.freeze();
+  }
+}
+
+}  // namespace
 
 Tensor Model::operator()(const Tensor& x, Mode mode) const {
-  const OptionChecks checks(settings_.kind);
-  const Shape given = x.shape();
-  Shape wanted;
-  if (settings_.is_language_model()) {
-    if (holds_floats(x.type()) || given.rank() != 2) {
-      checks.fail(text('\'', x.name(), "' must be integer tokens [n, length], and is ",
-                       holds_integers(x.type()) ? "" : "floats of ", to_string(given)));
-    }
-    wanted.batch = given.axes();
-  } else {
-    const Sizes sample(settings_.input.begin(), settings_.input.end());
-    if (given.rank() == 0 || given.after(1).sizes() != sample) {
-      checks.fail(text('\'', x.name(), "' must be [n, ", join(settings_.input, ", "), "], and is ",
-                       to_string(given)));
-    }
-    wanted = {.batch = {given.axes()[0]}, .output = given.after(1).axes()};
-  }
-  return forward(given == wanted ? x : reshape(x, wanted), mode);
+  const Shape wanted =
+      settings_.is_language_model() ? shape_as_tokens(x, settings_) : shape_as_samples(x, settings_);
+  return forward(x.shape() == wanted ? x : reshape(x, wanted), mode);
+}
+
+void Model::merge_adapters() const {
+  if (settings_.lora_rank != 0) graph_.compile(adapter_merges()).run();
+}
+
+// To do nothing here would export the weights without what was learnt.
+Code Model::adapter_merges() const {
+  OptionChecks(settings_.kind).fail("its model must override adapter_merges, as the family takes adapters");
+}
+
+std::optional<int64_t> LanguageModel::window() const {
+  if (!settings().family().context_is_limit) return std::nullopt;
+  return settings().context;
 }
 
 std::unique_ptr<Model> make_model(const Scope& scope, const ModelSettings& settings) {
   const ModelSettings all = settings.completed();
-  if (all.kind == "mlp") return zoo::mlp(scope, all);
-  if (all.kind == "cnn") return zoo::cnn(scope, all);
-  if (all.kind == "resnet20") return zoo::resnet20(scope, all);
-  if (all.kind == "gpt") return zoo::gpt(scope, all);
-  return zoo::recurrent(all.kind == "lstm" ? RecurrentCell::lstm : RecurrentCell::gru, scope, all);
+  const size_t earlier_parameters = scope.graph().parameters().size();
+  std::unique_ptr<Model> model = all.family().build(scope, all);
+
+  const OptionChecks checks(all.kind);
+  if (!model) checks.fail("the family's `build` gave no model");
+  if (all.is_language_model() && dynamic_cast<const LanguageModel*>(model.get()) == nullptr) {
+    checks.fail("its model must derive from LanguageModel, as the family takes tokens");
+  }
+  if (all.lora_rank != 0) {
+    const std::vector<Tensor> parameters = scope.graph().parameters();
+    freeze_all_but_adapters(std::span(parameters).subspan(earlier_parameters));
+  }
+  return model;
 }
 
 }  // namespace graft

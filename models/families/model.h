@@ -1,13 +1,18 @@
 #pragma once
 
+#include <memory>
+#include <optional>
+#include <utility>
+
 #include "models/families/settings.h"
+#include "models/layers/linear.h"
 #include "models/layers/sequence_memory.h"
 #include "ops/mode.h"
 
 namespace graft {
 
-/// One of the ready models. All its parameters and state are in the graph, with their shapes, from
-/// construction on.
+/// A model of a `Family`. Its constructor declares all its parameters and state, so that they can be loaded
+/// before it is first called.
 class Model {
  public:
   Model(const Model&) = delete;
@@ -26,7 +31,14 @@ class Model {
   /// Folds LoRA adapters, if there are any, into the weights that they adapt. The model computes what it did
   /// before, and its parameters for which `is_adapter` is false are then those of an equal model without
   /// adapters.
-  virtual void merge_adapters() const {}
+  void merge_adapters() const;
+
+  // `export_weights` folds the data's scalings into these two. They are null if there is no such layer.
+
+  /// The layer that reads the input as it comes, if nothing else reads it.
+  virtual const Linear* input_layer() const { return nullptr; }
+  /// The layer whose result is the model's.
+  virtual const Linear* output_layer() const { return nullptr; }
 
  protected:
   Model(Graph graph, ModelSettings settings) : graph_(std::move(graph)), settings_(std::move(settings)) {}
@@ -34,12 +46,14 @@ class Model {
  private:
   /// x fits the settings. Tokens have both axes in the batch row, and other inputs only the first.
   virtual Tensor forward(const Tensor& x, Mode mode) const = 0;
+  /// For a family that takes adapters: the `merge_adapter()` of every layer that has one.
+  virtual Code adapter_merges() const;
 
   Graph graph_;
   ModelSettings settings_;
 };
 
-/// `lstm`, `gru` or `gpt`. `Generator` samples from it.
+/// A model of a family that takes tokens. `Generator` samples from it.
 class LanguageModel : public Model {
  public:
   /// The logits [n, outputs] of the token that follows a piece of a sequence, in `Mode::eval`. The piece has
@@ -47,15 +61,15 @@ class LanguageModel : public Model {
   virtual Tensor next_logits(const Tensor& piece, SequenceMemory& memory) const = 0;
 
   /// How many of the last tokens it can see, if there is a limit.
-  virtual std::optional<int64_t> window() const { return std::nullopt; }
+  std::optional<int64_t> window() const;
 
  protected:
   using Model::Model;
 };
 
-/// Declares the model's parameters in the scope, usually `g.scope()`. docs/models.md lists their names and
-/// layouts. Those of `gpt` are GPT2LMHeadModel's: they start with "transformer.", but for an untied
-/// "lm_head".
+/// Builds a model of the family that `settings.kind` names, with its parameters in the scope, usually
+/// `g.scope()`. With a `lora_rank`, all but the adapters are frozen. docs/models.md lists the parameters'
+/// names and layouts.
 std::unique_ptr<Model> make_model(const Scope& scope, const ModelSettings& settings);
 
 }  // namespace graft

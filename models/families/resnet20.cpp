@@ -1,21 +1,34 @@
-#include "framework/base/error.h"
-#include "models/families/zoo.h"
+// resnet20: a stem, three stages of three residual blocks, global average pooling and a linear layer. `width`
+// is the first stage's channels. Each later stage doubles them, and halves the image's height and width.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "models/families/table.h"
 #include "models/layers/conv.h"
 #include "models/layers/linear.h"
 #include "models/layers/norm.h"
 #include "ops/ops.h"
 
-namespace graft::zoo {
+namespace graft::families {
 namespace {
+
+struct ConvNormSizes {
+  int64_t inputs = 0;
+  int64_t channels = 0;
+  int64_t window = 3;
+  int64_t stride = 1;
+};
 
 // A convolution, padded so that only the stride shrinks the image, and batch norm, which makes a bias
 // needless.
 class ConvNorm {
  public:
-  ConvNorm(const Scope& scope, int64_t inputs, int64_t channels, int64_t window, int64_t stride)
-      : conv_(scope / "conv", channels, {window, window},
-              {.inputs = inputs, .stride = stride, .padding = window / 2, .bias = false}),
-        norm_(scope / "norm", channels) {}
+  ConvNorm(const Scope& scope, const ConvNormSizes& sizes)
+      : conv_(scope / "conv", sizes.channels, {sizes.window, sizes.window},
+              {.inputs = sizes.inputs, .stride = sizes.stride, .padding = sizes.window / 2, .bias = false}),
+        norm_(scope / "norm", sizes.channels) {}
 
   Tensor operator()(const Tensor& x, Mode mode) const { return norm_(conv_(x), mode); }
 
@@ -24,34 +37,42 @@ class ConvNorm {
   BatchNorm norm_;
 };
 
-// Where the channels double, the height and the width halve.
+// Where the channels double, the stride is 2, and a 1x1 convolution gives the shortcut the new shape.
 class Residual {
  public:
   Residual(const Scope& scope, int64_t inputs, int64_t channels)
       : name_(scope.name()),
-        first_(scope / "first", inputs, channels, 3, channels / inputs),
-        second_(scope / "second", channels, channels, 3, 1) {
-    if (channels != inputs) skip_.emplace(scope / "skip", inputs, channels, 1, channels / inputs);
+        stride_(channels / inputs),
+        first_(scope / "first", {.inputs = inputs, .channels = channels, .stride = stride_}),
+        second_(scope / "second", {.inputs = channels, .channels = channels}) {
+    if (channels == inputs) return;
+    skip_ =
+        ConvNorm(scope / "skip", {.inputs = inputs, .channels = channels, .window = 1, .stride = stride_});
   }
 
   Tensor operator()(const Tensor& x, Mode mode) const {
     const Tensor change = second_(relu(first_(x, mode)), mode);
-    return relu(change + (skip_ ? (*skip_)(x, mode) : x)).named(name_);
+    const Tensor shortcut = skip_ ? (*skip_)(x, mode) : x;
+    return relu(change + shortcut).named(name_);
   }
 
  private:
   std::string name_;
+  int64_t stride_;
   ConvNorm first_;
   ConvNorm second_;
   std::optional<ConvNorm> skip_;
 };
 
-std::vector<Residual> make_blocks(const Scope& scope, int64_t width) {
+std::vector<Residual> residual_blocks(const Scope& scope, int64_t width) {
+  constexpr int blocks_in_a_stage = 3;
   std::vector<Residual> blocks;
   int64_t inputs = width;
-  for (const int64_t factor : {1, 1, 1, 2, 2, 2, 4, 4, 4}) {
-    blocks.emplace_back(scope / blocks.size(), inputs, factor * width);
-    inputs = factor * width;
+  for (const int64_t channels : {width, 2 * width, 4 * width}) {
+    for (int i = 0; i < blocks_in_a_stage; ++i) {
+      blocks.emplace_back(scope / blocks.size(), inputs, channels);
+      inputs = channels;
+    }
   }
   return blocks;
 }
@@ -60,9 +81,11 @@ class ResNet20 final : public Model {
  public:
   ResNet20(const Scope& scope, const ModelSettings& s)
       : Model(scope.graph(), s),
-        stem_(scope / "stem", s.input[0], s.width, 3, 1),
-        blocks_(make_blocks(scope / "blocks", s.width)),
+        stem_(scope / "stem", {.inputs = s.input[0], .channels = s.width}),
+        blocks_(residual_blocks(scope / "blocks", s.width)),
         head_(scope / "head", s.outputs, {.inputs = 4 * s.width}) {}
+
+  const Linear* output_layer() const override { return &head_; }
 
  private:
   Tensor forward(const Tensor& x, Mode mode) const override {
@@ -76,14 +99,20 @@ class ResNet20 final : public Model {
   Linear head_;
 };
 
-}  // namespace
-
-std::unique_ptr<Model> resnet20(const Scope& scope, const ModelSettings& settings) {
-  if (settings.input.size() != 3) {
-    throw Error(text("resnet20: it takes images [channels, height, width], and a sample is [",
-                     join(settings.input, ", "), ']'));
-  }
-  return std::make_unique<ResNet20>(scope, settings);
+TrainingDefaults resnet20_training(const TrainingCase& /*job*/) {
+  return {.batch = 64, .epochs = 10, .least_steps = 500, .lr = 3e-3, .weight_decay = 0.05};
 }
 
-}  // namespace graft::zoo
+}  // namespace
+
+Family resnet20() {
+  return {
+      .name = "resnet20",
+      .takes = SampleKind::images,
+      .defaults = {.width = 16},
+      .build = construct<ResNet20>,
+      .training = resnet20_training,
+  };
+}
+
+}  // namespace graft::families

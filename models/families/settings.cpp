@@ -1,94 +1,101 @@
 #include "models/families/settings.h"
 
-#include <algorithm>
-#include <limits>
+#include <optional>
+#include <string_view>
 
+#include "models/families/family.h"
+#include "models/families/listing.h"
 #include "optim/option_checks.h"
 
 namespace graft {
 namespace {
 
-// Far above real use, and low enough that a damaged file cannot make sizes overflow or building go on for
-// hours.
-constexpr int64_t max_size = std::numeric_limits<int32_t>::max() / 4;
-constexpr int64_t max_layers = 1024;
-
-// A setting that has no default here has no meaning for the kind.
-std::vector<ModelSettings> all_defaults() {
-  return {{.kind = "mlp", .hidden = {256, 128}},
-          {.kind = "cnn", .hidden = {128}, .width = 32},
-          {.kind = "resnet20", .width = 16},
-          {.kind = "lstm", .hidden = {256}, .layers = 1, .width = 64, .context = 64},
-          {.kind = "gru", .hidden = {256}, .layers = 1, .width = 64, .context = 64},
-          {.kind = "gpt", .layers = 4, .heads = 4, .width = 128, .context = 64}};
+[[noreturn]] void refuse_setting(const OptionChecks& checks, std::string_view name) {
+  checks.fail(text("this model has no setting '", name, '\''));
 }
 
-ModelSettings defaults_of(const std::string& kind) {
-  for (const ModelSettings& defaults : all_defaults()) {
-    if (defaults.kind == kind) return defaults;
+// A family has just the settings for which it has a default.
+template <class Value>
+Value given_or_default(const OptionChecks& checks, std::string_view name, const Value& given,
+                       const Value& usual) {
+  if (given == Value{}) return usual;
+  if (usual == Value{}) refuse_setting(checks, name);
+  return given;
+}
+
+OwnSettings own_with_defaults(const OptionChecks& checks, const OwnSettings& given, OwnSettings all) {
+  for (const auto& [name, value] : given) {
+    if (!all.contains(name)) refuse_setting(checks, name);
+    SettingValue& usual = all.at(name);
+    const std::optional<SettingValue> typed = value.in_type_of(usual);
+    if (!typed) checks.fail(text(name, " must be ", usual.type_name(), ", not '", value.written(), '\''));
+    usual = *typed;
   }
-  throw Error(text("there is no model '", kind, "': choose one of ", join(model_kinds(), ", ")));
+  return all;
 }
 
-void check_size(const OptionChecks& checks, std::string_view name, int64_t size, int64_t highest = max_size) {
+ModelSettings with_defaults(const OptionChecks& checks, ModelSettings settings,
+                            const SettingDefaults& usual) {
+  settings.layers = given_or_default(checks, "layers", settings.layers, usual.layers);
+  settings.heads = given_or_default(checks, "heads", settings.heads, usual.heads);
+  settings.width = given_or_default(checks, "width", settings.width, usual.width);
+  settings.context = given_or_default(checks, "context", settings.context, usual.context);
+  settings.hidden = given_or_default(checks, "hidden", settings.hidden, usual.hidden);
+  settings.own = own_with_defaults(checks, settings.own, usual.own);
+  return settings;
+}
+
+void check_size(const OptionChecks& checks, std::string_view name, int64_t size,
+                int64_t highest = ModelSettings::max_size) {
   if (size < 1 || size > highest) checks.fail(text(name, " must be from 1 to ", highest, ", not ", size));
 }
 
-template <class Value>
-void take_default(const OptionChecks& checks, std::string_view name, Value& value, const Value& usual) {
-  if (value == Value{}) {
-    value = usual;
-  } else if (usual == Value{}) {
-    checks.fail(text("this model has no setting '", name, '\''));
+// A size that is still 0 is one that the family does not have.
+void check_ranges(const OptionChecks& checks, const ModelSettings& settings) {
+  if (settings.layers != 0) check_size(checks, "layers", settings.layers, ModelSettings::max_layers);
+  if (settings.heads != 0) check_size(checks, "heads", settings.heads);
+  if (settings.width != 0) check_size(checks, "width", settings.width);
+  if (settings.context != 0) check_size(checks, "context", settings.context);
+  if (settings.lora_rank != 0) check_size(checks, "lora_rank", settings.lora_rank);
+  for (const int64_t size : settings.hidden) check_size(checks, "a hidden size", size);
+  for (const int64_t size : settings.input) check_size(checks, "an input size", size);
+  check_size(checks, "outputs", settings.outputs);
+  checks.fraction("dropout", settings.dropout);
+}
+
+void check_input(const OptionChecks& checks, const std::vector<int64_t>& input, SampleKind takes) {
+  if (takes == SampleKind::tokens) return;
+  if (input.empty()) checks.fail("input must give the sizes of one sample");
+  if (takes == SampleKind::images && input.size() != 3) {
+    checks.fail(text("it takes images [channels, height, width], and a sample is [", join(input, ", "), ']'));
   }
 }
 
-// Recurrent models get one hidden size for each layer.
-void match_hidden_to_layers(const OptionChecks& checks, ModelSettings& settings) {
-  if (settings.hidden.size() == 1) settings.hidden.resize(settings.layers, settings.hidden[0]);
-  if (std::ssize(settings.hidden) != settings.layers) {
-    checks.fail(text("hidden has ", settings.hidden.size(), " sizes, but layers is ", settings.layers));
-  }
+[[noreturn]] void refuse_adapters(const OptionChecks& checks) {
+  const std::vector<std::string> able = families_where(&Family::takes_adapters);
+  checks.fail(text("only ", in_words(able), able.size() == 1 ? " takes" : " take", " LoRA adapters"));
 }
 
 }  // namespace
 
-bool ModelSettings::is_language_model() const { return defaults_of(kind).context > 0; }
+const Family& ModelSettings::family() const { return family_named(kind); }
+
+bool ModelSettings::is_language_model() const { return family().takes == SampleKind::tokens; }
 
 ModelSettings ModelSettings::completed() const {
-  const ModelSettings defaults = defaults_of(kind);
+  const Family& its = family();
   const OptionChecks checks(kind);
-  const bool is_recurrent = defaults.layers > 0 && !defaults.hidden.empty();
-  ModelSettings all = *this;
-  if (is_recurrent && layers == 0) all.layers = std::ssize(hidden);
+  if (lora_rank != 0 && !its.takes_adapters) refuse_adapters(checks);
+  if (untied_head && !its.can_untie_head) refuse_setting(checks, "untied_head");
 
-  const auto complete = [&](std::string_view name, int64_t ModelSettings::* size, int64_t highest) {
-    take_default(checks, name, all.*size, defaults.*size);
-    if (all.*size != 0) check_size(checks, name, all.*size, highest);
-  };
-  complete("layers", &ModelSettings::layers, max_layers);
-  complete("heads", &ModelSettings::heads, max_size);
-  complete("width", &ModelSettings::width, max_size);
-  complete("context", &ModelSettings::context, max_size);
-  take_default(checks, "hidden", all.hidden, defaults.hidden);
-  if (is_recurrent) match_hidden_to_layers(checks, all);
-  for (const int64_t size : all.hidden) check_size(checks, "a hidden size", size);
+  ModelSettings all = with_defaults(checks, *this, its.defaults);
+  if (its.takes == SampleKind::tokens) all.input.clear();
+  if (its.derive) its.derive(*this, all);
 
-  if (is_language_model()) all.input.clear();
-  if (!is_language_model() && input.empty()) checks.fail("input must give the sizes of one sample");
-  for (const int64_t size : all.input) check_size(checks, "an input size", size);
-  check_size(checks, "outputs", outputs);
-  checks.fraction("dropout", dropout);
-  if (lora_rank != 0 && kind != "gpt") checks.fail("only gpt takes LoRA adapters");
-  if (lora_rank != 0) check_size(checks, "lora_rank", lora_rank);
-  if (untied_head && kind != "gpt") checks.fail("this model has no setting 'untied_head'");
+  check_input(checks, all.input, its.takes);
+  check_ranges(checks, all);
+  if (its.check) its.check(all, checks);
   return all;
-}
-
-std::vector<std::string> model_kinds() {
-  std::vector<std::string> kinds;
-  std::ranges::transform(all_defaults(), std::back_inserter(kinds), &ModelSettings::kind);
-  return kinds;
 }
 
 }  // namespace graft

@@ -1,5 +1,7 @@
-#include <array>
-#include <charconv>
+// ModelSettings to and from the strings that a checkpoint stores.
+
+#include <optional>
+#include <string_view>
 
 #include "framework/base/error.h"
 #include "framework/base/parse_number.h"
@@ -8,6 +10,8 @@
 
 namespace graft {
 namespace {
+
+constexpr std::string_view own_prefix = "own.";
 
 template <class Settings, class Visit>
 void for_each_member(Settings& settings, const Visit& visit) {
@@ -24,15 +28,10 @@ void for_each_member(Settings& settings, const Visit& visit) {
   visit("untied_head", settings.untied_head);
 }
 
-std::string to_text(const std::string& word) { return word; }
-std::string to_text(bool is_on) { return is_on ? "true" : "false"; }
+std::string to_text(const SettingValue& value) { return value.written(); }
 std::string to_text(const std::vector<int64_t>& sizes) { return join(sizes, ","); }
-// Exact, so that settings compare equal after a round trip.
-template <class Number>
-std::string to_text(Number number) {
-  std::array<char, 32> digits{};
-  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr};
-}
+
+// Each `parse` tells whether the whole source was a value of its type.
 
 bool parse(std::string_view source, std::string& word) {
   word = source;
@@ -52,11 +51,12 @@ bool parse(std::string_view source, Number& number) {
 }
 
 bool parse(std::string_view source, std::vector<int64_t>& sizes) {
-  for (size_t comma = 0; comma != std::string_view::npos; source.remove_prefix(comma + 1)) {
-    comma = source.find(',');
+  while (true) {
+    const size_t comma = source.find(',');
     if (!parse(source.substr(0, comma), sizes.emplace_back())) return false;
+    if (comma == std::string_view::npos) return true;
+    source.remove_prefix(comma + 1);
   }
-  return true;
 }
 
 }  // namespace
@@ -66,6 +66,7 @@ std::map<std::string, std::string> ModelSettings::to_map() const {
   for_each_member(*this, [&]<class Value>(const char* key, const Value& value) {
     if (value != Value{}) map[key] = to_text(value);
   });
+  for (const auto& [name, value] : own) map[text(own_prefix, name)] = value.written();
   return map;
 }
 
@@ -77,6 +78,9 @@ ModelSettings ModelSettings::from_map(const std::map<std::string, std::string>& 
       throw Error(text("the model setting '", key, "' cannot be '", found->second, '\''));
     }
   });
+  for (const auto& [key, value] : map) {
+    if (key.starts_with(own_prefix)) settings.own[key.substr(own_prefix.size())] = value;
+  }
   return settings;
 }
 

@@ -19,11 +19,10 @@ std::optional<Preprocessing> stored_in(const std::string& checkpoint) {
 
 }  // namespace
 
-std::optional<Preprocessing> earlier_preprocessing(const FitOptions& options, Communicator& ranks) {
-  if (options.existing != ExistingRun::resume) return std::nullopt;
-  const std::string path = options.out + "/last.ckpt";
+std::optional<Preprocessing> earlier_preprocessing(const std::string& folder, Communicator& ranks) {
+  const std::string path = folder + "/last.ckpt";
   EncodedPreprocessing earlier;  // Without bytes if there is none: a fitted one has its scalings at least.
-  if (ranks.rank() == 0 && !options.out.empty()) {
+  if (ranks.rank() == 0 && !folder.empty()) {
     const std::optional<Preprocessing> stored = stored_in(path);
     if (stored && stored->revision < fitting_revision) earlier = *stored;
   }

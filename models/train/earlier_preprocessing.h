@@ -1,15 +1,16 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "framework/parallel/collectives.h"
 #include "models/data/preprocessing.h"
-#include "models/train/fit_options.h"
 
 namespace graft {
 
-/// The preprocessing of the run that is to be resumed, if it was fitted by earlier rules than today's. The
-/// run's weights depend on it, so it must not be fitted again. All ranks call this, and the first one reads.
-std::optional<Preprocessing> earlier_preprocessing(const FitOptions& options, Communicator& ranks);
+/// The preprocessing of the run in this folder, if there is one and it was fitted by earlier rules than
+/// today's. The run's weights depend on it, so resuming must not fit it again. All ranks call this, and the
+/// first reads.
+std::optional<Preprocessing> earlier_preprocessing(const std::string& folder, Communicator& ranks);
 
 }  // namespace graft

@@ -31,6 +31,18 @@ Settings data_settings(const JobOptions& options, const Preprocessing& data) {
   return settings;
 }
 
+void require_weights_if_needed(const JobOptions& options) {
+  if (!options.init.empty()) return;
+  if (!options.partial_init && options.model.lora_rank == 0) return;
+  const char* const subject = options.partial_init ? "a partial start" : "LoRA";
+  throw Error(text(subject, " needs weights to start from: give ", option_text("init")));
+}
+
+// Whether the constructor looks for the run's earlier preprocessing, so that `fit` need not.
+bool resumes_on_a_table(const JobOptions& options) {
+  return !options.run_to_resume.empty() && !options.data.target.empty();
+}
+
 void refuse_overwriting_start(const std::string& init, const FitOptions& fit) {
   if (init.empty() || fit.out.empty() || fit.existing != ExistingRun::overwrite) return;
   namespace fs = std::filesystem;
@@ -56,24 +68,23 @@ uint64_t fingerprint_of(const std::vector<Tensor>& tensors, const LoadReport& le
 
 }  // namespace
 
-Job::Job(const JobOptions& options)
-    : options_(options),
-      accumulate_(options.recipe.accumulate),
-      shuffle_(options.shuffle),
-      init_(options.init) {
+Job::Job(const JobOptions& options) : options_(options) {
   const Graph graph(options.graph);  // First, so that other ranks learn of it if this one fails below.
+  require_weights_if_needed(options);
   const ModelFile start = options.init.empty() ? ModelFile{} : open_model_file(options.init);
-  if (!start.tensors && (options.model.lora_rank != 0 || options.partial_init))
-    throw Error(
-        text(options.partial_init ? "a partial start" : "LoRA", " needs weights to start from: give init"));
+  if (resumes_on_a_table(options)) {
+    const auto earlier = earlier_preprocessing(options.run_to_resume, *graph.options().replicas);
+    if (earlier) options_.data.preprocessing = earlier;
+  }
 
-  const ModelSettings asked = asked_settings(options, start.metadata);
-  data_ = open_training_data(options, asked, start.metadata);
+  const ModelSettings asked = asked_settings(options_, start.metadata);
+  data_ = open_training_data(options_, asked, start.metadata);
   model_ = make_model(graph.scope(), fitted_to(data_.preprocessing, options.data.source, asked));
-  if (start.tensors) start_from(*start.tensors, options.partial_init);
+  const bool fine_tunes = start.tensors != nullptr;
+  if (fine_tunes) start_from(*start.tensors);
   for (const std::string& pattern : options.freeze) freeze(graph, pattern);
+  regimen_ = work_out(options.recipe, model_->settings(), data_, fine_tunes);
 
-  regimen_ = work_out(options.recipe, model_->settings(), data_, start.tensors != nullptr);
   metadata_.model = model_->settings().to_map();
   metadata_.preprocessing = data_.preprocessing;
   metadata_.progress.data_fingerprint = data_.fingerprint;
@@ -82,12 +93,19 @@ Job::Job(const JobOptions& options)
   trainer_.emplace(graph, loss(), regimen_.optimizer);
 }
 
-void Job::start_from(TensorFile& file, bool partially) {
+void Job::start_from(TensorFile& file) {
   std::vector<Tensor> tensors = model_tensors(model_->graph());
-  std::erase_if(tensors,
-                [&](const Tensor& tensor) { return is_adapter(tensor) && !file.find(tensor.name()); });
-  const LoadReport left_out = load(tensors, file, {partially, partially, partially});
+  const auto is_new_adapter = [&](const Tensor& tensor) {
+    return is_adapter(tensor) && !file.find(tensor.name());
+  };
+  std::erase_if(tensors, is_new_adapter);
+
+  const bool is_partial = options_.partial_init;
+  const LoadOptions allowed{
+      .allow_missing = is_partial, .allow_extra = is_partial, .allow_misshapen = is_partial};
+  const LoadReport left_out = load(tensors, file, allowed);
   metadata_.training["init"] = text("weights with the checksum ", fingerprint_of(tensors, left_out));
+
   const auto note = [&](const std::vector<std::string>& names, std::string_view fate) {
     if (!names.empty()) data_.notes.push_back(text(file.name(), ": ", fate, ": ", join(names, ", ")));
   };
@@ -103,19 +121,24 @@ const Model& Job::model() const {
 
 LossFunction Job::loss() const { return task_loss(model(), data_.preprocessing); }
 
+// Sets the job up anew, if the run's data were fitted by earlier rules than this job's.
+void Job::adopt_earlier_preprocessing(const std::string& run) {
+  if (data_.preprocessing.revision == 0 || resumes_on_a_table(options_)) return;
+  JobOptions as_before = options_;
+  as_before.data.preprocessing = earlier_preprocessing(run, *model().graph().options().replicas);
+  if (as_before.data.preprocessing) *this = Job(as_before);
+}
+
 FitResult Job::fit(FitOptions options) {
   moves_.check("a job");
-  refuse_overwriting_start(init_, options);
-  if (data_.preprocessing.revision > 0) {
-    JobOptions as_before = options_;
-    as_before.data.preprocessing = earlier_preprocessing(options, *model().graph().options().replicas);
-    if (as_before.data.preprocessing) *this = Job(as_before);
-  }
+  refuse_overwriting_start(options_.init, options);
+  if (options.existing == ExistingRun::resume) adopt_earlier_preprocessing(options.out);
+
   options.epochs = 0;
   options.steps = regimen_.steps;
   options.batch = regimen_.batch;
-  options.accumulate = accumulate_;
-  options.shuffle = shuffle_;
+  options.accumulate = options_.recipe.accumulate;
+  options.shuffle = options_.shuffle;
   options.valid = data_.valid;
   options.final_check = Mode::eval;
   options.metadata = metadata_;

@@ -2,7 +2,7 @@
 
 #include "framework/base/move_mark.h"
 #include "framework/io/model_file.h"
-#include "models/families/model.h"
+#include "models/families/family.h"
 #include "models/train/recipe.h"
 #include "models/train/trainer.h"
 
@@ -10,8 +10,8 @@ namespace graft {
 
 struct JobOptions {
   DataOptions data;  ///< Its seed is the graph's.
-  /// The data give the input and output sizes. Without a kind, text gets `gpt`, images `cnn`, and rows `mlp`.
-  /// Other settings that are left out are those of `init`, or else the kind's defaults.
+  /// The data give the input and output sizes and, if no kind is named, choose its `default_family`. Other
+  /// settings that are left out are those of `init`, or else the family's defaults.
   ModelSettings model;
   Recipe recipe;
   GraphOptions graph;
@@ -23,9 +23,13 @@ struct JobOptions {
   /// Fits the preprocessing anew, and loads only those tensors of `init` that fit, as a new head needs.
   bool partial_init = false;
   std::vector<std::string> freeze;  ///< Patterns of parameter names.
+
+  /// The folder of a run that `fit` is going to resume, if it is known. An older Graft may have begun that
+  /// run on a table that today's rules refuse. With this, the job reads the table as the run did.
+  std::string run_to_resume;
 };
 
-/// A ready model, its data and its recipe, set up to train: all that `graft train` does.
+/// A model of any family, its data and its recipe, set up to train: all that `graft train` does.
 ///
 ///     Job job({.data = {.source = "penguins.csv", .target = "species"}});
 ///     job.fit({.out = "runs/penguins"});
@@ -45,16 +49,14 @@ class Job {
   FitResult fit(FitOptions options = {});
 
  private:
-  void start_from(TensorFile& file, bool partially);
+  void start_from(TensorFile& file);
+  void adopt_earlier_preprocessing(const std::string& run);
 
   JobOptions options_;
   Data data_;
   std::unique_ptr<Model> model_;
   MoveMark moves_;
   Regimen regimen_;
-  int64_t accumulate_;
-  bool shuffle_;
-  std::string init_;
   Metadata metadata_;
   std::optional<Trainer> trainer_;
 };

@@ -1,19 +1,75 @@
 #include "models/train/job_setup.h"
 
 #include <algorithm>
+#include <optional>
+#include <vector>
 
 #include "framework/base/option_text.h"
 #include "framework/io/dims.h"
 #include "framework/io/file_error.h"
 #include "models/data/crop_and_flip.h"
-#include "models/train/trained_model.h"
+#include "models/families/listing.h"
+#include "models/train/model_checks.h"
 
 namespace graft {
 namespace {
 
+// Other sizes show in the shapes of the weights, which the load compares. The number of heads does not.
+void refuse_other_heads(const JobOptions& options, const ModelSettings& before) {
+  const int64_t heads = options.model.heads;
+  if (heads == 0 || before.heads == 0 || heads == before.heads || options.partial_init) return;
+  throw file_error(options.init, "was trained with ", before.heads, " heads, not ", heads, "; leave out ",
+                   option_text("heads"), ", or give ", option_text("partial_init"));
+}
+
+// Of the model to start from, or else its family's default. 0 leaves the choice to the data.
+int64_t usual_context(const ModelSettings& asked) {
+  if (asked.context != 0 || asked.kind.empty()) return asked.context;
+  return asked.family().defaults.context;
+}
+
+DataOptions training_data_options(const JobOptions& options, const ModelSettings& asked,
+                                  const Metadata& start) {
+  DataOptions wanted = options.data;
+  wanted.purpose = Purpose::train;
+  wanted.seed = options.graph.seed;
+  wanted.random_windows = options.shuffle;
+
+  const std::optional<Preprocessing> inherited = preprocessing_of(start, options.init);
+  if (inherited && !options.partial_init) wanted.preprocessing = inherited;
+  // Weights that were trained on an array's values as they are must go on getting them so.
+  const bool was_standardised = inherited && inherited->revision > 0;
+  if (!options.init.empty() && !was_standardised) wanted.standardise = false;
+
+  // A window's length comes from the first that has one: the model's options, the data's options, the
+  // preprocessing, the model itself.
+  if (options.model.context != 0) wanted.context = options.model.context;
+  const int64_t usual = usual_context(asked);
+  if (!wanted.context && !wanted.preprocessing && usual != 0) wanted.context = usual;
+  return wanted;
+}
+
+SampleKind sample_kind_of(const Preprocessing& data) {
+  if (data.task == Task::next_token) return SampleKind::tokens;
+  return data.input_dims.size() == 3 ? SampleKind::images : SampleKind::numbers;
+}
+
+void refuse_unreadable(const Family& family, const Preprocessing& data, const std::string& source) {
+  const SampleKind samples = sample_kind_of(data);
+  const std::vector<std::string> readers = families_reading(samples);
+  if (std::ranges::count(readers, family.name) > 0) return;
+  const std::string contents =
+      samples == SampleKind::tokens ? "text or token ids" : "samples of " + dims_text(data.input_dims);
+  throw file_error(source, "holds ", contents, ", which ", family.name, " cannot read; choose ",
+                   in_words(readers, "or"));
+}
+
+// [32, 32, 3] could be 32 channels of 32 by 3 pixels, but it hardly ever is.
 void refuse_channels_last(const std::vector<int64_t>& image, const std::string& source) {
-  const bool ends_in_channels = image[2] == 1 || image[2] == 3 || image[2] == 4;
-  if (!ends_in_channels || image[0] <= 4 || image[1] <= 4) return;
+  constexpr int64_t most_channels = 4;
+  const bool ends_in_channels = image[2] == 1 || image[2] == 3 || image[2] == 4;  // Grey, RGB or RGBA.
+  const bool starts_with_pixels = image[0] > most_channels && image[1] > most_channels;
+  if (!ends_in_channels || !starts_with_pixels) return;
   throw file_error(
       source, "holds images of ", dims_text(image),
       ", which seem to have their channels last; transpose them to NCHW, as x.transpose(0, 3, 1, 2) does");
@@ -23,63 +79,49 @@ void refuse_channels_last(const std::vector<int64_t>& image, const std::string& 
 
 ModelSettings asked_settings(const JobOptions& options, const Metadata& start) {
   const ModelSettings before = ModelSettings::from_map(start.model);
-  const bool inherits =
-      !before.kind.empty() && (options.model.kind.empty() || options.model.kind == before.kind);
-  if (!inherits) return options.model;
-  // Other sizes show in the shapes of the weights, which the load compares.
-  const int64_t heads = options.model.heads;
-  if (heads != 0 && before.heads != 0 && heads != before.heads && !options.partial_init) {
-    throw file_error(options.init, "was trained with ", before.heads, " heads, not ", heads, "; leave out ",
-                     option_text("heads"), ", or give ", option_text("partial_init"));
-  }
+  const bool asks_for_another_kind = !options.model.kind.empty() && options.model.kind != before.kind;
+  if (before.kind.empty() || asks_for_another_kind) return options.model;
+  require_known_family(before.kind, options.init);
+  refuse_other_heads(options, before);
+
   Settings merged = options.model.to_map();
-  merged.insert(start.model.begin(), start.model.end());
+  merged.insert(start.model.begin(), start.model.end());  // This adds only what the options leave out.
   ModelSettings settings = ModelSettings::from_map(merged);
-  settings.dropout = options.model.dropout;  // A part of the recipe, and not of the weights.
-  if (settings.kind == "gpt") settings.context = before.context;  // A shorter one only shortens the windows.
+  // Dropout is a part of the recipe, and not of the weights.
+  settings.dropout = options.model.dropout;
+  // The weights keep all their positions. A shorter context only shortens the windows.
+  if (settings.family().context_is_limit) settings.context = before.context;
   return settings;
 }
 
 Data open_training_data(const JobOptions& options, const ModelSettings& asked, const Metadata& start) {
-  const std::optional<Preprocessing> inherited = preprocessing_of(start, options.init);
-  DataOptions wanted = options.data;
-  wanted.purpose = Purpose::train;
-  wanted.seed = options.graph.seed;
-  wanted.random_windows = options.shuffle;
-  if (options.model.context != 0) wanted.context = options.model.context;
-  if (!options.partial_init && inherited) wanted.preprocessing = inherited;
-  if (!wanted.context && !wanted.preprocessing && asked.context != 0) wanted.context = asked.context;
-  // Weights that were trained on an array's values as they are must go on getting them so.
-  if (!options.init.empty() && (!inherited || inherited->revision == 0)) wanted.standardise = false;
-  Data data = open_data(wanted);
-
-  // Token ids need not reach the end of the vocabulary.
+  Data data = open_data(training_data_options(options, asked, start));
   Preprocessing& fitted = data.preprocessing;
-  if (fitted.task == Task::next_token && fitted.vocabulary.empty() && !options.partial_init)
-    fitted.outputs = std::max(fitted.outputs, asked.outputs);
+
+  // Token ids need not reach the end of the model's vocabulary.
+  const bool holds_token_ids = fitted.task == Task::next_token && fitted.vocabulary.empty();
+  if (holds_token_ids && !options.partial_init) fitted.outputs = std::max(fitted.outputs, asked.outputs);
+
   if (options.augment) {
-    if (fitted.input_dims.size() != 3) throw file_error(wanted.source, "holds no images to augment");
-    data.train = crop_and_flip(data.train, {.background = static_cast<float>(fitted.pixel_scaling.apply(0))});
+    if (sample_kind_of(fitted) != SampleKind::images) {
+      throw file_error(options.data.source, "holds no images to augment");
+    }
+    const auto black = static_cast<float>(fitted.pixel_scaling.apply(0));
+    data.train = crop_and_flip(data.train, {.background = black});
   }
   return data;
 }
 
 ModelSettings fitted_to(const Preprocessing& data, const std::string& source, ModelSettings settings) {
-  const bool is_text = data.task == Task::next_token;
-  const bool is_image = data.input_dims.size() == 3;
-  if (settings.kind.empty()) settings.kind = is_text ? "gpt" : is_image ? "cnn" : "mlp";
-  if (settings.is_language_model() != is_text || (!is_text && !is_image && settings.kind != "mlp")) {
-    throw file_error(source, "holds ",
-                     is_text ? "text or token ids" : "samples of " + dims_text(data.input_dims), ", which ",
-                     settings.kind, " cannot read; choose ",
-                     is_text    ? "gpt, lstm or gru"
-                     : is_image ? "cnn, resnet20 or mlp"
-                                : "mlp");
-  }
-  if (is_image && settings.kind != "mlp") refuse_channels_last(data.input_dims, source);
+  if (settings.kind.empty()) settings.kind = default_family(sample_kind_of(data)).name;
+  const Family& family = settings.family();
+  refuse_unreadable(family, data, source);
+  if (family.takes == SampleKind::images) refuse_channels_last(data.input_dims, source);
+
   settings.input = data.input_dims;
   settings.outputs = data.outputs;
-  if (is_text && (settings.context == 0 || settings.kind != "gpt")) settings.context = data.input_dims[0];
+  const bool has_fixed_context = family.context_is_limit && settings.context != 0;
+  if (family.takes == SampleKind::tokens && !has_fixed_context) settings.context = data.input_dims[0];
   check_window(settings, data);
   return settings;
 }

@@ -2,14 +2,15 @@
 
 #include <optional>
 
+#include "framework/io/metadata.h"
 #include "models/data/open_data.h"
 #include "models/families/settings.h"
 #include "optim/optimizer.h"
 
 namespace graft {
 
-/// How a ready model is trained. What is left out takes the value that suits the model and its data;
-/// docs/commands.md lists them.
+/// How a `Job` trains its model. What is left out comes from the family's `TrainingDefaults`, which
+/// docs/commands.md lists.
 struct Recipe {
   std::optional<int64_t> epochs;
   std::optional<int64_t> steps;
@@ -20,7 +21,7 @@ struct Recipe {
   std::optional<double> lr;
   std::optional<double> momentum;  ///< For Adam, its beta1.
   std::optional<double> beta2;
-  std::optional<double> weight_decay;  ///< In `gpt`, of the matrices alone.
+  std::optional<double> weight_decay;  ///< See `Family::decays_only_matrices`.
   std::optional<double> clip;
 
   std::string schedule = "cosine";  ///< Or "constant".
@@ -38,6 +39,6 @@ struct Regimen {
 
 /// `fine_tunes` says that the weights are already trained. Throws at a value that is out of range, or that
 /// the optimizer or the schedule has no use for.
-Regimen work_out(const Recipe& recipe, const ModelSettings& model, const Data& data, bool fine_tunes = false);
+Regimen work_out(const Recipe& recipe, const ModelSettings& model, const Data& data, bool fine_tunes);
 
 }  // namespace graft

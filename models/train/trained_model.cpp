@@ -6,6 +6,7 @@
 #include "framework/io/file_error.h"
 #include "framework/io/save.h"
 #include "models/layers/linear.h"
+#include "models/train/model_checks.h"
 #include "models/train/sampler.h"
 #include "models/train/task_loss.h"
 
@@ -19,6 +20,7 @@ TrainedModel::TrainedModel(const std::string& path, GraphOptions options) {
                      "holds weights without their preprocessing; use the checkpoint, or the GPT-2 folder");
   if (!file.metadata.model.contains("model") || !stored)
     throw file_error(path, "holds none of the ready models; load it in the program that defines its model");
+  require_known_family(file.metadata.model.at("model"), path);
   preprocessing_ = *stored;
   metadata_ = file.metadata;
   metadata_.preprocessing = preprocessing_;  // A folder stores none.
@@ -47,13 +49,14 @@ Data TrainedModel::open(DataOptions options, Purpose purpose) const {
 
 int64_t TrainedModel::usual_batch() const {
   const auto found = metadata_.training.find("batch");
-  return found == metadata_.training.end() ? 1 : parse_number<int64_t>(found->second).value_or(1);
+  if (found == metadata_.training.end()) return 1;
+  return parse_number<int64_t>(found->second).value_or(1);
 }
 
 Evaluation TrainedModel::evaluate(const Dataset& data, std::optional<int64_t> batch) const {
   Evaluator evaluator(model().graph(), task_loss(model(), preprocessing()), data.fields());
   const Scores scores = evaluator.run(data, batch.value_or(usual_batch()));
-  return {scores, static_cast<int64_t>(evaluator.count())};
+  return {.scores = scores, .samples = static_cast<int64_t>(evaluator.count())};
 }
 
 void TrainedModel::predict(const Dataset& data, const std::function<void(std::span<const float>)>& use,
@@ -61,7 +64,8 @@ void TrainedModel::predict(const Dataset& data, const std::function<void(std::sp
   Inputs inputs(model().graph(), data.fields());
   const Tensor outputs = model()(inputs["x"], Mode::eval);
   Routine routine = model().graph().compile(outputs);
-  Sampler(data, {.batch = batch.value_or(usual_batch())}).for_each_batch([&](const Batch& samples) {
+  Sampler sampler(data, {.batch = batch.value_or(usual_batch())});
+  sampler.for_each_batch([&](const Batch& samples) {
     routine.run(inputs.bind(samples));
     use(routine.floats(outputs));
   });
@@ -74,12 +78,6 @@ void save_merged(const Model& model, const std::string& path) {
   ModelSettings settings = model.settings();
   settings.lora_rank = 0;
   save(tensors, path, {.model = settings.to_map()});
-}
-
-void check_window(const ModelSettings& model, const Preprocessing& data) {
-  if (model.kind != "gpt" || data.input_dims.at(0) <= model.context) return;
-  throw Error(text("the context is ", data.input_dims[0], " tokens, and this gpt has positions for only ",
-                   model.context));
 }
 
 }  // namespace graft

@@ -13,7 +13,8 @@ struct Evaluation {
   int64_t samples = 0;  ///< For a language model, the tokens that it predicted.
 };
 
-/// A ready model, built and loaded from a checkpoint of a `Job` or from a Hugging Face GPT-2 folder.
+/// A model, built and loaded from a checkpoint of a `Job` or from a Hugging Face GPT-2 folder. A family of
+/// the program's own must be registered first.
 class TrainedModel {
  public:
   explicit TrainedModel(const std::string& path, GraphOptions options = {});
@@ -44,8 +45,5 @@ class TrainedModel {
 /// Saves a model without adapters that computes what this one does, as safetensors if the path ends so. LoRA
 /// adapters are merged into this model's own weights first.
 void save_merged(const Model& model, const std::string& path);
-
-/// Throws if the model cannot see as many tokens as these data have in a window.
-void check_window(const ModelSettings& model, const Preprocessing& data);
 
 }  // namespace graft

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "models/families/family.h"
 #include "tests/support/model_problem.h"
 #include "tests/support/training.h"
 

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "models/families/family.h"
+
+// Graft's own families. To add one, write its file in this folder, and name its function twice below.
+namespace graft::families {
+
+Family mlp();
+Family cnn();
+Family resnet20();
+Family lstm();
+Family gru();
+Family gpt();
+
+struct TableEntry {
+  Family family;
+  /// Whether data of the kind that it takes get it if no family is named.
+  bool is_default = false;
+};
+
+inline std::vector<TableEntry> table() {
+  return {
+      {.family = mlp(), .is_default = true},
+      {.family = cnn(), .is_default = true},
+      {.family = resnet20()},
+      {.family = lstm()},
+      {.family = gru()},
+      {.family = gpt(), .is_default = true},
+  };
+}
+
+}  // namespace graft::families
