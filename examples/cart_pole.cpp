@@ -20,15 +20,26 @@ struct CartPole {
     for (size_t i = 0; i < state.size(); ++i) state[i] = 0.1F * random_uniform(episode, i) - 0.05F;
   }
 
-  bool is_up() const { return std::abs(state[0]) < 2.4F && std::abs(state[2]) < 0.2094F; }
+  bool is_up() const {
+    constexpr float half_track = 2.4F;
+    constexpr float twelve_degrees = 0.2094F;
+    const auto& [position, speed, angle, spin] = state;
+    return std::abs(position) < half_track && std::abs(angle) < twelve_degrees;
+  }
 
   void push(bool right) {
-    constexpr float gravity = 9.8F, mass = 1.1F, pole_mass = 0.1F, half_length = 0.5F, tick = 0.02F;
+    constexpr float gravity = 9.8F;
+    constexpr float mass = 1.1F;
+    constexpr float pole_mass = 0.1F;
+    constexpr float half_length = 0.5F;
+    constexpr float tick = 0.02F;
     auto& [position, speed, angle, spin] = state;
-    const float sine = std::sin(angle), cosine = std::cos(angle);
-    const float drive = ((right ? 10.0F : -10.0F) + pole_mass * half_length * spin * spin * sine) / mass;
-    const float turning =
-        (gravity * sine - cosine * drive) / (half_length * (4.0F / 3 - pole_mass * cosine * cosine / mass));
+    const float sine = std::sin(angle);
+    const float cosine = std::cos(angle);
+    const float force = right ? 10.0F : -10.0F;
+    const float drive = (force + pole_mass * half_length * spin * spin * sine) / mass;
+    const float inertia = half_length * (4.0F / 3 - pole_mass * cosine * cosine / mass);
+    const float turning = (gravity * sine - cosine * drive) / inertia;
     position += tick * speed;
     speed += tick * (drive - pole_mass * half_length * turning * cosine / mass);
     angle += tick * spin;

@@ -36,12 +36,19 @@ class Letters final : public Dataset {
 
  private:
   static constexpr int64_t side = 12;
+  static constexpr size_t glyph_side = 5;
 
   static void draw(Glyph glyph, uint64_t sample, std::span<float> pixels) {
     for (size_t i = 0; i < pixels.size(); ++i) pixels[i] = random_uniform(sample, i) - 0.5F;
     const uint64_t place = random_bits(stream_key(0, "place"), sample);
-    const uint64_t top = 2 + place % 4, left = 2 + place / 4 % 4;
-    for (size_t i = 0; i < glyph.size(); ++i) pixels[(top + i / 5) * side + left + i % 5] += glyph[i] == '#';
+    // From 2 to 5, so that the crops of training cut nothing off.
+    const uint64_t top = 2 + place % 4;
+    const uint64_t left = 2 + place / 4 % 4;
+    for (size_t i = 0; i < glyph.size(); ++i) {
+      const size_t row = top + i / glyph_side;
+      const size_t column = left + i % glyph_side;
+      if (glyph[i] == '#') pixels[row * side + column] += 1;
+    }
   }
 
   std::vector<Glyph> glyphs_;

@@ -20,7 +20,9 @@ struct Scorer {
   explicit Scorer(const Scope& s)
       : words(s / "words", 50, 16), encoder(s / "encoder", 32), head(s / "head", 1) {}
   Tensor operator()(const Inputs& in, Mode mode) const {
-    return head(dropout(concat({encoder(words(in["tokens"]), in["lengths"]).last, in["extras"]}), 0.1, mode));
+    const Tensor summary = encoder(words(in["tokens"]), in["lengths"]).last;
+    const Tensor features = concat({summary, in["extras"]});
+    return head(dropout(features, 0.1, mode));
   }
 };
 
@@ -74,8 +76,8 @@ int main(int argc, char** argv) {
   }
 
   const auto loss = [&](const Inputs& in, Mode mode) { return huber(model(in, mode), in["score"]); };
-  const FitResult result = Trainer(g, loss, AdamW::Options{.lr = 1e-2})
-                               .fit(reviews, {.epochs = 10, .valid = held_out, .out = "runs/scorer"});
+  Trainer trainer(g, loss, AdamW::Options{.lr = 1e-2});
+  const FitResult result = trainer.fit(reviews, {.epochs = 10, .valid = held_out, .out = "runs/scorer"});
   std::cout << "validation loss " << result.valid.at("loss") << '\n';
 
   ::setenv("SCORER", argv[0], 1);

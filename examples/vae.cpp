@@ -30,11 +30,14 @@ Tensor gaussian_kl(const Tensor& mean, const Tensor& log_variance) {
 std::vector<float> rings(int64_t count) {
   std::vector<float> images;
   for (int64_t ring = 0; ring < count; ++ring) {
-    const float x = 5 + 5 * random_uniform(ring, 0), y = 5 + 5 * random_uniform(ring, 1);
+    const float x = 5 + 5 * random_uniform(ring, 0);
+    const float y = 5 + 5 * random_uniform(ring, 1);
     const float radius = 2.5F + 2 * random_uniform(ring, 2);
     for (float row = 0; row < side; ++row) {
-      for (float column = 0; column < side; ++column)
-        images.push_back(std::clamp(1.5F - std::abs(std::hypot(column - x, row - y) - radius), 0.0F, 1.0F));
+      for (float column = 0; column < side; ++column) {
+        const float from_the_ring = std::abs(std::hypot(column - x, row - y) - radius);
+        images.push_back(std::clamp(1.5F - from_the_ring, 0.0F, 1.0F));
+      }
     }
   }
   return images;
@@ -50,7 +53,9 @@ struct Perceptron {
 // How far the images are from the nearest of the examples: the root mean square of the pixels' differences.
 double distance(const Tensor& images, const Tensor& examples) {
   const Tensor squares = square(outer_sum("i|p; j|p => i|jp", images, -examples));
-  return evaluate(mean(sqrt(min(mean(squares, {.axes = {2}}), {.axes = {1}}))))[0];
+  const Tensor to_each_example = mean(squares, {.axes = {2}});
+  const Tensor to_the_nearest = min(to_each_example, {.axes = {1}});
+  return evaluate(mean(sqrt(to_the_nearest)))[0];
 }
 
 }  // namespace
@@ -58,19 +63,23 @@ double distance(const Tensor& images, const Tensor& examples) {
 int main() {
   const Graph g({.seed = 1});
   const Size n = Graph::size("n");
-  const Perceptron encoder(g.scope() / "encoder", 2 * latents), decoder(g.scope() / "decoder", pixels);
+  const Perceptron encoder(g.scope() / "encoder", 2 * latents);
+  const Perceptron decoder(g.scope() / "decoder", pixels);
 
   const Tensor x = g.input("x", {.batch = {n}, .output = {pixels}});
-  const std::vector<Tensor> posterior = chunk(encoder(x), 2);
+  const std::vector<Tensor> posterior = chunk(encoder(x), 2);  // The latents' means and log variances.
   const Tensor z = posterior[0] + exp(0.5 * posterior[1]) * sample_normal(g, posterior[0].shape());
   const Tensor loss =
       pixels * binary_cross_entropy(decoder(z), x) + latents * mean(gaussian_kl(posterior[0], posterior[1]));
 
-  constexpr int64_t batch = 64, batches = 32, steps = 6000;
+  constexpr int64_t batch = 64;
+  constexpr int64_t batches = 32;
+  constexpr int64_t steps = 6000;
   const std::vector<float> data = rings(batch * batches);
   Routine step = g.compile(grad_update(loss), Adam(loss, {.lr = schedule::cosine(1e-2, steps)}).update());
   for (int64_t i = 0; i < steps; ++i) {
-    step.run({{x, std::span(data).subspan(i % batches * batch * pixels, batch * pixels)}});
+    const int64_t first_image = i % batches * batch;
+    step.run({{x, std::span(data).subspan(first_image * pixels, batch * pixels)}});
     if (i % 1000 == 0) std::printf("step %ld: %.1f nats an image\n", i, step.item(loss));
   }
 
