@@ -56,7 +56,9 @@ void add_data_flags(CLI::App& command, DataOptions& data) {
   command.add_option_function<std::string>("--decimal", set_decimal, "The table's decimal mark")
       ->check(CLI::IsMember({".", ","}));
   const auto set_order = [&](const std::string& order) {
-    data.date_order = order == "dmy" ? DateOrder::dmy : order == "mdy" ? DateOrder::mdy : DateOrder::ymd;
+    if (order == "dmy") data.date_order = DateOrder::dmy;
+    if (order == "mdy") data.date_order = DateOrder::mdy;
+    if (order == "ymd") data.date_order = DateOrder::ymd;
   };
   command.add_option_function<std::string>("--date-order", set_order, "Of day, month and year in 01/02/03")
       ->check(CLI::IsMember({"dmy", "mdy", "ymd"}));

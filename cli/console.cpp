@@ -1,6 +1,7 @@
 #include "cli/console.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <format>
 #include <iostream>
@@ -40,8 +41,8 @@ std::string shell_word(const std::string& word) {
     return std::isalnum(letter) != 0 || std::string_view("_-./").find(letter) != std::string_view::npos;
   };
   if (std::ranges::all_of(word, is_plain)) return word;
-  return text('\'', join(word, "", [](char letter) { return letter == '\'' ? "'\\''" : text(letter); }),
-              '\'');
+  const auto within_quotes = [](char letter) { return letter == '\'' ? "'\\''" : text(letter); };
+  return text('\'', join(word, "", within_quotes), '\'');
 }
 
 }  // namespace graft::cli

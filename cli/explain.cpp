@@ -9,7 +9,7 @@ void explain(const ExplainArguments& arguments) {
   const Job job(arguments.job);
   say_notes(job.data());
   const Dataset& data = *job.data().train;
-  Sampler sampler(data, {job.regimen().batch, arguments.job.recipe.accumulate});
+  Sampler sampler(data, {.batch = job.regimen().batch, .accumulate = arguments.job.recipe.accumulate});
   TrainingStep step(job.model().graph(), job.loss(), data.fields(), job.regimen().optimizer);
   const Routine& routine = step.routine(sampler.accumulates());
   const Batch& batch = sampler.load(0);

@@ -11,9 +11,9 @@
 namespace graft::cli {
 namespace {
 
-using Table = std::vector<std::pair<std::string, std::string>>;
+using Listing = std::vector<std::pair<std::string, std::string>>;
 
-void print(const std::string& heading, const Table& rows) {
+void print(const std::string& heading, const Listing& rows) {
   if (rows.empty()) return;
   size_t width = 0;
   for (const auto& [name, value] : rows) width = std::max(width, name.size());
@@ -21,34 +21,36 @@ void print(const std::string& heading, const Table& rows) {
   for (const auto& [name, value] : rows) std::cout << std::format("  {:{}}  {}\n", name, width, value);
 }
 
-Table table_of(const Preprocessing& data) {
+Listing listing_of(const Preprocessing& data) {
   constexpr std::array tasks{"classify", "regress", "next token"};
-  Table rows{{"task", tasks.at(static_cast<size_t>(data.task))},
-             {"input", dims_text(data.input_dims)},
-             {"outputs", text(data.outputs)},
-             {"target", data.target},
-             {"classes", join(data.class_names, ", ")},
-             {"columns", join(data.columns, ", ", input_name)},
-             {"vocabulary", data.vocabulary.empty() ? "" : text(data.vocabulary.size(), " characters")}};
+  Listing rows{{"task", tasks.at(static_cast<size_t>(data.task))},
+               {"input", dims_text(data.input_dims)},
+               {"outputs", text(data.outputs)},
+               {"target", data.target},
+               {"classes", join(data.class_names, ", ")},
+               {"columns", join(data.columns, ", ", input_name)},
+               {"vocabulary", data.vocabulary.empty() ? "" : text(data.vocabulary.size(), " characters")}};
   std::erase_if(rows, [](const auto& row) { return row.second.empty(); });
   return rows;
 }
 
-Table table_of(const Progress& progress) {
+Listing listing_of(const Progress& progress) {
   if (progress == Progress{}) return {};
-  Table rows{{"step", text(progress.step)},
-             {"whole epochs", text(progress.epoch)},
-             {"seconds", text(progress.seconds)}};
+  Listing rows{{"step", text(progress.step)},
+               {"whole epochs", text(progress.epoch)},
+               {"seconds", text(progress.seconds)}};
   if (progress.best_validation) rows.emplace_back("best validation loss", text(*progress.best_validation));
   return rows;
 }
 
-void print_tensors(const std::string& heading, const TensorFile& file, bool of_training) {
-  Table rows;
+enum class Part : uint8_t { model, training_state };
+
+void print_tensors(const std::string& heading, const TensorFile& file, Part part) {
+  Listing rows;
   int64_t numbers = 0;
   int64_t bytes = 0;
   for (const TensorInfo& tensor : file.tensors()) {
-    if (tensor.is_training_state != of_training) continue;
+    if (tensor.is_training_state != (part == Part::training_state)) continue;
     rows.emplace_back(tensor.name, shape_text(tensor));
     const int64_t count = checked_count(tensor.dims, tensor.name);
     numbers += count;
@@ -63,11 +65,11 @@ void inspect(const std::string& model) {
   const auto [file, metadata] = open_model_file(model);
   const std::optional<Preprocessing> preprocessing = preprocessing_of(metadata, model);
   print("Model", {metadata.model.begin(), metadata.model.end()});
-  if (preprocessing) print("Data", table_of(*preprocessing));
+  if (preprocessing) print("Data", listing_of(*preprocessing));
   print("Training", {metadata.training.begin(), metadata.training.end()});
-  print("Progress", table_of(metadata.progress));
-  print_tensors("Tensors", *file, false);
-  print_tensors("Training state", *file, true);
+  print("Progress", listing_of(metadata.progress));
+  print_tensors("Tensors", *file, Part::model);
+  print_tensors("Training state", *file, Part::training_state);
 }
 
 }  // namespace graft::cli

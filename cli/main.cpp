@@ -3,6 +3,8 @@
 #include <iostream>
 #include <string_view>
 
+#include <sysexits.h>
+
 #include "cli/command_line.h"
 #include "cli/flags.h"
 #include "framework/base/error.h"
@@ -17,7 +19,7 @@ int main(int argc, char** argv) {
     return graft::cli::run(argc, argv);
   } catch (const graft::InternalError& error) {
     std::cerr << "graft: internal error, please report it: " << error.what() << '\n';
-    return 70;
+    return EX_SOFTWARE;
   } catch (const std::bad_alloc&) {
     std::cerr << "graft: out of memory; try a smaller batch or model\n";
   } catch (const std::exception& error) {

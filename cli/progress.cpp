@@ -18,9 +18,19 @@ namespace {
 using namespace std::chrono_literals;
 using Seconds = std::chrono::duration<double>;
 
+constexpr Seconds between_bars = 200ms;
+constexpr Seconds between_lines = 5s;           // Without a terminal, each stays in a log.
+constexpr Seconds between_validations = 500ms;  // A small table has hundreds of epochs a second.
+constexpr int64_t most_skips_shown = 3;         // The end of the run tells how many there were.
+constexpr int64_t narrowest_bar = 5;
+constexpr int64_t widest_bar = 30;
+constexpr const char* erase_to_end = "\033[K";  // Of the terminal's line.
+
 int64_t terminal_columns() {
+  constexpr int64_t usual_columns = 80;
   winsize size{};
-  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+  const bool is_known = ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+  return is_known ? size.ws_col : usual_columns;
 }
 
 std::string place_of(const StepReport& report) {
@@ -40,18 +50,22 @@ void ProgressDisplay::show_step(const StepReport& report) {
   if (!report.skipped) {
     ++stretch_.losses;
     stretch_.loss_sum += report.loss;
-  } else if (++skipped_ <= 3) {
+  } else if (++skipped_ <= most_skips_shown) {
     erase_bar();
     say(place_of(report) + ": skipped, as its gradients are not finite");
   }
 
   const Clock::time_point now = Clock::now();
   const Seconds elapsed = now - stretch_.start;
-  if (elapsed < (is_terminal_ ? 200ms : 5s) && report.step < report.steps) return;
-  const double seconds_left = Seconds(now - start_).count() / steps_ * (report.steps - report.step);
-  const std::string figures = text("loss ", rounded(stretch_.loss_sum / stretch_.losses), ", ",
-                                   std::llround(stretch_.samples / elapsed.count()), " samples/s, ",
-                                   duration_text(seconds_left), " left");
+  const Seconds pause = is_terminal_ ? between_bars : between_lines;
+  if (elapsed < pause && report.step < report.steps) return;
+
+  const double mean_loss = stretch_.loss_sum / stretch_.losses;
+  const double samples_a_second = stretch_.samples / elapsed.count();
+  const double seconds_a_step = Seconds(now - start_).count() / steps_;
+  const double seconds_left = seconds_a_step * (report.steps - report.step);
+  const std::string figures = text("loss ", rounded(mean_loss), ", ", std::llround(samples_a_second),
+                                   " samples/s, ", duration_text(seconds_left), " left");
   stretch_ = {};
   if (is_terminal_) {
     draw_bar(report, figures);
@@ -61,8 +75,7 @@ void ProgressDisplay::show_step(const StepReport& report) {
 }
 
 void ProgressDisplay::show_validation(const StepReport& report, const Scores& scores) {
-  // A small table has hundreds of epochs a second.
-  if (Clock::now() - last_validation_ < 500ms && report.step < report.steps) return;
+  if (Clock::now() - last_validation_ < between_validations && report.step < report.steps) return;
   last_validation_ = Clock::now();
   erase_bar();
   say(place_of(report) + ": validation " + scores_text(scores));
@@ -74,22 +87,24 @@ void ProgressDisplay::draw_bar(const StepReport& report, const std::string& figu
   const std::string place = place_of(report) + ' ';
   const int64_t room = columns - std::ssize(place) - std::ssize(figures) - std::ssize("[] ");
   std::ostringstream line;
-  if (room < 5) {
+  if (room < narrowest_bar) {
     line << '\r' << place << figures;
   } else {
-    indicators::ProgressBar(option::Stream{line}, option::BarWidth{std::min<int64_t>(room, 30)},
+    indicators::ProgressBar(option::Stream{line}, option::BarWidth{std::min(room, widest_bar)},
                             option::PrefixText{place}, option::PostfixText{figures},
                             option::MaxProgress{report.steps + 1})
         .set_progress(report.step);
   }
   // A line that wraps cannot be drawn over, and the library pads it to the width of standard output.
   const std::string drawn = line.str();
-  std::cerr << drawn.substr(0, std::min<size_t>(drawn.find('\r', 1), columns + 1)) + "\033[K";
+  const size_t padding_start = drawn.find('\r', 1);
+  const size_t length = std::min<size_t>(padding_start, columns + 1);
+  std::cerr << drawn.substr(0, length) + erase_to_end;
   has_bar_ = true;
 }
 
 void ProgressDisplay::erase_bar() {
-  if (std::exchange(has_bar_, false)) std::cerr << "\r\033[K";
+  if (std::exchange(has_bar_, false)) std::cerr << text('\r', erase_to_end);
 }
 
 }  // namespace graft::cli

@@ -14,12 +14,16 @@ constexpr uint64_t mix_bits(uint64_t bits) {
 
 /// The counter-th number of the stream that the key names. The same on every machine and compiler.
 constexpr uint64_t random_bits(uint64_t key, uint64_t counter) {
-  return mix_bits(mix_bits(key) + (counter + 1) * 0x9e3779b97f4a7c15ULL);
+  constexpr uint64_t golden_ratio = 0x9e3779b97f4a7c15ULL;  // SplitMix64's step.
+  return mix_bits(mix_bits(key) + (counter + 1) * golden_ratio);
 }
 
 /// Uniform strictly between 0 and 1, so that its logarithm is finite.
 constexpr float random_uniform(uint64_t key, uint64_t counter) {
-  return (static_cast<float>(static_cast<int32_t>(random_bits(key, counter) >> 41U)) + 0.5F) * 0x1p-23F;
+  // The middle of one of 2^23 equal parts, each of which an f32 holds exactly.
+  constexpr unsigned spare_bits = 64 - 23;
+  const auto part = static_cast<int32_t>(random_bits(key, counter) >> spare_bits);
+  return (static_cast<float>(part) + 0.5F) * 0x1p-23F;
 }
 
 /// The key of the stream with this name.

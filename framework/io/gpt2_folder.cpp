@@ -91,7 +91,7 @@ ModelFile open_gpt2_folder(const std::string& folder) {
 
   Metadata metadata = metadata_from(config);
   if (has_own_head) metadata.model["untied_head"] = "true";
-  return {std::move(tensors), metadata};
+  return {.tensors = std::move(tensors), .metadata = metadata};
 }
 
 }  // namespace graft

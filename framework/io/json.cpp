@@ -11,7 +11,13 @@ using OrderedJson = nlohmann::ordered_json;
 
 // Printing a value recurses, so what is nested deeper than any configuration is dropped.
 bool is_shallow(int depth, OrderedJson::parse_event_t /*event*/, OrderedJson& /*value*/) {
-  return depth < 16;
+  constexpr int deepest = 16;
+  return depth < deepest;
+}
+
+// On one line, with U+FFFD for bytes that are not UTF-8.
+std::string compact_text(const OrderedJson& json) {
+  return json.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false, OrderedJson::error_handler_t::replace);
 }
 
 }  // namespace
@@ -19,12 +25,10 @@ bool is_shallow(int depth, OrderedJson::parse_event_t /*event*/, OrderedJson& /*
 std::string json_text(const JsonObject& object) {
   OrderedJson json = OrderedJson::object();
   for (const auto& [key, value] : object) std::visit([&](const auto& held) { json[key] = held; }, value);
-  return json.dump(-1, ' ', false, OrderedJson::error_handler_t::replace);
+  return compact_text(json);
 }
 
-std::string json_list(const std::vector<std::string>& words) {
-  return OrderedJson(words).dump(-1, ' ', false, OrderedJson::error_handler_t::replace);
-}
+std::string json_list(const std::vector<std::string>& words) { return compact_text(OrderedJson(words)); }
 
 Settings read_json_object(std::string_view contents, std::string_view file) {
   OrderedJson json;

@@ -5,12 +5,14 @@
 #include <cmath>
 #include <ostream>
 
+#include "framework/base/rounding.h"
 #include "framework/base/text.h"
 #include "framework/io/atomic_file.h"
 
 namespace graft {
 namespace {
 
+// The plot's edges, in a picture of 720 by 420.
 constexpr int left = 70;
 constexpr int right = 690;
 constexpr int top = 40;
@@ -22,20 +24,33 @@ struct Point {
   double loss;
 };
 
+/// The smallest of 1, 2, 5, 10, 20 and so on, or of their tenths, that is not below the number.
+double round_number_from(double number) {
+  const double power = std::pow(10, std::floor(std::log10(number)));
+  for (const double factor : {1, 2, 5}) {
+    if (number <= factor * power) return factor * power;
+  }
+  return 10 * power;
+}
+
 /// Maps values to pixels, over a range that starts and ends on a round tick.
 class ChartAxis {
  public:
   ChartAxis(const std::vector<double>& values, double finest_tick, int from, int to) : from_(from), to_(to) {
     const auto [low, high] = values.empty() ? std::ranges::minmax({0.0, 1.0}) : std::ranges::minmax(values);
-    const double rough = std::max({(high - low) / 8, std::abs(high) * 1e-4, finest_tick});
-    const double power = std::pow(10, std::floor(std::log10(rough)));
-    tick_ = power * (rough <= power ? 1 : rough <= 2 * power ? 2 : rough <= 5 * power ? 5 : 10);
+    constexpr double most_intervals = 8;
+    constexpr double label_precision = 1e-4;  // Ticks that are closer would need long labels.
+    const double even_tick = (high - low) / most_intervals;
+    const double readable_tick = std::abs(high) * label_precision;
+    tick_ = round_number_from(std::max({even_tick, readable_tick, finest_tick}));
     first_ = std::floor(low / tick_);
     intervals_ = std::max(1, static_cast<int>(std::ceil(high / tick_) - first_));
   }
 
   double pixel(double value) const {
-    return std::round(10 * (from_ + (to_ - from_) * (value / tick_ - first_) / intervals_)) / 10;
+    const double ticks_from_start = value / tick_ - first_;
+    const double exact = from_ + (to_ - from_) * ticks_from_start / intervals_;
+    return std::round(10 * exact) / 10;  // One decimal keeps the file short.
   }
 
   std::vector<double> ticks() const {
@@ -53,10 +68,10 @@ class ChartAxis {
 };
 
 std::vector<Point> points_to_draw(const Curve& curve) {
-  constexpr size_t most_points = 1000;
+  constexpr int64_t most_points = 1000;
   std::vector<Curve::Point> finite = curve.points;
   std::erase_if(finite, [](const Curve::Point& point) { return !std::isfinite(point.loss); });
-  const size_t group_size = (finite.size() + most_points - 1) / most_points;
+  const size_t group_size = divide_up(std::ssize(finite), most_points);
   std::vector<Point> means;
   for (size_t first = 0; first < finite.size(); first += group_size) {
     const auto group = std::span(finite).subspan(first, std::min(group_size, finite.size() - first));
@@ -69,13 +84,23 @@ std::vector<Point> points_to_draw(const Curve& curve) {
   return means;
 }
 
+std::string xml_text(std::string_view words) {
+  std::string escaped;
+  for (const char letter : words) {
+    switch (letter) {  // clang-format off
+      case '&': escaped += "&amp;"; break;
+      case '<': escaped += "&lt;"; break;
+      case '>': escaped += "&gt;"; break;
+      default: escaped += letter;
+    }  // clang-format on
+  }
+  return escaped;
+}
+
 std::string label(double x, double y, std::string_view anchor, std::string_view colour,
                   std::string_view words) {
-  std::string escaped;
-  for (const char letter : words)
-    escaped += letter == '&' ? "&amp;" : letter == '<' ? "&lt;" : letter == '>' ? "&gt;" : text(letter);
-  return text("<text x='", x, "' y='", y, "' text-anchor='", anchor, "' fill='", colour, "'>", escaped,
-              "</text>\n");
+  return text("<text x='", x, "' y='", y, "' text-anchor='", anchor, "' fill='", colour, "'>",
+              xml_text(words), "</text>\n");
 }
 
 std::string grid(const ChartAxis& steps, const ChartAxis& losses) {
@@ -99,7 +124,8 @@ std::string line(const std::vector<Point>& points, const ChartAxis& steps, const
   };
   std::string svg = text("<polyline fill='none' stroke-width='1.5' stroke='", colour, "' points='",
                          join(points, " ", place), "'/>\n");
-  if (points.size() > 50) return svg;
+  constexpr size_t most_dots = 50;
+  if (points.size() > most_dots) return svg;
   for (const Point& point : points) {  // A line alone would not show a single point.
     svg += text("<circle r='3' fill='", colour, "' transform='translate(", place(point), ")'/>\n");
   }
@@ -118,8 +144,8 @@ std::string loss_curve_svg(std::span<const Curve> curves) {
       all_losses.push_back(loss);
     }
   }
-  const ChartAxis steps(all_steps, 1, left, right);
-  const ChartAxis losses(all_losses, 1e-12, bottom, top);
+  const ChartAxis steps(all_steps, /*finest_tick=*/1, left, right);
+  const ChartAxis losses(all_losses, /*finest_tick=*/1e-12, bottom, top);
 
   std::string svg =
       "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 720 420' font-family='sans-serif' "

@@ -13,11 +13,11 @@ ModelFile open_model_file(const std::string& path) {
   if (is_safetensors_path(path)) {
     auto file = std::make_unique<Safetensors>(path);
     const Metadata metadata{.model = file->metadata()};
-    return {std::move(file), metadata};
+    return {.tensors = std::move(file), .metadata = metadata};
   }
   auto file = std::make_unique<Checkpoint>(path);
   const Metadata metadata = file->metadata();
-  return {std::move(file), metadata};
+  return {.tensors = std::move(file), .metadata = metadata};
 }
 
 bool is_model_folder(const std::string& path) {

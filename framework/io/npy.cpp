@@ -123,7 +123,8 @@ Array read_npy(const Blob& file) {
   if (rest.starts_with("PK"))
     throw file_error(file.name(), "is an .npz archive; save each array with numpy.save");
   if (take(magic.size()) != magic) throw file_error(file.name(), "is not a .npy file");
-  const int version = static_cast<uint8_t>(take(2)[0]);
+  const std::string_view major_and_minor = take(2);
+  const int version = static_cast<uint8_t>(major_and_minor[0]);
   if (version < 1 || version > 3) {
     throw file_error(file.name(), "has .npy format version ", version, "; Graft reads versions 1 to 3");
   }

@@ -13,7 +13,11 @@ namespace graft {
 namespace {
 
 // Masked, so that bytes which hold checksums of their own are protected as well as any.
-uint32_t checksum(std::string_view bytes) { return std::rotr(crc32c(bytes), 15) + 0xa282ead8U; }
+uint32_t checksum(std::string_view bytes) {
+  constexpr int tfrecord_rotation = 15;
+  constexpr uint32_t tfrecord_offset = 0xa282ead8;
+  return std::rotr(crc32c(bytes), tfrecord_rotation) + tfrecord_offset;
+}
 
 void write_checked(std::ostream& out, std::string_view bytes) { out << bytes << bytes_of(checksum(bytes)); }
 

@@ -15,11 +15,22 @@ template <class Entry>
 std::vector<Entry> entries_for(std::span<const Tensor> tensors) {
   std::vector<Entry> entries;
   for (const Tensor& tensor : tensors) {
-    const TensorInfo info{tensor.name(), tensor.type(), tensor.dims(),
-                          tensor.saved() == Saved::with_training};
-    entries.push_back({info, tensor.bytes()});
+    const TensorInfo info{.name = tensor.name(),
+                          .type = tensor.type(),
+                          .dims = tensor.dims(),
+                          .is_training_state = tensor.saved() == Saved::with_training};
+    entries.push_back({.info = info, .bytes = tensor.bytes()});
   }
   return entries;
+}
+
+// A tensor that nothing has consumed yet may still have open sizes.
+void take_sizes_from(const TensorFile& file, std::span<const Tensor> tensors) {
+  for (const Tensor& tensor : tensors) {
+    const TensorInfo* stored = file.find_for(tensor.name());
+    if (stored != nullptr && is_fwd_root(tensor))
+      suggest_sizes(tensor, {stored->dims.begin(), stored->dims.end()});
+  }
 }
 
 }  // namespace
@@ -53,21 +64,23 @@ void save(const Graph& graph, const std::string& path, const Metadata& metadata,
 }
 
 LoadReport load(std::span<const Tensor> tensors, TensorFile& file, const LoadOptions& options) {
-  for (const Tensor& tensor : tensors) {
-    const TensorInfo* stored = file.find_for(tensor.name());
-    if (stored != nullptr && is_fwd_root(tensor))
-      suggest_sizes(tensor, {stored->dims.begin(), stored->dims.end()});
-  }
+  take_sizes_from(file, tensors);
   require_same_order(tensors, file);
 
-  std::vector<Tensor> held;
-  std::vector<Tensor> newer;
-  for (const Tensor& tensor : tensors) (is_newer_than(file, tensor) ? newer : held).push_back(tensor);
-  std::vector<TensorToLoad> targets = entries_for<TensorToLoad>(held);
-  std::deque<std::vector<std::byte>> set_aside;
-  for (size_t i = 0; i < held.size(); ++i) {
-    if (is_identity(held[i])) targets[i].bytes = set_aside.emplace_back(targets[i].bytes.size());
+  std::vector<Tensor> expected;
+  std::vector<Tensor> newer;  // Than the Graft that wrote the file.
+  for (const Tensor& tensor : tensors) {
+    std::vector<Tensor>& group = is_newer_than(file, tensor) ? newer : expected;
+    group.push_back(tensor);
   }
+
+  // An identity must be in the file like any tensor, but keeps its value.
+  std::vector<TensorToLoad> targets = entries_for<TensorToLoad>(expected);
+  std::deque<std::vector<std::byte>> set_aside;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (is_identity(expected[i])) targets[i].bytes = set_aside.emplace_back(targets[i].bytes.size());
+  }
+
   LoadReport report = file.load(targets, options);
   for (const Tensor& tensor : newer) migrate(tensor, file);
   return report;

@@ -10,7 +10,7 @@
 namespace graft {
 namespace {
 
-constexpr int max_header_record = 100;
+constexpr int max_header_record = 100;  // Titles and remarks above a table are shorter.
 
 bool is_blank(const std::string& cell) { return cell.find_first_not_of(" \t\n") == std::string::npos; }
 
@@ -23,7 +23,7 @@ struct Header {
   CsvRecord record;
   CsvReader rest;
   char separator;
-  int64_t matches;
+  int64_t matches = 0;  ///< How many of the expected names it has.
 };
 
 // A title can be a column's name too, but it fills far fewer cells than the header.
@@ -35,7 +35,7 @@ bool beats(const Header& later, const Header& earlier) {
 Header find_header(std::string_view contents, std::span<const std::string> expected) {
   std::set<std::string> expected_keys;
   for (const std::string& name : expected) expected_keys.insert(name_key(name));
-  Header best{{}, CsvReader({}, ','), ',', 0};
+  Header best{.rest = CsvReader({}, ','), .separator = ','};
   for (const char separator : {',', ';', '\t', '|'}) {
     CsvReader reader(contents, separator);
     for (int tried = 0; tried < max_header_record; ++tried) {
@@ -45,7 +45,8 @@ Header find_header(std::string_view contents, std::span<const std::string> expec
       for (const std::string& cell : record->cells) {
         if (const std::string key = name_key(cell); expected_keys.contains(key)) found.insert(key);
       }
-      const Header candidate{*record, reader, separator, std::ssize(found)};
+      const Header candidate{
+          .record = *record, .rest = reader, .separator = separator, .matches = std::ssize(found)};
       if (beats(candidate, best)) best = candidate;
     }
   }
@@ -53,7 +54,8 @@ Header find_header(std::string_view contents, std::span<const std::string> expec
 }
 
 Error no_such_column(const Table& table, std::string_view name) {
-  const size_t shown = std::min<size_t>(table.columns.size(), 30);
+  constexpr size_t most_shown = 30;
+  const size_t shown = std::min(table.columns.size(), most_shown);
   const auto name_of = [](const TableColumn& column) { return in_quotes(column.name); };
   return file_error(table.file, "has no column ", in_quotes(name), "; line ", table.header_line, " has ",
                     join(std::span(table.columns).first(shown), ", ", name_of),
@@ -111,6 +113,12 @@ const TableColumn& Table::column(std::string_view name) const {
   return *similar;
 }
 
+std::set<const TableColumn*> Table::columns_named(std::span<const std::string> names) const {
+  std::set<const TableColumn*> named;
+  for (const std::string& name : names) named.insert(&column(name));
+  return named;
+}
+
 Error Table::cell_error(const TableColumn& column, int64_t row, std::string_view cause) const {
   return file_error(file, "line ", lines[row], ", column ", in_quotes(column.name), ": ",
                     in_quotes(column.cells[row]), ' ', cause);
@@ -130,7 +138,7 @@ Table read_table(const Blob& file, std::span<const std::string> expected) {
 
   Table table{.file = file.name(), .separator = header.separator, .header_line = header.record.line};
   for (const std::string& cell : header.record.cells)
-    table.columns.push_back({plain_form(cell, LetterCase::keep)});
+    table.columns.push_back({.name = plain_form(cell, LetterCase::keep)});
   while (!table.columns.empty() && table.columns.back().name.empty()) table.columns.pop_back();
   if (header.matches == 0) throw no_such_column(table, expected.front());
   if (!header.record.fault.empty())

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -28,6 +29,9 @@ struct Table {
 
   /// The column of this name, or else the only one with the same `name_key`. Throws if there is none.
   const TableColumn& column(std::string_view name) const;
+
+  /// The same for each of these names.
+  std::set<const TableColumn*> columns_named(std::span<const std::string> names) const;
 
   /// "FILE: line 7, column 'mass': 'heavy' CAUSE"
   Error cell_error(const TableColumn& column, int64_t row, std::string_view cause) const;

@@ -67,8 +67,10 @@ std::vector<TensorToSave> as_state_dict(std::span<const TensorToSave> tensors,
     state_dict.push_back(tensor);
 
     const std::optional<std::string> counter = torch_counter_beside(own);
-    if (counter && !taken.contains(*counter))
-      state_dict.push_back({{*counter, ElementType::i32}, std::as_bytes(std::span(no_batches))});
+    if (counter && !taken.contains(*counter)) {
+      const TensorInfo info{.name = *counter, .type = ElementType::i32};
+      state_dict.push_back({.info = info, .bytes = std::as_bytes(std::span(no_batches))});
+    }
   }
   return state_dict;
 }

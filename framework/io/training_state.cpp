@@ -32,6 +32,22 @@ ptrdiff_t likeness(const Tensor& identity, TensorFile& file, const std::string& 
 // "optimizer2" and "optimizer" are of one kind.
 std::string kind_of(const std::string& name) { return name.substr(0, name.find_first_of(".0123456789")); }
 
+// The first identity in the file that is more like this one than the one of its own name. Null if none is.
+const TensorInfo* better_match_for(const Tensor& identity, TensorFile& file) {
+  const std::string name = identity.name();
+  const TensorInfo* namesake = file.find(name);
+  if (namesake == nullptr || !is_like(*namesake, identity)) return nullptr;
+
+  const ptrdiff_t to_beat = likeness(identity, file, name);
+  for (const TensorInfo& other : file.tensors()) {
+    const bool is_of_same_kind =
+        has_last_part(other.name, identity_name) && kind_of(other.name) == kind_of(name);
+    if (is_of_same_kind && is_like(other, identity) && likeness(identity, file, other.name) > to_beat)
+      return &other;
+  }
+  return nullptr;
+}
+
 bool is_of_version_0_2(const TensorFile& file) {
   return file.find("optimizer.step") != nullptr && file.find(text("optimizer.", identity_name)) == nullptr;
 }
@@ -44,17 +60,12 @@ bool is_identity(const Tensor& tensor) {
 }
 
 void require_same_order(std::span<const Tensor> tensors, TensorFile& file) {
-  for (const Tensor& identity : tensors) {
-    const std::string name = identity.name();
-    if (!is_identity(identity) || file.find(name) == nullptr || !is_like(*file.find(name), identity))
-      continue;
-    for (const TensorInfo& other : file.tensors()) {
-      const bool is_rival = has_last_part(other.name, identity_name) &&
-                            kind_of(other.name) == kind_of(name) && is_like(other, identity);
-      if (!is_rival || likeness(identity, file, other.name) <= likeness(identity, file, name)) continue;
-      throw file_error(file.name(), "the state of '", scope_of(name), "' was saved as that of '",
-                       scope_of(other.name), "': make them in the order of the program that saved it");
-    }
+  for (const Tensor& tensor : tensors) {
+    if (!is_identity(tensor)) continue;
+    const TensorInfo* better = better_match_for(tensor, file);
+    if (better == nullptr) continue;
+    throw file_error(file.name(), "the state of '", scope_of(tensor.name()), "' was saved as that of '",
+                     scope_of(better->name), "': make them in the order of the program that saved it");
   }
 }
 

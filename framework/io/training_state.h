@@ -6,7 +6,10 @@
 #include "framework/io/tensor_file.h"
 #include "framework/tensor/tensor.h"
 
-// What loading knows of the state of optimizers and weight averages, each of which has a scope of its own.
+// The two things that `load` must know of the state of optimizers and weight averages. Each of those has a
+// scope of its own, numbered in the order of making: "optimizer", "optimizer2". So another order would swap
+// their states, which a tensor of checksums in each scope, its identity, gives away. And files of Graft 0.2
+// lack some of today's tensors.
 
 namespace graft {
 

@@ -106,13 +106,15 @@ std::string describe_character(std::string_view character) {
 
 std::string plain_form(std::string_view words, LetterCase letter_case) {
   const bool fold = letter_case == LetterCase::fold;
-  const std::string compatible =
-      is_ascii(words) ? std::string(words)
-                      : normalised(words, UTF8PROC_COMPAT | UTF8PROC_IGNORE | (fold ? UTF8PROC_CASEFOLD : 0));
+  int options = UTF8PROC_COMPAT | UTF8PROC_IGNORE;
+  if (fold) options |= UTF8PROC_CASEFOLD;
+  const std::string compatible = is_ascii(words) ? std::string(words) : normalised(words, options);
+
   std::string plain;
-  for (const unsigned char byte : compatible) {
-    if (byte > ' ') {
-      plain += static_cast<char>(fold && byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte);
+  for (const char letter : compatible) {
+    const bool is_visible = static_cast<unsigned char>(letter) > ' ';
+    if (is_visible) {
+      plain += fold ? ascii_lower_case(letter) : letter;
     } else if (!plain.empty() && plain.back() != ' ') {
       plain += ' ';
     }

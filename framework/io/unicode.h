@@ -26,4 +26,10 @@ enum class LetterCase : bool { keep, fold };
 /// and single spaces between words.
 std::string plain_form(std::string_view words, LetterCase letter_case);
 
+/// Changes only A to Z, whatever the locale.
+constexpr char ascii_lower_case(char letter) {
+  const bool is_capital = letter >= 'A' && letter <= 'Z';
+  return is_capital ? static_cast<char>(letter - 'A' + 'a') : letter;
+}
+
 }  // namespace graft

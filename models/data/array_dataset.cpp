@@ -31,14 +31,15 @@ Field field_of(const ArrayField& array) {
 
 template <class Number>
 void read_rows(const Array& array, std::span<const int64_t> samples, std::span<Number> out) {
+  constexpr size_t rows_ahead = 2;  // Shuffled rows lie far apart, and each would wait for memory.
   for (size_t row = 0; row < samples.size(); ++row) {
     const int64_t width = std::ssize(out) / std::ssize(samples);
-    // Shuffled rows lie far apart, and each would wait for memory.
-    if (row + 2 < samples.size()) array.prefetch(samples[row + 2] * width, width);
+    if (row + rows_ahead < samples.size()) array.prefetch(samples[row + rows_ahead] * width, width);
     array.read(samples[row] * width, out.subspan(row * width, width));
   }
 }
 
+// In f64, a piece at a time, so that filling a batch allocates nothing.
 void read_scaled_row(const ArrayField& array, int64_t sample, std::span<float> out) {
   std::array<double, 64> room{};
   for (size_t first = 0; first < out.size(); first += room.size()) {

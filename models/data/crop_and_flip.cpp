@@ -9,6 +9,8 @@
 namespace graft {
 namespace {
 
+constexpr int64_t max_padding = 1 << 20;  // Beyond any image, and far from overflow.
+
 /// Moves the values towards the end, or for a negative distance the start, and fills the gap.
 void shift(std::span<float> values, int64_t distance, float background) {
   if (distance > 0) {
@@ -26,7 +28,7 @@ class CropAndFlip final : public Dataset {
     if (field.type != ElementType::f32 || field.dims.size() != 3) {
       throw Error(text("crop_and_flip: the field '", field.name, "' does not hold f32 images of [C, H, W]"));
     }
-    if (options_.padding < 0 || options_.padding > 1 << 20) {
+    if (options_.padding < 0 || options_.padding > max_padding) {
       throw Error(text("crop_and_flip: the padding cannot be ", options_.padding));
     }
   }
@@ -39,18 +41,21 @@ class CropAndFlip final : public Dataset {
     const std::span<float> pixels = batch.floats(options_.field);
     const std::vector<int64_t>& dims = batch[options_.field].dims;
     const int64_t channels = dims[1];
-    const int64_t area = dims[2] * dims[3];
+    const int64_t height = dims[2];
+    const int64_t width = dims[3];
+    const int64_t area = height * width;
     const uint64_t own_key = stream_key(key, "crop_and_flip");
     for (int64_t plane = 0; plane < batch.size() * channels; ++plane) {
-      move_plane(pixels.subspan(plane * area, area), dims[3],
-                 random_bits(own_key, samples[plane / channels]));
+      const int64_t sample = samples[plane / channels];
+      move_plane(pixels.subspan(plane * area, area), width, random_bits(own_key, sample));
     }
   }
 
  private:
   void move_plane(std::span<float> plane, int64_t width, uint64_t key) const {
     const auto offset = [&](uint64_t draw) {
-      return static_cast<int64_t>(random_bits(key, draw) % (2 * options_.padding + 1)) - options_.padding;
+      const uint64_t choices = 2 * options_.padding + 1;
+      return static_cast<int64_t>(random_bits(key, draw) % choices) - options_.padding;
     };
     const int64_t down = offset(0);
     const int64_t across = offset(1);

@@ -22,7 +22,7 @@ Kind kind_of(const std::string& source) {
   if (is_directory(status)) return Kind::idx_folder;
 
   std::string extension = std::filesystem::path(source).extension();
-  for (char& letter : extension) letter = letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+  for (char& letter : extension) letter = ascii_lower_case(letter);
   if (extension == ".csv" || extension == ".tsv") return Kind::table;
   if (extension == ".npy") return Kind::npy;
   if (extension == ".txt") return Kind::text;
@@ -46,14 +46,22 @@ void check_options(Kind kind, const DataOptions& options) {
   if (options.decimal && options.decimal != '.' && options.decimal != ',') {
     throw Error(text("the decimal mark must be '.' or ',', not '", *options.decimal, '\''));
   }
+}
+
+void check_against_model(Kind kind, const DataOptions& options) {
+  const std::string& source = options.source;
+  const bool trains = options.purpose == Purpose::train;
   if (!options.preprocessing) {
-    if (options.purpose != Purpose::train)
-      throw file_error(source, "cannot be read without the model's preprocessing");
-  } else if (options.preprocessing->columns.empty() == (kind == Kind::table)) {
-    throw file_error(source, kind == Kind::table ? "is a table, and the model was not trained on one"
-                                                 : "is not a table, and the model was trained on one");
-  } else if (options.purpose == Purpose::train && options.task &&
-             options.task != options.preprocessing->task) {
+    if (trains) return;
+    throw file_error(source, "cannot be read without the model's preprocessing");
+  }
+  const bool is_table = kind == Kind::table;
+  const bool model_reads_tables = !options.preprocessing->columns.empty();
+  if (is_table && !model_reads_tables)
+    throw file_error(source, "is a table, and the model was not trained on one");
+  if (!is_table && model_reads_tables)
+    throw file_error(source, "is not a table, and the model was trained on one");
+  if (trains && options.task && options.task != options.preprocessing->task) {
     throw file_error(source, "the model to start from was trained for another task; give ",
                      option_text("partial_init"), " to change it");
   }
@@ -70,6 +78,8 @@ Data open_data(const DataOptions& options) {
   const StandardFloats standard;
   const Kind kind = kind_of(options.source);
   check_options(kind, options);
+  check_against_model(kind, options);
+
   if (kind == Kind::spirals) return open_spirals(options);
   if (kind == Kind::idx_folder) return open_idx_folder(options);
   Blob file = Blob::map_file(options.source);

@@ -40,8 +40,8 @@ struct DataOptions {
   std::optional<DateOrder> date_order;   ///< For a table whose dates do not show it.
 
   std::string encoding;  ///< Of a table or a text, as iconv names it. By default UTF-8.
-  bool standardise =
-      true;  ///< Whether to fit a scaling for the columns of .npy rows, and for values to regress.
+  /// Whether to fit a scaling for the columns of .npy rows, and for values to regress.
+  bool standardise = true;
 };
 
 /// The data sets have the field "x" and, unless opened to predict, the field "y":

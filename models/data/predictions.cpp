@@ -24,21 +24,32 @@ std::string class_cells(const std::vector<std::string>& names, std::span<const f
   const size_t index = best - logits.begin();
   double total = 0;
   for (const double logit : logits) total += std::exp(logit - *best);
-  return text(index < names.size() ? csv_text_cell(names[index]) : text(index), ',', 1 / total);
+  const double probability = 1 / total;
+  const std::string name = index < names.size() ? csv_text_cell(names[index]) : text(index);
+  return text(name, ',', probability);
 }
 
-// The output has the digits of an f32, and a mean far above the deviation puts more in front of them.
+// The output has the digits of an f32, and a mean far above the deviation puts more in front of them. With
+// the mean 1700000000 and the deviation 10, an f32's digits alone would give the same for every row.
 std::string value_cell(const Scaling& scaling, float output) {
+  constexpr double f32_digits = 8;
+  constexpr double f64_digits = 17;
+  constexpr double first_with_exponent = 1e5;  // `text` writes it as 1e+05.
+
   const double value = scaling.undo(output);
   const double size = std::abs(value);
   const double spread = scaling.deviation * std::max(1.0F, std::abs(output));
-  if (!std::isfinite(value) || (size <= spread && size < 1e5)) return text(value);
-  const double wanted = std::max(8 + std::log10(size / spread), 1 + std::log10(size));
-  const int digits = static_cast<int>(std::min(17.0, std::max(8.0, wanted)));
+  const bool f32_is_enough = size <= spread && size < first_with_exponent;
+  if (!std::isfinite(value) || f32_is_enough) return text(value);
+
+  const double significant_digits = f32_digits + std::log10(size / spread);
+  const double whole_digits = 1 + std::log10(size);
+  const double wanted = std::max(significant_digits, whole_digits);
+  const int digits = static_cast<int>(std::min(f64_digits, std::max(f32_digits, wanted)));
   std::array<char, 32> cell{};
-  return {
-      cell.data(),
-      std::to_chars(cell.data(), cell.data() + cell.size(), value, std::chars_format::general, digits).ptr};
+  const auto written =
+      std::to_chars(cell.data(), cell.data() + cell.size(), value, std::chars_format::general, digits);
+  return {cell.data(), written.ptr};
 }
 
 std::string value_cells(const Preprocessing& preprocessing, std::span<const float> outputs) {

@@ -139,8 +139,8 @@ bool misleads_version_1(const Preprocessing& data) {
     return column.date_part != DatePart::none || differ_only_in_case(column.categories);
   };
   const bool scales_labels = data.columns.empty() && data.target_scaling != Scaling{};
-  return scales_labels || !data.feature_scalings.empty() || !data.output_scalings.empty() ||
-         differ_only_in_case(data.class_names) || std::ranges::any_of(data.columns, is_new);
+  const bool scales_arrays = scales_labels || !data.feature_scalings.empty() || !data.output_scalings.empty();
+  return scales_arrays || differ_only_in_case(data.class_names) || std::ranges::any_of(data.columns, is_new);
 }
 
 Preprocessing decode_preprocessing(const EncodedPreprocessing& encoded, const std::string& file) {
@@ -150,6 +150,7 @@ Preprocessing decode_preprocessing(const EncodedPreprocessing& encoded, const st
   return restore(message);
 }
 
+// What the model of a folder reads and predicts.
 Preprocessing token_ids_for(const Settings& model) {
   return {.task = Task::next_token,
           .input_dims = {std::stoll(model.at("context"))},

@@ -13,9 +13,10 @@
 
 namespace graft {
 
+/// What a model is to predict: a class, one or more values, or each token from those before it.
 enum class Task : uint8_t { classify, regress, next_token };
 
-/// Standardisation. The default changes nothing.
+/// Standardisation: a model sees (value - mean) / deviation. The default changes nothing.
 struct Scaling {
   double mean = 0;
   double deviation = 1;

@@ -18,7 +18,8 @@ uint64_t scramble(uint64_t key, int half_bits, uint64_t number) {
   uint64_t high = number >> half_bits;
   uint64_t low = number & mask;
   for (uint64_t round = 0; round < rounds; ++round) {
-    high = std::exchange(low, high ^ (random_bits(key, low * rounds + round) & mask));
+    const uint64_t noise = random_bits(key, low * rounds + round) & mask;
+    high = std::exchange(low, high ^ noise);
   }
   return high << half_bits | low;
 }
@@ -28,8 +29,9 @@ uint64_t scramble(uint64_t key, int half_bits, uint64_t number) {
 int64_t permuted(uint64_t key, int64_t size, int64_t position) {
   if (position < 0 || position >= size)
     throw Error(text("an order of ", size, " samples has no position ", position));
-  // Halves of under three bits mix too poorly.
-  const int half_bits = std::max<int>(3, (std::bit_width(static_cast<uint64_t>(size - 1)) + 1) / 2);
+  constexpr int fewest_half_bits = 3;  // Shorter halves mix too poorly.
+  const int bits = std::bit_width(static_cast<uint64_t>(size - 1));
+  const int half_bits = std::max(fewest_half_bits, (bits + 1) / 2);
   // Following the cycle until it is back in range leaves a permutation of the range.
   uint64_t number = position;
   do {

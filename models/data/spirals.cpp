@@ -19,8 +19,9 @@ SharedDataset spirals(const SpiralOptions& options) {
     const auto arm = static_cast<int32_t>(point % options.arms);
     const double along = random_uniform(key, 0);
     const double radius = 0.1 + 0.9 * along;  // At the very centre the arms could not be told apart.
-    const double angle =
-        2 * std::numbers::pi * (options.turns * along + static_cast<double>(arm) / options.arms);
+    const double arm_start = static_cast<double>(arm) / options.arms;
+    const double turns = options.turns * along + arm_start;
+    const double angle = 2 * std::numbers::pi * turns;
     places.push_back(static_cast<float>(radius * std::cos(angle) + stray(1)));
     places.push_back(static_cast<float>(radius * std::sin(angle) + stray(2)));
     arms.push_back(arm);

@@ -29,7 +29,9 @@ SampleSplit split_samples(int64_t size, double valid_fraction, uint64_t seed) {
   const uint64_t key = stream_key(seed, "split");
   SampleSplit parts;
   for (int64_t sample = 0; sample < size; ++sample) {
-    (permuted(key, size, sample) < held_out ? parts.valid : parts.train).push_back(sample);
+    const bool is_held_out = permuted(key, size, sample) < held_out;
+    std::vector<int64_t>& part = is_held_out ? parts.valid : parts.train;
+    part.push_back(sample);
   }
   return parts;
 }
@@ -37,8 +39,8 @@ SampleSplit split_samples(int64_t size, double valid_fraction, uint64_t seed) {
 DatasetSplit split_dataset(const SharedDataset& whole, double valid_fraction, uint64_t seed) {
   if (valid_fraction == 0) return {.train = whole};
   SampleSplit parts = split_samples(whole->size(), valid_fraction, seed);
-  return {std::make_shared<Subset>(whole, std::move(parts.train)),
-          std::make_shared<Subset>(whole, std::move(parts.valid))};
+  return {.train = std::make_shared<Subset>(whole, std::move(parts.train)),
+          .valid = std::make_shared<Subset>(whole, std::move(parts.valid))};
 }
 
 }  // namespace graft

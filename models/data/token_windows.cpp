@@ -32,7 +32,8 @@ class TokenWindows final : public Dataset {
   int64_t size() const override { return (targets_ - 1) / context_ + 1; }
 
   std::vector<Field> fields() const override {
-    return {{"x", ElementType::i32, {context_}}, {"y", ElementType::i32, {context_}}};
+    return {{.name = "x", .type = ElementType::i32, .dims = {context_}},
+            {.name = "y", .type = ElementType::i32, .dims = {context_}}};
   }
 
   void fill(Batch& batch, std::span<const int64_t> samples, uint64_t key) const override {
@@ -50,14 +51,15 @@ class TokenWindows final : public Dataset {
  private:
   int64_t start_of(int64_t window, uint64_t key) const {
     if (!random_ || targets_ <= context_) return window * context_;
-    return static_cast<int64_t>(random_bits(key, window) % (targets_ - context_ + 1));
+    const int64_t starts = targets_ - context_ + 1;
+    return static_cast<int64_t>(random_bits(key, window) % starts);
   }
 
   Array tokens_;
   int64_t context_;
   bool random_;
   int64_t begin_;
-  int64_t targets_ = 0;
+  int64_t targets_ = 0;  ///< The tokens to predict: all but the first.
 };
 
 }  // namespace

@@ -35,8 +35,9 @@ void check_finite(const Array& array) {
   read_in_pieces<float>(array, [&](int64_t first, std::span<const float> numbers) {
     const auto bad = std::ranges::find_if_not(numbers, [](float number) { return std::isfinite(number); });
     if (bad == numbers.end()) return;
-    throw file_error(array.name(), "sample ", (first + (bad - numbers.begin())) / width_of(array), " holds ",
-                     *bad, " as f32; every value must be finite");
+    const int64_t element = first + (bad - numbers.begin());
+    throw file_error(array.name(), "sample ", element / width_of(array), " holds ", *bad,
+                     " as f32; every value must be finite");
   });
 }
 
@@ -52,15 +53,15 @@ int64_t count_classes(const Array& y, int64_t limit) {
 
 ArrayField checked_labels(const Array& y, const Preprocessing& preprocessing) {
   if (preprocessing.task == Task::classify) {
-    count_classes(y, preprocessing.outputs);
-    return {"y", y, ElementType::i32, std::vector<int64_t>{}};
+    count_classes(y, preprocessing.outputs);  // Throws at a label out of range.
+    return {.name = "y", .values = y, .type = ElementType::i32, .dims = std::vector<int64_t>{}};
   }
   if (width_of(y) != preprocessing.outputs) {
     throw file_error(y.name(), "has ", width_of(y), " values for each sample, and the model predicts ",
                      preprocessing.outputs);
   }
   check_finite(y);
-  return {"y", y, ElementType::f32, std::vector{preprocessing.outputs}};
+  return {.name = "y", .values = y, .type = ElementType::f32, .dims = std::vector{preprocessing.outputs}};
 }
 
 void check_input_dims(const std::string& file, const std::vector<int64_t>& dims,
@@ -74,10 +75,10 @@ void check_input_dims(const std::string& file, const std::vector<int64_t>& dims,
   }
 }
 
-Preprocessing preprocessing_of(const Samples& samples, std::optional<Task> task) {
+Preprocessing task_and_sizes_of(const Samples& samples, std::optional<Task> task) {
   const Array& y = samples.y.value();
-  Preprocessing preprocessing{.task = task.value_or(y.holds_integers() ? Task::classify : Task::regress),
-                              .input_dims = sample_dims(samples.x)};
+  const Task likely_task = y.holds_integers() ? Task::classify : Task::regress;
+  Preprocessing preprocessing{.task = task.value_or(likely_task), .input_dims = sample_dims(samples.x)};
   preprocessing.outputs = preprocessing.task == Task::classify ? count_classes(y, max_classes) : width_of(y);
   return preprocessing;
 }
@@ -90,8 +91,12 @@ SharedDataset checked_dataset(const Samples& samples, const Preprocessing& prepr
                      x.name());
   }
   check_finite(x);
-  std::vector<ArrayField> fields{{"x", x, ElementType::f32, preprocessing.input_dims,
-                                  preprocessing.pixel_scaling, preprocessing.feature_scalings}};
+  std::vector<ArrayField> fields{{.name = "x",
+                                  .values = x,
+                                  .type = ElementType::f32,
+                                  .dims = preprocessing.input_dims,
+                                  .scaling = preprocessing.pixel_scaling,
+                                  .column_scalings = preprocessing.feature_scalings}};
   if (y) fields.push_back(checked_labels(*y, preprocessing));
   if (y && preprocessing.task == Task::regress) {
     for (int64_t output = 0; output < preprocessing.outputs; ++output)

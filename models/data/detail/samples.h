@@ -27,7 +27,7 @@ struct Samples {
 };
 
 /// The task, input dims and outputs that labelled samples call for.
-Preprocessing preprocessing_of(const Samples& samples, std::optional<Task> task);
+Preprocessing task_and_sizes_of(const Samples& samples, std::optional<Task> task);
 
 /// Throws unless the model takes samples of these dims.
 void check_input_dims(const std::string& file, const std::vector<int64_t>& dims,

@@ -21,8 +21,10 @@ class ScalingFitter {
 
   /// Numbers that do not vary are only shifted.
   Scaling scaling() const {
-    const double offset = sum_ / static_cast<double>(count_);
-    const double variance = squares_ / static_cast<double>(count_) - offset * offset;
+    const auto count = static_cast<double>(count_);
+    const double offset = sum_ / count;
+    const double mean_square = squares_ / count;
+    const double variance = mean_square - offset * offset;
     return {.mean = origin_ + offset, .deviation = variance > 0 ? std::sqrt(variance) : 1};
   }
 

@@ -4,9 +4,11 @@
 #include <set>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "framework/io/table.h"
+#include "framework/io/unicode.h"
 
 namespace graft {
 
@@ -17,9 +19,15 @@ struct Category {
   std::vector<std::string> spellings;
 };
 
+/// The same for all the ways in which people type one category: "male." and " male"; "3" and "3.0".
+std::string category_key(std::string_view cell, LetterCase letter_case);
+
+/// What says that a column holds categories: its cells, or the user's option `categorical`.
+enum class KindFrom : uint8_t { cells, user };
+
 /// The spellings that stand for no value in a column of categories. "NA" is a value among the likes of "EU".
-/// Among words that the user `calls_categorical`, only an empty cell is missing.
-std::set<std::string> missing_spellings(const TableColumn& column, bool calls_categorical);
+/// Among words that the user calls categorical, only an empty cell is missing.
+std::set<std::string> missing_spellings(const TableColumn& column, KindFrom kind_from);
 
 /// The categories in these rows: numbers in rising order, then words alphabetically.
 std::vector<Category> find_categories(const TableColumn& column, std::span<const int64_t> rows,

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "models/data/tables/cells.h"
 #include "models/data/tables/dates.h"
+#include "models/data/tables/missing.h"
 #include "models/data/tables/written_number.h"
 
 namespace graft {
@@ -40,12 +40,13 @@ bool is_open_ended(std::string_view word) {
   return number > 0 && number != std::string_view::npos && quantity_in(word.substr(number));
 }
 
+// "0", "1", "2", "3+": a few steps of a scale.
 bool are_grades(const Cells& words, const Cells& numbers) {
   constexpr size_t most_grades = 20;
   return words.size() + numbers.size() <= most_grades && std::ranges::all_of(words, is_open_ended);
 }
 
-// Next to "5k", "10m" need not be a length.
+// All have a measure, and stand among words: next to "5k", "10m" need not be a length.
 bool are_labels(const Cells& numbers) {
   return std::ranges::all_of(numbers,
                              [](std::string_view number) { return is_measure(quantity_in(number)->unit); });
@@ -55,15 +56,31 @@ bool are_labels(const Cells& numbers) {
 
 bool holds_only_numbers(const TableColumn& column) { return std::ranges::none_of(column.cells, is_word); }
 
+bool is_numeric(const TableColumn& column) {
+  int64_t numbers = 0;
+  int64_t words = 0;
+  for (const std::string& cell : column.cells) {
+    if (quantity_in(cell)) {
+      ++numbers;
+    } else if (!is_missing_number(cell)) {
+      ++words;
+    }
+  }
+  return numbers >= words;
+}
+
 ColumnKind kind_of(const TableColumn& column) {
   if (holds_dates(column)) return ColumnKind::dates;
   if (holds_only_numbers(column)) return ColumnKind::numbers;
   if (!is_numeric(column)) return ColumnKind::text;
 
+  // Mostly numbers, and some words: either mistakes, or a sign that the numbers are no amounts.
   Cells words;
   Cells numbers;
   for (const std::string& cell : column.cells) {
-    if (!is_missing_number(cell)) (is_word(cell) ? words : numbers).insert(cell);
+    if (is_missing_number(cell)) continue;
+    Cells& alike = is_word(cell) ? words : numbers;
+    alike.insert(cell);
   }
   const bool is_text = are_codes(words, numbers) || are_grades(words, numbers) || are_labels(numbers);
   return is_text ? ColumnKind::text : ColumnKind::numbers;

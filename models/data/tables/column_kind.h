@@ -14,4 +14,7 @@ ColumnKind kind_of(const TableColumn& column);
 /// Whether every cell is a number or missing.
 bool holds_only_numbers(const TableColumn& column);
 
+/// Whether at least half of the column's values are numbers.
+bool is_numeric(const TableColumn& column);
+
 }  // namespace graft

@@ -9,8 +9,10 @@
 
 #include "framework/base/option_text.h"
 #include "framework/io/file_error.h"
-#include "models/data/tables/cells.h"
+#include "models/data/tables/column_kind.h"
+#include "models/data/tables/missing.h"
 #include "models/data/tables/written_date.h"
+#include "models/data/tables/written_number.h"
 
 namespace graft {
 namespace {
@@ -21,10 +23,6 @@ constexpr std::array all_orders{DateOrder::dmy, DateOrder::mdy, DateOrder::ymd};
 
 std::string_view name_of(DateOrder order) {
   return std::array{"dmy", "mdy", "ymd"}.at(static_cast<size_t>(order));
-}
-
-bool is_missing_date(std::string_view cell) {
-  return is_missing_number(cell) || cell == "NaT" || cell.starts_with("0000-00-00");
 }
 
 bool is_date(std::string_view cell) {
@@ -38,9 +36,11 @@ struct Reading {
     std::unordered_map<std::string_view, std::optional<int64_t>> parsed;
     for (const std::string& cell : column.cells) {
       const auto [entry, is_new] = parsed.try_emplace(cell);
-      if (is_new) entry->second = parse_written_date(cell, order);
-      if (is_new && !entry->second && !misfit && !is_missing_date(cell)) misfit = std::ssize(dates.seconds);
-      dates.seconds.push_back(entry->second);
+      std::optional<int64_t>& date = entry->second;
+      if (is_new) date = parse_written_date(cell, order);
+      const bool is_misfit = is_new && !date && !is_missing_date(cell);
+      if (is_misfit && !misfit) misfit = std::ssize(dates.seconds);
+      dates.seconds.push_back(date);
     }
   }
 
@@ -54,6 +54,7 @@ struct Reading {
     return std::nullopt;
   }
 
+  /// From the earliest date to the latest.
   int64_t span() const {
     std::vector<int64_t> present;
     for (const std::optional<int64_t>& date : dates.seconds) {
@@ -78,12 +79,49 @@ Error misfit_error(const Table& table, const TableColumn& column, const Reading&
                                whose_order, "; correct it, or give the right ", option_text("date_order")));
 }
 
-Error no_order_error(const Table& table, const TableColumn& column, const std::vector<Reading>& readings) {
-  const Reading& furthest = *std::ranges::max_element(readings, {}, &Reading::misfit);
-  return misfit_error(table, column, furthest, "which the lines above it have");
+/// The readings without a misfit, in the order of `all_orders`. Throws if there is none.
+std::vector<Reading> fitting_readings(const Table& table, const TableColumn& column) {
+  std::vector<Reading> readings;
+  for (const DateOrder order : all_orders) readings.emplace_back(column, order);
+  const auto has_misfit = [](const Reading& reading) { return reading.misfit.has_value(); };
+  if (std::ranges::all_of(readings, has_misfit)) {
+    const Reading& furthest = *std::ranges::max_element(readings, {}, &Reading::misfit);
+    throw misfit_error(table, column, furthest, "which the lines above it have");
+  }
+  std::erase_if(readings, has_misfit);
+  return readings;
 }
 
-double part_of(chrono::sys_seconds time, DatePart part) {
+/// Throws if another reading that fits is as likely as the first, and gives other dates.
+void refuse_ambiguous_dates(const Table& table, const TableColumn& column,
+                            const std::vector<Reading>& readings) {
+  const Reading& first = readings.front();
+  for (const Reading& other : readings) {
+    const std::optional<int64_t> row = first.disagreement(other);
+    if (!row) continue;
+    // "15/01/24" could be in 2015, but days that are taken for years scatter a column over decades.
+    if (other.dates.order == DateOrder::ymd && other.span() >= first.span()) continue;
+
+    const std::string choice = text(option_text("date_order", name_of(first.dates.order.value())), " or ",
+                                    name_of(other.dates.order.value()));
+    throw table.cell_error(
+        column, *row,
+        "could be two dates, and no other cell shows the order of day, month and year; give " + choice);
+  }
+}
+
+/// The order that later tables are held to. None if this column fits several alike, as 2024-01-31 does.
+std::optional<DateOrder> proven_order(const std::vector<Reading>& readings) {
+  const Reading& first = readings.front();
+  const auto differs = [&](const Reading& other) { return first.disagreement(other).has_value(); };
+  const bool order_matters = readings.size() < all_orders.size() || std::ranges::any_of(readings, differs);
+  const bool has_rival = readings.size() > 1 && readings[1].dates.order != DateOrder::ymd;
+  if (!order_matters || has_rival) return std::nullopt;
+  return first.dates.order;
+}
+
+double part_of(int64_t seconds_since_1970, DatePart part) {
+  const chrono::sys_seconds time{chrono::seconds(seconds_since_1970)};
   const chrono::sys_days day = chrono::floor<chrono::days>(time);
   switch (part) {
     case DatePart::days:
@@ -118,7 +156,8 @@ bool holds_dates(const TableColumn& column) {
     }
     ++others;
     const bool starts_with_number = dates == 0 && quantity_in(cell);
-    if (starts_with_number || others * dates_for_each_mistake > std::ssize(column.cells)) return false;
+    const bool has_too_many_mistakes = others * dates_for_each_mistake > std::ssize(column.cells);
+    if (starts_with_number || has_too_many_mistakes) return false;
   }
   if (others > 0 && is_numeric(column)) return false;
   return dates > 0 && dates >= others * dates_for_each_mistake;
@@ -126,8 +165,7 @@ bool holds_dates(const TableColumn& column) {
 
 std::vector<double> Dates::part(DatePart part) const {
   std::vector<double> values;
-  for (const std::optional<int64_t>& date : seconds)
-    values.push_back(date ? part_of(chrono::sys_seconds(chrono::seconds(*date)), part) : NAN);
+  for (const std::optional<int64_t>& date : seconds) values.push_back(date ? part_of(*date, part) : NAN);
   return values;
 }
 
@@ -142,31 +180,12 @@ Dates read_dates(const Table& table, const TableColumn& column, std::optional<Da
   if (trained) as_trained.emplace(column, *trained);
   if (as_trained && !as_trained->misfit) return as_trained->dates;
 
-  std::vector<Reading> readings;
-  for (const DateOrder order : all_orders) readings.emplace_back(column, order);
-  if (std::ranges::all_of(readings, [](const Reading& reading) { return reading.misfit.has_value(); }))
-    throw no_order_error(table, column, readings);
-  std::erase_if(readings, [](const Reading& reading) { return reading.misfit.has_value(); });
+  const std::vector<Reading> readings = fitting_readings(table, column);
   const Reading& first = readings.front();
   if (as_trained && first.disagreement(*as_trained))
     throw misfit_error(table, column, *as_trained, "which the training data had");
-
-  bool order_matters = readings.size() < all_orders.size();
-  for (const Reading& other : readings) {
-    const std::optional<int64_t> row = first.disagreement(other);
-    if (!row) continue;
-    order_matters = true;
-    // "15/01/24" could be in 2015, but days that are taken for years scatter a column over decades.
-    if (other.dates.order == DateOrder::ymd && other.span() >= first.span()) continue;
-    throw table.cell_error(
-        column, *row,
-        text("could be two dates, and no other cell shows the order of day, month and year; "
-             "give ",
-             option_text("date_order", name_of(first.dates.order.value())), " or ",
-             name_of(other.dates.order.value())));
-  }
-  const bool is_proven = readings.size() == 1 || readings[1].dates.order == DateOrder::ymd;
-  return {first.dates.seconds, order_matters && is_proven ? first.dates.order : std::nullopt};
+  refuse_ambiguous_dates(table, column, readings);
+  return {.seconds = first.dates.seconds, .order = proven_order(readings)};
 }
 
 std::string input_name(const Column& column) {

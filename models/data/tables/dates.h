@@ -14,6 +14,7 @@ namespace graft {
 /// 20240131 are dates only if all of them can be.
 bool holds_dates(const TableColumn& column);
 
+/// A column of dates, as read.
 struct Dates {
   std::vector<std::optional<int64_t>> seconds;  ///< Since 1970, for each row that has a date.
   std::optional<DateOrder> order;               ///< If it made a difference.

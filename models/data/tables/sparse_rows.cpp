@@ -24,7 +24,7 @@ class SparseDataset final : public Dataset {
 
   std::vector<Field> fields() const override {
     std::vector<Field> fields = labels_ ? labels_->fields() : std::vector<Field>{};
-    fields.insert(fields.begin(), Field{"x", ElementType::f32, {rows_.inputs}});
+    fields.insert(fields.begin(), Field{.name = "x", .dims = {rows_.inputs}});
     return fields;
   }
 

@@ -8,7 +8,8 @@
 namespace graft {
 
 /// A table's inputs. Each cell sets one input of its row and leaves the rest 0, so a category takes the same
-/// room however many others its column has.
+/// room however many others its column has. A number and one of three categories, [-0.5, 0, 0, 1], are the
+/// two cells (0, -0.5) and (3, 1).
 struct SparseRows {
   struct Cell {
     int32_t input = 0;

@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "framework/io/file_error.h"
-#include "models/data/tables/cells.h"
 #include "models/data/tables/written_number.h"
 
 namespace graft {
@@ -39,18 +38,20 @@ std::optional<Example> example_in(const Table& table, const TableColumn& column)
                " on line ", table.lines[example->row], " has ", describe(example->unit, unit),
                "; write the whole column in one unit, or train with it as categorical"));
     }
-    if (!example || (example->unit.empty() && !unit.empty())) example = Example{row, unit};
+    const bool shows_more = !example || (example->unit.empty() && !unit.empty());
+    if (shows_more) example = Example{.row = row, .unit = unit};
   }
   return example;
 }
 
-void check_column(const Table& table, const std::string& name, Preprocessing& preprocessing,
-                  std::vector<std::string>& notes) {
+void check_unit(const Table& table, const std::string& name, Preprocessing& preprocessing,
+                std::vector<std::string>& notes) {
   const TableColumn& column = table.column(name);
   const std::optional<Example> example = example_in(table, column);
   const bool has_signs = example && example->unit == "%";
-  const bool had_signs = preprocessing.had_percent_signs.try_emplace(name, has_signs).first->second;
-  std::string_view trained = had_signs ? "%" : "";
+  preprocessing.had_percent_signs.try_emplace(name, has_signs);
+
+  std::string_view trained = preprocessing.had_percent_signs.at(name) ? "%" : "";
   if (preprocessing.units.contains(name)) trained = preprocessing.units.at(name);
   if (example && !agree(example->unit, trained)) {
     throw table.cell_error(column, example->row,
@@ -70,14 +71,14 @@ std::string_view unit_of(const Table& table, const TableColumn& column) {
   return example ? example->unit : "";
 }
 
-void check_units(const Table& table, bool has_target, Preprocessing& preprocessing,
+void check_units(const Table& table, Purpose purpose, Preprocessing& preprocessing,
                  std::vector<std::string>& notes) {
   for (const Column& column : preprocessing.columns) {
     if (column.categories.empty() && column.date_part == DatePart::none)
-      check_column(table, column.name, preprocessing, notes);
+      check_unit(table, column.name, preprocessing, notes);
   }
-  if (has_target && preprocessing.task == Task::regress)
-    check_column(table, preprocessing.target, preprocessing, notes);
+  if (purpose != Purpose::predict && preprocessing.task == Task::regress)
+    check_unit(table, preprocessing.target, preprocessing, notes);
 }
 
 }  // namespace graft

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "framework/io/table.h"
-#include "models/data/preprocessing.h"
+#include "models/data/open_data.h"
 
 // A column of numbers has one unit, "%" included: in all its cells, in training and ever after. Only a
 // currency, and the unit of 0, may be left off.
@@ -17,7 +17,7 @@ std::string_view unit_of(const Table& table, const TableColumn& column);
 
 /// Throws at a column whose unit is not that of training, and notes those that hold percentages. Records
 /// which these are, if that is not known yet.
-void check_units(const Table& table, bool has_target, Preprocessing& preprocessing,
+void check_units(const Table& table, Purpose purpose, Preprocessing& preprocessing,
                  std::vector<std::string>& notes);
 
 }  // namespace graft

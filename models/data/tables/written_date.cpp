@@ -1,3 +1,8 @@
+// A date is read in three steps: take off the time, cut the rest into fields, and look the fields' pattern
+// up.
+//
+//     "Jan 31st, 2024 9:30 PM"   =>   jan 31 2024   =>   "bnY"   =>   "%b %d %Y"
+
 #include "models/data/tables/written_date.h"
 
 #include <algorithm>
@@ -18,7 +23,7 @@ namespace {
 namespace chrono = std::chrono;
 
 constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyz";
-constexpr size_t longest_date = 64;
+constexpr size_t longest_date = 64;  // Longer cells are text, and not worth parsing.
 
 template <class Value>
 std::optional<Value> parse_whole(const std::string& words, const char* format) {
@@ -30,10 +35,32 @@ std::optional<Value> parse_whole(const std::string& words, const char* format) {
   return value;
 }
 
+/// Takes as many characters from the start as are in the alphabet.
 std::string_view take_run(std::string_view& rest, std::string_view alphabet) {
   const std::string_view run = rest.substr(0, rest.find_first_not_of(alphabet));
   rest.remove_prefix(run.size());
   return run;
+}
+
+/// Takes "am" or "pm" if it follows, and returns the time on a clock of 24 hours.
+chrono::seconds take_half_of_day(std::string_view& rest, chrono::seconds time) {
+  constexpr chrono::hours noon{12};
+  take_run(rest, " ");
+  const std::string_view word = take_run(rest, "abcdefghijklmnopqrstuvwxyz.");
+  const bool is_morning = word == "am" || word == "a.m.";
+  const bool is_afternoon = word == "pm" || word == "p.m.";
+  if (is_morning && time >= noon) return time - noon;
+  if (is_afternoon && time < noon) return time + noon;
+  return time;
+}
+
+/// "cet", "+01:00" or "gmt+1 cet"
+void skip_zone(std::string_view& rest) {
+  take_run(rest, " ");
+  take_run(rest, letters);
+  if (rest.starts_with('+') || rest.starts_with('-')) take_run(rest, "0123456789:+-");
+  take_run(rest, " ");
+  take_run(rest, letters);
 }
 
 /// Removes the time of day and its zone. Midnight if there is none, and nothing if it is malformed.
@@ -46,22 +73,12 @@ std::optional<chrono::seconds> take_time(std::string& written) {
 
   const std::string clock(take_run(rest, "0123456789:"));
   if (rest.starts_with('.') || rest.starts_with(',')) take_run(rest, "0123456789.,");  // Of a second.
-  auto time = parse_whole<chrono::seconds>(clock, std::ranges::count(clock, ':') == 1 ? "%H:%M" : "%H:%M:%S");
+  const char* format = std::ranges::count(clock, ':') == 1 ? "%H:%M" : "%H:%M:%S";
+  std::optional<chrono::seconds> time = parse_whole<chrono::seconds>(clock, format);
   if (!time) return std::nullopt;
 
-  take_run(rest, " ");
-  const std::string_view word = take_run(rest, "abcdefghijklmnopqrstuvwxyz.");
-  const bool is_morning = word == "am" || word == "a.m.";
-  const bool is_afternoon = word == "pm" || word == "p.m.";
-  constexpr chrono::hours noon{12};
-  if (is_morning && *time >= noon) *time -= noon;
-  if (is_afternoon && *time < noon) *time += noon;
-
-  take_run(rest, " ");
-  take_run(rest, letters);
-  if (rest.starts_with('+') || rest.starts_with('-')) take_run(rest, "0123456789:+-");
-  take_run(rest, " ");
-  take_run(rest, letters);
+  time = take_half_of_day(rest, *time);
+  skip_zone(rest);
   written = text(written.substr(0, start), ' ', rest);  // `date` writes the year after the time.
   return time;
 }
@@ -92,32 +109,35 @@ std::vector<std::string> fields_of(std::string_view rest) {
 char symbol_of(const std::string& field) {
   if (field.find_first_of(letters) == 0) return 'b';
   if (field.size() <= 2) return 'n';
-  return field.size() == 4 ? 'Y' : field.size() == 8 ? 'C' : '?';
+  if (field.size() == 4) return 'Y';
+  if (field.size() == 8) return 'C';
+  return '?';
 }
 
 struct Spelling {
   std::string_view symbols;
   const char* format;
-  std::optional<DateOrder> order;
+  std::optional<DateOrder> order;  ///< If the symbols leave it open.
 };
 
-// A month without a day has had a 1 appended.
-constexpr std::array<Spelling, 16> spellings{{{"Ynn", "%Y %m %d"},
-                                              {"Ybn", "%Y %b %d"},
-                                              {"nbY", "%d %b %Y"},
-                                              {"bnY", "%b %d %Y"},
-                                              {"nbn", "%d %b %y"},
-                                              {"bnn", "%b %d %y"},
-                                              {"C", "%Y%m%d"},
-                                              {"Yn", "%Y %m %d"},
-                                              {"Yb", "%Y %b %d"},
-                                              {"nY", "%m %Y %d"},
-                                              {"bY", "%b %Y %d"},
-                                              {"nnY", "%d %m %Y", DateOrder::dmy},
-                                              {"nnY", "%m %d %Y", DateOrder::mdy},
-                                              {"nnn", "%d %m %y", DateOrder::dmy},
-                                              {"nnn", "%m %d %y", DateOrder::mdy},
-                                              {"nnn", "%y %m %d", DateOrder::ymd}}};
+constexpr auto spellings = std::to_array<Spelling>({
+    {.symbols = "Ynn", .format = "%Y %m %d"},
+    {.symbols = "Ybn", .format = "%Y %b %d"},
+    {.symbols = "nbY", .format = "%d %b %Y"},
+    {.symbols = "bnY", .format = "%b %d %Y"},
+    {.symbols = "nbn", .format = "%d %b %y"},
+    {.symbols = "bnn", .format = "%b %d %y"},
+    {.symbols = "C", .format = "%Y%m%d"},
+    {.symbols = "Yn", .format = "%Y %m %d"},
+    {.symbols = "Yb", .format = "%Y %b %d"},
+    {.symbols = "nY", .format = "%m %Y %d"},
+    {.symbols = "bY", .format = "%b %Y %d"},
+    {.symbols = "nnY", .format = "%d %m %Y", .order = DateOrder::dmy},
+    {.symbols = "nnY", .format = "%m %d %Y", .order = DateOrder::mdy},
+    {.symbols = "nnn", .format = "%d %m %y", .order = DateOrder::dmy},
+    {.symbols = "nnn", .format = "%m %d %y", .order = DateOrder::mdy},
+    {.symbols = "nnn", .format = "%y %m %d", .order = DateOrder::ymd},
+});
 
 // "2024.5" is a number, and "1.2.10" a version.
 bool is_something_else(std::string_view written, std::string_view symbols,
@@ -127,6 +147,7 @@ bool is_something_else(std::string_view written, std::string_view symbols,
   if (symbols == "Yn" || symbols == "nY")
     return written.starts_with('-') || (!has_date_separator && !written.ends_with("月"));
   if (symbols != "nnn") return false;
+  // Three short numbers must be as in "1/2/24", or exactly as in "01.02.24".
   if (has_date_separator) return fields[2].size() != 2;
   return std::ranges::count(written, '.') != 2 || join(fields, "").size() != 6;
 }
@@ -139,7 +160,8 @@ std::optional<chrono::sys_days> parse_day(std::string_view written, DateOrder or
   });
   if (spelling == spellings.end() || is_something_else(written, symbols, fields)) return std::nullopt;
 
-  const std::string plain = join(fields, " ") + (fields.size() == 2 ? " 1" : "");
+  std::string plain = join(fields, " ");
+  if (fields.size() == 2) plain += " 1";  // A month stands for its first day.
   const auto day = parse_whole<chrono::year_month_day>(plain, spelling->format);
   if (!day || !day->ok()) return std::nullopt;
   // Codes have these short forms too, but seldom start as a recent year does.

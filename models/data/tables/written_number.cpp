@@ -35,7 +35,7 @@ std::optional<std::string_view> strip_prefix(std::string_view& words, const Pref
   return std::nullopt;
 }
 
-/// Removes all that follows the number. Nothing if that is not a unit.
+/// Removes all that follows the number, and returns it: "" if nothing does, and no value if it is no unit.
 std::optional<std::string_view> strip_unit(std::string_view& words) {
   const size_t end = words.find_last_of("0123456789.,") + 1;
   std::string_view tail = words.substr(end);
@@ -55,17 +55,23 @@ bool has_superscript(std::string_view cell) {
       raised, [&](std::string_view digit) { return cell.find(digit) != std::string_view::npos; });
 }
 
-/// Takes the digits before the decimal mark. Group marks are dropped only if each has three digits after it.
+std::string_view digits_at_start(std::string_view words) {
+  return words.substr(0, words.find_first_not_of(decimal_digits));
+}
+
+/// Takes the digits before the decimal mark, without the marks between thousands: "1,234,567" gives
+/// "1234567". It stops at a group that does not have three digits.
 std::string take_whole_part(std::string_view& words, char decimal_mark) {
-  const auto digits_at_start = [](std::string_view rest) {
-    return rest.substr(0, rest.find_first_not_of(decimal_digits));
-  };
+  constexpr size_t group_digits = 3;
   std::string whole(digits_at_start(words));
   words.remove_prefix(whole.size());
-  if (whole.empty() || whole.size() > 3 || whole.starts_with('0')) return whole;
-  for (std::string_view rest = words; strip_prefix(rest, {decimal_mark == '.' ? "," : ".", " ", "'", "’"});) {
+  if (whole.empty() || whole.size() > group_digits || whole.starts_with('0')) return whole;
+
+  const std::string_view other_mark = decimal_mark == '.' ? "," : ".";
+  std::string_view rest = words;
+  while (strip_prefix(rest, {other_mark, " ", "'", "’"})) {
     const std::string_view group = digits_at_start(rest);
-    if (group.size() != 3) break;
+    if (group.size() != group_digits) break;
     whole += group;
     rest.remove_prefix(group.size());
     words = rest;
@@ -98,18 +104,26 @@ std::optional<Quantity> parse_quantity(std::string_view cell, char decimal_mark)
   bool negative = words.starts_with('(') && words.ends_with(')');  // As accountants write a loss.
   if (negative) words = words.substr(1, words.size() - 2);
   negative = negative || strip_prefix(words, minus);
-  const auto currency =
-      words.find_first_of(decimal_digits) == 0 ? std::nullopt : strip_prefix(words, currencies);
+
+  std::optional<std::string_view> currency;
+  if (digits_at_start(words).empty()) currency = strip_prefix(words, currencies);
   if (currency) strip_prefix(words, {" "});
-  negative = negative || strip_prefix(words, minus);
+  negative = negative || strip_prefix(words, minus);  // Both "-$5" and "$-5".
   if (!negative) strip_prefix(words, {"+"});
+
   const std::optional<std::string_view> unit = strip_unit(words);
   if (!unit || (currency && !unit->empty())) return std::nullopt;
 
   const std::optional<double> magnitude = parse_magnitude(words, decimal_mark);
   if (!magnitude) return std::nullopt;
-  const double value = negative ? -*magnitude : *magnitude;
-  return Quantity{.value = unit == "%" ? value / 100 : value, .unit = currency.value_or(*unit)};
+  double value = negative ? -*magnitude : *magnitude;
+  if (unit == "%") value /= 100;
+  return Quantity{.value = value, .unit = currency.value_or(*unit)};
+}
+
+std::optional<Quantity> quantity_in(std::string_view cell) {
+  const std::optional<Quantity> with_point = parse_quantity(cell, '.');
+  return with_point ? with_point : parse_quantity(cell, ',');
 }
 
 std::optional<double> parse_written_number(std::string_view cell, char decimal_mark) {

@@ -19,6 +19,9 @@ struct Quantity {
 /// The same with its unit, which may also be one of the common measures: "12 kg".
 std::optional<Quantity> parse_quantity(std::string_view cell, char decimal_mark);
 
+/// The same with either decimal mark, to tell whether a cell is a number and what its unit is.
+std::optional<Quantity> quantity_in(std::string_view cell);
+
 bool is_currency(std::string_view unit);
 
 /// Whether it is a unit, and neither "%" nor a currency.

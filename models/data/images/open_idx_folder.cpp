@@ -1,3 +1,6 @@
+// A folder of IDX files has parts, each a file of images and one of labels: "train", and perhaps "t10k" or
+// "test".
+
 #include <filesystem>
 #include <set>
 
@@ -32,7 +35,7 @@ std::optional<std::string> find_test_part(const DataOptions& options) {
     return find_file(options.source, part + "-images") || find_file(options.source, part + "-labels");
   };
   if (has("t10k")) return "t10k";
-  // Such a model has held out a part of the training files, and its run must go on with the same one.
+  // A model of Graft 0.2 has held out a part of the training files, and its run must go on with the same one.
   const bool split_at_random = options.preprocessing && options.preprocessing->revision == 0;
   if (options.purpose == Purpose::train && split_at_random) return std::nullopt;
   // A test set may come without its labels.
@@ -62,41 +65,48 @@ Scaling fit_pixel_scaling(const Array& images, std::span<const int64_t> samples)
 }
 
 Preprocessing fit(const Samples& train, double valid_fraction, const DataOptions& options) {
-  Preprocessing preprocessing = preprocessing_of(train, options.task);
-  preprocessing.pixel_scaling =
-      fit_pixel_scaling(train.x, split_samples(train.x.dims()[0], valid_fraction, options.seed).train);
+  Preprocessing preprocessing = task_and_sizes_of(train, options.task);
+  const SampleSplit split = split_samples(train.x.dims()[0], valid_fraction, options.seed);
+  preprocessing.pixel_scaling = fit_pixel_scaling(train.x, split.train);
   preprocessing.revision = fitting_revision;
   return preprocessing;
+}
+
+Data open_to_train(const std::optional<std::string>& test_part, const DataOptions& options) {
+  const Samples train = read_part("train", options);
+  const double valid_fraction = test_part ? 0 : options.valid_fraction;
+  const Preprocessing preprocessing =
+      options.preprocessing ? *options.preprocessing : fit(train, valid_fraction, options);
+  const SharedDataset whole = checked_dataset(train, preprocessing);
+  if (!test_part) return for_purpose(whole, preprocessing, fingerprint_of(train), options);
+
+  const Samples valid = read_part(*test_part, options);
+  return {.train = whole,
+          .valid = checked_dataset(valid, preprocessing),
+          .preprocessing = preprocessing,
+          .fingerprint = fingerprint_of(valid, fingerprint_of(train))};
+}
+
+Data open_to_apply(const std::optional<std::string>& test_part, const DataOptions& options) {
+  const Samples samples = read_part(test_part.value_or("train"), options);
+  const Preprocessing& preprocessing = options.preprocessing.value();
+  const SharedDataset whole = checked_dataset(samples, preprocessing);
+  Data data = for_purpose(whole, preprocessing, fingerprint_of(samples), options);
+  if (test_part) {
+    data.notes.push_back(text(options.source, ": reading its ", *test_part, " files, the test set"));
+  } else {
+    data.notes.push_back(text(
+        options.source, ": reading its train files, as it has none named like t10k-images or test-images"));
+  }
+  return data;
 }
 
 }  // namespace
 
 Data open_idx_folder(const DataOptions& options) {
   const std::optional<std::string> test_part = find_test_part(options);
-  const bool has_valid_part = test_part.has_value();
-  const bool training = options.purpose == Purpose::train;
-  const Samples samples = read_part(has_valid_part && !training ? *test_part : "train", options);
-  const Preprocessing preprocessing =
-      options.preprocessing ? *options.preprocessing
-                            : fit(samples, has_valid_part ? 0 : options.valid_fraction, options);
-  const SharedDataset whole = checked_dataset(samples, preprocessing);
-  if (!has_valid_part || !training) {
-    Data data = for_purpose(whole, preprocessing, fingerprint_of(samples), options);
-    if (!training) {
-      data.notes.push_back(
-          has_valid_part
-              ? text(options.source, ": reading its ", *test_part, " files, the test set")
-              : text(options.source,
-                     ": reading its train files, as it has none named like t10k-images or test-images"));
-    }
-    return data;
-  }
-
-  const Samples valid = read_part(*test_part, options);
-  return {.train = whole,
-          .valid = checked_dataset(valid, preprocessing),
-          .preprocessing = preprocessing,
-          .fingerprint = fingerprint_of(valid, fingerprint_of(samples))};
+  if (options.purpose == Purpose::train) return open_to_train(test_part, options);
+  return open_to_apply(test_part, options);
 }
 
 }  // namespace graft

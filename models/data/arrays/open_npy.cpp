@@ -9,7 +9,7 @@
 #include "models/data/detail/sources.h"
 #include "models/data/detail/variation.h"
 #include "models/data/split.h"
-#include "models/data/text/tokens.h"
+#include "models/data/text/open_tokens.h"
 
 namespace graft {
 namespace {
@@ -37,26 +37,27 @@ std::vector<Scaling> fit_columns(const Array& array, std::span<const int64_t> ro
 }
 
 void fit_outputs(const Array& y, std::span<const int64_t> rows, Preprocessing& preprocessing) {
-  const std::vector<Scaling> scalings = fit_columns(y, rows, 1);
+  const std::vector<Scaling> scalings = fit_columns(y, rows, /*deviation_if_constant=*/1);
   if (scalings.size() == 1) {
     preprocessing.target_scaling = scalings[0];
     return;
   }
   double variances = 0;
   for (const Scaling& scaling : scalings) variances += scaling.deviation * scaling.deviation;
-  preprocessing.target_scaling.deviation = std::sqrt(variances / static_cast<double>(scalings.size()));
+  const double mean_variance = variances / static_cast<double>(scalings.size());
+  preprocessing.target_scaling.deviation = std::sqrt(mean_variance);
   preprocessing.output_scalings = scalings;
 }
 
 Preprocessing fit(const Samples& samples, const DataOptions& options) {
-  Preprocessing preprocessing = preprocessing_of(samples, options.task);
+  Preprocessing preprocessing = task_and_sizes_of(samples, options.task);
   if (!options.standardise) return preprocessing;
   checked_dataset(samples, preprocessing);  // Only sound samples can be fitted.
   const std::vector<int64_t> rows =
       split_samples(samples.x.dims()[0], options.valid_fraction, options.seed).train;
   // An input that is always 0 leaves its weights untrained, so it has to stay 0.
   if (preprocessing.input_dims.size() == 1)
-    preprocessing.feature_scalings = fit_columns(samples.x, rows, INFINITY);
+    preprocessing.feature_scalings = fit_columns(samples.x, rows, /*deviation_if_constant=*/INFINITY);
   if (preprocessing.task == Task::regress) fit_outputs(*samples.y, rows, preprocessing);
   preprocessing.revision = fitting_revision;
   return preprocessing;
@@ -78,17 +79,17 @@ void note_constant_columns(const Blob& file, Data& data) {
 Data open_npy(const Blob& file, const std::optional<Blob>& labels, const DataOptions& options) {
   Samples samples{.x = read_npy(file)};
   const bool model_reads_tokens = !options.preprocessing || options.preprocessing->task == Task::next_token;
-  if (!labels && model_reads_tokens && samples.x.dims().size() == 1 && samples.x.holds_integers()) {
-    return open_tokens(samples.x, options);
-  }
+  const bool could_be_tokens = samples.x.dims().size() == 1 && samples.x.holds_integers();
+  if (!labels && model_reads_tokens && could_be_tokens) return open_tokens(samples.x, options);
+
   if (labels) {
     samples.y = read_npy(*labels);
   } else if (options.purpose != Purpose::predict) {
     throw file_error(file.name(), "needs a .npy file of labels; only a 1-D array of token ids does without");
   }
   const Preprocessing preprocessing = options.preprocessing ? *options.preprocessing : fit(samples, options);
-  Data data =
-      for_purpose(checked_dataset(samples, preprocessing), preprocessing, fingerprint_of(samples), options);
+  const SharedDataset whole = checked_dataset(samples, preprocessing);
+  Data data = for_purpose(whole, preprocessing, fingerprint_of(samples), options);
   if (!options.preprocessing) note_constant_columns(file, data);
   if (const Scaling& scaling = preprocessing.pixel_scaling; scaling != Scaling{}) {
     data.notes.push_back(

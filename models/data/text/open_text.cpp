@@ -2,7 +2,7 @@
 #include "framework/io/unicode.h"
 #include "models/data/characters.h"
 #include "models/data/detail/sources.h"
-#include "models/data/text/tokens.h"
+#include "models/data/text/open_tokens.h"
 
 namespace graft {
 

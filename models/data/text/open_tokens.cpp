@@ -1,4 +1,4 @@
-#include "models/data/text/tokens.h"
+#include "models/data/text/open_tokens.h"
 
 #include <algorithm>
 
@@ -11,6 +11,7 @@ namespace graft {
 namespace {
 
 constexpr int64_t default_context = 64;
+constexpr int64_t shortest_window = 2;  // A token, and the next one to predict.
 
 Preprocessing preprocessing_for(const Array& tokens, const DataOptions& options) {
   Preprocessing preprocessing =
@@ -30,7 +31,7 @@ Preprocessing preprocessing_for(const Array& tokens, const DataOptions& options)
 
 Data open_tokens(const Array& tokens, const DataOptions& options) {
   const int64_t count = tokens.count();
-  if (count < 2)
+  if (count < shortest_window)
     throw file_error(tokens.name(), "is too short: it has ", count, " of the two tokens that a window needs");
   Data data{.preprocessing = preprocessing_for(tokens, options), .fingerprint = fingerprint_of({tokens})};
   const int64_t context = data.preprocessing.input_dims[0];
@@ -39,7 +40,7 @@ Data open_tokens(const Array& tokens, const DataOptions& options) {
     return data;
   }
   const int64_t held_out = held_out_count(count, options.valid_fraction);
-  const int64_t boundary = held_out == 0 ? count : count - std::max<int64_t>(held_out, 2);
+  const int64_t boundary = held_out == 0 ? count : count - std::max(held_out, shortest_window);
   data.train = token_windows(tokens, {.context = context, .random = options.random_windows, .end = boundary});
   if (held_out > 0) data.valid = token_windows(tokens, {.context = context, .begin = boundary});
   return data;

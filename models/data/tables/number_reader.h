@@ -1,39 +1,19 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
-#include <set>
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include "framework/io/table.h"
-#include "framework/io/unicode.h"
-#include "models/data/tables/written_number.h"
-
-// What the cells of a table mean: a number, a category, or nothing.
 
 namespace graft {
 
-/// Whether the cell is empty, or says "NA", "null" or the like.
-bool is_missing(std::string_view cell);
-
-/// Also "none" and dashes, which among words could be categories.
-bool is_missing_number(std::string_view cell);
-
-/// The cell as a number with either decimal mark.
-std::optional<Quantity> quantity_in(std::string_view cell);
-
-/// Whether at least half of the column's values are numbers.
-bool is_numeric(const TableColumn& column);
-
-/// The same for all the ways in which people type one category: "male." and " male"; "3" and "3.0".
-std::string category_key(std::string_view cell, LetterCase letter_case);
-
-/// "; 'NA' and '?' are read as missing", to end a note. Empty if none of these spellings shows.
-std::string missing_remark(const std::set<std::string>& spellings);
-
-/// Reads the numeric columns of one table.
+/// Reads the numeric columns of one table, and works out its decimal mark where that matters.
+///
+/// "1,234" is ambiguous: it is 1234 if the mark is '.', and 1.234 if it is ','. "1,5" is a number only with
+/// the mark ',', so it is a *proof* of that mark. Proofs in the same column count first, then those in the
+/// table.
 class NumberReader {
  public:
   /// Without a `given_mark`, a number such as "1,234" is read with the `trained_mark` of a model, which the
@@ -52,11 +32,14 @@ class NumberReader {
     const TableColumn* column;
     int64_t row;
   };
-  /// For each decimal mark, the first cell that is a number with no other.
+  /// For each decimal mark, the first cell that proves it.
   using Proofs = std::map<char, Proof>;
 
   static void gather_proofs(const TableColumn& column, Proofs& proofs);
   const Proofs& proofs_in_table();
+  Proofs proofs_for(const TableColumn& column);
+  char confirmed_trained_mark(const TableColumn& column, int64_t ambiguous_row);
+  char guessed_mark(const TableColumn& column, int64_t ambiguous_row);
   char mark_for(const TableColumn& column, int64_t ambiguous_row);
 
   const Table& table_;

@@ -1,8 +1,10 @@
-#include "models/data/tables/table_encode.h"
+#include "models/data/tables/encode_table.h"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <string_view>
+#include <utility>
 
 #include "framework/io/file_error.h"
 #include "models/data/tables/categories.h"
@@ -12,7 +14,8 @@ namespace graft {
 namespace {
 
 int64_t width_of(const Column& column) {
-  return column.categories.empty() ? 1 + int64_t{column.flags_missing} : std::ssize(column.categories);
+  if (!column.categories.empty()) return std::ssize(column.categories);
+  return column.flags_missing ? 2 : 1;
 }
 
 /// NaN where the number is missing.
@@ -44,6 +47,8 @@ std::vector<int32_t> part_ids(const std::vector<double>& values, const std::vect
   return ids;
 }
 
+SparseRows::Cell one_hot(int32_t input) { return {.input = input, .value = 1}; }
+
 class InputEncoder {
  public:
   InputEncoder(const Table& table, const DataOptions& options, NumberReader& numbers,
@@ -64,6 +69,7 @@ class InputEncoder {
     return dates_.at(&cells).part(column.date_part);
   }
 
+  /// One note for all the rows that the remark applies to, which shows the first of them.
   template <class Applies>
   void note_rows(const TableColumn& cells, std::string_view remark, const Applies& applies) {
     std::vector<int64_t> rows;
@@ -81,16 +87,18 @@ class InputEncoder {
       for (double& number : numbers)
         number = std::clamp(number, column.bounds->lowest, column.bounds->highest);
     }
+    // Of a date's two numbers, the days since 1970 and the day of the month, only the first gets the note.
     if (options_.preprocessing && column.date_part != DatePart::day) {
-      note_rows(cells,
-                text("is a missing ", column.date_part == DatePart::none ? "number" : "date",
-                     ", and the training mean stands in"),
+      const char* noun = column.date_part == DatePart::none ? "number" : "date";
+      note_rows(cells, text("is a missing ", noun, ", and the training mean stands in"),
                 [&](int64_t row) { return std::isnan(numbers[row]); });
     }
-    const SparseRows::Cell missing = column.flags_missing ? SparseRows::Cell{1, 1} : SparseRows::Cell{};
+
+    // Input 0 is the scaled number, so left at 0 it is the mean. Input 1, if there is one, flags that.
+    const SparseRows::Cell missing = column.flags_missing ? one_hot(1) : SparseRows::Cell{};
     std::vector<SparseRows::Cell> encoded;
     for (const float value : scaled_numbers(table_, cells, numbers, column.scaling))
-      encoded.push_back(std::isnan(value) ? missing : SparseRows::Cell{0, value});
+      encoded.push_back(std::isnan(value) ? missing : SparseRows::Cell{.value = value});
     return encoded;
   }
 
@@ -98,16 +106,16 @@ class InputEncoder {
     const bool is_text = column.date_part == DatePart::none;
     const std::vector<int32_t> ids = is_text ? category_ids(cells, column.categories)
                                              : part_ids(numbers_of(column, cells), column.categories);
-    note_rows(cells,
-              is_text ? "is not a value that the model knows, and is read as missing"
-                      : text("has a ", in_quotes(input_name(column)), " that training never saw"),
-              [&](int64_t row) { return ids[row] == unknown_category; });
+    const std::string is_unknown =
+        is_text ? "is not a value that the model knows, and is read as missing"
+                : text("has a ", in_quotes(input_name(column)), " that training never saw");
+    note_rows(cells, is_unknown, [&](int64_t row) { return ids[row] == unknown_category; });
     if (options_.preprocessing && is_text) {
       note_rows(cells, "is read as missing",
                 [&](int64_t row) { return ids[row] == missing_category && !cells.cells[row].empty(); });
     }
     std::vector<SparseRows::Cell> encoded;
-    for (const int32_t id : ids) encoded.push_back(id < 0 ? SparseRows::Cell{} : SparseRows::Cell{id, 1});
+    for (const int32_t id : ids) encoded.push_back(id < 0 ? SparseRows::Cell{} : one_hot(id));
     return encoded;
   }
 
@@ -134,8 +142,11 @@ SparseRows encode_inputs(const Table& table, std::span<const Column> columns, co
   int32_t first_input = 0;
   for (int64_t index = 0; index < inputs.columns; ++index) {
     const std::vector<SparseRows::Cell> encoded = encoder.encode(columns[index]);
-    for (int64_t row = 0; row < inputs.rows; ++row)
-      inputs.cells[row * inputs.columns + index] = {first_input + encoded[row].input, encoded[row].value};
+    for (int64_t row = 0; row < inputs.rows; ++row) {
+      SparseRows::Cell cell = encoded[row];
+      cell.input += first_input;
+      inputs.cells[row * inputs.columns + index] = cell;
+    }
     first_input += static_cast<int32_t>(width_of(columns[index]));
   }
   return inputs;
@@ -144,15 +155,16 @@ SparseRows encode_inputs(const Table& table, std::span<const Column> columns, co
 Array encode_target(const Table& table, const TableColumn& target, const Preprocessing& preprocessing,
                     NumberReader& numbers) {
   if (preprocessing.task == Task::regress) {
-    return {scaled_numbers(table, target, numbers.read(target), preprocessing.target_scaling),
-            {table.rows(), 1}};
+    std::vector<float> scaled =
+        scaled_numbers(table, target, numbers.read(target), preprocessing.target_scaling);
+    return Array(std::move(scaled), {table.rows(), 1});
   }
   std::vector<int32_t> ids = category_ids(target, preprocessing.class_names);
-  if (const auto unknown = std::ranges::find_if(ids, [](int32_t id) { return id < 0; });
-      unknown != ids.end()) {
+  const auto unknown = std::ranges::find_if(ids, [](int32_t id) { return id < 0; });
+  if (unknown != ids.end()) {
     throw table.cell_error(target, unknown - ids.begin(), "is not one of the model's classes");
   }
-  return {std::move(ids), {table.rows()}};
+  return Array(std::move(ids), {table.rows()});
 }
 
 }  // namespace graft

@@ -8,7 +8,7 @@
 #include "framework/io/table.h"
 #include "models/data/open_data.h"
 #include "models/data/preprocessing.h"
-#include "models/data/tables/cells.h"
+#include "models/data/tables/number_reader.h"
 #include "models/data/tables/sparse_rows.h"
 
 namespace graft {
