@@ -1,12 +1,15 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace graft::ir {
 
-/// The scalar operations. `op_info` defines what each computes.
+/// The scalar operations. A new one takes a name here, a row in the table of op.cpp, and its function for
+/// users in tensor/expr.h.
 enum class Op : uint8_t {
   // Leaves
   constant,
@@ -52,13 +55,72 @@ enum class Op : uint8_t {
   // Three arguments
   select,  ///< b where a is not 0, else c.
   mul_add,
+  count,  ///< No operation: how many there are.
 };
 
+inline constexpr size_t op_count = static_cast<size_t>(Op::count);
+inline constexpr size_t max_arity = 3;
+
+/// The gradient that flows to one argument of an operation, as an expression in the scalar operations. So it
+/// can be differentiated again. It is exactly 0 where the result's gradient is 0, even next to NaN.
+struct Derivative {
+  enum class Kind : uint8_t {
+    unstated,  ///< The operation has no such argument.
+    expression,
+    zero,  ///< The result is flat in this argument, so no gradient flows.
+    none,  ///< The operations cannot express it, so deriving backprop through it is an error.
+  };
+
+  struct Token {
+    enum class Kind : uint8_t { number, argument, result, result_gradient, operation };
+    Kind kind = Kind::number;
+    uint8_t argument = 0;
+    Op operation = Op::constant;
+    double number = 0;
+  };
+  /// Twice what the longest expression so far needs. One that is longer does not compile.
+  static constexpr size_t max_tokens = 24;
+
+  Kind kind = Kind::unstated;
+  /// The expression in postfix order: `1 - result` is {1, result, sub}.
+  std::array<Token, max_tokens> tokens{};
+  size_t length = 0;
+};
+
+/// What an operation makes of arguments that are all integers.
+enum class OnIntegers : uint8_t {
+  as_floats,  ///< It rounds them to f32, and gives a float.
+  exact,      ///< It gives the exact integer.
+  compares,   ///< It compares them exactly. It gives an integer, 1 or 0, for floats too.
+};
+
+/// A heavy operation takes several times as long as an addition.
+enum class OpCost : uint8_t { light, heavy };
+
+/// Is never defined, so a row of the table that leaves out a member with this default does not compile.
+template <class Member>
+Member must_be_stated();
+
+/// All that Graft knows of an operation. Vector code that has no formula for it calls `apply` on each lane.
 struct OpInfo {
-  Op op;
-  std::string_view name;  ///< A word prints as a call, a symbol between its arguments.
-  size_t arity;
-  double (*apply)(double a, double b, double c);
+  using Function = double (*)(double a, double b, double c);
+  using Derivatives = std::array<Derivative, max_arity>;
+
+  Op op = must_be_stated<Op>();
+  /// A word prints as a call, a symbol between its arguments.
+  std::string_view name = must_be_stated<std::string_view>();
+  size_t arity = must_be_stated<size_t>();
+  /// Defines its value, for the interpreter and for folding constants. Null for a leaf.
+  Function apply = must_be_stated<Function>();
+  /// One for each argument.
+  Derivatives derivatives = must_be_stated<Derivatives>();
+  OnIntegers on_integers = must_be_stated<OnIntegers>();
+  /// The ONNX node that computes the same. Without one, export needs a formula of its own, or refuses.
+  std::string_view onnx_node = must_be_stated<std::string_view>();
+
+  /// An argument whose value never reaches the result, such as a condition. Its type does not matter.
+  std::optional<size_t> untyped_argument = std::nullopt;
+  OpCost cost = OpCost::light;
 };
 
 const OpInfo& op_info(Op op);

@@ -1,3 +1,5 @@
+#include "framework/tensor/expr.h"
+
 #include <limits>
 
 #include "framework/base/error.h"
@@ -15,11 +17,6 @@ using detail::Term;
 using ir::Op;
 
 Expr leaf(Term term) { return Internals::expr(std::make_shared<const Term>(std::move(term))); }
-
-template <class... Args>
-Expr operation(Op op, const Args&... args) {
-  return Internals::expr(detail::make_term(op, {Internals::term(args)...}));
-}
 
 }  // namespace
 
@@ -104,45 +101,19 @@ Expr random_uniform(const Place& like, const std::string& path) {
   return leaf(std::move(term));
 }
 
-Expr operator-(const Expr& a) { return operation(Op::neg, a); }
-Expr operator+(const Expr& a, const Expr& b) { return operation(Op::add, a, b); }
-Expr operator-(const Expr& a, const Expr& b) { return operation(Op::sub, a, b); }
-Expr operator*(const Expr& a, const Expr& b) { return operation(Op::mul, a, b); }
-Expr operator/(const Expr& a, const Expr& b) { return operation(Op::div, a, b); }
-
-Expr operator<(const Expr& a, const Expr& b) { return operation(Op::less, a, b); }
-Expr operator<=(const Expr& a, const Expr& b) { return operation(Op::less_equal, a, b); }
-Expr operator>(const Expr& a, const Expr& b) { return operation(Op::greater, a, b); }
-Expr operator>=(const Expr& a, const Expr& b) { return operation(Op::greater_equal, a, b); }
-Expr operator==(const Expr& a, const Expr& b) { return operation(Op::equal, a, b); }
-Expr operator!=(const Expr& a, const Expr& b) { return operation(Op::not_equal, a, b); }
 Expr is_finite(const Expr& a) { return abs(a) < std::numeric_limits<double>::infinity(); }
 
-Expr identity(const Expr& a) { return operation(Op::identity, a); }
-Expr abs(const Expr& a) { return operation(Op::abs, a); }
-Expr sign(const Expr& a) { return operation(Op::sign, a); }
-Expr floor(const Expr& a) { return operation(Op::floor, a); }
-Expr relu(const Expr& a) { return operation(Op::relu, a); }
-Expr sqrt(const Expr& a) { return operation(Op::sqrt, a); }
-Expr exp(const Expr& a) { return operation(Op::exp, a); }
-Expr expm1(const Expr& a) { return operation(Op::expm1, a); }
-Expr log(const Expr& a) { return operation(Op::log, a); }
-Expr log1p(const Expr& a) { return operation(Op::log1p, a); }
-Expr tanh(const Expr& a) { return operation(Op::tanh, a); }
-Expr sigmoid(const Expr& a) { return operation(Op::sigmoid, a); }
-Expr erf(const Expr& a) { return operation(Op::erf, a); }
-Expr sin(const Expr& a) { return operation(Op::sin, a); }
-Expr cos(const Expr& a) { return operation(Op::cos, a); }
+namespace detail {
 
-Expr pow(const Expr& a, const Expr& b) { return operation(Op::pow, a, b); }
-Expr max(const Expr& a, const Expr& b) { return operation(Op::max, a, b); }
-Expr min(const Expr& a, const Expr& b) { return operation(Op::min, a, b); }
-Expr relu_gate(const Expr& a, const Expr& b) { return operation(Op::relu_gate, a, b); }
-Expr nonzero_mul(const Expr& a, const Expr& b) { return operation(Op::nonzero_mul, a, b); }
-Expr first(const Expr& a, const Expr& b) { return operation(Op::first, a, b); }
-Expr second(const Expr& a, const Expr& b) { return operation(Op::second, a, b); }
-Expr select(const Expr& condition, const Expr& yes, const Expr& no) {
-  return operation(Op::select, condition, yes, no);
+Expr operation(Op op, const Expr& a) { return Internals::expr(make_term(op, {Internals::term(a)})); }
+
+Expr operation(Op op, const Expr& a, const Expr& b) {
+  return Internals::expr(make_term(op, {Internals::term(a), Internals::term(b)}));
 }
 
+Expr operation(Op op, const Expr& a, const Expr& b, const Expr& c) {
+  return Internals::expr(make_term(op, {Internals::term(a), Internals::term(b), Internals::term(c)}));
+}
+
+}  // namespace detail
 }  // namespace graft

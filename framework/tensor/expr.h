@@ -1,5 +1,6 @@
 #pragma once
 
+#include "framework/ir/op.h"
 #include "framework/tensor/tensor.h"
 
 namespace graft {
@@ -82,49 +83,59 @@ Expr position(const Index& index);
 /// position in the global batch.
 Expr random_uniform(const Place& like, const std::string& path);
 
-Expr operator-(const Expr& a);
-Expr operator+(const Expr& a, const Expr& b);
-Expr operator-(const Expr& a, const Expr& b);
-Expr operator*(const Expr& a, const Expr& b);
-Expr operator/(const Expr& a, const Expr& b);
+namespace detail {
+Expr operation(ir::Op op, const Expr& a);
+Expr operation(ir::Op op, const Expr& a, const Expr& b);
+Expr operation(ir::Op op, const Expr& a, const Expr& b, const Expr& c);
+}  // namespace detail
+
+inline Expr operator-(const Expr& a) { return detail::operation(ir::Op::neg, a); }
+inline Expr operator+(const Expr& a, const Expr& b) { return detail::operation(ir::Op::add, a, b); }
+inline Expr operator-(const Expr& a, const Expr& b) { return detail::operation(ir::Op::sub, a, b); }
+inline Expr operator*(const Expr& a, const Expr& b) { return detail::operation(ir::Op::mul, a, b); }
+inline Expr operator/(const Expr& a, const Expr& b) { return detail::operation(ir::Op::div, a, b); }
 
 /// Comparisons give 1 or 0.
-Expr operator<(const Expr& a, const Expr& b);
-Expr operator<=(const Expr& a, const Expr& b);
-Expr operator>(const Expr& a, const Expr& b);
-Expr operator>=(const Expr& a, const Expr& b);
-Expr operator==(const Expr& a, const Expr& b);
-Expr operator!=(const Expr& a, const Expr& b);
+inline Expr operator<(const Expr& a, const Expr& b) { return detail::operation(ir::Op::less, a, b); }
+inline Expr operator<=(const Expr& a, const Expr& b) { return detail::operation(ir::Op::less_equal, a, b); }
+inline Expr operator>(const Expr& a, const Expr& b) { return detail::operation(ir::Op::greater, a, b); }
+inline Expr operator>=(const Expr& a, const Expr& b) {
+  return detail::operation(ir::Op::greater_equal, a, b);
+}
+inline Expr operator==(const Expr& a, const Expr& b) { return detail::operation(ir::Op::equal, a, b); }
+inline Expr operator!=(const Expr& a, const Expr& b) { return detail::operation(ir::Op::not_equal, a, b); }
 Expr is_finite(const Expr& a);
 
-Expr identity(const Expr& a);
-Expr abs(const Expr& a);
-Expr sign(const Expr& a);
-Expr floor(const Expr& a);
-Expr relu(const Expr& a);
-Expr sqrt(const Expr& a);
-Expr exp(const Expr& a);
-Expr expm1(const Expr& a);
-Expr log(const Expr& a);
-Expr log1p(const Expr& a);
-Expr tanh(const Expr& a);
-Expr sigmoid(const Expr& a);
-Expr erf(const Expr& a);
-Expr sin(const Expr& a);
-Expr cos(const Expr& a);
+inline Expr identity(const Expr& a) { return detail::operation(ir::Op::identity, a); }
+inline Expr abs(const Expr& a) { return detail::operation(ir::Op::abs, a); }
+inline Expr sign(const Expr& a) { return detail::operation(ir::Op::sign, a); }
+inline Expr floor(const Expr& a) { return detail::operation(ir::Op::floor, a); }
+inline Expr relu(const Expr& a) { return detail::operation(ir::Op::relu, a); }
+inline Expr sqrt(const Expr& a) { return detail::operation(ir::Op::sqrt, a); }
+inline Expr exp(const Expr& a) { return detail::operation(ir::Op::exp, a); }
+inline Expr expm1(const Expr& a) { return detail::operation(ir::Op::expm1, a); }
+inline Expr log(const Expr& a) { return detail::operation(ir::Op::log, a); }
+inline Expr log1p(const Expr& a) { return detail::operation(ir::Op::log1p, a); }
+inline Expr tanh(const Expr& a) { return detail::operation(ir::Op::tanh, a); }
+inline Expr sigmoid(const Expr& a) { return detail::operation(ir::Op::sigmoid, a); }
+inline Expr erf(const Expr& a) { return detail::operation(ir::Op::erf, a); }
+inline Expr sin(const Expr& a) { return detail::operation(ir::Op::sin, a); }
+inline Expr cos(const Expr& a) { return detail::operation(ir::Op::cos, a); }
 
-Expr pow(const Expr& a, const Expr& b);
+inline Expr pow(const Expr& a, const Expr& b) { return detail::operation(ir::Op::pow, a, b); }
 /// `max`, `min` and `relu` pass NaN on.
-Expr max(const Expr& a, const Expr& b);
-Expr min(const Expr& a, const Expr& b);
+inline Expr max(const Expr& a, const Expr& b) { return detail::operation(ir::Op::max, a, b); }
+inline Expr min(const Expr& a, const Expr& b) { return detail::operation(ir::Op::min, a, b); }
 /// b where a > 0, else 0.
-Expr relu_gate(const Expr& a, const Expr& b);
+inline Expr relu_gate(const Expr& a, const Expr& b) { return detail::operation(ir::Op::relu_gate, a, b); }
 /// a * b where a is not 0, else 0, even if b is not finite.
-Expr nonzero_mul(const Expr& a, const Expr& b);
+inline Expr nonzero_mul(const Expr& a, const Expr& b) { return detail::operation(ir::Op::nonzero_mul, a, b); }
 /// One argument's value. The other still takes part in the iteration space.
-Expr first(const Expr& a, const Expr& b);
-Expr second(const Expr& a, const Expr& b);
+inline Expr first(const Expr& a, const Expr& b) { return detail::operation(ir::Op::first, a, b); }
+inline Expr second(const Expr& a, const Expr& b) { return detail::operation(ir::Op::second, a, b); }
 /// `yes` where the condition is not 0, else `no`. The branch not taken leaves no trace.
-Expr select(const Expr& condition, const Expr& yes, const Expr& no);
+inline Expr select(const Expr& condition, const Expr& yes, const Expr& no) {
+  return detail::operation(ir::Op::select, condition, yes, no);
+}
 
 }  // namespace graft

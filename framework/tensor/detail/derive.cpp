@@ -1,10 +1,23 @@
+// Derives an operator's backprop code from its forward code. Each forward statement, the last one first,
+// gives a statement over the same iterations for each tensor that it reads.
+//
+//   t = v1 * v2                    t.grad = 0
+//   v += exp(t)          =>        t.grad += g * exp(t)
+//                                  g1 += t.grad * v2
+//                                  g2 += t.grad * v1
+//
+// Needs: straight-line code in which no value is overwritten, so that backprop can still read them all.
 #include "framework/tensor/detail/derive.h"
 
 #include <algorithm>
-#include <numbers>
+#include <map>
 #include <set>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "framework/base/error.h"
+#include "framework/tensor/detail/chain_rule.h"
 #include "framework/tensor/detail/record.h"
 
 namespace graft::detail {
@@ -13,75 +26,56 @@ namespace {
 using ir::Accumulator;
 using ir::Op;
 
-// The gradient that flows to one argument of a term, if any does. Each rule gives exactly 0 where `g` is 0.
-std::optional<Expr> chain(const TermPtr& term, size_t which, const Expr& g) {
-  const Expr result = Internals::expr(term);
-  const Expr a = Internals::expr(term->args[0]);
-  const Expr b = Internals::expr(term->args[term->args.size() > 1 ? 1 : 0]);
-  const auto times = [&](const Expr& slope) { return nonzero_mul(g, slope); };
-  const auto only = [&](size_t argument, const Expr& flow) {
-    return which == argument ? std::optional(flow) : std::nullopt;
-  };
-  const Expr own = which == 0 ? a : b;
-  const Expr other = which == 0 ? b : a;
-  switch (term->op) {
-    case Op::identity:
-    case Op::add:
-      return g;
-    case Op::neg:
-      return -g;
-    case Op::sub:
-      return which == 0 ? g : -g;
-    case Op::abs:
-      return times(sign(a));
-    case Op::relu:
-      return relu_gate(a, g);
-    case Op::sqrt:
-      return times(0.5 / result);
-    case Op::exp:
-    case Op::expm1:
-      return times(exp(a));
-    case Op::log:
-      return times(1 / a);
-    case Op::log1p:
-      return times(1 / (1 + a));
-    case Op::tanh:
-      return times(1 - result * result);
-    case Op::sigmoid:
-      return times(result * (1 - result));
-    case Op::erf:
-      return times(2 * std::numbers::inv_sqrtpi * exp(-a * a));
-    case Op::sin:
-      return times(cos(a));
-    case Op::cos:
-      return times(-sin(a));
-    case Op::first:
-      return only(0, g);
-    case Op::second:
-      return only(1, g);
-    case Op::mul:
-    case Op::nonzero_mul:
-      return times(other);
-    case Op::div:
-      return times(which == 0 ? 1 / b : -result / b);
-    case Op::pow:
-      return times(which == 0 ? nonzero_mul(b, pow(a, b - 1)) : nonzero_mul((a != 0) * result, log(a)));
-    case Op::max:
-      return times((own > other) + 0.5 * (own == other));
-    case Op::min:
-      return times((own < other) + 0.5 * (own == other));
-    case Op::relu_gate:
-      return only(1, relu_gate(a, g));
-    case Op::select:
-      return which == 1 ? select(a, g, 0) : only(2, select(a, 0, g));
-    default:
-      return std::nullopt;  // Comparisons, sign and floor are flat.
-  }
-}
-
 Ref grad_of(Ref ref) {
   ref.field = Field::grad;
   return ref;
+}
+
+Expr element_of(const Ref& ref) { return Internals::expr(load_term(ref)); }
+
+bool adds_or_subtracts(const Assign& assign) {
+  return assign.accumulator == Accumulator::add || assign.accumulator == Accumulator::sub;
+}
+
+// Whether the target is a sum of the statement's values, which for a set is a sum of one.
+bool is_linear(const Assign& assign) {
+  return assign.accumulator == Accumulator::set || adds_or_subtracts(assign);
+}
+
+bool takes_extreme(const Assign& assign) {
+  return assign.accumulator == Accumulator::max || assign.accumulator == Accumulator::min;
+}
+
+bool is_product_of_loads(const Term& term) {
+  const auto is_load = [](const TermPtr& factor) { return factor->op == Op::load; };
+  return term.op == Op::mul && std::ranges::all_of(term.args, is_load);
+}
+
+// The gradient that one statement passes to an element that it reads.
+struct Flow {
+  Ref element;
+  Expr gradient;
+};
+using Flows = std::vector<Flow>;
+
+// Flows to the same slot are summed, so that one statement writes them.
+void add_flow(Flows& flows, const Ref& element, const Expr& gradient) {
+  for (Flow& flow : flows) {
+    const bool is_same_slot = flow.element.id() == element.id() && flow.element.member == element.member;
+    if (is_same_slot && flow.element.indices.empty() && element.indices.empty()) {
+      flow.gradient = flow.gradient + gradient;
+      return;
+    }
+  }
+  flows.push_back({.element = element, .gradient = gradient});
+}
+
+// These stay plain products, which the compiler recognises as matmuls and convolutions.
+Flows flows_of_contraction(const Term& product, const Expr& gradient) {
+  const TermPtr& left = product.args[0];
+  const TermPtr& right = product.args[1];
+  return {{.element = *left->ref, .gradient = gradient * Internals::expr(right)},
+          {.element = *right->ref, .gradient = gradient * Internals::expr(left)}};
 }
 
 class Deriver {
@@ -91,13 +85,7 @@ class Deriver {
 
   Steps derive() {
     collect(state_.tensors[result_].forward);
-    for (const auto& [id, first] : first_writes_) {
-      TensorRecord& record = state_.tensors[id];
-      if (id == result_ || holds_integers(record.type)) continue;
-      record.has_grad = true;
-      record.owner = result_;
-      steps_.emplace_back(fill_statement(state_, id, Field::grad, 0));
-    }
+    give_temporaries_gradients();
     for (auto assign = forward_.rbegin(); assign != forward_.rend(); ++assign) reverse(**assign);
     return std::move(steps_);
   }
@@ -122,95 +110,119 @@ class Deriver {
 
   void collect(const Assign& assign) {
     const TensorId target = assign.target.id();
-    if (!assign.logic || state_.tensors[target].stored != nullptr) return;
+    const bool is_fill = !assign.logic;
+    const bool updates_state = state_.tensors[target].stored != nullptr;
+    if (is_fill || updates_state) return;
+
     for_each_read(assign, [&](const Ref& ref) { read_.insert(ref.id()); });
     const std::string line = text("the statement at ", to_string(assign.where));
-    const auto is_sum = [](const Assign& each) { return each.accumulator <= Accumulator::sub; };
-    const auto [first, is_first] = first_writes_.try_emplace(target, &assign);
-    const bool adds_on =
-        is_sum(*first->second) && is_sum(assign) && assign.accumulator != Accumulator::set && !assign.reset;
-    if (read_.contains(target) || !(is_first || adds_on)) fail(line + " overwrites a value");
+    const auto [first_write, is_first] = first_writes_.try_emplace(target, &assign);
+    const bool continues_sum = is_linear(*first_write->second) && adds_or_subtracts(assign) && !assign.reset;
+    if (read_.contains(target) || !(is_first || continues_sum)) fail(line + " overwrites a value");
+
     if (holds_integers(state_.tensors[target].type)) return;
-    if (!is_sum(assign) && assign.accumulator != Accumulator::max && assign.accumulator != Accumulator::min) {
+    if (!is_linear(assign) && !takes_extreme(assign)) {
       fail(line + " accumulates with other than add, subtract, max or min");
     }
     forward_.push_back(&assign);
   }
 
-  void emit(const Assign& like, Ref target, bool reset, const Expr& value) {
-    Assign assign = like;
-    assign.target = std::move(target);
-    assign.accumulator = Accumulator::add;
-    assign.reset = reset;
-    assign.value = Internals::term(value);
-    steps_.emplace_back(std::make_shared<const Assign>(std::move(assign)));
+  void give_temporaries_gradients() {
+    for (const auto& [id, first_write] : first_writes_) {
+      TensorRecord& record = state_.tensors[id];
+      if (id == result_ || holds_integers(record.type)) continue;
+      record.has_grad = true;
+      record.owner = result_;
+      steps_.emplace_back(fill_statement(state_, id, Field::grad, 0));
+    }
   }
 
-  // Under max and min, the gradient is shared evenly among the points that tie for the result.
-  Expr incoming_gradient(const Assign& assign) {
-    const Expr g = Internals::expr(load_term(grad_of(assign.target)));
-    if (assign.accumulator <= Accumulator::sub) return assign.accumulator == Accumulator::sub ? -g : g;
-    const Expr wins = Internals::expr(assign.value) == Internals::expr(load_term(assign.target));
+  void reverse(const Assign& assign) {
+    const Expr gradient = gradient_of_value(assign);
+    const bool is_contraction =
+        !is_pointwise_ && adds_or_subtracts(assign) && is_product_of_loads(*assign.value);
+    Flows flows;
+    if (is_contraction) {
+      flows = flows_of_contraction(*assign.value, gradient);
+    } else {
+      distribute(assign.value, gradient, flows);
+      for (Flow& flow : flows) flow.gradient = with_padding_of(assign, flow.gradient);
+    }
+    for (const Flow& flow : flows) {
+      if (has_gradient(flow.element)) emit(sum_like(assign, grad_of(flow.element), flow.gradient));
+    }
+  }
+
+  // The gradient of the statement's right side, at each of its iterations.
+  Expr gradient_of_value(const Assign& assign) {
+    const Expr of_target = element_of(grad_of(assign.target));
+    if (takes_extreme(assign)) return shared_among_winners(assign, of_target);
+    return assign.accumulator == Accumulator::sub ? -of_target : of_target;
+  }
+
+  // Under max and min, the gradient is shared evenly among the iterations that tie for the result.
+  Expr shared_among_winners(const Assign& assign, const Expr& gradient) {
+    const Expr wins = Internals::expr(assign.value) == element_of(assign.target);
     Ref ties = assign.target;
     ties.tensor = state_.add_variable(".ties", ties.id(), {}, ElementType::f32, assign.where);
     state_.tensors[ties.id()].shape = state_.tensors[assign.target.id()].shape;
     state_.tensors[ties.id()].owner = result_;
-    emit(assign, ties, true, wins);
-    return nonzero_mul(wins, g / Internals::expr(load_term(ties)));
+
+    Assign count_ties = sum_like(assign, ties, wins);
+    count_ties.reset = true;
+    emit(std::move(count_ties));
+    return nonzero_mul(wins, gradient / element_of(ties));
   }
 
-  void reverse(const Assign& assign) {
-    const Expr g = incoming_gradient(assign);
-    const auto is_load = [](const TermPtr& term) { return term->op == Op::load; };
-    const bool is_contraction = !is_pointwise_ && assign.accumulator != Accumulator::set &&
-                                assign.accumulator <= Accumulator::sub && assign.value->op == Op::mul &&
-                                std::ranges::all_of(assign.value->args, is_load);
-    std::vector<std::pair<Ref, Expr>> flows;
-    if (is_contraction) {
-      // Plain products, which the compiler recognises as matmuls and convolutions.
-      const auto& factors = assign.value->args;
-      for (size_t i = 0; i < 2; ++i)
-        flows.emplace_back(*factors[i]->ref, g * Internals::expr(factors[1 - i]));
-    } else {
-      distribute(assign.value, g, flows);
-      // Any operand's padding skips iterations of the forward statement, and must skip the same ones here.
-      for (auto& flow : flows) {
-        for_each_leaf(*assign.value, [&](const Term& leaf) {
-          const bool may_pad =
-              leaf.op == Op::load && (!leaf.ref->indices.empty() || state_.solver.has_spec(*assign.logic));
-          if (may_pad && assign.value->count > 1)
-            flow.second = first(flow.second, Internals::expr(load_term(*leaf.ref)));
-        });
-      }
-    }
-    for (const auto& [ref, flow] : flows) {
-      if (ref.field == Field::value && state_.tensors[ref.id()].has_grad)
-        emit(assign, grad_of(ref), false, flow);
-    }
-  }
-
-  void distribute(const TermPtr& term, const Expr& g, std::vector<std::pair<Ref, Expr>>& flows) const {
-    if (term->op == Op::load) {
-      const Ref& ref = *term->ref;
-      const auto same = std::ranges::find_if(flows, [&](const auto& flow) {
-        return flow.first.id() == ref.id() && flow.first.member == ref.member && flow.first.indices.empty() &&
-               ref.indices.empty();
-      });
-      if (same == flows.end()) {
-        flows.emplace_back(ref, g);
-      } else {
-        same->second = same->second + g;
-      }
-    }
+  // Applies the chain rule from the term down to its loads.
+  void distribute(const TermPtr& term, const Expr& gradient, Flows& flows) const {
+    if (term->op == Op::load) add_flow(flows, *term->ref, gradient);
+    const ir::OpInfo& info = ir::op_info(term->op);
     for (size_t i = 0; i < term->args.size(); ++i) {
-      if (const auto flow = chain(term, i, g)) distribute(term->args[i], *flow, flows);
+      if (info.derivatives.at(i).kind == ir::Derivative::Kind::none && needs_gradient(*term->args[i])) {
+        fail(text('\'', info.name, "' has no derivative"));
+      }
+      if (const auto flow = gradient_of_argument(term, i, gradient)) distribute(term->args[i], *flow, flows);
     }
   }
+
+  // Any operand's padding skips iterations of the forward statement, and must skip the same ones in backprop.
+  // `first(gradient, operand)` is the gradient, in just the iterations where the operand can be read.
+  Expr with_padding_of(const Assign& assign, Expr gradient) const {
+    if (assign.value->args.empty()) return gradient;
+    for_each_leaf(*assign.value, [&](const Term& leaf) {
+      if (leaf.op != Op::load) return;
+      const bool may_pad = !leaf.ref->indices.empty() || state_.solver.has_spec(*assign.logic);
+      if (may_pad) gradient = first(gradient, element_of(*leaf.ref));
+    });
+    return gradient;
+  }
+
+  bool has_gradient(const Ref& ref) const {
+    return ref.field == Field::value && state_.tensors[ref.id()].has_grad;
+  }
+
+  bool needs_gradient(const Term& term) const {
+    if (term.op == Op::load) return has_gradient(*term.ref);
+    return std::ranges::any_of(term.args, [&](const TermPtr& argument) { return needs_gradient(*argument); });
+  }
+
+  // `target += value`, over the iterations of the forward statement.
+  static Assign sum_like(const Assign& forward, Ref target, const Expr& value) {
+    Assign sum = forward;
+    sum.target = std::move(target);
+    sum.accumulator = Accumulator::add;
+    sum.reset = false;
+    sum.value = Internals::term(value);
+    return sum;
+  }
+
+  void emit(Assign assign) { steps_.emplace_back(std::make_shared<const Assign>(std::move(assign))); }
 
   GraphState& state_;
   TensorId result_;
   bool is_pointwise_;
-  std::vector<const Assign*> forward_;
+  std::vector<const Assign*> forward_;  // The statements that gradients flow through.
   std::map<TensorId, const Assign*> first_writes_;
   std::set<TensorId> read_;
   Steps steps_;
