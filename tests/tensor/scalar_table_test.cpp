@@ -106,7 +106,7 @@ TEST_P(ScalarTableRows, GiveIntegersWhereTheySaySo) {
     for (const std::vector<double>& column : columns_of(info, points)) {
       const Tensor integers =
           graph.state(text("argument", arguments.size()), shape, {.type = ElementType::i32});
-      integers.write(Integers(column.begin(), column.end()));
+      integers.write(Floats(column.begin(), column.end()));
       arguments.emplace_back(integers);
     }
     const Expr call = call_of(info.op, arguments);

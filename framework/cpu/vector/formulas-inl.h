@@ -11,9 +11,12 @@
 
 #include <hwy/highway.h>
 
+#include "framework/ir/op.h"
+
 HWY_BEFORE_NAMESPACE();
-/// The exponential and its kin, in the steps that `m` provides: it computes vectors, or writes machine code.
-/// So a value which backprop computes again has the same bits whichever of the two runs it.
+/// The scalar operations, written once for both vector back ends. `m` provides the steps that they are made
+/// of: `TileSteps` computes each on Highway's vectors, and `x64::MicroOpWriter` notes it down for machine
+/// code. So a value that backprop computes again has the same bits whichever of the two runs it.
 namespace graft::cpu::HWY_NAMESPACE::formulas {
 
 /// Taylor's series for (e^r - 1) / r.
@@ -37,44 +40,103 @@ HWY_INLINE V exponential(Steps& m, V a) {
   constexpr float ln2_low = -2.12194440e-4F;
   const V x = m.at_most(m.at_least(a, -limit), limit);
   const V n = m.round(m.mul(x, m.number(std::numbers::log2e_v<float>)));
-  const V r = m.mul_add(n, m.number(-ln2_low), m.mul_add(n, m.number(-ln2_high), x));
-  return m.times_power_of_two(m.mul_add(polynomial(m, r, expm1_series), r, m.number(1)), n);
+  const V rough_r = m.mul_add(n, m.number(-ln2_high), x);
+  const V r = m.mul_add(n, m.number(-ln2_low), rough_r);
+  const V one = m.number(1);
+  const V exp_r = m.mul_add(polynomial(m, r, expm1_series), r, one);
+  return m.times_power_of_two(exp_r, n);
 }
 
 template <class Steps, class V>
 HWY_INLINE V exponential_minus_one(Steps& m, V a) {
+  constexpr float series_limit = 0.35F;  // About ln(2) / 2, up to which the series is as exact as f32.
   const V near = m.mul(a, polynomial(m, a, expm1_series));
-  const V far = m.add(exponential(m, a), m.number(-1));
-  return m.if_below(m.magnitude(a), 0.35F, near, far);
+  const V minus_one = m.number(-1);
+  const V far = m.add(exponential(m, a), minus_one);
+  const V magnitude = m.magnitude(a);
+  return m.choose(m.less(magnitude, m.number(series_limit)), near, far);
 }
 
 template <class Steps, class V>
 HWY_INLINE V logistic(Steps& m, V a) {
-  return m.div(m.number(1), m.add(exponential(m, m.negative(a)), m.number(1)));
+  const V one = m.number(1);
+  const V odds_against = exponential(m, m.negative(a));
+  return m.div(one, m.add(odds_against, one));
 }
 
+/// tanh|x| = (e^2|x| - 1) / (e^2|x| + 1)
 template <class Steps, class V>
 HWY_INLINE V hyperbolic_tangent(Steps& m, V a) {
   constexpr float limit = 10;  // Past it, the result rounds to 1.
-  const V grown = exponential_minus_one(m, m.mul(m.at_most(m.magnitude(a), limit), m.number(2)));
-  return m.with_sign_of(a, m.div(grown, m.add(grown, m.number(2))));
+  const V two = m.number(2);
+  const V magnitude = m.at_most(m.magnitude(a), limit);
+  const V grown = exponential_minus_one(m, m.mul(magnitude, two));
+  return m.with_sign_of(a, m.div(grown, m.add(grown, two)));
 }
 
 template <class Steps, class V>
 HWY_INLINE V error_function(Steps& m, V a) {
   // Taylor's series for erf(x) sqrt(pi) / 2x, in x^2.
   constexpr std::array series{1.F, -1.F / 3, 1.F / 10, -1.F / 42, 1.F / 216, -1.F / 1320, 1.F / 9360};
+  constexpr float series_limit = 0.4F;  // Up to this x^2, it is as exact as f32.
   const V square = m.mul(a, a);
   const V sum = polynomial(m, square, series);
-  const V near = m.mul(m.mul(a, m.number(2 * std::numbers::inv_sqrtpi_v<float>)), sum);
+  const V first_term = m.mul(a, m.number(2 * std::numbers::inv_sqrtpi_v<float>));
+  const V near = m.mul(first_term, sum);
 
   // Formula 7.1.26 of Abramowitz and Stegun, good to 1.5e-7: a polynomial in t = 1 / (1 + p |x|).
   constexpr float p = 0.3275911F;
   constexpr std::array in_t{0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F};
-  const V t = m.div(m.number(1), m.mul_add(m.magnitude(a), m.number(p), m.number(1)));
+  const V one = m.number(1);
+  const V steepness = m.number(p);
+  const V t = m.div(one, m.mul_add(m.magnitude(a), steepness, one));
   const V tail = m.negative(m.mul(t, polynomial(m, t, in_t)));
-  const V far = m.with_sign_of(a, m.mul_add(tail, exponential(m, m.negative(square)), m.number(1)));
-  return m.if_below(square, 0.4F, near, far);
+  const V bell = exponential(m, m.negative(square));
+  const V far = m.with_sign_of(a, m.mul_add(tail, bell, one));
+  return m.choose(m.less(square, m.number(series_limit)), near, far);
+}
+
+/// One operation on floats. It need not be listed: `m.other` gets the rest, and so only tiles compute those.
+template <ir::Op op, class Steps, class V>
+HWY_INLINE V apply(Steps& m, V a, V b, V c) {
+  using ir::Op;
+  const V zero = m.number(0);
+  // clang-format off
+  switch (op) {
+    case Op::identity: return a;
+    case Op::neg: return m.negative(a);
+    case Op::abs: return m.magnitude(a);
+    case Op::sign: return m.sign(a);
+    case Op::floor: return m.floor(a);
+    case Op::relu: return m.positive_part(a);
+    case Op::sqrt: return m.sqrt(a);
+    case Op::exp: return exponential(m, a);
+    case Op::expm1: return exponential_minus_one(m, a);
+    case Op::tanh: return hyperbolic_tangent(m, a);
+    case Op::sigmoid: return logistic(m, a);
+    case Op::erf: return error_function(m, a);
+    case Op::first: return a;
+    case Op::second: return b;
+    case Op::add: return m.add(a, b);
+    case Op::sub: return m.sub(a, b);
+    case Op::mul: return m.mul(a, b);
+    case Op::div: return m.div(a, b);
+    case Op::max: return m.larger(a, b);
+    case Op::min: return m.smaller(a, b);
+    case Op::relu_gate: return m.zero_unless(m.greater(a, zero), b);
+    case Op::nonzero_gate: return m.zero_unless(m.is_nonzero(a), b);
+    case Op::nonzero_mul: return m.zero_unless(m.is_nonzero(a), m.mul(a, b));
+    case Op::less: return m.zero_unless(m.less(a, b), m.number(1));
+    case Op::less_equal: return m.zero_unless(m.less_equal(a, b), m.number(1));
+    case Op::greater: return m.zero_unless(m.greater(a, b), m.number(1));
+    case Op::greater_equal: return m.zero_unless(m.greater_equal(a, b), m.number(1));
+    case Op::equal: return m.zero_unless(m.equal(a, b), m.number(1));
+    case Op::not_equal: return m.zero_unless(m.not_equal(a, b), m.number(1));
+    case Op::select: return m.choose(m.is_nonzero(a), b, c);
+    case Op::mul_add: return m.mul_add(a, b, c);
+    default: return m.template other<op>(a, b, c);
+  }
+  // clang-format on
 }
 
 }  // namespace graft::cpu::HWY_NAMESPACE::formulas

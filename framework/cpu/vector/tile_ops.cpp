@@ -1,6 +1,8 @@
+// The loops that apply one instruction to a tile. Highway compiles them once for each instruction set.
 #include "framework/cpu/vector/targets.h"
 #define HWY_TARGET_INCLUDE "framework/cpu/vector/tile_ops.cpp"
 #include <array>
+#include <cstdlib>
 #include <utility>
 
 #include <hwy/foreach_target.h>
@@ -9,8 +11,9 @@
 #include "framework/base/error.h"
 #include "framework/base/random.h"
 #include "framework/cpu/target.h"
-#include "framework/cpu/vector/math-inl.h"
+#include "framework/cpu/vector/f32_format.h"
 #include "framework/cpu/vector/tile_ops.h"
+#include "framework/cpu/vector/tile_steps-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graft::cpu::HWY_NAMESPACE {
@@ -42,34 +45,31 @@ void compute(const Tile& out_tile, const Tile& a_tile, const Tile& b_tile, const
   }
 }
 
+// One loop for each operation of the table, in its order.
 template <size_t... ops>
-TileOps::Compute compute_for(Op op, std::index_sequence<ops...> /*all*/) {
-  return std::array<TileOps::Compute, sizeof...(ops)>{&compute<apply<static_cast<Op>(ops)>>...}.at(
-      static_cast<size_t>(op));
+constexpr auto loops_on_floats(std::index_sequence<ops...> /*all*/) {
+  return std::array<TileOps::Compute, sizeof...(ops)>{&compute<apply_to_floats<static_cast<Op>(ops)>>...};
+}
+
+template <size_t... ops>
+constexpr auto loops_on_integers(std::index_sequence<ops...> /*all*/) {
+  return std::array<TileOps::Compute, sizeof...(ops)>{&compute<apply_to_integers<static_cast<Op>(ops)>>...};
+}
+
+TileOps::Compute compute_for(Op op) {
+  static constexpr auto loops = loops_on_floats(std::make_index_sequence<ir::op_count>{});
+  return loops.at(static_cast<size_t>(op));
 }
 
 TileOps::Compute compute_integers_for(Op op) {
-  switch (op) {
-    case Op::add:
-      return &compute<apply_to_integers<Op::add>>;
-    case Op::sub:
-      return &compute<apply_to_integers<Op::sub>>;
-    case Op::mul:
-      return &compute<apply_to_integers<Op::mul>>;
-    case Op::max:
-      return &compute<apply_to_integers<Op::max>>;
-    case Op::min:
-      return &compute<apply_to_integers<Op::min>>;
-    case Op::pow:
-      return &compute<integer_power>;
-    default:
-      throw InternalError("a tile program has an integer operation that it should have rewritten");
-  }
+  static constexpr auto loops = loops_on_integers(std::make_index_sequence<ir::op_count>{});
+  return loops.at(static_cast<size_t>(op));
 }
 
+// In the accumulating loops below, `op` joins what the target holds with a value. For a set, it is `second`.
 template <Op op>
 HWY_INLINE V join(V a, V b) {
-  return apply<op>(a, b, b);
+  return apply_to_floats<op>(a, b, b);
 }
 
 template <Op op>
@@ -79,7 +79,9 @@ HWY_INLINE float join(float a, float b) {
 
 template <Op op>
 HWY_INLINE V neutral() {
-  return op == Op::max ? hn::Neg(hn::Inf(d)) : op == Op::min ? hn::Inf(d) : splat(op == Op::mul ? 1 : 0);
+  if constexpr (op == Op::max) return hn::Neg(hn::Inf(d));
+  if constexpr (op == Op::min) return hn::Inf(d);
+  return splat(op == Op::mul ? 1 : 0);
 }
 
 template <Op op>
@@ -103,17 +105,20 @@ HWY_INLINE V join_row(V even, const float* from, ptrdiff_t step, ptrdiff_t colum
     odd = join<op>(odd, hn::LoadU(d, from + step));
   }
   for (; columns > 0; columns -= lanes(), from += step) {
-    odd = hn::IfThenElse(hn::FirstN(d, static_cast<size_t>(columns)), join<op>(odd, hn::LoadU(d, from)), odd);
+    const Mask is_in_row = hn::FirstN(d, static_cast<size_t>(columns));
+    odd = hn::IfThenElse(is_in_row, join<op>(odd, hn::LoadU(d, from)), odd);
   }
   return join<op>(even, odd);
 }
 
+// Each row gives one number. With a row stride of 0, the whole tile does.
 template <Op op>
 void reduce_rows(Strided out, Tile value, TileSize size) {
   V total = neutral<op>();
   for (ptrdiff_t row = 0; row < size.rows; ++row) {
     total = join_row<op>(total, value.data + row * value.row_stride, value.step, size.columns);
-    if (out.row_stride == 0 && row + 1 < size.rows) continue;
+    const bool total_goes_on = out.row_stride == 0 && row + 1 < size.rows;
+    if (total_goes_on) continue;
     float& result = out.data[row * out.row_stride];
     result = join<op>(result, join_lanes<op>(total));
     total = neutral<op>();
@@ -125,17 +130,18 @@ HWY_INLINE void join_into(float* to, V value, ptrdiff_t count) {
   if (count >= lanes()) {
     hn::StoreU(join<op>(hn::LoadU(d, to), value), d, to);
   } else {
-    hn::StoreN(join<op>(hn::LoadN(d, to, static_cast<size_t>(count)), value), d, to,
-               static_cast<size_t>(count));
+    const auto tail = static_cast<size_t>(count);
+    hn::StoreN(join<op>(hn::LoadN(d, to, tail), value), d, to, tail);
   }
 }
 
+// Each column gives one number.
 template <Op op>
 void reduce_columns(Strided out, Tile value, TileSize size) {
   for (ptrdiff_t column = 0; column < size.columns; column += lanes(), value.data += value.step) {
-    join_into<op>(out.data + column,
-                  join_row<op>(neutral<op>(), value.data, value.row_stride, size.rows * lanes()),
-                  size.columns - column);
+    // The vectors below one another are joined as if they were one long row.
+    const V total = join_row<op>(neutral<op>(), value.data, value.row_stride, size.rows * lanes());
+    join_into<op>(out.data + column, total, size.columns - column);
   }
 }
 
@@ -190,45 +196,46 @@ void load(const Tile& out_tile, const Strided& source_elements, TileSize size) {
     if (source.column_stride == 0) {
       for (; column < size.columns; column += lanes()) hn::StoreU(splat(*from), d, to + column);
     } else if (source.column_stride == 1) {
-      for (; column + lanes() <= size.columns; column += lanes())
+      for (; column + lanes() <= size.columns; column += lanes()) {
         hn::StoreU(hn::LoadU(d, from + column), d, to + column);
+      }
       if (column == size.columns) continue;
-      hn::StoreU(hn::LoadNOr(splat(1), d, from + column, static_cast<size_t>(size.columns - column)), d,
-                 to + column);
+      const auto tail = static_cast<size_t>(size.columns - column);
+      hn::StoreU(hn::LoadNOr(splat(1), d, from + column, tail), d, to + column);
     } else {
-      hn::StoreU(splat(1), d, to + (size.columns - 1) / lanes() * lanes());
+      const ptrdiff_t last_vector = (size.columns - 1) / lanes();
+      hn::StoreU(splat(1), d, to + last_vector * lanes());
       for (; column < size.columns; ++column) to[column] = from[column * source.column_stride];
     }
   }
 }
 
 void count(float* out, int64_t start, int64_t step, ptrdiff_t columns) {
-  constexpr int64_t exact = 1 << 24;
-  if (std::abs(start) + std::abs(step) * columns >= exact) {
-    for (ptrdiff_t column = 0; column < columns; ++column)
+  const int64_t largest = std::abs(start) + std::abs(step) * columns;
+  if (largest >= f32_exact_integers) {
+    for (ptrdiff_t column = 0; column < columns; ++column) {
       out[column] = static_cast<float>(start + step * column);
+    }
     return;
   }
   for (ptrdiff_t column = 0; column < columns; column += lanes()) {
     const V positions = hn::Iota(d, static_cast<float>(column));
-    hn::StoreU(hn::MulAdd(positions, splat(static_cast<float>(step)), splat(static_cast<float>(start))), d,
-               out + column);
+    const V numbers =
+        hn::MulAdd(positions, splat(static_cast<float>(step)), splat(static_cast<float>(start)));
+    hn::StoreU(numbers, d, out + column);
   }
 }
 
 void random(float* out, uint64_t key, int64_t start, int64_t step, ptrdiff_t columns) {
 #pragma omp simd
-  for (ptrdiff_t column = 0; column < columns; ++column)
+  for (ptrdiff_t column = 0; column < columns; ++column) {
     out[column] = random_uniform(key, static_cast<uint64_t>(start + step * column));
+  }
 }
 
 const TileOps* best_ops() {
   static const TileOps ops{.lanes = lanes(),
-                           .compute =
-                               [](Op op) {
-                                 return compute_for(
-                                     op, std::make_index_sequence<static_cast<size_t>(Op::mul_add) + 1>{});
-                               },
+                           .compute = &compute_for,
                            .compute_integers = &compute_integers_for,
                            .to_float = &compute<integer_to_float>,
                            .to_integer = &compute<float_to_integer>,

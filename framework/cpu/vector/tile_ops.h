@@ -34,8 +34,8 @@ struct TileOps {
 
   ptrdiff_t lanes;
   Compute (*compute)(ir::Op op);
-  /// For add, sub, mul, max, min and pow, on tiles that hold the bits of integers. The first three wrap
-  /// around, and a power that is no i32 gives 2^30, which is far from any such power.
+  /// On tiles that hold the bits of integers. Add, sub and mul wrap around. Any other result that is no i32
+  /// gives 2^30, which is far from it.
   Compute (*compute_integers)(ir::Op op);
   Compute to_float;
   Compute to_integer;  ///< As ir::to_integer does it.

@@ -1,181 +1,125 @@
+// Expands a tile program's instructions into micro-ops, each about one machine instruction.
+//
+//   %0 = load x                 %0 = load x
+//   %1 = abs %0         =>      %1 = constant 0x7fffffff
+//   store y, %1                 %2 = bit_and %0, %1
+//                               store y, %2
 #include "framework/cpu/x64/micro_ops.h"
 
 #include <algorithm>
-#include <bit>
-#include <map>
+#include <array>
+#include <limits>
+#include <utility>
 
+#include "framework/cpu/vector/f32_format.h"
 #include "framework/cpu/vector/formulas-inl.h"
+#include "framework/cpu/x64/micro_op_writer.h"
 
 namespace graft::cpu::x64 {
 namespace {
 
 using Code = MicroOp::Code;
-using Predicate = MicroOp::Predicate;
-using Kind = Instruction::Kind;
-using Value = size_t;
-namespace formulas = HWY_NAMESPACE::formulas;
+using Value = MicroOpWriter::Value;
+using Formula = Value (*)(MicroOpWriter&, Value, Value, Value);
 
-class Expander {
- public:
-  std::optional<Value> expand(const Instruction& instruction, const std::vector<Value>& args) {
-    switch (instruction.kind) {
-      case Kind::constant:
-        return number(instruction.number);
-      case Kind::load:
-        return once({.code = Code::load, .stream = instruction.stream});
-      case Kind::position:
-        return once({.code = Code::position, .stream = instruction.stream});
-      case Kind::compute:
-        return instruction.on_integers ? compute_integers(instruction.op, args)
-                                       : compute(instruction.op, args);
-      case Kind::to_float:
-        return make(Code::to_float, args);
-      case Kind::to_integer:
-        return to_integer(args[0]);
-      case Kind::store:
-        ops.push_back({.code = Code::store,
-                       .args = args,
-                       .stream = instruction.stream,
-                       .accumulator = instruction.accumulator});
-        return ops.size() - 1;
-      default:
-        return std::nullopt;
-    }
+// One formula for each operation of the table, in its order.
+template <size_t... ops>
+constexpr std::array<Formula, sizeof...(ops)> all_formulas(std::index_sequence<ops...> /*all*/) {
+  return {&HWY_NAMESPACE::formulas::apply<static_cast<ir::Op>(ops), MicroOpWriter, Value>...};
+}
+
+std::optional<Value> expand_on_floats(MicroOpWriter& writer, ir::Op op, std::vector<Value> args) {
+  static constexpr auto formulas = all_formulas(std::make_index_sequence<ir::op_count>{});
+  args.resize(ir::max_arity);  // A formula does not look at arguments past its own.
+  const Value result = formulas.at(static_cast<size_t>(op))(writer, args[0], args[1], args[2]);
+  return writer.is_incomplete() ? std::nullopt : std::optional(result);
+}
+
+std::optional<Value> expand_on_integers(MicroOpWriter& writer, ir::Op op, const std::vector<Value>& args) {
+  // clang-format off
+  switch (op) {
+    case ir::Op::add: return writer.make(Code::add_integers, args);
+    case ir::Op::sub: return writer.make(Code::sub_integers, args);
+    case ir::Op::mul: return writer.make(Code::mul_integers, args);
+    case ir::Op::max: return writer.make(Code::max_integers, args);
+    case ir::Op::min: return writer.make(Code::min_integers, args);
+    default: return std::nullopt;
   }
+  // clang-format on
+}
 
-  // What the formulas are made of. Each passes NaN on.
-  Value number(float value) { return once({.bits = std::bit_cast<uint32_t>(value)}); }
-  Value add(Value a, Value b) { return make(Code::add, {a, b}); }
-  Value mul(Value a, Value b) { return make(Code::mul, {a, b}); }
-  Value div(Value a, Value b) { return make(Code::div, {a, b}); }
-  Value mul_add(Value a, Value b, Value c) { return make(Code::mul_add, {a, b, c}); }
-  Value round(Value a) { return make(Code::round, {a}); }
-  Value negative(Value a) { return make(Code::bit_xor, {a, number(-0.F)}); }
-  Value magnitude(Value a) { return make(Code::bit_and, {a, once({.bits = 0x7fffffffU})}); }
-  Value with_sign_of(Value a, Value positive) {
-    return make(Code::bit_or, {positive, make(Code::bit_and, {a, number(-0.F)})});
+// As ir::to_integer does it. The instruction alone gives the lowest integer for NaN and for what is too
+// large.
+Value expand_to_integer(MicroOpWriter& writer, Value a) {
+  const Value truncated = writer.make(Code::to_integer, {a});
+  const Value largest = writer.bits(std::numeric_limits<int32_t>::max());
+  const Value past_largest = writer.number(0x1p31F);
+  const Value saturated = writer.choose(MicroOpWriter::greater_equal(a, past_largest), largest, truncated);
+  return writer.choose(MicroOpWriter::is_nan(a), writer.number(0), saturated);
+}
+
+std::optional<Value> expand(MicroOpWriter& writer, const Instruction& instruction,
+                            const std::vector<Value>& args) {
+  using Kind = Instruction::Kind;
+  switch (instruction.kind) {
+    case Kind::constant:
+      return writer.number(instruction.number);
+    case Kind::load:
+      return writer.once({.code = Code::load, .stream = instruction.stream});
+    case Kind::position:
+      return writer.once({.code = Code::position, .stream = instruction.stream});
+    case Kind::compute:
+      if (instruction.on_integers) return expand_on_integers(writer, instruction.op, args);
+      return expand_on_floats(writer, instruction.op, args);
+    case Kind::to_float:
+      return writer.make(Code::to_float, args);
+    case Kind::to_integer:
+      return expand_to_integer(writer, args[0]);
+    case Kind::store:
+      return writer.store(args[0], instruction.stream, instruction.accumulator);
+    case Kind::random:
+      break;
   }
-  Value if_below(Value a, float limit, Value yes, Value no) {
-    return choose(a, Predicate::less, number(limit), yes, no);
-  }
-  Value at_least(Value a, float limit) { return make(Code::max, {number(limit), a}); }
-  Value at_most(Value a, float limit) { return make(Code::min, {number(limit), a}); }
-  Value times_power_of_two(Value a, Value exponent) { return make(Code::times_power_of_two, {a, exponent}); }
+  return std::nullopt;
+}
 
-  std::vector<MicroOp> ops;
+// Machine code counts positions in floats.
+bool is_plain_position(const TileProgram& program, const Instruction& position) {
+  const ir::Index& index = program.streams[position.stream].indices[0];
+  const auto [low, high] = ir::range(index, program.space);
+  const bool fits_float = std::max(-low, high) < f32_exact_integers;
+  return !position.on_integers && index.lookups.empty() && fits_float;
+}
 
- private:
-  std::optional<Value> compute(ir::Op op, const std::vector<Value>& args) {
-    using ir::Op;
-    const Value a = args[0];
-    const Value b = args.back();
-    const Value zero = number(0);
-    const auto one_if = [&](Predicate predicate) { return choose(a, predicate, b, number(1), zero); };
-    // clang-format off
-    switch (op) {
-      case Op::identity: case Op::first: return a;
-      case Op::second: return b;
-      case Op::neg: return negative(a);
-      case Op::abs: return magnitude(a);
-      case Op::sign: return choose(a, Predicate::greater, zero, number(1), choose(a, Predicate::less, zero, number(-1), a));
-      case Op::floor: return make(Code::floor, {a});
-      case Op::relu: return at_least(a, 0);
-      case Op::sqrt: return make(Code::sqrt, {a});
-      case Op::exp: return formulas::exponential(*this, a);
-      case Op::expm1: return formulas::exponential_minus_one(*this, a);
-      case Op::tanh: return formulas::hyperbolic_tangent(*this, a);
-      case Op::sigmoid: return formulas::logistic(*this, a);
-      case Op::erf: return formulas::error_function(*this, a);
-      case Op::add: return add(a, b);
-      case Op::sub: return make(Code::sub, args);
-      case Op::mul: return mul(a, b);
-      case Op::div: return div(a, b);
-      case Op::max: return choose(a, Predicate::unordered, a, a, make(Code::max, args));
-      case Op::min: return choose(a, Predicate::unordered, a, a, make(Code::min, args));
-      case Op::relu_gate: return choose(a, Predicate::greater, zero, b, zero);
-      case Op::nonzero_gate: return select(a, b, zero);
-      case Op::nonzero_mul: return select(a, mul(a, b), zero);
-      case Op::less: return one_if(Predicate::less);
-      case Op::less_equal: return one_if(Predicate::less_equal);
-      case Op::greater: return one_if(Predicate::greater);
-      case Op::greater_equal: return one_if(Predicate::greater_equal);
-      case Op::equal: return one_if(Predicate::equal);
-      case Op::not_equal: return one_if(Predicate::not_equal);
-      case Op::select: return select(a, args[1], args[2]);
-      case Op::mul_add: return make(Code::mul_add, args);
-      default: return std::nullopt;
-    }
-    // clang-format on
-  }
-
-  std::optional<Value> compute_integers(ir::Op op, const std::vector<Value>& args) {
-    // clang-format off
-    switch (op) {
-      case ir::Op::add: return make(Code::add_integers, args);
-      case ir::Op::sub: return make(Code::sub_integers, args);
-      case ir::Op::mul: return make(Code::mul_integers, args);
-      case ir::Op::max: return make(Code::max_integers, args);
-      case ir::Op::min: return make(Code::min_integers, args);
-      default: return std::nullopt;
-    }
-    // clang-format on
-  }
-
-  // A condition that is itself a comparison need not become a number first.
-  Value select(Value condition, Value yes, Value no) {
-    const MicroOp test = ops[condition];
-    if (test.code == Code::choose && test.args[2] == number(1) && test.args[3] == number(0)) {
-      return choose(test.args[0], test.predicate, test.args[1], yes, no);
-    }
-    return choose(condition, Predicate::not_equal, number(0), yes, no);
-  }
-
-  // As ir::to_integer does it.
-  Value to_integer(Value a) {
-    const Value saturated = choose(a, Predicate::greater_equal, number(0x1p31F), once({.bits = 0x7fffffffU}),
-                                   make(Code::to_integer, {a}));
-    return choose(a, Predicate::unordered, a, number(0), saturated);
-  }
-
-  Value choose(Value a, Predicate predicate, Value b, Value yes, Value no) {
-    return once({Code::choose, {a, b, yes, no}, predicate});
-  }
-  Value make(Code code, std::vector<Value> args) { return once({code, std::move(args)}); }
-
-  Value once(const MicroOp& op) {
-    const auto [entry, is_new] = known_.try_emplace(op, ops.size());
-    if (is_new) ops.push_back(op);
-    return entry->second;
-  }
-
-  std::map<MicroOp, Value> known_;
-};
-
-bool is_supported(const TileProgram& program, const Instruction& instruction) {
-  if (instruction.stream == Instruction::none) return true;
-  const Stream& stream = program.streams[instruction.stream];
+// Machine code moves whole vectors or one broadcast element, and accumulates only floats.
+bool is_plain_access(const TileProgram& program, const Instruction& access) {
+  const Stream& stream = program.streams[access.stream];
   const int64_t column_stride = stream.strides[program.column_iterator];
-  if (instruction.kind == Kind::position) {
-    const auto [low, high] = ir::range(stream.indices[0], program.space);
-    return !instruction.on_integers && stream.indices[0].lookups.empty() && std::max(-low, high) < 1 << 24;
-  }
-  const bool accumulates_integers =
-      instruction.accumulator != ir::Accumulator::set && stream.type != ElementType::f32;
-  return !ir::gathers(stream.access) && (column_stride == 0 || column_stride == 1) && !accumulates_integers;
+  const bool is_strided = column_stride != 0 && column_stride != 1;
+  const bool accumulates_integers = access.accumulator != ir::Accumulator::set && holds_integers(stream.type);
+  return !ir::gathers(stream.access) && !is_strided && !accumulates_integers;
+}
+
+bool has_plain_stream(const TileProgram& program, const Instruction& instruction) {
+  if (instruction.stream == Instruction::none) return true;
+  if (instruction.kind == Instruction::Kind::position) return is_plain_position(program, instruction);
+  return is_plain_access(program, instruction);
 }
 
 std::vector<MicroOp> without_unused(const std::vector<MicroOp>& ops) {
   std::vector<bool> is_used(ops.size());
   for (size_t i = ops.size(); i-- > 0;) {
     if (ops[i].code == Code::store) is_used[i] = true;
-    for (const Value arg : ops[i].args) is_used[arg] = is_used[arg] || is_used[i];
+    if (!is_used[i]) continue;
+    for (const Value arg : ops[i].args) is_used[arg] = true;
   }
   std::vector<MicroOp> kept;
-  std::vector<Value> positions(ops.size());
+  std::vector<Value> new_positions(ops.size());
   for (size_t i = 0; i < ops.size(); ++i) {
     if (!is_used[i]) continue;
-    positions[i] = kept.size();
-    for (Value& arg : kept.emplace_back(ops[i]).args) arg = positions[arg];
+    new_positions[i] = kept.size();
+    kept.push_back(ops[i]);
+    for (Value& arg : kept.back().args) arg = new_positions[arg];
   }
   return kept;
 }
@@ -184,18 +128,19 @@ std::vector<MicroOp> without_unused(const std::vector<MicroOp>& ops) {
 
 std::optional<std::vector<MicroOp>> to_micro_ops(const TileProgram& program) {
   if (!program.padding.empty()) return std::nullopt;
-  Expander expander;
-  std::vector<Value> values;
+  MicroOpWriter writer;
+  std::vector<Value> values;  // Of each instruction.
   for (const Instruction& instruction : program.instructions) {
+    if (!has_plain_stream(program, instruction)) return std::nullopt;
     std::vector<Value> args;
     for (const size_t arg : instruction.args) {
       if (arg != Instruction::none) args.push_back(values[arg]);
     }
-    const auto value = is_supported(program, instruction) ? expander.expand(instruction, args) : std::nullopt;
+    const std::optional<Value> value = expand(writer, instruction, args);
     if (!value) return std::nullopt;
     values.push_back(*value);
   }
-  return without_unused(expander.ops);
+  return without_unused(writer.ops());
 }
 
 }  // namespace graft::cpu::x64

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "framework/cpu/vector/tile_program.h"
 
@@ -58,7 +60,8 @@ struct MicroOp {
 };
 
 /// The program without repeated or unused values, unless it needs what only the tile interpreter has:
-/// padding, gathers, strided columns, integer sums, random numbers, or a rare function.
+/// padding, gathers, strided columns, integer sums, random numbers, or an operation that
+/// vector/formulas-inl.h does not have.
 std::optional<std::vector<MicroOp>> to_micro_ops(const TileProgram& program);
 
 }  // namespace graft::cpu::x64

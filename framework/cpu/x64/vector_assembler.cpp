@@ -1,8 +1,10 @@
 #include "framework/cpu/x64/vector_assembler.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "framework/base/error.h"
+#include "framework/cpu/vector/f32_format.h"
 
 namespace graft::cpu::x64 {
 
@@ -10,24 +12,36 @@ using Code = MicroOp::Code;
 using Xbyak::Address;
 using Xbyak::Operand;
 
+namespace {
+
+// The buffer grows as needed.
+constexpr size_t initial_code_bytes = 4096;
+
+// Rounding modes of vroundps and vrndscaleps, both with the bit that suppresses the "inexact" exception.
+constexpr uint8_t round_to_nearest = 8;
+constexpr uint8_t round_down = 9;
+
+}  // namespace
+
 VectorAssembler::VectorAssembler(const LoopPlan& plan, int lanes)
-    : CodeGenerator(4096, Xbyak::AutoGrow), plan_(plan), lanes_(lanes) {
+    : CodeGenerator(initial_code_bytes, Xbyak::AutoGrow), plan_(plan), lanes_(lanes) {
   setDefaultJmpNEAR(true);
 }
 
 void VectorAssembler::set_tail(int64_t count) {
-  if (lanes_ == 16) {
-    mov(eax, (1U << count) - 1);
+  if (has_avx512()) {
+    const uint32_t first_lanes = (1U << count) - 1;
+    mov(eax, first_lanes);
     kmovw(k1, eax);
     return;
   }
   std::vector<uint32_t> mask(static_cast<size_t>(lanes_));
   std::fill_n(mask.begin(), count, ~0U);
-  vmovups(scratch(3), constant(mask));
+  vmovups(tail_mask(), constant(mask));
 }
 
 void VectorAssembler::finish() {
-  while (getSize() % 64 != 0) db(0);
+  while (getSize() % widest_vector_bytes != 0) db(0);
   for (auto& [lanes, label] : constants_) {
     L(label);
     for (const uint32_t bits : lanes) dd(bits);
@@ -46,8 +60,9 @@ Address VectorAssembler::constant(float value) {
 
 Address VectorAssembler::memory_of(size_t op) {
   const Home home = plan_.homes[op];
-  return home.kind == Home::Kind::stack ? ptr[rsp + static_cast<size_t>(home.number) * 64]
-                                        : constant(std::vector{plan_.ops[op].bits});
+  if (home.kind == Home::Kind::stack)
+    return ptr[rsp + static_cast<size_t>(home.number) * widest_vector_bytes];
+  return constant(std::vector{plan_.ops[op].bits});
 }
 
 void VectorAssembler::with_operand(size_t op, const std::function<void(const Operand&)>& use) {
@@ -85,24 +100,35 @@ void VectorAssembler::compute(size_t op) {
       case Code::to_integer:
         return vcvttps2dq(to, in_register(args[0], 0));
       case Code::round:
-      case Code::floor: {
-        const uint8_t mode = micro.code == Code::round ? 8 : 9;
-        return lanes_ == 16 ? vrndscaleps(to, in_register(args[0], 0), mode)
-                            : vroundps(to, in_register(args[0], 0), mode);
-      }
+        return round(to, in_register(args[0], 0), round_to_nearest);
+      case Code::floor:
+        return round(to, in_register(args[0], 0), round_down);
       case Code::mul_add:
         return mul_add(to, args);
       case Code::times_power_of_two:
         return times_power_of_two(to, args);
       case Code::choose:
-        with_operand(args[1],
-                     [&](const Operand& b) { compare(in_register(args[0], 0), b, micro.predicate); });
-        return with_operand(args[2], [&](const Operand& yes) { blend(to, in_register(args[3], 1), yes); });
+        return choose(to, micro);
       default:
         return with_operand(args[1],
                             [&](const Operand& b) { binary(micro.code, to, in_register(args[0], 0), b); });
     }
   });
+}
+
+void VectorAssembler::round(const Vector& to, const Vector& a, uint8_t mode) {
+  if (has_avx512()) return vrndscaleps(to, a, mode);
+  vroundps(to, a, mode);
+}
+
+void VectorAssembler::choose(const Vector& to, const MicroOp& choice) {
+  const size_t left = choice.args[0];
+  const size_t right = choice.args[1];
+  const size_t yes = choice.args[2];
+  const size_t no = choice.args[3];
+  with_operand(right,
+               [&](const Operand& operand) { compare(in_register(left, 0), operand, choice.predicate); });
+  with_operand(yes, [&](const Operand& operand) { blend(to, in_register(no, 1), operand); });
 }
 
 void VectorAssembler::binary(Code code, const Vector& to, const Vector& a, const Operand& b) {
@@ -135,70 +161,74 @@ void VectorAssembler::mul_add(const Vector& to, const std::vector<size_t>& args)
     return home.kind == Home::Kind::vector_register && home.number == to.getIdx();
   };
   if (shares(0) || shares(1)) {
-    return with_operand(
-        args[2], [&](const Operand& sum) { vfmadd213ps(to, in_register(args[shares(0) ? 1 : 0], 0), sum); });
+    const size_t other_factor = shares(0) ? args[1] : args[0];
+    return with_operand(args[2],
+                        [&](const Operand& sum) { vfmadd213ps(to, in_register(other_factor, 0), sum); });
   }
   if (!shares(2)) with_operand(args[2], [&](const Operand& sum) { vmovups(to, sum); });
   with_operand(args[1], [&](const Operand& b) { vfmadd231ps(to, in_register(args[0], 0), b); });
 }
 
 void VectorAssembler::times_power_of_two(const Vector& to, const std::vector<size_t>& args) {
-  if (lanes_ == 16)
+  if (has_avx512()) {
     return with_operand(args[1], [&](const Operand& n) { vscalefps(to, in_register(args[0], 0), n); });
+  }
   // In two factors, so that the result overflows and underflows where it should.
   with_operand(args[1], [&](const Operand& n) { vcvtps2dq(scratch(0), n); });
   vpsrad(scratch(1), scratch(0), 1);
   vpsubd(scratch(0), scratch(0), scratch(1));
   for (const Vector& exponent : {scratch(0), scratch(1)}) {
-    vpaddd(exponent, exponent, constant(std::vector{127U}));
-    vpslld(exponent, exponent, 23);
+    vpaddd(exponent, exponent, constant(std::vector{uint32_t{f32_exponent_bias}}));
+    vpslld(exponent, exponent, f32_fraction_bits);
   }
   with_operand(args[0], [&](const Operand& x) { vmulps(scratch(1), scratch(1), x); });
   vmulps(to, scratch(1), scratch(0));
 }
 
 void VectorAssembler::compare(const Vector& a, const Operand& b, MicroOp::Predicate predicate) {
-  if (lanes_ == 16) return vcmpps(k2, a, b, static_cast<uint8_t>(predicate));
+  if (has_avx512()) return vcmpps(k2, a, b, static_cast<uint8_t>(predicate));
   vcmpps(scratch(0), a, b, static_cast<uint8_t>(predicate));
 }
 
 void VectorAssembler::blend(const Vector& to, const Vector& no, const Operand& yes) {
-  if (lanes_ == 16) return vblendmps(to | k2, no, yes);
+  if (has_avx512()) return vblendmps(to | k2, no, yes);
   vblendvps(to, no, yes, scratch(0));
 }
 
 void VectorAssembler::load(const Vector& to, const Address& from, bool is_tail) {
   if (!is_tail) return vmovups(to, from);
-  if (lanes_ == 16) return vmovups(to | k1 | T_z, from);
-  vmaskmovps(to, scratch(3), from);
+  if (has_avx512()) return vmovups(to | k1 | T_z, from);
+  vmaskmovps(to, tail_mask(), from);
 }
 
 void VectorAssembler::store(const Address& to, const Vector& from, bool is_tail) {
   if (!is_tail) return vmovups(to, from);
-  if (lanes_ == 16) return vmovups(to | k1, from);
-  vmaskmovps(to, scratch(3), from);
+  if (has_avx512()) return vmovups(to | k1, from);
+  vmaskmovps(to, tail_mask(), from);
 }
 
 void VectorAssembler::accumulate(ir::Accumulator accumulator, const Vector& total, const Vector& value) {
   if (accumulator == ir::Accumulator::add) return vaddps(total, total, value);
   if (accumulator == ir::Accumulator::mul) return vmulps(total, total, value);
+  // The instructions max and min keep a NaN in the total, and the blend takes one from the value.
   compare(value, value, MicroOp::Predicate::unordered);
   binary(accumulator == ir::Accumulator::max ? Code::max : Code::min, total, value, total);
   blend(total, total, value);
 }
 
+// Joins the vector with a shuffled copy of itself, until every lane holds the total of all.
 void VectorAssembler::accumulate_lanes(ir::Accumulator accumulator, const Vector& total) {
   const Vector swapped = scratch(1);
   const Xbyak::Ymm wide_swapped(swapped.getIdx(), swapped.getKind(), static_cast<int>(swapped.getBit()));
   const Xbyak::Ymm wide_total(total.getIdx(), total.getKind(), static_cast<int>(total.getBit()));
-  constexpr uint8_t halves = 0x4e;
-  constexpr uint8_t neighbours = 0xb1;
-  if (lanes_ == 8) {
+  constexpr uint8_t halves = 0x4e;      // Four parts in the order 2, 3, 0, 1.
+  constexpr uint8_t neighbours = 0xb1;  // In the order 1, 0, 3, 2.
+  if (!has_avx512()) {
     vperm2f128(wide_swapped, wide_total, wide_total, 1);
     accumulate(accumulator, total, swapped);
   }
   for (const uint8_t order : {halves, neighbours}) {
-    if (lanes_ == 16) {
+    if (has_avx512()) {
       vshuff32x4(wide_swapped, wide_total, wide_total, order);
       accumulate(accumulator, total, swapped);
     }
@@ -209,10 +239,10 @@ void VectorAssembler::accumulate_lanes(ir::Accumulator accumulator, const Vector
 
 VectorAssembler::Vector VectorAssembler::neutral_past_tail(ir::Accumulator accumulator, const Vector& value) {
   vmovups(scratch(0), constant(static_cast<float>(ir::accumulator_info(accumulator).neutral)));
-  if (lanes_ == 16) {
+  if (has_avx512()) {
     vblendmps(scratch(1) | k1, scratch(0), value);
   } else {
-    vblendvps(scratch(1), scratch(0), value, scratch(3));
+    vblendvps(scratch(1), scratch(0), value, tail_mask());
   }
   return scratch(1);
 }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <map>
+#include <vector>
 
 #include <xbyak/xbyak.h>
 
@@ -8,16 +10,24 @@
 
 namespace graft::cpu::x64 {
 
-/// Writes micro-ops as AVX-512 or AVX2 instructions, by the number of lanes.
+/// Writes micro-ops as AVX-512 or AVX2 instructions, by the number of lanes. AVX-512 keeps the mask of a
+/// row's tail in k1 and a comparison's result in k2. AVX2 keeps them in `tail_mask()` and in scratch register
+/// 0.
 class VectorAssembler : public Xbyak::CodeGenerator {
  public:
   using Vector = Xbyak::Xmm;
   using Home = LoopPlan::Home;
 
   /// How many registers a schedule may give to values.
-  static int free_registers(int lanes) { return (lanes == 16 ? 32 : 16) - reserved; }
+  static int free_registers(int lanes) {
+    const int registers = lanes == avx512_lanes ? 32 : 16;
+    return registers - reserved;
+  }
 
  protected:
+  /// Constants, and values on the stack, are aligned to this.
+  static constexpr size_t widest_vector_bytes = 64;
+
   VectorAssembler(const LoopPlan& plan, int lanes);
 
   /// Prepares the mask for the last, partial vector of a row.
@@ -47,13 +57,19 @@ class VectorAssembler : public Xbyak::CodeGenerator {
   int lanes_;
 
  private:
-  static constexpr int reserved = 4;  ///< Three scratch registers, and AVX2's tail mask.
+  static constexpr int avx512_lanes = 16;
+  static constexpr int scratch_registers = 3;
+  static constexpr int reserved = scratch_registers + 1;  ///< The last is the tail mask.
 
+  bool has_avx512() const { return lanes_ == avx512_lanes; }
+  Vector tail_mask() const { return scratch(scratch_registers); }
   Vector vector(int number) const {
-    return lanes_ == 16 ? Vector(Xbyak::Zmm(number)) : Vector(Xbyak::Ymm(number));
+    return has_avx512() ? Vector(Xbyak::Zmm(number)) : Vector(Xbyak::Ymm(number));
   }
   Xbyak::Address memory_of(size_t op);
   void with_operand(size_t op, const std::function<void(const Xbyak::Operand&)>& use);
+  void round(const Vector& to, const Vector& a, uint8_t mode);
+  void choose(const Vector& to, const MicroOp& choice);
   void binary(MicroOp::Code code, const Vector& to, const Vector& a, const Xbyak::Operand& b);
   void mul_add(const Vector& to, const std::vector<size_t>& args);
   void times_power_of_two(const Vector& to, const std::vector<size_t>& args);
