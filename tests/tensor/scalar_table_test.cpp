@@ -1,4 +1,5 @@
 // Checks every row of the table of scalar operations, so a new operation is tested without being listed.
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <string>
@@ -6,6 +7,7 @@
 
 #include "framework/ir/op.h"
 #include "framework/tensor/detail/state.h"
+#include "ops/ops.h"
 #include "tests/support/backends.h"
 
 namespace graft::test {
@@ -66,13 +68,14 @@ Tensor applied_to_parameters(const Graph& g, const ir::OpInfo& info, const std::
                             ? g.param(text("argument", i), OpenShape::exactly(shape), init::values(values))
                             : g.constant(shape, values));
   }
-  const Tensor scale = g.param("scale", OpenShape::exactly(shape), init::constant(1));
-  return unary_op("row", scale, [&](const Slots& s) {
-    const Index point = iterate(std::ssize(points));
-    std::vector<Expr> elements;
-    for (const Tensor& argument : arguments) elements.emplace_back(argument.value()(point));
-    s.v(point) = s.v1(point) * call_of(info.op, elements);
+  // With this factor there is a gradient to check even if no argument has one.
+  const Tensor one = g.param("one", OpenShape::exactly(shape), init::constant(1));
+  const Tensor results = pointwise_op("row", arguments, [&](const Slots& s) {
+    std::vector<Expr> slots;
+    for (size_t operand = 1; operand <= info.arity; ++operand) slots.emplace_back(s.value(operand));
+    s.v = call_of(info.op, slots);
   });
+  return one * results;
 }
 
 TEST(ScalarTable, DerivativesMatchFiniteDifferences) {
@@ -106,7 +109,7 @@ TEST_P(ScalarTableRows, GiveIntegersWhereTheySaySo) {
     for (const std::vector<double>& column : columns_of(info, points)) {
       const Tensor integers =
           graph.state(text("argument", arguments.size()), shape, {.type = ElementType::i32});
-      integers.write(Floats(column.begin(), column.end()));
+      std::ranges::transform(column, integers.integers().begin(), ir::to_integer);
       arguments.emplace_back(integers);
     }
     const Expr call = call_of(info.op, arguments);

@@ -4,50 +4,63 @@
 #include <cmath>
 #include <limits>
 
+#include "framework/cpu/vector/f32_format.h"
 #include "framework/ir/integers.h"
 
 namespace graft::cpu {
 namespace {
 
-using namespace ir;
-
 constexpr double unbounded = std::numeric_limits<double>::infinity();
 
+double largest_position(const ir::Index& index, const ir::Extents& space) {
+  if (!index.lookups.empty()) return unbounded;
+  const auto [low, high] = ir::range(index, space);
+  return static_cast<double>(std::max(-low, high));
+}
+
 // Bounds the magnitude of the expression, and of every integer that flows into it.
-double largest_magnitude(const Expr& expr, const Extents& space) {
-  if (is_comparison(expr.op)) return 1;
+double largest_magnitude(const ir::Expr& expr, const ir::Extents& space) {
+  using ir::Op;
+  if (ir::is_comparison(expr.op)) return 1;
   const auto of_argument = [&](size_t which) { return largest_magnitude(expr.args[which], space); };
   switch (expr.op) {
     case Op::constant:
       return std::abs(expr.number);
-    case Op::position: {
-      if (!expr.indices[0].lookups.empty()) return unbounded;
-      const auto [low, high] = range(expr.indices[0], space);
-      return static_cast<double>(std::max(-low, high));
-    }
-    case Op::load:
-    case Op::pow:
-      return unbounded;
+    case Op::position:
+      return largest_position(expr.indices[0], space);
     case Op::add:
     case Op::sub:
       return of_argument(0) + of_argument(1);
     case Op::mul:
     case Op::nonzero_mul:
+      // A factor of 0 must not hide a large one.
       return std::max(of_argument(0), 1.0) * std::max(of_argument(1), 1.0);
+    case Op::identity:
+    case Op::neg:
+    case Op::abs:
+    case Op::sign:
+    case Op::floor:
+    case Op::relu:
+    case Op::first:
+      return of_argument(0);
+    case Op::second:
+    case Op::relu_gate:
+    case Op::nonzero_gate:
+      return of_argument(1);
+    case Op::max:
+    case Op::min:
+      return std::max(of_argument(0), of_argument(1));
+    case Op::select:
+      return std::max(of_argument(1), of_argument(2));
     default:
-      break;
+      return unbounded;  // A load, a power, or any other operation.
   }
-  double largest = 0;
-  for (size_t i = 0; i < expr.args.size(); ++i) {
-    if (is_value_argument(expr.op, i)) largest = std::max(largest, of_argument(i));
-  }
-  return largest;
 }
 
 }  // namespace
 
-bool is_small_integer(const Expr& expr, const Extents& space) {
-  return largest_magnitude(expr, space) < 0x1p24;
+bool is_small_integer(const ir::Expr& expr, const ir::Extents& space) {
+  return largest_magnitude(expr, space) < static_cast<double>(f32_exact_integers);
 }
 
 }  // namespace graft::cpu

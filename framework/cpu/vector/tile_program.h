@@ -2,6 +2,7 @@
 
 #include <array>
 #include <set>
+#include <vector>
 
 #include "framework/runtime/stage.h"
 
@@ -14,8 +15,8 @@ struct Stream {
   ElementType type = ElementType::f32;
   int64_t offset = 0;
   std::vector<int64_t> strides;  ///< For each iterator, lookups aside.
-  bool has_lookups = false;
-  bool gathers_rows = false;  ///< A lookup changes from one row of a tile to the next.
+  bool has_lookups = false;      ///< A run must evaluate indices that the strides do not cover.
+  bool gathers_rows = false;     ///< A lookup changes from one row of a tile to the next.
   bool gathers_columns = false;
   bool picks = false;  ///< It gathers columns by one plain lookup, in its last subscript.
 };
@@ -24,12 +25,13 @@ struct Stream {
 /// A value is 32 bits, of a float or of an integer. Loads, sets and selections move either as it is.
 struct Instruction {
   enum class Kind : uint8_t { constant, load, position, random, compute, to_float, to_integer, store };
+  using Arguments = std::array<size_t, ir::max_arity>;
   static constexpr size_t none = -1;
 
   Kind kind = Kind::compute;
   ir::Op op = ir::Op::constant;
   ir::Accumulator accumulator = ir::Accumulator::set;
-  std::array<size_t, 3> args{none, none, none};
+  Arguments args{none, none, none};
   float number = 0;
   size_t stream = none;
   /// A position gives, a computation works on, or a store accumulates integers. Their arithmetic wraps
@@ -40,8 +42,8 @@ struct Instruction {
   bool varies = false;  ///< If not, it is computed once for all tiles.
   bool varies_by_row = false;
   bool varies_by_column = false;
-  bool may_alias = false;  ///< A load may be used where it lies. A result may be computed where the next
-                           ///< instruction stores it.
+  /// A load may be used where it lies. A result may be computed where the next instruction stores it.
+  bool may_alias = false;
   size_t last_use = 0;
 };
 
@@ -58,8 +60,8 @@ struct TileProgram {
   ir::Extents space;  ///< It has at least two iterators.
   size_t row_iterator = 0;
   size_t column_iterator = 0;
-  std::vector<ir::Subscript>
-      padding;  ///< Iterations outside these are skipped. None involves both tile iterators.
+  /// Iterations outside these are skipped. None involves both tile iterators.
+  std::vector<ir::Subscript> padding;
   std::vector<Stream> streams;
   std::vector<Instruction> instructions;
   OverflowChecks overflow_checks;
