@@ -65,7 +65,7 @@ double estimated_microseconds(const ir::Assignment& assignment) {
   if (assignment.engine != ir::Engine::vector) return points * microseconds_per_library_point;
   int operations = 1;  // The store.
   ir::iter(assignment.value, [&](const ir::Expr& expr) {
-    const bool is_slow = expr.op >= ir::Op::sqrt && expr.op <= ir::Op::cos;
+    const bool is_slow = ir::op_info(expr.op).cost == ir::OpCost::heavy;
     operations += is_slow ? operations_per_slow_function : 1;
   });
   return points * operations * microseconds_per_operation;
