@@ -26,32 +26,54 @@ int64_t elements(const Tensor& input, int64_t batch) {
   return input.shape().elements().evaluate({{"n", batch}});
 }
 
-OptimizerSpec optimizer_for(const std::string& kind) {
-  if (kind == "resnet20") return Sgd::Options{.lr = 0.01, .momentum = 0.9, .weight_decay = 5e-4};
-  return AdamW::Options{.lr = 1e-4, .weight_decay = 0.01, .clip = kind == "gpt" ? 1.0 : 0.0};
-}
+OptimizerSpec sgd_with_momentum() { return Sgd::Options{.lr = 0.01, .momentum = 0.9, .weight_decay = 5e-4}; }
+
+OptimizerSpec clipped_adamw() { return AdamW::Options{.lr = 1e-4, .weight_decay = 0.01, .clip = 1}; }
 
 }  // namespace
 
 std::vector<Workload> standard_workloads() {
   return {
-      {"tiny", 32, {.kind = "mlp", .input = {2}, .outputs = 2, .hidden = {16, 16}}},
-      {"mlp", 128, {.kind = "mlp", .input = {784}, .outputs = 10, .hidden = {256, 128}}},
-      {"cnn", 64, {.kind = "cnn", .input = {1, 28, 28}, .outputs = 10}},
-      {"resnet20", 64, {.kind = "resnet20", .input = {3, 32, 32}, .outputs = 10}},
-      {"lstm", 32, {.kind = "lstm", .outputs = 65, .hidden = {256}, .width = 64, .context = 64}},
-      {"gpt", 12, {.kind = "gpt", .outputs = 65, .layers = 4, .heads = 4, .width = 128, .context = 64}},
-      {"gpt-wide", 4, {.kind = "gpt", .outputs = 65, .layers = 6, .heads = 6, .width = 384, .context = 256}},
+      {.name = "tiny", .batch = 32, .model = {.kind = "mlp", .input = {2}, .outputs = 2, .hidden = {16, 16}}},
+      {.name = "mlp",
+       .batch = 128,
+       .model = {.kind = "mlp", .input = {784}, .outputs = 10, .hidden = {256, 128}}},
+      {.name = "cnn", .batch = 64, .model = {.kind = "cnn", .input = {1, 28, 28}, .outputs = 10}},
+      {.name = "resnet20",
+       .batch = 64,
+       .model = {.kind = "resnet20", .input = {3, 32, 32}, .outputs = 10},
+       .optimizer = sgd_with_momentum()},
+      {.name = "lstm",
+       .batch = 32,
+       .model = {.kind = "lstm", .outputs = 65, .hidden = {256}, .width = 64, .context = 64}},
+      {.name = "gpt",
+       .batch = 12,
+       .model = {.kind = "gpt", .outputs = 65, .layers = 4, .heads = 4, .width = 128, .context = 64},
+       .optimizer = clipped_adamw()},
+      {.name = "gpt-wide",
+       .batch = 4,
+       .model = {.kind = "gpt", .outputs = 65, .layers = 6, .heads = 6, .width = 384, .context = 256},
+       .optimizer = clipped_adamw()},
   };
 }
 
 std::vector<Workload> odd_workloads() {
   return {
-      {"mlp", 50, {.kind = "mlp", .input = {784}, .outputs = 10, .hidden = {333, 100}}},
-      {"cnn", 50, {.kind = "cnn", .input = {1, 28, 28}, .outputs = 10}},
-      {"resnet20", 50, {.kind = "resnet20", .input = {3, 32, 32}, .outputs = 10}},
-      {"lstm", 50, {.kind = "lstm", .outputs = 65, .hidden = {333}, .width = 100, .context = 50}},
-      {"gpt", 50, {.kind = "gpt", .outputs = 65, .layers = 3, .heads = 4, .width = 100, .context = 33}},
+      {.name = "mlp",
+       .batch = 50,
+       .model = {.kind = "mlp", .input = {784}, .outputs = 10, .hidden = {333, 100}}},
+      {.name = "cnn", .batch = 50, .model = {.kind = "cnn", .input = {1, 28, 28}, .outputs = 10}},
+      {.name = "resnet20",
+       .batch = 50,
+       .model = {.kind = "resnet20", .input = {3, 32, 32}, .outputs = 10},
+       .optimizer = sgd_with_momentum()},
+      {.name = "lstm",
+       .batch = 50,
+       .model = {.kind = "lstm", .outputs = 65, .hidden = {333}, .width = 100, .context = 50}},
+      {.name = "gpt",
+       .batch = 50,
+       .model = {.kind = "gpt", .outputs = 65, .layers = 3, .heads = 4, .width = 100, .context = 33},
+       .optimizer = clipped_adamw()},
   };
 }
 
@@ -82,7 +104,7 @@ Routine TrainingStep::compile(const Graph& graph, const Workload& workload) {
   bindings_.emplace_back(y, labels_);
 
   loss_ = cross_entropy((*model)(x, Mode::train), y).named("loss");
-  const Optimizer optimizer(loss_, optimizer_for(settings.kind));
+  const Optimizer optimizer(loss_, workload.optimizer);
   if (graph.options().replicas->size() == 1) return graph.compile(grad_update(loss_), optimizer.update());
   const GradientAccumulator parts(loss_);
   return graph.compile(parts.add_first(Graph::size("n")), parts.finish(), optimizer.update());

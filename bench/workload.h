@@ -1,14 +1,16 @@
 #pragma once
 
 #include "models/families/model.h"
+#include "optim/adam.h"
 
 namespace graft::bench {
 
-/// A model and a batch size. Change either to measure other sizes.
+/// A model, a batch size and the optimizer that the peers use for it. Change them to measure other sizes.
 struct Workload {
   std::string name;
   int64_t batch = 0;
   ModelSettings model;
+  OptimizerSpec optimizer = AdamW::Options{.lr = 1e-4, .weight_decay = 0.01};
 };
 
 /// The seven that the peers run too.
