@@ -55,8 +55,10 @@ std::vector<Mount> cpu_mounts(const fs::path& root) {
     std::string options;
     words >> type >> skipped >> options;
     const fs::path folder = root / fs::path(point).relative_path();
-    if (type == "cgroup2") mounts.push_back({Version::two, top_group, folder});
-    if (type == "cgroup" && lists_cpu(options)) mounts.push_back({Version::one, top_group, folder});
+    if (type == "cgroup2")
+      mounts.push_back({.version = Version::two, .top_group = top_group, .folder = folder});
+    if (type == "cgroup" && lists_cpu(options))
+      mounts.push_back({.version = Version::one, .top_group = top_group, .folder = folder});
   }
   return mounts;
 }

@@ -14,8 +14,10 @@ cpu_set_t usable_cores();
 
 /// The CPU time that a control group may use, as a container's is limited.
 struct CpuQuota {
-  int cores = 1;       ///< Rounded down, since a thread that is stopped holds up all the others. At least 1.
-  uint64_t group = 0;  ///< The same for the processes of a host that share this quota.
+  /// Rounded down, since a thread that is stopped holds up all the others. At least 1.
+  int cores = 1;
+  /// The same for the processes of a host that share this quota.
+  uint64_t group = 0;
 };
 
 /// The tightest quota of this process's group and those above it, in cgroups of version 1 or 2. None if there

@@ -23,16 +23,21 @@ Executable::Executable(const ir::Program& program, ProgramSchedule schedule, con
       stages_(backend),
       addresses_(nodes_.size()) {
   const StandardFloats standard;
-  for (; !main_.empty() && main_.front().as<ir::Function>() != nullptr; main_ = main_.subspan(1)) {
-    const auto& function = std::get<ir::Function>(main_.front());
-    Callable& callable = callables_[function.name];
-    callable.function = &function;
-    callable.closure.callable = &callable;
-    if (!function.is_kernel) callable.frames.resize(static_cast<size_t>(function.max_depth));
-    address(function.name) = &callable.closure;
+  // Lifted code starts with its functions.
+  while (!main_.empty() && main_.front().as<ir::Function>() != nullptr) {
+    add_function(std::get<ir::Function>(main_.front()));
+    main_ = main_.subspan(1);
   }
   std::set<ir::NodeId> seen;
   add_kernels(main_, schedule, seen);
+}
+
+void Executable::add_function(const ir::Function& function) {
+  Callable& callable = callables_[function.name];
+  callable.function = &function;
+  callable.closure.callable = &callable;
+  if (!function.is_kernel) callable.frames.resize(static_cast<size_t>(function.max_depth));
+  address(function.name) = &callable.closure;
 }
 
 // In the order in which a reader of the code meets them.
@@ -79,23 +84,31 @@ void Executable::run(std::span<const ir::Statement> code) {
       run(*call);
       if (sums_under_way_ > 0) replicas_->advance_sums();
     } else if (const auto* loop = statement.as<ir::Loop>()) {
-      for (int64_t i = 0; i < loop->count; ++i) {
-        allow(address(loop->counter), sizeof(int32_t));
-        *static_cast<int32_t*>(address(loop->counter)) =
-            static_cast<int32_t>(loop->reversed ? loop->count - 1 - i : i);
-        run(loop->body);
-      }
+      run(*loop);
     } else if (const auto* when = statement.as<ir::When>()) {
-      const void* condition = address(when->condition);
-      const ElementType type = nodes_[when->condition].type;
-      allow(condition, size_of(type));
-      if (read_element(type, condition) != 0) run(when->body);
+      run(*when);
     } else if (const auto* exchange = statement.as<ir::Exchange>()) {
       run(*exchange);
     } else {
       throw InternalError("a statement was left outside the kernels");
     }
   }
+}
+
+void Executable::run(const ir::Loop& loop) {
+  for (int64_t i = 0; i < loop.count; ++i) {
+    auto* const counter = static_cast<int32_t*>(address(loop.counter));
+    allow(counter, sizeof(int32_t));
+    *counter = static_cast<int32_t>(loop.reversed ? loop.count - 1 - i : i);
+    run(loop.body);
+  }
+}
+
+void Executable::run(const ir::When& when) {
+  const void* const condition = address(when.condition);
+  const ElementType type = nodes_[when.condition].type;
+  allow(condition, size_of(type));
+  if (read_element(type, condition) != 0) run(when.body);
 }
 
 void Executable::run(const ir::Exchange& exchange) {
@@ -126,17 +139,47 @@ void Executable::run_kernel(Callable& callable) {
       if (address(node) >= arena_ && address(node) < workspace) mark(address(node), nodes_[node].bytes());
     }
   };
-  const auto report = [&](bool has_run) {
-    if (observer_ != nullptr && observer_->on_kernel)
-      observer_->on_kernel(*callable.function, has_run, addresses_.data());
-  };
+  const bool is_watched = observer_ != nullptr && observer_->on_kernel;
   const bool is_timed = observer_ != nullptr && observer_->profile != nullptr;
+  KernelInfo* const profile = is_timed ? &observer_->profile->at(callable.kernel_number) : nullptr;
   mark_values(allow);
-  report(false);
-  callable.kernel->run(addresses_.data(), workspace,
-                       is_timed ? &observer_->profile->at(callable.kernel_number) : nullptr);
-  report(true);
+  if (is_watched) observer_->on_kernel(*callable.function, /*has_run=*/false, addresses_.data());
+  callable.kernel->run(addresses_.data(), workspace, profile);
+  if (is_watched) observer_->on_kernel(*callable.function, /*has_run=*/true, addresses_.data());
   mark_values(forbid);
+}
+
+// A partial application is put together in the closure.
+void* Executable::address_of(const ir::Argument& argument, Closure& closure) {
+  if (argument.bound.empty()) return address(argument.node);
+  closure.callable = &callables_.at(argument.node);
+  closure.bound.clear();
+  for (const ir::NodeId each : argument.bound) closure.bound.push_back(address(each));
+  return &closure;
+}
+
+// The call's arguments, then those that the callee has bound, then its locals.
+void Executable::fill_frame(Frame& frame, const ir::Call& call, const Closure& callee) {
+  frame.swapped.clear();
+  frame.closures.resize(std::max(frame.closures.size(), call.arguments.size()));
+  for (size_t i = 0; i < call.arguments.size(); ++i)
+    frame.swapped.push_back(address_of(call.arguments[i], frame.closures[i]));
+  frame.swapped.insert(frame.swapped.end(), callee.bound.begin(), callee.bound.end());
+
+  const ir::Function& function = *callee.callable->function;
+  const MemoryPlan::Frames& frames = memory_.frames.at(function.name);
+  const auto depth = static_cast<int64_t>(callee.callable->depth);
+  std::byte* const start = arena_ + frames.offset + depth * frames.bytes_each;
+  for (const ir::NodeId local : function.locals) {
+    const int64_t offset = memory_.offsets[local];
+    frame.swapped.push_back(offset == MemoryPlan::nowhere ? start : start + offset);
+  }
+}
+
+void Executable::swap_addresses(Frame& frame, const ir::Function& function) {
+  auto other = frame.swapped.begin();
+  for (const ir::NodeId parameter : function.parameters) std::swap(address(parameter), *other++);
+  for (const ir::NodeId local : function.locals) std::swap(address(local), *other++);
 }
 
 void Executable::run(const ir::Call& call) {
@@ -147,32 +190,12 @@ void Executable::run(const ir::Call& call) {
   if (callable.depth == callable.frames.size()) throw_too_deep(nodes_, function.name, function.max_depth);
 
   Frame& frame = callable.frames[callable.depth];
-  frame.swapped.clear();
-  frame.closures.resize(std::max(frame.closures.size(), call.arguments.size()));
-  for (const auto& [node, bound] : call.arguments) {
-    Closure& partial = frame.closures[frame.swapped.size()];
-    frame.swapped.push_back(bound.empty() ? address(node) : &partial);
-    if (bound.empty()) continue;
-    partial.callable = &callables_.at(node);
-    partial.bound.clear();
-    for (const ir::NodeId each : bound) partial.bound.push_back(address(each));
-  }
-  frame.swapped.insert(frame.swapped.end(), callee.bound.begin(), callee.bound.end());
-  const auto [first_frame, frame_bytes] = memory_.frames.at(function.name);
-  std::byte* const start = arena_ + first_frame + static_cast<int64_t>(callable.depth) * frame_bytes;
-  for (const ir::NodeId local : function.locals)
-    frame.swapped.push_back(start + std::max<int64_t>(memory_.offsets[local], 0));
-
-  const auto swap_addresses = [&] {
-    auto other = frame.swapped.begin();
-    for (const ir::NodeId parameter : function.parameters) std::swap(address(parameter), *other++);
-    for (const ir::NodeId local : function.locals) std::swap(address(local), *other++);
-  };
+  fill_frame(frame, call, callee);
   const auto leave = [&] {
     --callable.depth;
-    swap_addresses();
+    swap_addresses(frame, function);
   };
-  swap_addresses();
+  swap_addresses(frame, function);
   ++callable.depth;
   try {
     run(function.body);

@@ -2,6 +2,10 @@
 
 #include <deque>
 #include <functional>
+#include <map>
+#include <set>
+#include <span>
+#include <vector>
 
 #include "framework/runtime/communicator.h"
 #include "framework/runtime/kernel.h"
@@ -41,9 +45,11 @@ class Executable {
     Callable* callable = nullptr;
     std::vector<void*> bound;
   };
+  /// One call of a function that is no kernel.
   struct Frame {
-    std::vector<void*>
-        swapped;  ///< The new addresses of parameters and locals, and during the call the old ones.
+    /// The new addresses of its parameters and locals, and during the call the old ones.
+    std::vector<void*> swapped;
+    /// For those of its arguments that are partial applications.
     std::vector<Closure> closures;
   };
   struct Callable {
@@ -52,13 +58,20 @@ class Executable {
     size_t kernel_number = 0;
     Closure closure;
     std::vector<Frame> frames;
+    /// How many of its calls are under way.
     size_t depth = 0;
   };
 
+  void add_function(const ir::Function& function);
   void add_kernels(std::span<const ir::Statement> code, ProgramSchedule& schedule,
                    std::set<ir::NodeId>& seen);
   void run(std::span<const ir::Statement> code);
+  void run(const ir::Loop& loop);
+  void run(const ir::When& when);
   void run(const ir::Call& call);
+  void* address_of(const ir::Argument& argument, Closure& closure);
+  void fill_frame(Frame& frame, const ir::Call& call, const Closure& callee);
+  void swap_addresses(Frame& frame, const ir::Function& function);
   void run_kernel(Callable& callable);
   void run(const ir::Exchange& exchange);
 

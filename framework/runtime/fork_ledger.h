@@ -25,7 +25,9 @@ class ForkLedger {
  private:
   /// What a run of good forks may save up, so that a hiccup does not stop them.
   static constexpr Clock::duration max_credit = std::chrono::milliseconds(30);
+  /// So that threads come back soon after the other program has gone.
   static constexpr Clock::duration max_pause = std::chrono::milliseconds(250);
+  /// A pause is this many times as long as the loss before it, so that trying again costs little.
   static constexpr int pause_per_loss = 16;
 
   Clock::duration balance_ = max_credit;

@@ -1,5 +1,8 @@
 #include "framework/schedule/allocator.h"
 
+#include <iterator>
+
+#include "framework/base/rounding.h"
 #include "framework/runtime/buffer.h"
 
 namespace graft::scheduler {
@@ -18,15 +21,20 @@ int64_t Allocator::take(int64_t bytes) {
     if (size > bytes) add_hole(start + bytes, size - bytes);
     return start;
   }
+  // No hole fits. One at the very end at least shortens the growth.
   int64_t start = end_;
-  if (!holes_.empty() && holes_.rbegin()->first + holes_.rbegin()->second == end_) {
-    start = holes_.rbegin()->first;
-    remove_hole(start);
+  if (!holes_.empty()) {
+    const auto [last_start, last_size] = *holes_.rbegin();
+    if (last_start + last_size == end_) {
+      start = last_start;
+      remove_hole(start);
+    }
   }
   end_ = start + bytes;
   return start;
 }
 
+// The new hole is merged with its neighbours.
 void Allocator::give_back(int64_t start, int64_t bytes) {
   int64_t end = start + padded(bytes);
   if (const auto next = holes_.find(end); next != holes_.end()) {
@@ -35,7 +43,10 @@ void Allocator::give_back(int64_t start, int64_t bytes) {
   }
   if (const auto after = holes_.lower_bound(start); after != holes_.begin()) {
     const auto [previous, size] = *std::prev(after);
-    if (previous + size == start) remove_hole(start = previous);
+    if (previous + size == start) {
+      start = previous;
+      remove_hole(start);
+    }
   }
   add_hole(start, end - start);
 }
@@ -45,6 +56,9 @@ void Allocator::add_hole(int64_t start, int64_t bytes) {
   by_size_.emplace(bytes, start);
 }
 
-void Allocator::remove_hole(int64_t start) { by_size_.erase({holes_.extract(start).mapped(), start}); }
+void Allocator::remove_hole(int64_t start) {
+  by_size_.erase({holes_.at(start), start});
+  holes_.erase(start);
+}
 
 }  // namespace graft::scheduler

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <set>
+#include <utility>
 
 namespace graft::scheduler {
 
@@ -18,7 +19,9 @@ class Allocator {
   void add_hole(int64_t start, int64_t bytes);
   void remove_hole(int64_t start);
 
-  std::map<int64_t, int64_t> holes_;  ///< Sizes by start.
+  /// Sizes by start.
+  std::map<int64_t, int64_t> holes_;
+  /// The same holes, as size and start.
   std::set<std::pair<int64_t, int64_t>> by_size_;
   int64_t end_ = 0;
 };

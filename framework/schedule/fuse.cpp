@@ -1,9 +1,28 @@
+// Places each assignment in a section, and each section in a kernel. A thread takes a slice of rows through
+// a whole section while it is in cache. The sections of a kernel do not depend on each other, so they need
+// one fork between them.
+//
+//   h[b, i] =+ x[b, k] * w[k, i]            kernel:
+//   y[b, i] = relu(h[b, i])          =>       section of 128 rows:  h, y and s
+//   s[i] =+ y[b, i]                         kernel:
+//   z[b, i] = y[b, i] - s[i]                  section of 128 rows:  z, which needs all of s
+//
+// Assignments are placed in order. Each joins the sections that it depends on, in the latest kernel that has
+// any, if that pays. Else it starts a section in the last kernel, or in a new one.
+//
+// Needs: normalised loops. The blocks that `embed` makes are kept together where they can be.
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
 #include <set>
 #include <utility>
+#include <vector>
 
 #include "framework/ir/assignment.h"
 #include "framework/ir/hazards.h"
 #include "framework/ir/straight_runs.h"
+#include "framework/schedule/cost_model.h"
 #include "framework/schedule/passes.h"
 #include "framework/schedule/section_draft.h"
 
@@ -11,6 +30,9 @@ namespace graft::scheduler {
 namespace {
 
 using namespace ir;
+
+// Each sum into a node is compared with all that run beside it. This keeps the time to compile linear.
+constexpr size_t max_beside = 128;
 
 // As the sum of x and that of its squares do.
 bool reduce_the_same_elements(const Assignment& a, const Assignment& b) {
@@ -26,8 +48,7 @@ bool reduce_the_same_elements(const Assignment& a, const Assignment& b) {
   return share_elements;
 }
 
-// Places the assignments of one straight run in kernels. Each joins the sections that it depends on, in the
-// latest kernel that has any, if that pays. Else it starts a section in the last kernel, or in a new one.
+// Fuses one straight run. It numbers assignments, sections and kernels in the order in which they come.
 class Fuser {
  public:
   Fuser(Nodes& nodes, const Options& options) : nodes_(nodes), options_(options) {}
@@ -35,21 +56,16 @@ class Fuser {
   // A block is a candidate subgraph: none of it starts before all that it reads is there, so it stays
   // together.
   void add(Statement& unit) {
-    size_t floor = 0;
-    iter(unit, [&](const Assignment& assignment) { floor = latest_kernel_before(assignment, floor); });
-    if (must_follow(unit, floor)) ++floor;
-    map(unit, [&](Assignment& assignment) { place(std::move(assignment), floor); });
+    size_t earliest = 0;
+    iter(unit, [&](const Assignment& assignment) { earliest = earliest_kernel(assignment, earliest); });
+    if (root_must_wait(unit, earliest)) ++earliest;
+    map(unit, [&](Assignment& assignment) { place(std::move(assignment), earliest); });
   }
 
   void emit(Code& out) {
     std::vector<Code> kernels(is_closed_.size());
-    for (Placed& section : placed_) {
-      if (!section.draft) continue;
-      std::vector<size_t> members = section.draft->members();
-      std::ranges::sort(members);
-      Code body;
-      for (const size_t member : members) body.emplace_back(std::move(assignments_[member]));
-      kernels[section.kernel].emplace_back(Section{section.draft->load().rows, std::move(body)});
+    for (const Placed& section : sections_) {
+      if (section.draft) kernels[section.kernel].emplace_back(finish(*section.draft));
     }
     for (Code& sections : kernels) {
       if (sections.empty()) continue;
@@ -60,162 +76,169 @@ class Fuser {
   }
 
  private:
-  // Each sum into one node is compared with all that run beside it.
-  static constexpr size_t max_beside = 128;
+  using Numbers = std::vector<size_t>;
 
   struct Placed {
-    std::optional<SectionDraft> draft;  // Gone once another has absorbed it.
+    // Gone once another has absorbed it.
+    std::optional<SectionDraft> draft;
     size_t kernel = 0;
   };
+  // What an assignment must wait for.
+  struct Dependences {
+    // It can go no earlier than this.
+    size_t kernel = 0;
+    // To go into that very kernel, it must join these.
+    Numbers sections;
+    // Whether other sections there sum into its target too, which needs no order.
+    bool runs_beside_others = false;
+  };
+  struct Placement {
+    size_t kernel = 0;
+    // The sections that become one with it. With none, it starts its own.
+    Numbers joined;
+  };
 
-  std::vector<size_t> sections_before(const Assignment& assignment, size_t kernel) const {
-    std::set<size_t> sections;
-    for (const size_t earlier : hazards_.before(assignment)) {
-      if (placed_[section_of_[earlier]].kernel == kernel) sections.insert(section_of_[earlier]);
-    }
-    return {sections.begin(), sections.end()};
+  size_t earliest_kernel(const Assignment& assignment, size_t earliest) const {
+    for (const size_t earlier : hazards_.before(assignment))
+      earliest = std::max(earliest, sections_[section_of_[earlier]].kernel);
+    return earliest;
   }
 
-  size_t latest_kernel_before(const Assignment& assignment, size_t floor) const {
-    for (const size_t earlier : hazards_.before(assignment))
-      floor = std::max(floor, placed_[section_of_[earlier]].kernel);
-    return floor;
+  Numbers sections_before(const Assignment& assignment, size_t kernel) const {
+    std::set<size_t> found;
+    for (const size_t earlier : hazards_.before(assignment)) {
+      if (sections_[section_of_[earlier]].kernel == kernel) found.insert(section_of_[earlier]);
+    }
+    return {found.begin(), found.end()};
+  }
+
+  // Gives how many it took out.
+  size_t drop_those_beside(const SectionDraft& draft, Numbers& sections) const {
+    return std::erase_if(sections, [&](size_t each) { return draft.can_run_beside(*sections_[each].draft); });
+  }
+
+  Dependences dependences_of(const Assignment& assignment, const SectionDraft& draft, size_t earliest) const {
+    const size_t kernel = earliest_kernel(assignment, earliest);
+    Dependences found{.kernel = kernel, .sections = sections_before(assignment, kernel)};
+    if (found.sections.size() < max_beside)
+      found.runs_beside_others = drop_those_beside(draft, found.sections) > 0;
+    return found;
+  }
+
+  bool pays(const SectionDraft& draft, const Numbers& sections) const {
+    std::vector<const SectionDraft*> drafts;
+    drafts.reserve(sections.size());
+    for (const size_t each : sections) drafts.push_back(&*sections_[each].draft);
+    return draft.pays_to_join(drafts, options_.machine);
   }
 
   // Whether the block's root cannot join this kernel, so that what it embeds had better not either.
-  bool must_follow(const Statement& unit, size_t kernel) const {
+  bool root_must_wait(const Statement& unit, size_t kernel) const {
     const auto* block = unit.as<Block>();
     if (block == nullptr || block->body.size() == 1) return false;
     const auto& root = std::get<Assignment>(block->body.back());
-    const SectionDraft draft(root, 0, nodes_, options_.machine);
-    std::vector<size_t> sections = sections_before(root, kernel);
-    std::erase_if(sections, [&](size_t each) { return draft.can_run_beside(*placed_[each].draft); });
-    return root.engine == Engine::vector && !sections.empty() && !pays(draft, sections);
+    if (root.engine != Engine::vector) return false;
+    const SectionDraft draft(root, assignments_.size(), nodes_, options_.machine);
+    Numbers sections = sections_before(root, kernel);
+    drop_those_beside(draft, sections);
+    return !sections.empty() && !pays(draft, sections);
   }
 
-  void place(Assignment assignment, size_t floor) {
+  void place(Assignment assignment, size_t earliest) {
     const size_t number = assignments_.size();
     SectionDraft draft(assignment, number, nodes_, options_.machine);
-    const size_t kernel = latest_kernel_before(assignment, floor);
-    std::vector<size_t> sections = sections_before(assignment, kernel);
-    const bool has_room = sections.size() < max_beside;
-    const size_t beside = std::erase_if(
-        sections, [&](size_t each) { return has_room && draft.can_run_beside(*placed_[each].draft); });
-    if (beside > 0) {
+    const Dependences dependences = dependences_of(assignment, draft, earliest);
+    const bool is_alone = !options_.fuse || cost::needs_whole_kernel(draft.load(), options_.machine);
+    const Placement placement =
+        is_alone ? Placement{.kernel = next_kernel()} : choose(assignment, draft, dependences);
+
+    if (placement.kernel == next_kernel()) is_closed_.push_back(is_alone);
+    section_of_.push_back(join(std::move(draft), placement));
+    if (dependences.runs_beside_others) {
       hazards_.add_beside(assignment, number);
     } else {
       hazards_.add(assignment, number);
     }
-    // A library call far from its place would keep its operands and its result alive for long.
-    const bool may_go_back = assignment.engine == Engine::vector;
     assignments_.push_back(std::move(assignment));
-    section_of_.push_back(0);
-
-    const bool is_alone = !options_.fuse || cost::needs_whole_kernel(draft.load(), options_.machine);
-    const size_t last = is_closed_.size() - 1;
-    const auto is_open = [&](size_t which) {
-      return !is_alone && which < is_closed_.size() && !is_closed_[which];
-    };
-    if (is_open(kernel) && !sections.empty() && (may_go_back || kernel == last) && pays(draft, sections)) {
-      join(std::move(draft), sections, kernel);
-    } else if (is_open(last) && (kernel < last || (kernel == last && sections.empty()))) {
-      const bool joins_sibling = beside == 0 && is_sibling_of_last(draft, last);
-      join(std::move(draft), joins_sibling ? std::vector{section_of_[number - 1]} : std::vector<size_t>{},
-           last);
-    } else {
-      const std::vector<size_t> companions =
-          is_open(last) ? those_that_can_follow(draft, sections) : std::vector<size_t>{};
-      is_closed_.push_back(is_alone);
-      join(std::move(draft), companions, last + 1);
-    }
   }
 
-  // Whether the newest assignment and the one before it, in this kernel, can share their pass over memory.
-  bool is_sibling_of_last(const SectionDraft& draft, size_t kernel) const {
-    if (assignments_.size() < 2) return false;
-    const size_t before = assignments_.size() - 2;
-    const size_t section = section_of_[before];
-    return placed_[section].kernel == kernel &&
-           reduce_the_same_elements(assignments_[before], assignments_.back()) && pays(draft, {section});
+  size_t next_kernel() const { return is_closed_.size(); }
+  bool is_open(size_t kernel) const { return kernel < next_kernel() && !is_closed_[kernel]; }
+
+  Placement choose(const Assignment& assignment, const SectionDraft& draft, const Dependences& after) const {
+    if (is_closed_.empty()) return {.kernel = next_kernel()};
+    const size_t last = next_kernel() - 1;
+
+    // A call of oneDNN far from its place would keep its operands and its result alive for long.
+    const bool may_go_there = after.kernel == last || assignment.engine == Engine::vector;
+    if (is_open(after.kernel) && may_go_there && !after.sections.empty() && pays(draft, after.sections))
+      return {.kernel = after.kernel, .joined = after.sections};
+
+    if (!is_open(last)) return {.kernel = next_kernel()};
+    const bool must_follow_last = after.kernel > last || (after.kernel == last && !after.sections.empty());
+    if (must_follow_last)
+      return {.kernel = next_kernel(), .joined = those_that_can_follow(draft, after.sections)};
+
+    if (!after.runs_beside_others && shares_a_pass_with_previous(assignment, draft, last))
+      return {.kernel = last, .joined = {section_of_.back()}};
+    return {.kernel = last};
   }
 
-  bool pays(const SectionDraft& draft, const std::vector<size_t>& sections) const {
-    std::vector<const SectionDraft*> drafts(sections.size());
-    std::ranges::transform(sections, drafts.begin(), [&](size_t each) { return &*placed_[each].draft; });
-    return draft.pays_to_join(drafts, options_.machine);
+  // Whether the assignment and the one before it, in this kernel, can share their pass over memory.
+  bool shares_a_pass_with_previous(const Assignment& assignment, const SectionDraft& draft,
+                                   size_t kernel) const {
+    const size_t section = section_of_.back();
+    return sections_[section].kernel == kernel && reduce_the_same_elements(assignments_.back(), assignment) &&
+           pays(draft, {section});
   }
 
   // Nothing depends on a section of the last kernel yet, so it can move on with the assignment that needs it.
-  std::vector<size_t> those_that_can_follow(const SectionDraft& draft,
-                                            const std::vector<size_t>& sections) const {
-    std::vector<size_t> followers;
+  Numbers those_that_can_follow(const SectionDraft& draft, const Numbers& sections) const {
+    Numbers followers;
     for (const size_t section : sections) {
+      if (sections_[section].draft->has_partials()) continue;
       followers.push_back(section);
-      if (placed_[section].draft->has_partials() || !pays(draft, followers)) followers.pop_back();
+      if (!pays(draft, followers)) followers.pop_back();
     }
     return followers;
   }
 
-  void join(SectionDraft draft, const std::vector<size_t>& sections, size_t kernel) {
-    const size_t home = sections.empty() ? placed_.size() : sections.front();
-    section_of_.back() = home;
-    if (sections.empty()) {
-      placed_.push_back({std::move(draft), kernel});
-      return;
+  // Gives the number of the section that the draft is now part of.
+  size_t join(SectionDraft draft, const Placement& placement) {
+    if (placement.joined.empty()) {
+      sections_.push_back({.draft = std::move(draft), .kernel = placement.kernel});
+      return sections_.size() - 1;
     }
-    for (const size_t other : sections) {
+    const size_t home = placement.joined.front();
+    for (const size_t other : placement.joined) {
       if (other == home) continue;
-      for (const size_t member : placed_[other].draft->members()) section_of_[member] = home;
-      placed_[home].draft->absorb(*std::exchange(placed_[other].draft, std::nullopt));
+      for (const size_t member : sections_[other].draft->members()) section_of_[member] = home;
+      sections_[home].draft->absorb(*sections_[other].draft);
+      sections_[other].draft.reset();
     }
-    placed_[home].draft->absorb(std::move(draft));
-    placed_[home].kernel = kernel;
+    sections_[home].draft->absorb(draft);
+    sections_[home].kernel = placement.kernel;
+    return home;
+  }
+
+  Section finish(const SectionDraft& draft) {
+    Numbers members = draft.members();
+    std::ranges::sort(members);
+    Section section{.rows = draft.load().rows};
+    for (const size_t member : members) section.body.emplace_back(std::move(assignments_[member]));
+    return section;
   }
 
   Nodes& nodes_;
   const Options& options_;
   Hazards hazards_;
   std::vector<Assignment> assignments_;
-  std::vector<size_t> section_of_;
-  std::vector<Placed> placed_;
-  std::vector<bool> is_closed_;  // For each kernel, whether it takes nothing more.
+  // For each assignment.
+  Numbers section_of_;
+  std::vector<Placed> sections_;
+  // For each kernel, whether it takes nothing more.
+  std::vector<bool> is_closed_;
 };
-
-// A temporary is local to kernels if each section that touches it first overwrites it, slice by slice.
-void declare_locals(Program& program) {
-  const Nodes& nodes = program.nodes;
-  PerNode<char> escapes(nodes.size());
-  const auto escape = [&](const NodeId& node) { escapes[node] = 1; };
-  iter(program.code,
-       Match{[&](const Section& section) {
-               std::unordered_map<NodeId, bool> is_written;
-               iter(section, [&](const Assignment& assignment) {
-                 const NodeId target = assignment.target.node;
-                 for_each_read(assignment, [&](const Access& read) {
-                   if (!is_written[read.node]) escape(read.node);
-                 });
-                 const bool is_sliced =
-                     section.rows == 1 ||
-                     is_whole(row_window(assignment.target, assignment.space), nodes[target]);
-                 if (!is_sliced || !(is_written[target] || overwrites_target(assignment, nodes)))
-                   escape(target);
-                 is_written[target] = true;
-               });
-             },
-             [&](const Call& call) { iter(call, escape); },
-             [&](const Exchange& exchange) { iter(exchange, escape); },
-             [&](const When& when) { escape(when.condition); }});
-  map(program.code, [&](Function& function) {
-    if (!function.is_kernel) return;
-    iter(function.body, [&](const Assignment& assignment) {
-      const NodeId target = assignment.target.node;
-      if (escapes[target] == 0 && nodes[target].storage == Storage::temporary)
-        function.locals.push_back(target);
-    });
-    std::ranges::sort(function.locals);
-    function.locals.erase(std::ranges::unique(function.locals).begin(), function.locals.end());
-  });
-}
 
 }  // namespace
 
@@ -225,7 +248,6 @@ void fuse(Program& program, const Options& options) {
     for (Statement& unit : run) fuser.add(unit);
     fuser.emit(out);
   });
-  declare_locals(program);
 }
 
 }  // namespace graft::scheduler

@@ -32,4 +32,7 @@ void embed(ir::Program& program);
 /// Joins those blocks into kernels of sections: anonymous functions, each with one call.
 void fuse(ir::Program& program, const Options& options);
 
+/// Makes each temporary that never leaves a section a local of its kernel.
+void declare_locals(ir::Program& program);
+
 }  // namespace graft::scheduler

@@ -35,6 +35,17 @@ void hand_over_matmuls(ir::Program& program, const Options& options) {
   transpose_before_loops(program);
 }
 
+void form_kernels(ir::Program& program, const Options& options) {
+  fuse(program, options);
+  declare_locals(program);
+}
+
+void lift_and_check(ir::Program& program) {
+  lift_lambdas(program);
+  check_lifted(program);
+  check_calls(program);
+}
+
 constexpr auto all_passes = std::to_array<Pass>({
     {.name = "flatten", .run = in_turn<flatten, link_origins, bucket_all_reduces, separate_reads>},
     {.name = "simplify", .run = in_turn<fold_constants, fold_fills>},
@@ -53,29 +64,32 @@ constexpr auto all_passes = std::to_array<Pass>({
     {.name = "normalise", .run = for_machine<normalise_loops>},
     {.name = "sums", .run = in_turn<split_long_sums>},
     {.name = "embed", .run = in_turn<embed>, .is_optional = true},
-    {.name = "fuse", .run = fuse},
+    {.name = "fuse", .run = form_kernels},
     {.name = "lift", .run = in_turn<lift_and_check>},
 });
+
+void verify_after(const Pass& pass, const ir::Program& program) {
+  try {
+    ir::verify(program);
+  } catch (const InternalError& error) {
+    throw InternalError(text("after the pass '", pass.name, "': ", error.what()));
+  }
+}
 
 }  // namespace
 
 std::span<const Pass> passes() { return all_passes; }
 
-void lift_and_check(ir::Program& program) {
-  lift_lambdas(program);
-  check_lifted(program);
-  check_calls(program);
+void refuse_bad_calls(ir::Program program) {
+  flatten(program);
+  lift_and_check(program);
 }
 
 void run_passes(ir::Program& program, const Options& options, std::string_view last) {
   const StandardFloats standard;
   for (const Pass& each : passes()) {
     if (!each.is_optional || !options.is_literal) each.run(program, options);
-    try {
-      if (options.verify) ir::verify(program);
-    } catch (const InternalError& error) {
-      throw InternalError(text("after the pass '", each.name, "': ", error.what()));
-    }
+    if (options.verify) verify_after(each, program);
     if (each.name == last) return;
   }
 }

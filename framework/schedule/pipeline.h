@@ -10,26 +10,31 @@ namespace graft::scheduler {
 
 struct Options {
   Machine machine;
+  /// Without it, each assignment is a kernel of its own.
   bool fuse = true;
-  /// Keeps every statement as it was written, each in a kernel of its own, so that a run can be watched.
+  /// Keeps every statement as it was written, and every value in memory of its own, so that a run can be
+  /// watched.
   bool is_literal = false;
-  bool verify = false;  ///< After each pass.
+  /// Runs the verifier after each pass.
+  bool verify = false;
 };
 
+/// A step of the pipeline, under the name by which users ask for the code after it.
 struct Pass {
   std::string_view name;
   void (*run)(ir::Program&, const Options&) = nullptr;
-  bool is_optional = false;  ///< A literal compile leaves it out.
+  /// A literal compile leaves it out.
+  bool is_optional = false;
 };
 
 /// The passes, in order. After each, the program means the same to the interpreter.
 std::span<const Pass> passes();
 
-/// The last pass. It needs only flat code, and throws at the calls that the language does not allow.
-void lift_and_check(ir::Program& program);
-
-/// Runs the passes, up to the named one if there is one. After the last, the program can be planned and
-/// bound.
+/// Runs the passes, up to the named one if there is one. After the last, the program is ready for
+/// `schedule_program`.
 void run_passes(ir::Program& program, const Options& options, std::string_view last = "");
+
+/// For code that will be interpreted: throws, as the passes would, at calls that the language does not allow.
+void refuse_bad_calls(ir::Program program);
 
 }  // namespace graft::scheduler

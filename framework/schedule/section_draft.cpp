@@ -76,7 +76,7 @@ bool SectionDraft::pays_to_join(const std::vector<const SectionDraft*>& earlier,
   return members <= max_members && cost::pays_to_join(joined, apart, machine);
 }
 
-void SectionDraft::absorb(SectionDraft other) {
+void SectionDraft::absorb(const SectionDraft& other) {
   load_.add(other.load_);
   if (!other.agrees_with(*this, are_cut_alike)) load_.rows = 1;
   members_.insert(members_.end(), other.members_.begin(), other.members_.end());

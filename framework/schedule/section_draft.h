@@ -21,7 +21,7 @@ class SectionDraft {
   /// Whether this one, which follows the others, should make one section with them. It always can, by giving
   /// up on slices.
   bool pays_to_join(const std::vector<const SectionDraft*>& earlier, const Machine& machine) const;
-  void absorb(SectionDraft other);
+  void absorb(const SectionDraft& other);
 
   /// Whether the two touch the same nodes only to read them, or to accumulate into threads' copies of them.
   bool can_run_beside(const SectionDraft& earlier) const;

@@ -1,11 +1,10 @@
 #include "framework/tensor/run/specialised.h"
 
-#include <algorithm>
 #include <cstring>
+#include <functional>
 #include <utility>
 
 #include "framework/base/standard_floats.h"
-#include "framework/compile/passes.h"
 #include "framework/cpu/backend.h"
 #include "framework/runtime/overrun_guard.h"
 #include "framework/runtime/sanitizer.h"
@@ -18,10 +17,7 @@ Specialised::Specialised(GraphState& state, const Gathered& gathered, SizeValues
     : state_(state), sizes_(std::move(sizes)), lowered_(lower(state, gathered, sizes_)) {
   ir::Program& program = lowered_.program;
   if (!options) {
-    // The interpreter runs the code as it was written, but refuses the same calls.
-    ir::Program lifted = program;
-    compile::flatten(lifted);
-    scheduler::lift_and_check(lifted);
+    scheduler::refuse_bad_calls(program);
     return;
   }
   scheduler::run_passes(program, *options);
@@ -32,18 +28,19 @@ Specialised::Specialised(GraphState& state, const Gathered& gathered, SizeValues
 
 void Specialised::use_copies() {
   for (const auto& [node, memory] : stored_nodes(state_, lowered_)) {
-    const runtime::Buffer& copy = own_[node] =
-        runtime::Buffer(lowered_.program.nodes[node].bytes(), "a copy of a stored tensor");
-    executable_->address(node) = std::memcpy(copy.data(), memory, static_cast<size_t>(copy.size()));
+    runtime::Buffer& copy = own_[node];
+    copy = runtime::Buffer(lowered_.program.nodes[node].bytes(), "a copy of a stored tensor");
+    std::memcpy(copy.data(), memory, static_cast<size_t>(copy.size()));
+    executable_->address(node) = copy.data();
   }
 }
 
-void Specialised::bind(const runtime::Buffer& arena, Bindings bindings, bool binds_outputs) {
+void Specialised::bind(const runtime::Buffer& arena, Bindings bindings, Outputs outputs) {
   for (const auto& [node, place] : displaced_) executable_->address(node) = place;
   displaced_.clear();
   if (executable_) executable_->attach(arena.data());
   for (const Binding& binding : bindings) {
-    if (binding.is_output && !binds_outputs) continue;
+    if (binding.is_output && outputs == Outputs::left_alone) continue;
     const TensorId id = Internals::id(binding.tensor);
     // The verifier sees to it that inputs are only read.
     void* const memory =
@@ -56,7 +53,7 @@ void Specialised::bind(const runtime::Buffer& arena, Bindings bindings, bool bin
 }
 
 void Specialised::run(const runtime::Buffer& arena, Bindings bindings) {
-  bind(arena, bindings, true);
+  bind(arena, bindings, Outputs::written);
   numbers_.publish(state_, bindings);
   if (!executable_) return interpret(bindings);
   execute(arena);
@@ -64,7 +61,7 @@ void Specialised::run(const runtime::Buffer& arena, Bindings bindings) {
 }
 
 void Specialised::watch(const runtime::Buffer& arena, Bindings bindings, const runtime::Observer& observer) {
-  bind(arena, bindings, false);
+  bind(arena, bindings, Outputs::left_alone);
   executable_->run(&observer);
 }
 
@@ -85,8 +82,8 @@ void Specialised::interpret(Bindings bindings) {
     runtime::narrow(nodes[node], memory[node], stored);
   for (const ir::NodeId node : nodes.ids()) {
     if (nodes[node].storage != ir::Storage::output && nodes[node].storage != ir::Storage::input) continue;
-    runtime::narrow(nodes[node], memory[node],
-                    (own_[node] = runtime::Buffer(nodes[node].bytes(), "a result")).data());
+    own_[node] = runtime::Buffer(nodes[node].bytes(), "a result");
+    runtime::narrow(nodes[node], memory[node], own_[node].data());
   }
   for (const Binding& binding : bindings) {
     if (!binding.is_output) continue;

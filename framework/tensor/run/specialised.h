@@ -1,5 +1,11 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
 #include "framework/runtime/executable.h"
 #include "framework/runtime/threads.h"
 #include "framework/schedule/pipeline.h"
@@ -36,7 +42,10 @@ class Specialised {
   const void* address(ir::NodeId node);
 
  private:
-  void bind(const runtime::Buffer& arena, Bindings bindings, bool binds_outputs);
+  /// What a run does with the memory that the caller gave for results.
+  enum class Outputs : uint8_t { written, left_alone };
+
+  void bind(const runtime::Buffer& arena, Bindings bindings, Outputs outputs);
   void execute(const runtime::Buffer& arena);
   void interpret(Bindings bindings);
 
@@ -45,7 +54,8 @@ class Specialised {
   int library_threads_ = runtime::guaranteed_threads(state_.options.threads);
   Lowered lowered_;
   std::optional<runtime::Executable> executable_;
-  std::map<ir::NodeId, runtime::Buffer> own_;  ///< Copies of stored tensors, or what the interpreter left.
+  /// Copies of stored tensors, or what the interpreter left.
+  std::map<ir::NodeId, runtime::Buffer> own_;
   BoundNumbers numbers_;
   /// The last run's outputs and bound numbers, with their usual places.
   std::vector<std::pair<ir::NodeId, void*>> displaced_;
