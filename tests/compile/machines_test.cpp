@@ -1,0 +1,201 @@
+// Plans for machines other than this one.
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <gmock/gmock.h>
+
+#include "framework/schedule/schedule_program.h"
+#include "framework/tensor/run/specialised.h"
+#include "ops/ops.h"
+#include "tests/compile/oracle.h"
+
+namespace graft::test {
+namespace {
+
+using scheduler::Machine;
+using Dims = std::vector<int64_t>;
+
+constexpr int64_t kilobytes = 1024;
+constexpr cpu::Caches tuned_caches{.l1_bytes = 32 * kilobytes, .l2_bytes = 1024 * kilobytes};
+constexpr cpu::Caches large_caches{.l1_bytes = 128 * kilobytes, .l2_bytes = 16384 * kilobytes};
+constexpr cpu::Caches small_caches{.l1_bytes = 4 * kilobytes, .l2_bytes = 32 * kilobytes};
+
+Machine machine_with(int threads, cpu::Caches caches = {}) {
+  return {.threads = threads, .library_threads = threads, .caches = caches};
+}
+
+// Code in a graph of its own, which can be planned and run for any machine.
+class AnyMachine {
+ public:
+  explicit AnyMachine(const std::function<Code(const Graph&)>& build) : code_(build(graph_)) {
+    gathered_ = detail::gather(state(), *detail::Internals::steps(code_), {});
+  }
+
+  Plan plan(const Machine& machine) {
+    return detail::Specialised(state(), gathered_, {}, options(machine)).plan();
+  }
+
+  runtime::ProgramSchedule schedule(const Machine& machine) {
+    ir::Program program = detail::lower(state(), gathered_, {}).program;
+    scheduler::run_passes(program, options(machine));
+    return scheduler::schedule_program(program, options(machine));
+  }
+
+  // Without options, the interpreter's.
+  std::vector<std::vector<float>> gradients(const std::optional<scheduler::Options>& options) {
+    detail::Specialised specialised(state(), gathered_, {}, options);
+    const runtime::Buffer arena(specialised.arena_bytes(), "a test's arena");
+    arena.poison();
+    for (const Tensor& each : graph_.parameters()) std::ranges::fill(each.grad_floats(), NAN);
+    specialised.run(arena, {});
+    std::vector<std::vector<float>> all;
+    for (const Tensor& each : graph_.parameters())
+      all.emplace_back(each.grad_floats().begin(), each.grad_floats().end());
+    return all;
+  }
+
+  static scheduler::Options options(const Machine& machine) { return {.machine = machine, .verify = true}; }
+
+ private:
+  detail::GraphState& state() const { return *detail::Internals::state(graph_); }
+
+  Graph graph_{{.seed = 1}};
+  Code code_;
+  detail::Gathered gathered_;
+};
+
+Tensor weights(const Graph& g, const Dims& dims) { return random_param(g, plain_shape(dims)); }
+
+// A convolution, matmuls, a softmax, and sums over the batch, in sizes that no thread count divides.
+Code small_net(const Graph& g) {
+  const Tensor images = weights(g, {37, 3, 10, 10});
+  const Tensor filter = weights(g, {8, 3, 3, 3});
+  const Tensor first = weights(g, {24, 8 * 8 * 8});
+  const Tensor bias = weights(g, {24});
+  const Tensor second = weights(g, {300, 24});
+  const Tensor features = flatten(tanh(conv2d(images, filter, {})), 1, -1);
+  const Tensor hidden = tanh(linear(features, first, {}) * 0.05 + bias);
+  return grad_update(sum(square(softmax(linear(hidden, second, {})))));
+}
+
+// Its one matmul has 4 rows and 1,536 columns.
+Code thin_layer(const Graph& g) {
+  const Tensor x = weights(g, {4, 200});
+  const Tensor w = weights(g, {1536, 200});
+  return grad_update(mean(square(linear(x, w, {}))));
+}
+
+Code pointwise_chain(const Graph& g) {
+  const Tensor x = weights(g, {4096, 64});
+  const Tensor shift = weights(g, {64});
+  const Tensor y = g.state("y", plain_shape({4096, 64}));
+  return g.code("chain", [&] { y.value() = tanh(exp(x) + shift); });
+}
+
+int most_threads(const Plan& plan) {
+  return std::ranges::max(plan.kernels, {}, &KernelInfo::threads).threads;
+}
+
+TEST(Machines, EveryPlanEqualsTheInterpreter) {
+  const std::vector<Machine> machines{
+      machine_with(1),
+      machine_with(3),
+      machine_with(16),
+      machine_with(1, small_caches),
+      machine_with(3, small_caches),
+      machine_with(16, small_caches),
+      machine_with(2, {.l1_bytes = 1, .l2_bytes = 1}),
+      {.threads = 3, .library_threads = 1},
+      {.threads = 3, .library_threads = 3, .runs_generated_code = false},
+  };
+  for (const auto build : {small_net, thin_layer}) {
+    AnyMachine code(build);
+    const auto wanted = code.gradients(std::nullopt);
+    for (size_t m = 0; m < machines.size(); ++m) {
+      const auto got = code.gradients(AnyMachine::options(machines[m]));
+      for (size_t p = 0; p < wanted.size(); ++p)
+        EXPECT_TRUE(agree(got[p], wanted[p])) << "machine " << m << ", parameter " << p;
+    }
+  }
+}
+
+TEST(Machines, LargeWorkTakesAllThreads) {
+  AnyMachine code(pointwise_chain);
+  for (const int threads : {1, 3, 16}) EXPECT_EQ(most_threads(code.plan(machine_with(threads))), threads);
+}
+
+TEST(Machines, SlicesShrinkWithTheCache) {
+  AnyMachine code(pointwise_chain);
+  const auto slice_rows = [&](cpu::Caches caches) {
+    return code.schedule(machine_with(1, caches)).kernels.begin()->second.sections.at(0).slice_rows;
+  };
+  EXPECT_EQ(slice_rows(tuned_caches), 64);
+  EXPECT_EQ(slice_rows(small_caches), 8);
+}
+
+// All of the sum must be known before it is used, so one section for both would have to hold all of exp(x).
+TEST(Machines, ASmallCacheFusesLess) {
+  AnyMachine code([](const Graph& g) {
+    const Tensor powers = exp(weights(g, {256, 64}));
+    const Tensor shares = g.state("shares", plain_shape({256, 64}));
+    return g.code("normalise", [&] { shares.value() = powers / sum(powers); });
+  });
+  EXPECT_EQ(code.plan(machine_with(1, tuned_caches)).kernels.size(), 1);
+  EXPECT_EQ(code.plan(machine_with(1, small_caches)).kernels.size(), 2);
+}
+
+TEST(Machines, UnknownAndLargerCachesGiveTheTunedPlanAndBits) {
+  AnyMachine code(small_net);
+  const Machine tuned = machine_with(3, tuned_caches);
+  for (const cpu::Caches caches : {cpu::Caches{}, large_caches}) {
+    const Machine other = machine_with(3, caches);
+    EXPECT_EQ(to_string(code.plan(other)), to_string(code.plan(tuned)));
+    EXPECT_EQ(code.gradients(AnyMachine::options(other)), code.gradients(AnyMachine::options(tuned)));
+  }
+}
+
+TEST(Machines, AThinMatmulIsCutIntoAPanelForEachThread) {
+  AnyMachine code(thin_layer);
+  const auto first_space = [&](int threads) {
+    const runtime::ProgramSchedule schedule = code.schedule(machine_with(threads));
+    return schedule.kernels.begin()->second.sections.at(0).stages.at(0).nest.at(0).space;
+  };
+  EXPECT_EQ(first_space(1), (Dims{4, 1536, 200}));
+  EXPECT_EQ(first_space(3), (Dims{3, 4, 512, 200}));
+  EXPECT_EQ(first_space(16), (Dims{16, 4, 96, 200}));
+}
+
+TEST(Machines, OneDnnGetsOnlyTheThreadsThatItIsSureOf) {
+  AnyMachine code([](const Graph& g) {
+    const Tensor x = weights(g, {4, 2000});
+    const Tensor w = weights(g, {1009, 2000});  // A prime number of columns makes no equal panels.
+    return grad_update(sum(linear(x, w, {})));
+  });
+  for (const int sure_of : {1, 2, 3}) {
+    int most = 0;
+    for (const auto& [name, kernel] : code.schedule({.threads = 3, .library_threads = sure_of}).kernels)
+      most = std::max(most, kernel.library_threads);
+    EXPECT_EQ(most, sure_of);
+  }
+}
+
+TEST(Machines, WithoutGeneratedCodeEveryStageRunsOnTiles) {
+  AnyMachine code(small_net);
+  EXPECT_THAT(to_string(code.plan(machine_with(1))), testing::HasSubstr("onednn"));
+  for (const StageInfo& stage : code.plan({.runs_generated_code = false}).stages()) {
+    EXPECT_EQ(stage.kind, "fused");
+  }
+}
+
+TEST(Machines, ReplicasDoNotGoByTheirHostsCaches) {
+  EXPECT_EQ(scheduler::this_machine(2, 1).caches.l2_bytes, cpu::caches().l2_bytes);
+  EXPECT_EQ(scheduler::this_machine(2, 4).caches.l1_bytes, 0);
+  EXPECT_EQ(scheduler::this_machine(2, 4).caches.l2_bytes, 0);
+}
+
+}  // namespace
+}  // namespace graft::test
