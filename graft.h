@@ -35,6 +35,7 @@
 #include "models/data/split.h"
 #include "models/data/subset.h"
 #include "models/data/token_windows.h"
+#include "models/data/tokenizer/tokenizer.h"
 #include "models/export/export_model.h"
 #include "models/export/onnx.h"
 #include "models/families/family.h"
