@@ -24,6 +24,9 @@ CLI::Validator whole_number(int64_t lowest) {
   return {check, ""};
 }
 
+// For a count that may be 0.
+constexpr int64_t zero_too = 0;
+
 template <class Value>
 CLI::Option* add_count(CLI::App& command, const std::string& flag, Value& value, const std::string& help,
                        int64_t lowest = 1) {
@@ -123,7 +126,7 @@ void add_recipe_flags(CLI::App& command, JobOptions& job) {
   add_count(command, "--accumulate", recipe.accumulate, "Batches in a step");
   command.add_flag_callback(
       "--no-shuffle", [&] { job.shuffle = false; }, "Take the samples in the file's order");
-  add_count(command, "--seed", job.graph.seed, "The same seed and threads give the same bits", 0);
+  add_count(command, "--seed", job.graph.seed, "The same seed and threads give the same bits", zero_too);
   add_threads(command, job.graph);
   command.add_option("--optimizer", recipe.optimizer)
       ->check(CLI::IsMember({"sgd", "adam", "adamw"}))
@@ -137,7 +140,7 @@ void add_recipe_flags(CLI::App& command, JobOptions& job) {
   command.add_option("--schedule", recipe.schedule)
       ->check(CLI::IsMember({"constant", "cosine"}))
       ->capture_default_str();
-  add_count(command, "--warmup", recipe.warmup, "Steps in which the rate rises", 0);
+  add_count(command, "--warmup", recipe.warmup, "Steps in which the rate rises", zero_too);
   command.add_option("--min-lr", recipe.min_lr, "Where the cosine ends");
 }
 
@@ -166,7 +169,8 @@ void add_train_flags(CLI::App& command, TrainArguments& arguments) {
   add_count(command, "--log-every", fit.log_every, "Steps between lines of metrics.jsonl")
       ->capture_default_str();
   add_count(command, "--valid-every", fit.valid_every, "Steps between validations; by default an epoch's", 0);
-  add_count(command, "--patience", fit.patience, "Stop after so many validations without a lower loss", 0);
+  add_count(command, "--patience", fit.patience, "Stop after so many validations without a lower loss",
+            zero_too);
 }
 
 void add_explain_flags(CLI::App& command, ExplainArguments& arguments) {
@@ -202,15 +206,15 @@ void add_generate_flags(CLI::App& command, GenerateArguments& arguments) {
   add_model_argument(command, arguments.model);
   GenerateOptions& sampling = arguments.sampling;
   CLI::Option* prompt = command.add_option("--prompt", arguments.prompt, "The text to continue");
-  add_count(command, "--prompt-ids", arguments.prompt_ids, "Token ids to continue, as in 464,3290", 0)
+  add_count(command, "--prompt-ids", arguments.prompt_ids, "Token ids to continue, as in 464,3290", zero_too)
       ->delimiter(',')
       ->allow_extra_args(false)
       ->excludes(prompt);
-  add_count(command, "--tokens", sampling.tokens, "How many to add", 0)->capture_default_str();
+  add_count(command, "--tokens", sampling.tokens, "How many to add", zero_too)->capture_default_str();
   command.add_option("--temperature", sampling.temperature, "0 always takes the likeliest")
       ->capture_default_str();
   add_count(command, "--top-k", sampling.top_k, "Draw from so many of the likeliest; 0 for all", 0);
-  add_count(command, "--seed", sampling.seed, "The same seed gives the same text", 0);
+  add_count(command, "--seed", sampling.seed, "The same seed gives the same text", zero_too);
   add_threads(command, arguments.graph);
 }
 
@@ -248,14 +252,15 @@ int run(int argc, char** argv) {
   add_explain_flags(command("explain", "Show the compiled training step", [&] { explain(explaining); }),
                     explaining);
 
+  constexpr int usage_error = 2;  // Bad input of any other kind ends with 1.
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
+    return app.exit(error) == 0 ? 0 : usage_error;
   }
   if (app.get_subcommands().empty()) {
     std::cerr << app.help();
-    return 2;
+    return usage_error;
   }
   if (!std::cout.flush()) throw Error("cannot write to standard output");
   return status;

@@ -6,7 +6,6 @@
 #include "cli/commands.h"
 #include "framework/io/dims.h"
 #include "models/data/preprocessing.h"
-#include "models/data/tables/dates.h"
 
 namespace graft::cli {
 namespace {

@@ -3,6 +3,7 @@
 #include "models/data/preprocessing.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <string_view>
 
@@ -158,6 +159,11 @@ Preprocessing token_ids_for(const Settings& model) {
 }
 
 }  // namespace
+
+std::string input_name(const Column& column) {
+  constexpr std::array suffixes{"", ".days", ".month", ".day", ".weekday", ".hour"};
+  return column.name + suffixes.at(static_cast<size_t>(column.date_part));
+}
 
 Preprocessing::operator EncodedPreprocessing() const {
   proto::Preprocessing message;

@@ -59,6 +59,9 @@ struct Column {
   bool operator==(const Column&) const = default;
 };
 
+/// The column's name, and that of the date's part if it is one: "sold.weekday".
+std::string input_name(const Column& column);
+
 /// All that turns a user's files into a model's inputs, and its outputs back into the user's terms.
 struct Preprocessing {
   Task task = Task::classify;

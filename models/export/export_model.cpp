@@ -7,7 +7,6 @@
 #include "framework/io/json.h"
 #include "framework/io/save.h"
 #include "framework/tensor/open_shape.h"
-#include "models/data/tables/dates.h"
 #include "models/export/fold_scalings.h"
 #include "models/export/onnx.h"
 #include "models/export/preprocessing_ops.h"

@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 #include <cmath>
+#include <string>
 #include <string_view>
 #include <unordered_map>
 
@@ -186,11 +187,6 @@ Dates read_dates(const Table& table, const TableColumn& column, std::optional<Da
     throw misfit_error(table, column, *as_trained, "which the training data had");
   refuse_ambiguous_dates(table, column, readings);
   return {.seconds = first.dates.seconds, .order = proven_order(readings)};
-}
-
-std::string input_name(const Column& column) {
-  constexpr std::array suffixes{"", ".days", ".month", ".day", ".weekday", ".hour"};
-  return column.name + suffixes.at(static_cast<size_t>(column.date_part));
 }
 
 }  // namespace graft

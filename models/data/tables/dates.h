@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "framework/io/table.h"
@@ -28,8 +27,5 @@ struct Dates {
 /// several, and at a cell that is no date.
 Dates read_dates(const Table& table, const TableColumn& column, std::optional<DateOrder> given,
                  std::optional<DateOrder> trained = {});
-
-/// The column's name, and that of the date's part if it is one: "sold.weekday".
-std::string input_name(const Column& column);
 
 }  // namespace graft
