@@ -1,7 +1,15 @@
+// Computes operations on constants, drops those that change nothing, and multiplies small powers out.
+//
+//   y = (2 * 3) * pow(x, 2) + 0      =>      y = 6 * (x * x)
+//
+// It keeps NaN and infinity as they would come, so `0 * x` stays.
+//
+// Needs: nothing.
+
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <optional>
+#include <utility>
 
 #include "framework/compile/passes.h"
 #include "framework/ir/assignment.h"
@@ -12,75 +20,98 @@ namespace {
 
 using namespace ir;
 
-bool is_constant(const Expr& expr) { return expr.op == Op::constant; }
+// Multiplying or dividing 0 by such a number gives 0.
+bool is_normal_constant(const Expr& expr) { return expr.is_constant() && std::isnormal(expr.number); }
 
 // Whether the expression is 0 wherever `gate` is, even next to NaN.
 bool vanishes_with(const Expr& expr, const Expr& gate) {
-  const auto vanishes = [&](size_t arg) { return vanishes_with(expr.args[arg], gate); };
-  const auto is_plain = [&](size_t arg) {
-    return is_constant(expr.args[arg]) && std::isnormal(expr.args[arg].number);
-  };
+  const auto vanishes = [&](const Expr& part) { return vanishes_with(part, gate); };
   switch (expr.op) {
     case Op::neg:
+      return vanishes(expr.operand());
     case Op::nonzero_mul:
-      return vanishes(0);
+      return vanishes(expr.left());
     case Op::relu_gate:
     case Op::nonzero_gate:
-      return vanishes(1);
+      return vanishes(expr.right());
     case Op::mul:
-      return (is_plain(1) && vanishes(0)) || (is_plain(0) && vanishes(1));
+      return (is_normal_constant(expr.right()) && vanishes(expr.left())) ||
+             (is_normal_constant(expr.left()) && vanishes(expr.right()));
     case Op::div:
-      return is_plain(1) && vanishes(0);
+      return is_normal_constant(expr.right()) && vanishes(expr.left());
     case Op::select:
-      return vanishes(1) && vanishes(2);
+      return vanishes(expr.if_true()) && vanishes(expr.if_false());
     default:
       return expr.is_constant(0) || expr == gate;
   }
 }
 
-// The argument that the expression equals, if there is one.
-std::optional<size_t> same_as_argument(const Expr& expr) {
-  const auto is = [&](size_t arg, double number) { return expr.args[arg].is_constant(number); };
-  const auto unless_neutral = [&](double neutral, bool commutes) -> std::optional<size_t> {
-    if (is(1, neutral)) return 0;
-    return commutes && is(0, neutral) ? std::optional<size_t>(1) : std::nullopt;
-  };
-  const auto second_if = [](bool holds) { return holds ? std::optional<size_t>(1) : std::nullopt; };
+// Whether `nonzero_gate(gate, value)` is just the value.
+bool gate_changes_nothing(const Expr& gate, const Expr& value) {
+  return gate.is_constant() ? gate.number != 0 : vanishes_with(value, gate);
+}
+
+// The x of `x - 0`, or null.
+const Expr* left_of_neutral(const Expr& expr, double neutral) {
+  return expr.right().is_constant(neutral) ? &expr.left() : nullptr;
+}
+
+// The x of `x + 0` or `0 + x`, or null.
+const Expr* beside_neutral(const Expr& expr, double neutral) {
+  if (const Expr* left = left_of_neutral(expr, neutral)) return left;
+  return expr.left().is_constant(neutral) ? &expr.right() : nullptr;
+}
+
+// The argument that the expression always equals, or null.
+const Expr* equal_argument(const Expr& expr) {
   switch (expr.op) {
     case Op::identity:
+      return &expr.operand();
     case Op::first:
-      return 0;
+      return &expr.left();
     case Op::second:
-      return 1;
+      return &expr.right();
     case Op::add:
-      return unless_neutral(0, true);
+      return beside_neutral(expr, 0);
     case Op::sub:
-      return unless_neutral(0, false);
+      return left_of_neutral(expr, 0);
     case Op::mul:
     case Op::nonzero_mul:
-      return unless_neutral(1, true);
+      return beside_neutral(expr, 1);
     case Op::div:
     case Op::pow:
-      return unless_neutral(1, false);
+      return left_of_neutral(expr, 1);
     case Op::max:
-      return unless_neutral(-INFINITY, true);
+      return beside_neutral(expr, -INFINITY);
     case Op::min:
-      return unless_neutral(INFINITY, true);
+      return beside_neutral(expr, INFINITY);
     case Op::relu_gate:
-      return second_if(is_constant(expr.args[0]) && expr.args[0].number > 0);
+      return expr.left().is_constant() && expr.left().number > 0 ? &expr.right() : nullptr;
     case Op::nonzero_gate:
-      return second_if(is_constant(expr.args[0]) ? !is(0, 0) : vanishes_with(expr.args[1], expr.args[0]));
+      return gate_changes_nothing(expr.left(), expr.right()) ? &expr.right() : nullptr;
     case Op::select:
-      return is_constant(expr.args[0]) ? std::optional<size_t>(is(0, 0) ? 2 : 1) : std::nullopt;
+      if (!expr.condition().is_constant()) return nullptr;
+      return expr.condition().number != 0 ? &expr.if_true() : &expr.if_false();
     default:
-      return std::nullopt;
+      return nullptr;
   }
 }
 
+// An argument that skips iterations, or checks an index, matters even if its value does not.
+void drop_other_arguments(Expr& expr, const Expr& kept, const Extents& space) {
+  const auto checks = [&](const Subscript& subscript) { return is_checked(subscript, space); };
+  for (const Expr& argument : expr.args) {
+    if (&argument != &kept && any_part(argument, checks)) return;
+  }
+  Expr argument = std::move(expr.args[&kept - expr.args.data()]);
+  expr = std::move(argument);
+}
+
+// The base is repeated, so it must be no more than a load.
 void fold_small_power(Expr& expr) {
-  if (expr.op != Op::pow || !is_constant(expr.args[1]) || expr.args[0].op != Op::load) return;
-  const Expr base = expr.args[0];
-  const double exponent = expr.args[1].number;
+  if (expr.op != Op::pow || !expr.left().is_load() || !expr.right().is_constant()) return;
+  const Expr base = expr.left();
+  const double exponent = expr.right().number;
   const bool on_integers = expr.on_integers;
   const auto times_base = [&](const Expr& factor) {
     return on_integers ? call_on_integers(Op::mul, factor, base) : call(Op::mul, factor, base);
@@ -95,9 +126,10 @@ void fold_operation_on_constants(Expr& expr) {
   const auto in_its_type = [&](double number) -> double {
     return expr.on_integers ? number : static_cast<float>(number);
   };
-  std::array<double, 3> args{};
-  for (size_t i = 0; i < expr.args.size(); ++i) args.at(i) = in_its_type(expr.args[i].number);
-  const double result = in_its_type(op_info(expr.op).apply(args[0], args[1], args[2]));
+  std::array<double, 3> numbers{};
+  for (size_t i = 0; i < expr.args.size(); ++i) numbers.at(i) = in_its_type(expr.args[i].number);
+  const auto [a, b, c] = numbers;
+  const double result = in_its_type(op_info(expr.op).apply(a, b, c));
   if (!expr.on_integers) {
     expr = constant(result);
   } else if (fits_integer(result)) {
@@ -105,31 +137,32 @@ void fold_operation_on_constants(Expr& expr) {
   }
 }
 
+// Its arguments are folded already.
+void fold_operation(Expr& expr, const Extents& space) {
+  if (expr.args.empty()) return;
+  if (std::ranges::all_of(expr.args, [](const Expr& argument) { return argument.is_constant(); })) {
+    fold_operation_on_constants(expr);
+  } else if (const Expr* kept = equal_argument(expr)) {
+    drop_other_arguments(expr, *kept, space);
+  } else {
+    fold_small_power(expr);
+  }
+}
+
 }  // namespace
 
 void fold_constants(Assignment& assignment, const Nodes& nodes) {
+  Expr& value = assignment.value;
   const bool stores_float_as_integer =
-      holds_integers(nodes[assignment.target.node].type) && !gives_integer(assignment.value, nodes);
-  map(assignment.value, [&](Expr& expr) {
-    if (expr.args.empty()) return;
-    if (std::ranges::all_of(expr.args, is_constant)) {
-      fold_operation_on_constants(expr);
-    } else if (const auto kept = same_as_argument(expr)) {
-      // An argument that skips iterations, or checks an index, matters even if its value does not.
-      const auto matters = [&](const Expr& arg) {
-        return &arg != &expr.args[*kept] && ir::reduce(arg, false, [&](bool found, const Subscript& each) {
-          return found || is_checked(each, assignment.space);
-        });
-      };
-      if (std::ranges::none_of(expr.args, matters)) expr = Expr(std::move(expr.args[*kept]));
-    } else {
-      fold_small_power(expr);
-    }
-  });
-  // `ids * 1.0` is `ids` to every consumer that rounds it, which a store to integers does not.
-  if (!stores_float_as_integer || !gives_integer(assignment.value, nodes)) return;
-  assignment.value = call(Op::identity, std::move(assignment.value));
-  if (is_constant(assignment.value.args[0])) fold_operation_on_constants(assignment.value);
+      holds_integers(nodes[assignment.target.node].type) && !gives_integer(value, nodes);
+  map(value, [&](Expr& expr) { fold_operation(expr, assignment.space); });
+
+  // `ids * 1.0` rounds ids to f32, and has become `ids`. An operation on floats would round them anyway, but
+  // a store to integers does not. So there an `identity` on floats brings the rounding back.
+  if (stores_float_as_integer && gives_integer(value, nodes)) {
+    value = call(Op::identity, std::move(value));
+    if (value.operand().is_constant()) fold_operation_on_constants(value);
+  }
 }
 
 void fold_constants(Program& program) {

@@ -1,8 +1,22 @@
+// Saves the pass over memory that fills a node with a number, such as the zeroing of a gradient. A fill is
+// held back until its node is next used. If that use accumulates into it, the two become one statement.
+//
+//   g = 0;  ...;  g[j] += d[i, j]                 =>      g[j] =+ d[i, j]          (a reset)
+//   g = 0;  ...;  g[i] += d[i]                    =>      g[i] = d[i]              (each element once)
+//   g = 0;  g[i] += a[i];  g[n + i] += b[i]       =>      g[i] = a[i];  g[n + i] = b[i]
+//
+// The last is the gradient of a split tensor, and holds if the parts make up all of g.
+//
+// Needs: flat code, in which reads are separate from writes.
+
 #include <algorithm>
 #include <map>
+#include <utility>
+#include <vector>
 
 #include "framework/compile/passes.h"
 #include "framework/ir/assignment.h"
+#include "framework/ir/forward_transform.h"
 #include "framework/ir/integers.h"
 
 namespace graft::compile {
@@ -10,110 +24,115 @@ namespace {
 
 using namespace ir;
 
-class FillFolder {
- public:
-  explicit FillFolder(const Nodes& nodes) : nodes_(nodes) {}
+// Each part of a node is compared with all before it, so this bounds the time to compile.
+constexpr size_t max_parts = 64;
 
-  Code fold(Code& code) {
-    for (Statement& statement : code) {
-      if (auto* assignment = statement.as<Assignment>()) {
-        add(std::move(*assignment));
-        continue;
-      }
-      // A call may reach any node through what its function captures.
-      const auto calls = [](bool /*found*/, const Call& /*call*/) { return true; };
-      if (ir::reduce(statement, false, calls)) release_all();
-      iter(statement, [&](const NodeId& node) { release(node); });
-      out_.push_back(std::move(statement));
-    }
-    release_all();
-    return std::move(out_);
+// The accumulations into separate parts of a node since it was reset, which nothing has read yet.
+struct PartsSinceReset {
+  std::vector<size_t> positions;  // In the rewritten code.
+  int64_t elements = 0;
+};
+
+struct PendingFills {
+  std::map<NodeId, Assignment> held;
+  std::map<NodeId, PartsSinceReset> parts;
+
+  // From here on, all of the node must hold what the code says.
+  void release(NodeId node, Code& out) {
+    parts.erase(node);
+    if (auto fill = held.extract(node)) out.emplace_back(std::move(fill.mapped()));
   }
+
+  void release_all(Code& out) {
+    parts.clear();
+    while (!held.empty()) release(held.begin()->first, out);
+  }
+
+  // Whether the fill that is held for the assignment's target is just what a reset would write.
+  bool holds_reset_of(const Assignment& assignment) const {
+    const auto fill = held.find(assignment.target.node);
+    if (fill == held.end() || assignment.accumulator == Accumulator::set) return false;
+    return fill->second.value.is_constant(accumulator_info(assignment.accumulator).neutral);
+  }
+};
+
+// `x =+ e` becomes `x = 0 + e`, which folds to `x = e`.
+void accumulate_onto_neutral(Assignment& assignment, const Nodes& nodes) {
+  const AccumulatorInfo& accumulator = accumulator_info(assignment.accumulator);
+  const bool on_integers = accumulates_on_integers(assignment.accumulator, nodes[assignment.target.node].type,
+                                                   gives_integer(assignment.value, nodes));
+  const double neutral = on_integers ? to_integer(accumulator.neutral) : accumulator.neutral;
+  assignment.value = call(accumulator.op, constant(neutral), std::move(assignment.value));
+  assignment.value.on_integers = on_integers;
+  assignment.accumulator = Accumulator::set;
+  assignment.reset = false;
+  fold_constants(assignment, nodes);
+}
+
+class FoldFills : public ForwardTransform<FoldFills, PendingFills> {
+ public:
+  explicit FoldFills(const Nodes& nodes) : nodes_(nodes) {}
+
+  void assignment(Assignment assignment, PendingFills& pending, Code& out) const {
+    const NodeId node = assignment.target.node;
+    for_each_read(assignment, [&](const Access& read) { pending.release(read.node, out); });
+    if (pending.holds_reset_of(assignment)) assignment.reset = true;
+    if (assignment.reset && writes_each_point(assignment) && covers_target(assignment, nodes_))
+      accumulate_onto_neutral(assignment, nodes_);
+
+    if (overwrites_target(assignment, nodes_)) {
+      pending.held.erase(node);
+      const bool is_fill = assignment.value.is_constant() && !assignment.reset;
+      if (is_fill) {
+        pending.parts.erase(node);
+        pending.held.emplace(node, std::move(assignment));
+        return;
+      }
+    }
+    if (pending.held.contains(node)) pending.release(node, out);
+    out.emplace_back(std::move(assignment));
+    note_last_as_part(pending, out);
+  }
+
+  static void barrier(const Statement& statement, PendingFills& pending, Code& out) {
+    // A call may reach any node through what its function captures.
+    if (contains<Call>(statement)) pending.release_all(out);
+    iter(statement, [&](const NodeId& node) { pending.release(node, out); });
+  }
+
+  static void end_of_sequence(PendingFills& pending, Code& out) { pending.release_all(out); }
 
  private:
-  // A node that was reset, and the positions of the accumulations into separate parts of it since.
-  struct Parts {
-    std::vector<size_t> positions;
-    int64_t elements = 0;
-  };
-
-  void add(Assignment assignment) {
-    const NodeId node = assignment.target.node;
-    for_each_read(assignment, [&](const Access& read) { release(read.node); });
-    const auto held = held_.find(node);
-    if (held != held_.end() && assignment.accumulator != Accumulator::set &&
-        held->second.value.is_constant(accumulator_info(assignment.accumulator).neutral)) {
-      assignment.reset = true;
-    }
-    if (overwrites_target(assignment, nodes_)) held_.erase(node);
-    if (assignment.reset && writes_each_point(assignment) && covers_target(assignment, nodes_))
-      make_set(assignment);
-    if (assignment.value.op == Op::constant && !assignment.reset && overwrites_target(assignment, nodes_)) {
-      parts_.erase(node);
-      held_.emplace(node, std::move(assignment));
-      return;
-    }
-    if (held_.contains(node)) release(node);
-    out_.emplace_back(std::move(assignment));
-    note_part();
-  }
-
-  // The gradient of a split tensor comes in parts. If they fill it, each can simply be set.
-  void note_part() {
-    const Assignment& last = at(out_.size() - 1);
+  void note_last_as_part(PendingFills& pending, Code& out) const {
+    const auto at = [&](size_t position) -> Assignment& { return std::get<Assignment>(out[position]); };
+    const Assignment& last = at(out.size() - 1);
     const NodeId node = last.target.node;
-    if (last.reset) parts_[node] = {};
-    const auto found = parts_.find(node);
-    if (found == parts_.end()) return;
-    Parts& parts = found->second;
+    if (last.reset) pending.parts[node] = {};
+    if (!pending.parts.contains(node)) return;
+
+    PartsSinceReset& parts = pending.parts[node];
     const auto fits_beside = [&](size_t other) {
       return at(other).accumulator == last.accumulator && writes_apart(at(other), last);
     };
-    const bool fits = parts.positions.size() < max_parts && writes_each_point(last) &&
-                      std::ranges::all_of(parts.positions, fits_beside);
-    parts.positions.push_back(out_.size() - 1);
+    const bool is_another_part = parts.positions.size() < max_parts && writes_each_point(last) &&
+                                 std::ranges::all_of(parts.positions, fits_beside);
+    if (!is_another_part) {
+      pending.parts.erase(node);
+      return;
+    }
+
+    parts.positions.push_back(out.size() - 1);
     parts.elements += product(last.space);
-    const bool is_filled = fits && parts.elements == nodes_[node].elements();
-    for (size_t i = 0; is_filled && i < parts.positions.size(); ++i) make_set(at(parts.positions[i]));
-    if (is_filled || !fits) parts_.erase(found);
+    if (parts.elements != nodes_[node].elements()) return;
+    for (const size_t position : parts.positions) accumulate_onto_neutral(at(position), nodes_);
+    pending.parts.erase(node);
   }
-
-  Assignment& at(size_t position) { return std::get<Assignment>(out_[position]); }
-
-  void make_set(Assignment& assignment) const {
-    const AccumulatorInfo& accumulator = accumulator_info(assignment.accumulator);
-    const bool on_integers = holds_integers(nodes_[assignment.target.node].type) &&
-                             gives_integer(assignment.value, nodes_) && works_on_integers(accumulator.op);
-    const double neutral = on_integers ? to_integer(accumulator.neutral) : accumulator.neutral;
-    assignment.value = call(accumulator.op, constant(neutral), std::move(assignment.value));
-    assignment.value.on_integers = on_integers;
-    assignment.accumulator = Accumulator::set;
-    assignment.reset = false;
-    fold_constants(assignment, nodes_);
-  }
-
-  // From here on, all of the node must hold what the code says.
-  void release(NodeId node) {
-    parts_.erase(node);
-    if (auto held = held_.extract(node)) out_.emplace_back(std::move(held.mapped()));
-  }
-  void release_all() {
-    parts_.clear();
-    while (!held_.empty()) release(held_.begin()->first);
-  }
-
-  static constexpr size_t max_parts = 64;  // Each is compared with all before it.
 
   const Nodes& nodes_;
-  std::map<NodeId, Assignment> held_;
-  std::map<NodeId, Parts> parts_;
-  Code out_;
 };
 
 }  // namespace
 
-void fold_fills(Program& program) {
-  map(program.code, [&](Code& code) { code = FillFolder(program.nodes).fold(code); });
-}
+void fold_fills(Program& program) { FoldFills(program.nodes).run(program.code); }
 
 }  // namespace graft::compile

@@ -1,223 +1,179 @@
-#include <algorithm>
+// Multiplies a small table before it is looked up, and not each of the many rows that come out of it. With 65
+// characters and 2,048 positions in a batch, a layer on top of an embedding does a thirtieth of the work.
+//
+//   x[r, i] = table[id[r], i]          =>      short[e, o] =+ table[e, i] * w[o, i]
+//   y[r, o] =+ x[r, i] * w[o, i]               y[r, o] =+ short[id[r], o]
+//
+// Backprop gains likewise: a product and the scatter that follows it change places. This file joins each such
+// pair into one statement, and table_product.cpp takes that apart the other way round. The first of the pair
+// stays, for `remove_dead_code`.
+//
+// Needs: flat code, with copies read through.
+
 #include <map>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "framework/compile/passes.h"
+#include "framework/compile/table_product.h"
 #include "framework/ir/assignment.h"
+#include "framework/ir/forward_transform.h"
 #include "framework/ir/product.h"
+#include "framework/ir/versions.h"
 
 namespace graft::compile {
 namespace {
 
 using namespace ir;
 
-// If `plain` has one iterator of its own on each axis: what those are at the element that `other` reads.
-std::optional<std::vector<Index>> match(const Access& plain, const Extents& space, const Access& other) {
+// Each write checks all that is remembered, so these bound the time to compile. Products are forgotten first:
+// a scatter comes right after its product, while gathered rows are multiplied again in backprop.
+constexpr size_t remembered_before_products_go = 16;
+constexpr size_t remembered_before_all_stops = 32;
+
+// Gathers and products that made the whole of a node, and whose results and operands are unchanged.
+class RecentResults {
+ public:
+  // Each gives null if there is none.
+  const Assignment* gather_into(NodeId node) const { return find(gathers_, node); }
+  const Assignment* product_into(NodeId node) const { return find(products_, node); }
+
+  void note(const Assignment& assignment, const Nodes& nodes) {
+    const NodeId node = assignment.target.node;
+    versions_.note_write(node);
+    forget_changed();
+    if (assignment.engine != Engine::vector || reads(assignment, node)) return;
+    if (!overwrites_target(assignment, nodes) || !covers_target(assignment, nodes)) return;
+
+    while (size() > remembered_before_products_go && !products_.empty()) products_.erase(products_.begin());
+    if (size() > remembered_before_all_stops) return;
+    const bool is_gather = assignment.accumulator == Accumulator::set && assignment.value.is_load() &&
+                           gathers(assignment.value.access);
+    if (!is_gather && !as_product(assignment, nodes)) return;
+    Results& results = is_gather ? gathers_ : products_;
+    results.emplace(node, Result{.assignment = assignment, .versions = versions_.current(assignment)});
+  }
+
+  void note_writes(const Statement& statement) {
+    versions_.note_writes(statement);
+    forget_changed();
+  }
+
+ private:
+  struct Result {
+    Assignment assignment;
+    std::vector<Version> versions;
+  };
+  using Results = std::map<NodeId, Result>;
+
+  static const Assignment* find(const Results& results, NodeId node) {
+    const auto found = results.find(node);
+    return found == results.end() ? nullptr : &found->second.assignment;
+  }
+
+  size_t size() const { return gathers_.size() + products_.size(); }
+
+  void forget_changed() {
+    const auto has_changed = [&](const auto& entry) { return !versions_.are_current(entry.second.versions); };
+    std::erase_if(gathers_, has_changed);
+    std::erase_if(products_, has_changed);
+  }
+
+  Results gathers_;
+  Results products_;
+  Versions versions_;
+};
+
+// The values that the iterators of `plain` have at the element that `other` reaches. `plain` must have one
+// iterator of its own on each axis: x[i, j] and x[2 * a, b] give i = 2 * a and j = b.
+std::optional<std::vector<Index>> iterators_at(const Access& other, const Access& plain,
+                                               const Extents& plain_space) {
   if (plain.subscripts.size() != other.subscripts.size()) return std::nullopt;
-  std::vector<Index> iterators(space.size());
-  std::vector<bool> is_matched(space.size());
+  std::vector<Index> iterators(plain_space.size());
+  std::vector<bool> is_matched(plain_space.size());
   for (size_t axis = 0; axis < plain.subscripts.size(); ++axis) {
     const Subscript& own = plain.subscripts[axis];
-    size_t i = 0;
-    while (i < space.size() && own.index != Index::iterator(i)) ++i;
     const Subscript& theirs = other.subscripts[axis];
-    if (i == space.size() || is_matched[i] || own.extent != theirs.extent || own.stride != theirs.stride)
-      return std::nullopt;
+    if (own.extent != theirs.extent || own.stride != theirs.stride) return std::nullopt;
+    size_t i = 0;
+    while (i < plain_space.size() && own.index != Index::iterator(i)) ++i;
+    if (i == plain_space.size() || is_matched[i]) return std::nullopt;
     iterators[i] = theirs.index;
     is_matched[i] = true;
   }
   return iterators;
 }
 
-// A product of three accesses: a table that is looked up, an array with a row for each lookup, and a weight.
-// If the table has far fewer rows than that, it is cheaper to multiply the table's.
-class TableProduct {
+// The product, with the first factor that was gathered now read from its table.
+std::optional<Assignment> joined_with_gather(Assignment product, const RecentResults& recent,
+                                             const Nodes& nodes) {
+  if (product.engine != Engine::vector) return std::nullopt;
+  for (Expr* factor : loads_in(product.value)) {
+    const Assignment* gather = recent.gather_into(factor->access.node);
+    if (gather == nullptr || !holds_full_floats(nodes[gather->value.access.node].type)) continue;
+    if (has_padding(*factor, product.space) || reads(*gather, product.target.node)) continue;
+    const auto iterators = iterators_at(factor->access, gather->target, gather->space);
+    if (!iterators) continue;
+    *factor = gather->value;
+    substitute(*factor, *iterators);
+    return product;
+  }
+  return std::nullopt;
+}
+
+// `table[id[r], i] += rows[r, i]`, which takes each element of the rows once.
+bool scatters_whole_node(const Assignment& assignment, const Nodes& nodes) {
+  if (assignment.accumulator != Accumulator::add || !assignment.value.is_load()) return false;
+  if (!gathers(assignment.target) || !holds_full_floats(nodes[assignment.target.node].type)) return false;
+  const Access& rows = assignment.value.access;
+  return is_injective(rows, assignment.space) && product(assignment.space) == nodes[rows.node].elements();
+}
+
+// The product that made the scatter's rows, now adding straight into the table.
+std::optional<Assignment> joined_with_product(const Assignment& scatter, const RecentResults& recent) {
+  const Access& rows = scatter.value.access;
+  const Assignment* product = recent.product_into(rows.node);
+  if (product == nullptr || reads(*product, scatter.target.node)) return std::nullopt;
+  const auto iterators = iterators_at(product->target, rows, scatter.space);
+  if (!iterators) return std::nullopt;
+  Assignment joined = *product;
+  joined.target = scatter.target;
+  joined.reset = scatter.reset;
+  substitute(joined.target, *iterators);
+  return joined;
+}
+
+class MultiplyTables : public ForwardTransform<MultiplyTables, RecentResults> {
  public:
-  TableProduct(Assignment product, Nodes& nodes) : core_(std::move(product)), nodes_(nodes) {}
+  explicit MultiplyTables(Nodes& nodes) : nodes_(nodes) {}
 
-  bool rewrite(Code& out) {
-    std::vector<Access*> accesses{&core_.target};
-    map(core_.value, [&](Expr& expr) {
-      if (expr.op == Op::load) accesses.push_back(&expr.access);
-    });
-    const auto table = std::ranges::find_if(accesses, [](const Access* each) { return gathers(*each); });
-    const auto is_looked_up = [](const Subscript& each) { return !each.index.lookups.empty(); };
-    if (table == accesses.end() || std::ranges::count_if((*table)->subscripts, is_looked_up) != 1 ||
-        has_padding(core_, core_.space))
-      return false;
-    Subscript& entry = *std::ranges::find_if((*table)->subscripts, is_looked_up);
-    Access& entries = **table;
-    const Index lookup = std::exchange(entry.index, Index::iterator(core_.space.size()));
-
-    std::vector<size_t> rows;
-    for (size_t i = 0; i < core_.space.size(); ++i) {
-      if (depends_on(lookup, i)) rows.push_back(i);
+  void assignment(Assignment assignment, RecentResults& recent, Code& out) const {
+    std::optional<Assignment> joined;
+    if (as_product(assignment, nodes_)) {
+      joined = joined_with_gather(assignment, recent, nodes_);
+    } else if (scatters_whole_node(assignment, nodes_)) {
+      joined = joined_with_product(assignment, recent);
     }
-    std::erase_if(accesses, [&](const Access* each) {
-      return std::ranges::none_of(rows, [&](size_t i) { return depends_on(*each, i); });
-    });
-    int64_t count = 1;
-    for (const size_t i : rows) count *= core_.space[i];
-    const bool is_table_product =
-        accesses.size() == 1 && accesses.front() != &entries && count >= 4 * entry.extent;
-    if (!is_table_product || !separates_its_iterators(entries, with_entries(entry.extent))) return false;
-    if (&entries != &core_.target && accesses.front() != &core_.target)
-      mask_unused_entries(entries, rows, lookup, entry.extent, out);
-    replace_rows(*accesses.front(), rows, lookup, entry.extent, out);
-    return true;
+    const bool is_replaced = joined && multiply_by_entry(std::move(*joined), nodes_, out);
+    recent.note(assignment, nodes_);
+    if (!is_replaced) out.emplace_back(std::move(assignment));
+  }
+
+  static void barrier(const Statement& statement, RecentResults& recent, Code& /*out*/) {
+    if (contains<Call>(statement) || contains<Exchange>(statement)) {
+      recent = {};
+    } else {
+      recent.note_writes(statement);
+    }
   }
 
  private:
-  Extents with_entries(int64_t entries) const {
-    Extents space = core_.space;
-    space.push_back(entries);
-    return space;
-  }
-
-  // An entry that nothing looks up will be multiplied by 0, which must give 0 even if it is not finite.
-  void mask_unused_entries(Access& table, const std::vector<size_t>& rows, const Index& lookup,
-                           int64_t entries, Code& out) {
-    const NodeId uses = add_temporary(nodes_, table.node, ".uses", {entries});
-    Assignment count{
-        core_.space, access(uses, {entries}, {lookup}), Accumulator::add, true, constant(1), Engine::vector,
-        core_.where};
-    reorder_iterators(count, rows);
-    const Expr is_used = load(access(uses, {entries}, {Index::iterator(core_.space.size())}));
-    Assignment mask{.space = with_entries(entries),
-                    .value = call(Op::nonzero_gate, is_used, load(table)),
-                    .where = core_.where};
-    table.node = add_temporary(nodes_, table.node, ".used", nodes_[table.node].dims);
-    mask.target = table;
-    for (size_t i = 0; i < mask.space.size(); ++i) mask.space[i] = depends_on(table, i) ? mask.space[i] : 1;
-    out.emplace_back(std::move(count));
-    out.emplace_back(std::move(mask));
-  }
-
-  void replace_rows(Access& long_array, std::vector<size_t> used, const Index& lookup, int64_t entries,
-                    Code& out) {
-    Assignment move{
-        .space = core_.space, .accumulator = Accumulator::add, .reset = true, .where = core_.where};
-    Extents dims{entries};
-    std::vector<Index> indices{Index::iterator(core_.space.size())};
-    for (const size_t i : used) core_.space[i] = 1;
-    for (size_t i = 0; i < core_.space.size(); ++i) {
-      if (core_.space[i] == 1 || !depends_on(long_array, i)) continue;
-      used.push_back(i);
-      dims.push_back(core_.space[i]);
-      indices.push_back(Index::iterator(i));
-    }
-    core_.space.push_back(entries);
-    const Access rows = std::exchange(
-        long_array, access(add_temporary(nodes_, long_array.node, ".by_entry", dims), dims, indices));
-    Access looked_up = long_array;
-    looked_up.subscripts[0].index = lookup;
-
-    const bool is_result = &long_array == &core_.target;
-    move.target = is_result ? rows : looked_up;
-    move.value = load(is_result ? looked_up : rows);
-    if (is_result) std::swap(move.reset, core_.reset);
-    reorder_iterators(move, used);
-    out.emplace_back(is_result ? core_ : move);
-    out.emplace_back(is_result ? move : core_);
-  }
-
-  Assignment core_;
   Nodes& nodes_;
-};
-
-class TableFinder {
- public:
-  explicit TableFinder(Nodes& nodes) : nodes_(nodes) {}
-
-  void add(Assignment assignment, Code& out) {
-    const std::optional<Assignment> joined =
-        as_product(assignment, nodes_) ? with_gather(assignment) : with_product(assignment);
-    const bool is_rewritten = joined && TableProduct(*joined, nodes_).rewrite(out);
-    const NodeId node = assignment.target.node;
-    forget(node);
-    const bool is_gather = assignment.value.op == Op::load && gathers(assignment.value.access) &&
-                           assignment.accumulator == Accumulator::set;
-    if (assignment.engine == Engine::vector && overwrites_target(assignment, nodes_) &&
-        covers_target(assignment, nodes_) && !reads(assignment, node)) {
-      // A scatter comes right after its product.
-      std::erase_if(recent_,
-                    [&](const auto& entry) { return entry.second.reset && recent_.size() > max_recent; });
-      if ((is_gather || as_product(assignment, nodes_)) && recent_.size() <= 2 * max_recent)
-        recent_.emplace(node, assignment);
-    }
-    if (!is_rewritten) out.emplace_back(std::move(assignment));
-  }
-
-  void forget(const Statement& statement) {
-    iter(statement, Match{[&](const Assignment& inner) { forget(inner.target.node); },
-                          [&](const Call& /*call*/) { recent_.clear(); },
-                          [&](const Exchange& /*exchange*/) { recent_.clear(); }});
-  }
-
- private:
-  static constexpr size_t max_recent = 16;
-
-  void forget(NodeId written) {
-    std::erase_if(recent_,
-                  [&](const auto& entry) { return entry.first == written || reads(entry.second, written); });
-  }
-
-  // A product of rows that were gathered.
-  std::optional<Assignment> with_gather(Assignment product) const {
-    bool found = false;
-    map(product.value, [&](Expr& expr) {
-      const auto gather = expr.op == Op::load && !found ? recent_.find(expr.access.node) : recent_.end();
-      if (gather == recent_.end() || gather->second.reset ||
-          nodes_[gather->second.value.access.node].type != ElementType::f32)
-        return;
-      const auto iterators = match(gather->second.target, gather->second.space, expr.access);
-      if (!iterators || has_padding(expr, product.space) || reads(gather->second, product.target.node))
-        return;
-      expr = gather->second.value;
-      substitute(expr, *iterators);
-      found = true;
-    });
-    return found && product.engine == Engine::vector ? std::optional(std::move(product)) : std::nullopt;
-  }
-
-  // A scatter of rows that are a product.
-  std::optional<Assignment> with_product(const Assignment& scatter) const {
-    const bool is_scatter = scatter.accumulator == Accumulator::add && scatter.value.op == Op::load &&
-                            gathers(scatter.target) && nodes_[scatter.target.node].type == ElementType::f32 &&
-                            is_injective(scatter.value.access, scatter.space) &&
-                            product(scatter.space) == nodes_[scatter.value.access.node].elements();
-    const auto found = is_scatter ? recent_.find(scatter.value.access.node) : recent_.end();
-    if (found == recent_.end() || !found->second.reset || reads(found->second, scatter.target.node))
-      return std::nullopt;
-    const auto iterators = match(scatter.value.access, scatter.space, found->second.target);
-    if (!iterators) return std::nullopt;
-    Assignment joined = found->second;
-    joined.target = scatter.target;
-    joined.reset = scatter.reset;
-    substitute(joined.target, *iterators);
-    return joined;
-  }
-
-  Nodes& nodes_;
-  std::map<NodeId, Assignment> recent_;  // Gathers and products whose results and operands are unchanged.
 };
 
 }  // namespace
 
-void multiply_tables(Program& program) {
-  map(program.code, [&](Code& code) {
-    TableFinder finder(program.nodes);
-    Code out;
-    for (Statement& statement : code) {
-      if (auto* assignment = statement.as<Assignment>()) {
-        finder.add(std::move(*assignment), out);
-      } else {
-        finder.forget(statement);
-        out.push_back(std::move(statement));
-      }
-    }
-    code = std::move(out);
-  });
-}
+void multiply_tables(Program& program) { MultiplyTables(program.nodes).run(program.code); }
 
 }  // namespace graft::compile

@@ -2,31 +2,27 @@
 
 #include "framework/ir/code.h"
 
-/// The passes that decide what is computed, one a file. They know no hardware. A pass may rely on what those
-/// before it in schedule/pipeline.cpp have established.
+/// The passes that decide what is computed. They know no hardware. schedule/pipeline.cpp gives their order,
+/// and each one's own file opens with an example and what it needs.
 namespace graft::compile {
 
-/// Forces lazy code and dissolves blocks, so that only loops, conditions and functions nest.
+/// Forces lazy code and dissolves blocks.
 void flatten(ir::Program& program);
 
-/// Links each function's unnamed parameters to the arguments of its first call, so that names cross calls.
+/// Names a function's unnamed parameters after the arguments of its first call.
 void link_origins(ir::Program& program);
 
-/// Finds `x.reset() += merge(y)` and turns neighbouring ones into sums of buckets, in the order in which
-/// their sources are ready. Replicas with other batch sizes must get the same buckets, so this precedes every
-/// pass that looks at sizes.
+/// Turns neighbouring all-reduces into sums of buckets.
 void bucket_all_reduces(ir::Program& program);
 
-/// Gives a statement that reads its own target elsewhere than it writes a copy to read from, and replaces
-/// statements over empty spaces. From here on, the points of a statement can run in any order.
+/// Gives a temporary to a statement that reads what it overwrites.
 void separate_reads(ir::Program& program);
 
 /// Folds constants and identities in expressions.
 void fold_constants(ir::Program& program);
 void fold_constants(ir::Assignment& assignment, const ir::Nodes& nodes);
 
-/// Moves each fill to its first use. There, a fill and an accumulation become a reset, or a set where each
-/// element is written exactly once.
+/// Joins a fill, such as the zeroing of a gradient, with the accumulation that follows it.
 void fold_fills(ir::Program& program);
 
 /// Removes statements whose results nothing reads.
@@ -35,21 +31,19 @@ void remove_dead_code(ir::Program& program);
 /// Turns a statement that computes a value again into a copy of it.
 void share_common_values(ir::Program& program);
 
-/// Finds the three passes of a convolution by their projections. Accesses must still have their axes.
+/// Finds the three passes of a convolution by their projections.
 void recognise_convolutions(ir::Program& program);
 
 /// Reads through copies and constants: reshapes, permutations, slices, and gradients that only pass on.
 void propagate_copies(ir::Program& program);
 
-/// Moves a gather past the matmul that follows it, and a scatter before the one that precedes it, where the
-/// table has far fewer rows than are looked up.
+/// Multiplies a small table before it is looked up, and not the many rows that come out of it.
 void multiply_tables(ir::Program& program);
 
-/// Takes sums of matmuls out of loops, such as a scan's weight gradients: the loop stacks the factors, and
-/// one long matmul follows it.
+/// Takes a weight's gradient out of a loop, as one long matmul.
 void sink_from_loops(ir::Program& program);
 
-/// Finds batched matmuls by their projections, and packs operands whose layout oneDNN cannot read.
+/// Finds batched matmuls by their projections, and packs matrices that a library cannot use as they lie.
 void recognise_matmuls(ir::Program& program);
 
 /// Names, closes and hoists all functions. They come first, in dependency order, recursive groups together.

@@ -1,176 +1,124 @@
-#include <algorithm>
+// Reads through copies and constants: reshapes, permutations, slices, and gradients that only pass on. The
+// copies themselves stay, for `remove_dead_code`.
+//
+//   t[i] = x[4 + i];  c = 2;  y[i] = c * t[i]      =>      ...;  y[i] = 2 * x[4 + i]
+//   g = a;  g += b                                 =>      ...;  g = a + b
+//
+// Needs: flat code, in which reads are separate from writes. It keeps them so.
+
 #include <optional>
 #include <unordered_map>
+#include <utility>
+#include <vector>
 
+#include "framework/compile/copy_view.h"
+#include "framework/compile/matmul_draft.h"
 #include "framework/compile/passes.h"
-#include "framework/compile/recognise_matmuls.h"
 #include "framework/ir/assignment.h"
-#include "framework/ir/integers.h"
-#include "framework/ir/straight_runs.h"
+#include "framework/ir/forward_transform.h"
+#include "framework/ir/versions.h"
 
 namespace graft::compile {
 namespace {
 
 using namespace ir;
 
-// A node's whole content as a constant or a view of another node. The iterators are the digits of an address
-// in the node, most significant first.
-struct Copy {
-  Assignment definition;
-  std::vector<std::pair<NodeId, int64_t>> versions;  // Of what it reads.
-
-  const Expr& source() const { return definition.value; }
-  bool is_alias(const Nodes& nodes) const {
-    return source().op == Op::load &&
-           nodes[source().access.node].elements() == nodes[definition.target.node].elements() &&
-           source().access.subscripts == definition.target.subscripts;
-  }
-  bool transposes() const {
-    return source().op == Op::load && !definition.space.empty() &&
-           std::abs(address(source().access).scale(definition.space.size() - 1)) > 1;
-  }
-};
-
-std::optional<Assignment> in_digit_form(Assignment assignment, const Nodes& nodes) {
-  const Expr& value = assignment.value;
-  const Node& target = nodes[assignment.target.node];
-  const bool is_constant =
-      value.op == Op::constant && (target.type == ElementType::f32 || fits_integer(value.number));
-  const bool is_view =
-      value.op == Op::load && nodes[value.access.node].type == target.type && !gathers(value.access);
-  if (!(is_constant || is_view) || assignment.accumulator != Accumulator::set ||
-      !covers_target(assignment, nodes))
-    return std::nullopt;
-  if (is_constant && target.type == ElementType::f32)
-    assignment.value.number = static_cast<float>(value.number);
-  const Index written = address(assignment.target);
-  if (written.offset != 0 || !written.lookups.empty()) return std::nullopt;
-  std::vector<size_t> order = iterators_of(assignment);
-  std::ranges::stable_sort(order, std::greater{}, [&](size_t i) { return written.scale(i); });
-  reorder_iterators(assignment, order);
-  flatten_accesses(assignment, nodes);
-  coalesce_iterators(assignment);
-  return assignment;
-}
-
-// An iterator that runs across two digits of the address is cut where they meet.
-void split_at_digits(Assignment& reader, const std::function<const Access&()>& access,
-                     const Extents& digit_strides) {
-  for (size_t i = 0; i < reader.space.size(); ++i) {
-    for (const int64_t boundary : digit_strides) {
-      const int64_t stride = address(access()).scale(i);
-      if (stride <= 0 || boundary <= stride || boundary >= stride * reader.space[i]) continue;
-      if (boundary % stride == 0 && reader.space[i] % (boundary / stride) == 0)
-        split_iterator(reader, i, boundary / stride);
-      break;
-    }
-  }
-}
-
-// Each digit of the address as an index of its own, if none carries into the next.
-std::optional<std::vector<Index>> to_digits(const Index& position, const Extents& space,
-                                            const Extents& digit_extents) {
-  const Extents strides = row_major_strides(digit_extents);
-  std::vector<Index> digits(strides.size());
-  for (size_t digit = 0; digit < strides.size(); ++digit) {
-    const auto part = [&](int64_t number) { return number / strides[digit] % digit_extents[digit]; };
-    digits[digit].offset = part(position.offset);
-    for (size_t i = 0; i < space.size(); ++i)
-      digits[digit].scales.push_back(space[i] > 1 ? part(position.scale(i)) : 0);
-    const auto [low, high] = range(digits[digit], space);
-    if (low < 0 || high >= digit_extents[digit]) return std::nullopt;
-  }
-  return digits;
-}
-
-class Propagator {
+class KnownCopies {
  public:
-  explicit Propagator(const Nodes& nodes) : nodes_(nodes) {}
+  // Null unless the node was written as a copy, and neither it nor its source has changed since.
+  const CopyView* find(NodeId node) const {
+    const auto found = copies_.find(node);
+    if (found == copies_.end() || !versions_.are_current(found->second.versions)) return nullptr;
+    return &found->second.view;
+  }
 
-  void add(Assignment& assignment) {
+  void note(const Assignment& assignment, const Nodes& nodes) {
     const NodeId node = assignment.target.node;
-    if (find(node) != nullptr) start_from_copy(assignment);
-    map(assignment, [&](Access& access) {
-      const Copy* copy = &access == &assignment.target ? nullptr : find(access.node);
-      if (copy != nullptr && copy->is_alias(nodes_) && copy->source().access.node != node)
-        access.node = copy->source().access.node;
-    });
-    if (assignment.engine == Engine::vector) {
-      for (size_t which = loads_of(assignment).size(); which-- > 0;) read_through(assignment, which);
-      fold_constants(assignment, nodes_);
-    }
-
-    ++versions_[node];
-    copies_.erase(node);
-    if (auto definition = reads(assignment, node) ? std::nullopt : in_digit_form(assignment, nodes_)) {
-      Copy& copy = copies_[node] = {std::move(*definition)};
-      for_each_read(copy.definition,
-                    [&](const Access& read) { copy.versions.emplace_back(read.node, versions_[read.node]); });
-    }
+    versions_.note_write(node);
+    if (std::optional<CopyView> view = CopyView::of(assignment, nodes))
+      copies_.insert_or_assign(node,
+                               Copy{.view = std::move(*view), .versions = versions_.current(assignment)});
   }
 
  private:
-  const Copy* find(NodeId node) {
-    const auto found = copies_.find(node);
-    const auto is_current = [&](const auto& version) { return versions_[version.first] == version.second; };
-    return found != copies_.end() && std::ranges::all_of(found->second.versions, is_current) ? &found->second
-                                                                                             : nullptr;
-  }
+  struct Copy {
+    CopyView view;
+    std::vector<Version> versions;
+  };
 
-  static std::vector<Expr*> loads_of(Assignment& assignment) {
-    return map_reduce(assignment.value, std::vector<Expr*>{}, [](std::vector<Expr*> loads, Expr& expr) {
-      if (expr.op == Op::load) loads.push_back(&expr);
-      return loads;
-    });
-  }
-
-  // `x = y; x += e` need not copy first: it is `x = y + e`.
-  void start_from_copy(Assignment& assignment) const {
-    if (assignment.accumulator == Accumulator::set || assignment.reset ||
-        nodes_[assignment.target.node].type != ElementType::f32 ||
-        !is_injective(assignment.target, assignment.space) || !covers_target(assignment, nodes_)) {
-      return;
-    }
-    assignment.value = call(accumulator_info(assignment.accumulator).op, load(assignment.target),
-                            std::move(assignment.value));
-    assignment.accumulator = Accumulator::set;
-  }
-
-  void read_through(Assignment& assignment, size_t which) {
-    const Access& read = loads_of(assignment)[which]->access;
-    const Copy* copy = find(read.node);
-    if (copy == nullptr || has_padding(read, assignment.space) || !address(read).lookups.empty()) return;
-    if (copy->source().op == Op::constant) {
-      *loads_of(assignment)[which] = copy->source();
-      return;
-    }
-    if (reads(copy->definition, assignment.target.node)) return;
-
-    Assignment changed = assignment;
-    Expr& leaf = *loads_of(changed)[which];
-    const Extents& digit_extents = copy->definition.space;
-    split_at_digits(
-        changed, [&]() -> const Access& { return leaf.access; }, row_major_strides(digit_extents));
-    const auto digits = to_digits(address(leaf.access), changed.space, digit_extents);
-    if (!digits) return;
-    leaf = copy->source();
-    substitute(leaf, *digits);
-    const bool was_matmul = is_direct_matmul(assignment, nodes_);
-    if (was_matmul ? is_direct_matmul(changed, nodes_) : !copy->transposes() || is_copy(changed))
-      assignment = std::move(changed);
-  }
-
-  static bool is_copy(const Assignment& assignment) {
-    return assignment.value.op == Op::load && assignment.accumulator == Accumulator::set;
-  }
-
-  const Nodes& nodes_;
   std::unordered_map<NodeId, Copy> copies_;
-  std::unordered_map<NodeId, int64_t> versions_;
+  Versions versions_;
+};
+
+// `x += e` becomes `x = x + e`, so that x is a load that can be read through.
+void load_target_explicitly(Assignment& assignment, const Nodes& nodes) {
+  if (assignment.accumulator == Accumulator::set || assignment.reset) return;
+  if (!holds_floats(nodes[assignment.target.node].type)) return;
+  if (!is_injective(assignment.target, assignment.space) || !covers_target(assignment, nodes)) return;
+  const Op join = accumulator_info(assignment.accumulator).op;
+  assignment.value = call(join, load(assignment.target), std::move(assignment.value));
+  assignment.accumulator = Accumulator::set;
+}
+
+// This changes no subscript, so it serves indices and convolutions too.
+void read_through_aliases(Assignment& assignment, const KnownCopies& copies, const Nodes& nodes) {
+  map(assignment, [&](Access& access) {
+    if (&access == &assignment.target) return;
+    const CopyView* copy = copies.find(access.node);
+    if (copy == nullptr || !copy->is_alias(nodes)) return;
+    const NodeId source = copy->source().access.node;
+    if (source != assignment.target.node) access.node = source;
+  });
+}
+
+// A matmul must not come to need packing. Other code would pay for a transposed read each time, unless it is
+// only a copy itself.
+bool is_no_slower(const Assignment& changed, const Assignment& before, const CopyView& copy,
+                  const Nodes& nodes) {
+  if (is_direct_matmul(before, nodes)) return is_direct_matmul(changed, nodes);
+  const bool is_copy = changed.value.is_load() && changed.accumulator == Accumulator::set;
+  return is_copy || !copy.transposes();
+}
+
+// `which` counts the assignment's loads.
+void read_through_view(Assignment& assignment, size_t which, const KnownCopies& copies, const Nodes& nodes) {
+  Expr& read = *loads_in(assignment.value)[which];
+  const CopyView* copy = copies.find(read.access.node);
+  if (copy == nullptr || has_padding(read, assignment.space) || has_lookups(read)) return;
+  if (copy->source().is_constant()) {
+    read = copy->source();
+    return;
+  }
+  if (reads(copy->definition(), assignment.target.node)) return;
+
+  Assignment changed = assignment;
+  if (!copy->read_source(changed, *loads_in(changed.value)[which])) return;
+  if (is_no_slower(changed, assignment, *copy, nodes)) assignment = std::move(changed);
+}
+
+class PropagateCopies : public ForwardTransform<PropagateCopies, KnownCopies> {
+ public:
+  explicit PropagateCopies(const Nodes& nodes) : nodes_(nodes) {}
+
+  void assignment(Assignment assignment, KnownCopies& copies, Code& out) const {
+    if (copies.find(assignment.target.node) != nullptr) load_target_explicitly(assignment, nodes_);
+    read_through_aliases(assignment, copies, nodes_);
+    if (assignment.engine == Engine::vector) {
+      // From the last, since a load that becomes a constant renumbers those after it.
+      for (size_t count = loads_in(assignment.value).size(); count > 0; --count)
+        read_through_view(assignment, count - 1, copies, nodes_);
+      fold_constants(assignment, nodes_);
+    }
+    copies.note(assignment, nodes_);
+    out.emplace_back(std::move(assignment));
+  }
+
+ private:
+  const Nodes& nodes_;
 };
 
 }  // namespace
 
-void propagate_copies(Program& program) { walk_straight_runs<Propagator>(program); }
+void propagate_copies(Program& program) { PropagateCopies(program.nodes).run(program.code); }
 
 }  // namespace graft::compile

@@ -1,5 +1,18 @@
+// Finds the three passes of a convolution by their projections, whichever operator wrote them, and gives them
+// the form that ir/convolution.h reads. The sign of one is a window: a subscript such as `2 * o + k - 1`.
+//
+//   y[s, f, o] =+ x[s, c, o + k] * w[f, c, k]                =>      the same, as `convolution`
+//   x.grad[s, c, o + k] =+ y.grad[s, f, o] * w[f, c, k]      =>      the same, as `convolution_to_image`
+//   w.grad[f, c, k] += y.grad[s, f, o] * x[s, c, o + k]      =>      part =+ ..., as `convolution_to_filter`
+//                                                                    w.grad += part
+//
+// Needs: fills folded into resets, and accesses that still have their axes, which `propagate_copies` merges.
+
 #include <algorithm>
 #include <array>
+#include <optional>
+#include <utility>
+#include <vector>
 
 #include "framework/compile/passes.h"
 #include "framework/ir/assignment.h"
@@ -12,113 +25,156 @@ namespace {
 
 using namespace ir;
 
-struct Roles {
-  const Access* image;
-  const Access* features;
-  const Access* filter;
-};
+// Libraries convolve along one, two or three axes.
+constexpr size_t max_windows = 3;
 
-// The iterators in the order that Engine::convolution promises. Missing ones are added to the space.
-std::optional<std::vector<size_t>> order_iterators(const Roles& roles, Extents& space) {
-  const auto users = [&](size_t i) {
-    return (depends_on(*roles.image, i) ? 4U : 0U) | (depends_on(*roles.features, i) ? 2U : 0U) |
-           (depends_on(*roles.filter, i) ? 1U : 0U);
-  };
-  constexpr unsigned with_features = 6;
-  constexpr unsigned with_filter = 5;
+// The part that an iterator outside the windows plays, going by the arrays that use it.
+std::optional<Convolution::Iterator> part_played_by(size_t iterator, const ConvolutionAccesses& arrays) {
+  const bool in_image = depends_on(arrays.image, iterator);
+  const bool in_features = depends_on(arrays.features, iterator);
+  const bool in_filter = depends_on(arrays.filter, iterator);
+  if (in_image && in_features && in_filter) return Convolution::group;
+  if (in_image && in_features) return Convolution::sample;
+  if (in_image && in_filter) return Convolution::input_channel;
+  if (in_features && in_filter) return Convolution::output_channel;
+  return std::nullopt;
+}
+
+// The iterators of the image's windows: for each, an output position and a kernel position.
+struct Windows {
   std::vector<size_t> outputs;
   std::vector<size_t> kernels;
-  std::vector<bool> is_placed(space.size());
-  for (const Subscript& subscript : roles.image->subscripts) {
-    std::vector<size_t> terms;
-    for (size_t i = 0; i < space.size(); ++i) {
-      if (subscript.index.scale(i) != 0) terms.push_back(i);
-    }
-    if (terms.size() == 2 && users(terms[0]) == with_filter) std::swap(terms[0], terms[1]);
-    if (terms.size() == 2 && users(terms[0]) == with_features && users(terms[1]) == with_filter) {
-      outputs.push_back(terms[0]);
-      kernels.push_back(terms[1]);
-    } else if (is_padded(subscript, space)) {
+
+  bool use(size_t iterator) const {
+    return std::ranges::count(outputs, iterator) > 0 || std::ranges::count(kernels, iterator) > 0;
+  }
+};
+
+// Nothing if the image is padded outside its windows, or has one iterator on two axes.
+std::optional<Windows> find_windows(const Assignment& assignment, const ConvolutionAccesses& arrays) {
+  const auto is_window = [&](size_t output, size_t kernel) {
+    const bool is_output = depends_on(arrays.features, output) && !depends_on(arrays.filter, output);
+    const bool is_kernel = depends_on(arrays.filter, kernel) && !depends_on(arrays.features, kernel);
+    return is_output && is_kernel;
+  };
+  if (repeats_an_iterator(arrays.image)) return std::nullopt;
+  Windows windows;
+  for (const Subscript& subscript : arrays.image.subscripts) {
+    std::vector<size_t> terms =
+        iterators_where(assignment, [&](size_t i) { return depends_on(subscript.index, i); });
+    const bool is_pair = terms.size() == 2;
+    if (is_pair && is_window(terms.back(), terms.front())) std::ranges::reverse(terms);
+    if (is_pair && is_window(terms.front(), terms.back())) {
+      windows.outputs.push_back(terms.front());
+      windows.kernels.push_back(terms.back());
+    } else if (is_padded(subscript, assignment.space)) {
       return std::nullopt;
     }
-    for (const size_t i : terms) {
-      if (is_placed[i]) return std::nullopt;
-      is_placed[i] = true;
-    }
   }
-  if (outputs.empty() || outputs.size() > 3) return std::nullopt;
-
-  // Who uses the sample, the group, the output channel and the input channel.
-  constexpr std::array<unsigned, 4> leading = {with_features, 7, 3, with_filter};
-  constexpr size_t missing = -1;
-  std::vector<size_t> order(leading.size(), missing);
-  for (size_t i = 0; i < space.size(); ++i) {
-    if (space[i] == 1 || std::ranges::count(outputs, i) + std::ranges::count(kernels, i) > 0) continue;
-    const auto role = static_cast<size_t>(std::ranges::find(leading, users(i)) - leading.begin());
-    if (role == leading.size() || order[role] != missing) return std::nullopt;
-    order[role] = i;
-  }
-  for (size_t& i : order) {
-    if (i != missing) continue;
-    i = space.size();
-    space.push_back(1);
-  }
-  order.insert(order.end(), outputs.begin(), outputs.end());
-  order.insert(order.end(), kernels.begin(), kernels.end());
-  return order;
+  if (windows.outputs.empty() || windows.outputs.size() > max_windows) return std::nullopt;
+  return windows;
 }
 
-std::optional<Assignment> read_as(const Assignment& assignment, const Roles& roles, const Nodes& nodes) {
-  const Access* const target = &assignment.target;
+// Puts the iterators in the order of `Convolution::Iterator`. A part that none plays gets one of extent 1.
+// Fails if one plays no part, or two the same.
+bool order_iterators(Assignment& convolution, const ConvolutionAccesses& arrays, const Windows& windows) {
+  Extents& space = convolution.space;
+  std::array<std::optional<size_t>, Convolution::first_position> players;
+  for (size_t i = 0; i < space.size(); ++i) {
+    if (space[i] == 1 || windows.use(i)) continue;
+    const std::optional<Convolution::Iterator> part = part_played_by(i, arrays);
+    if (!part || players.at(*part)) return false;
+    players.at(*part) = i;
+  }
+
+  std::vector<size_t> order;
+  for (const std::optional<size_t>& player : players) {
+    order.push_back(player.value_or(space.size()));
+    if (!player) space.push_back(1);
+  }
+  order.insert(order.end(), windows.outputs.begin(), windows.outputs.end());
+  order.insert(order.end(), windows.kernels.begin(), windows.kernels.end());
+  reorder_iterators(convolution, order);
+  return true;
+}
+
+Engine engine_that_writes(const Access& target, const ConvolutionAccesses& arrays) {
+  if (&target == &arrays.features) return Engine::convolution;
+  return &target == &arrays.image ? Engine::convolution_to_image : Engine::convolution_to_filter;
+}
+
+const Convolution::View& view_written_by(Engine engine, const Convolution& convolution) {
+  if (engine == Engine::convolution) return convolution.features;
+  return engine == Engine::convolution_to_image ? convolution.image : convolution.filter;
+}
+
+// One way to see a product as a convolution.
+struct Reading {
+  Assignment convolution;  // It overwrites its target, and leaves out the product's factor.
+  int64_t oddness = 0;
+};
+
+// Features and filter play symmetric parts, so a product may have two readings. The likelier filter is the
+// one that is stored, or else has fewer positions.
+int64_t oddness_of(const Convolution& convolution, const Nodes& nodes) {
+  const auto is_stored = [&](NodeId node) { return nodes[node].storage == Storage::persistent; };
+  if (is_stored(convolution.filter.node) && !is_stored(convolution.features.node)) return 0;
+  return convolution.kernel_positions();
+}
+
+// The arrays are the assignment's target and factors, in some order.
+std::optional<Reading> read_as(const Assignment& assignment, const ConvolutionAccesses& arrays,
+                               const Nodes& nodes) {
+  const std::optional<Windows> windows = find_windows(assignment, arrays);
+  const auto is_plain = [&](const Access& access) {
+    return separates_its_iterators(access, assignment.space) && !has_padding(access, assignment.space);
+  };
+  if (!windows || !is_plain(arrays.features) || !is_plain(arrays.filter)) return std::nullopt;
+
+  const Engine engine = engine_that_writes(assignment.target, arrays);
   Assignment result{.space = assignment.space,
-                    .target = *target,
+                    .target = assignment.target,
                     .accumulator = Accumulator::add,
                     .reset = true,
+                    .value = convolution_value(engine, arrays),
+                    .engine = engine,
                     .where = assignment.where};
-  const auto order = order_iterators(roles, result.space);
-  const auto is_plain = [&](const Access& access) {
-    return separates_its_iterators(access, result.space) && !has_padding(access, result.space);
-  };
-  if (!order || !is_plain(*roles.features) || !is_plain(*roles.filter)) return std::nullopt;
+  if (!order_iterators(result, arrays, *windows)) return std::nullopt;
 
-  result.engine = target == roles.features ? Engine::convolution
-                  : target == roles.image  ? Engine::convolution_to_image
-                                           : Engine::convolution_to_filter;
-  result.value = call(Op::mul, load(target == roles.features ? *roles.image : *roles.features),
-                      load(target == roles.filter ? *roles.image : *roles.filter));
-  reorder_iterators(result, *order);
-  const Convolution form = *as_convolution(result);
-  const auto& written = target == roles.features ? form.features
-                        : target == roles.image  ? form.image
-                                                 : form.filter;
-  if (!form.is_regular || product(written.dims) != nodes[target->node].elements()) return std::nullopt;
-  return result;
+  const Convolution convolution = as_convolution(result).value();
+  const int64_t written = product(view_written_by(engine, convolution).dims);
+  if (!convolution.is_regular || written != nodes[assignment.target.node].elements()) return std::nullopt;
+  return Reading{.convolution = std::move(result), .oddness = oddness_of(convolution, nodes)};
 }
 
-// Features and filter play symmetric parts. The filter is the one that is stored, or else has fewer
-// positions.
-int64_t unlikeness(const Assignment& convolution, const Nodes& nodes) {
-  const Convolution form = *as_convolution(convolution);
-  const bool is_stored = nodes[form.filter.node].storage == Storage::persistent &&
-                         nodes[form.features.node].storage != Storage::persistent;
-  return is_stored ? 0 : product({form.filter.dims.begin() + 3, form.filter.dims.end()});
-}
-
-std::optional<Assignment> best_reading(const Assignment& assignment, const Product& factors,
-                                       const Nodes& nodes) {
-  if (ir::reduce(assignment, false,
-                 [](bool found, const Index& index) { return found || !index.lookups.empty(); }))
-    return std::nullopt;
+std::optional<Reading> best_reading(const Assignment& assignment, const Product& factors,
+                                    const Nodes& nodes) {
+  if (has_lookups(assignment)) return std::nullopt;
   const std::array accesses{&assignment.target, &factors.a, &factors.b};
-  std::optional<Assignment> best;
+  std::optional<Reading> best;
   std::array<size_t, 3> order{0, 1, 2};
   do {
-    auto reading =
-        read_as(assignment, {accesses.at(order[0]), accesses.at(order[1]), accesses.at(order[2])}, nodes);
-    if (reading && (!best || unlikeness(*reading, nodes) < unlikeness(*best, nodes)))
-      best = std::move(reading);
+    const auto [image, features, filter] = order;
+    const ConvolutionAccesses arrays{
+        .image = *accesses.at(image), .features = *accesses.at(features), .filter = *accesses.at(filter)};
+    std::optional<Reading> reading = read_as(assignment, arrays, nodes);
+    if (reading && (!best || reading->oddness < best->oddness)) best = std::move(reading);
   } while (std::ranges::next_permutation(order).found);
   return best;
+}
+
+// A library only overwrites, so adding and scaling follow in a statement that fuses with its neighbours.
+void append_with_epilogue(Assignment convolution, const Assignment& original, double factor, Nodes& nodes,
+                          Code& out) {
+  const NodeId node = original.target.node;
+  const NodeId part = add_temporary(nodes, node, ".part", nodes[node].dims);
+  convolution.target.node = part;
+  Assignment epilogue = copy(nodes, node, part, original.where);
+  epilogue.accumulator = original.reset ? Accumulator::set : Accumulator::add;
+  epilogue.value = call(Op::mul, std::move(epilogue.value), constant(factor));
+  fold_constants(epilogue, nodes);
+  out.emplace_back(std::move(convolution));
+  out.emplace_back(std::move(epilogue));
 }
 
 }  // namespace
@@ -126,21 +182,15 @@ std::optional<Assignment> best_reading(const Assignment& assignment, const Produ
 void recognise_convolutions(Program& program) {
   Nodes& nodes = program.nodes;
   rewrite_assignments(program.code, [&](Assignment assignment, Code& out) {
-    const auto factors = as_product(assignment, nodes);
-    auto convolution = factors ? best_reading(assignment, *factors, nodes) : std::nullopt;
-    if (!convolution || (assignment.reset && factors->factor == 1)) {
-      out.emplace_back(std::move(convolution ? *convolution : assignment));
-      return;
+    const std::optional<Product> factors = as_product(assignment, nodes);
+    std::optional<Reading> reading = factors ? best_reading(assignment, *factors, nodes) : std::nullopt;
+    if (!reading) {
+      out.emplace_back(std::move(assignment));
+    } else if (assignment.reset && factors->factor == 1) {
+      out.emplace_back(std::move(reading->convolution));
+    } else {
+      append_with_epilogue(std::move(reading->convolution), assignment, factors->factor, nodes, out);
     }
-    // oneDNN only overwrites, so adding and scaling follow in a statement that fuses with its neighbours.
-    const NodeId node = assignment.target.node;
-    convolution->target.node = add_temporary(nodes, node, ".part", nodes[node].dims);
-    Assignment rest = copy(nodes, node, convolution->target.node, assignment.where);
-    rest.accumulator = assignment.reset ? Accumulator::set : Accumulator::add;
-    rest.value = call(Op::mul, std::move(rest.value), constant(factors->factor));
-    fold_constants(rest, nodes);
-    out.emplace_back(std::move(*convolution));
-    out.emplace_back(std::move(rest));
   });
 }
 

@@ -1,8 +1,15 @@
-#include <algorithm>
+// Removes assignments to temporaries that nothing reads, and the loops and conditions that this leaves empty.
+//
+//   t = exp(x);  u = 2 * t;  y = x + 1      =>      y = x + 1
+//
+// Needs: flat code.
+
+#include <cstdint>
 #include <unordered_set>
+#include <utility>
 
 #include "framework/compile/passes.h"
-#include "framework/ir/assignment.h"
+#include "framework/ir/liveness.h"
 #include "framework/ir/transform.h"
 
 namespace graft::compile {
@@ -10,109 +17,86 @@ namespace {
 
 using namespace ir;
 
-struct Live {
-  std::unordered_set<NodeId> nodes;  // The temporaries that later code reads.
-  std::vector<NodeId> ended;         // Those that were taken out, in order.
-};
+// Down. A loop is only looked at, again and again, until what is live in it settles.
+enum class Walk : uint8_t { removing, looking };
 
-// A loop is walked without removing anything until what is live in it settles.
-struct Mode {
-  bool removes = true;
-};
-
+// Up. A loop or a condition is needed if any statement of its body is.
 struct Needed {
   bool is_needed = false;
 
-  static Needed empty() { return {false}; }
-  static Needed empty_for_lazy() { return {true}; }
-  static Needed combine(Needed a, Needed b) { return {a.is_needed || b.is_needed}; }
+  static Needed empty() { return {.is_needed = false}; }
+  static Needed empty_for_lazy() { return {.is_needed = true}; }
+  static Needed combine(Needed a, Needed b) { return {.is_needed = a.is_needed || b.is_needed}; }
 };
 
-class DeadCode : public Transform<DeadCode, Mode, Live, Needed> {
+// Walks backward. Acc is what the code after the present statement reads.
+class RemoveDeadCode : public Transform<RemoveDeadCode, Walk, LiveNodes, Needed> {
  public:
-  explicit DeadCode(const Program& program) : nodes_(&program.nodes) {
-    // A call may read whatever its function captures.
-    iter(program.code, [&](const Function& function) {
-      std::unordered_set<NodeId> own;
-      iter(function, [&](const Function& inner) { own.insert(inner.locals.begin(), inner.locals.end()); });
-      iter(function.body, [&](const NodeId& node) {
-        if (!own.contains(node)) captured_.insert(node);
-      });
-    });
-  }
+  explicit RemoveDeadCode(const Program& program)
+      : nodes_(program.nodes), reached_by_calls_(nodes_that_calls_reach(program.code)) {}
 
-  Needed sequence(Code& code, const Mode& mode, Live& live) {
+  Needed sequence(Code& code, const Walk& walk, LiveNodes& live) {
     Needed any = Needed::empty();
-    auto kept = code.end();
+    auto first_kept = code.end();  // What is kept gathers at the end.
     for (auto statement = code.end(); statement != code.begin();) {
-      const Needed one = on(*--statement, mode, live);
+      --statement;
+      const Needed one = on(*statement, walk, live);
       any = Needed::combine(any, one);
-      if (mode.removes && one.is_needed && --kept != statement) *kept = std::move(*statement);
+      if (walk == Walk::looking || !one.is_needed) continue;
+      --first_kept;
+      if (first_kept != statement) *first_kept = std::move(*statement);
     }
-    if (mode.removes) code.erase(code.begin(), kept);
+    if (walk == Walk::removing) code.erase(code.begin(), first_kept);
     return any;
   }
 
-  Needed statement(Statement& statement, const Mode& mode, Live& live) {
-    return std::visit([&](auto& kind) { return visit(kind, mode, live); }, statement);
+  Needed statement(Statement& statement, const Walk& walk, LiveNodes& live) {
+    if (auto* loop = statement.as<Loop>()) return on_loop(*loop, walk, live);
+    if (auto* when = statement.as<When>()) {
+      const Needed body = on_branch(when->body, walk, live);
+      if (body.is_needed) live.add(when->condition);
+      return body;
+    }
+    if (auto* function = statement.as<Function>()) {
+      LiveNodes after_return;
+      on(function->body, walk, after_return);
+      return {.is_needed = true};
+    }
+    const auto* assignment = statement.as<Assignment>();
+    if (assignment != nullptr && is_dead(assignment->target.node, live)) return {.is_needed = false};
+    live.step_back_over(statement, nodes_);
+    return {.is_needed = true};
   }
 
  private:
-  Needed visit(const Assignment& assignment, const Mode& /*mode*/, Live& live) const {
-    const NodeId node = assignment.target.node;
-    if ((*nodes_)[node].storage == Storage::temporary && !live.nodes.contains(node) &&
-        !captured_.contains(node))
-      return {false};
-    if (overwrites_target(assignment, *nodes_) && live.nodes.erase(node) > 0) live.ended.push_back(node);
-    for_each_read(assignment, [&](const Access& read) { note(read.node, live); });
-    return {true};
+  bool is_dead(NodeId node, const LiveNodes& live) const {
+    if (nodes_[node].storage != Storage::temporary) return false;
+    return !live.contains(node) && !reached_by_calls_.contains(node);
   }
 
-  Needed visit(Loop& loop, const Mode& mode, Live& live) {
-    for (size_t before = -1; before != live.nodes.size();) {
-      before = live.nodes.size();
-      maybe(loop.body, {.removes = false}, live);
+  // One round may read what the round before it wrote.
+  Needed on_loop(Loop& loop, Walk walk, LiveNodes& live) {
+    for (bool grew = true; grew;) {
+      const size_t before = live.size();
+      on_branch(loop.body, Walk::looking, live);
+      grew = live.size() > before;
     }
-    return maybe(loop.body, mode, live);
+    return on_branch(loop.body, walk, live);
   }
 
-  Needed visit(When& when, const Mode& mode, Live& live) {
-    const Needed body = maybe(when.body, mode, live);
-    if (body.is_needed) note(when.condition, live);
-    return body;
-  }
-
-  Needed visit(Function& function, const Mode& mode, Live& /*live*/) {
-    Live after_return;
-    on(function.body, mode, after_return);
-    return {true};
-  }
-
-  template <class Other>
-  Needed visit(const Other& other, const Mode& /*mode*/, Live& live) const {
-    iter(other, [&](const NodeId& node) { note(node, live); });
-    return {true};
-  }
-
-  // Code that may not run ends no value's life.
-  Needed maybe(Code& body, const Mode& mode, Live& live) {
-    const auto before = std::ssize(live.ended);
-    const Needed needed = on(body, mode, live);
-    live.nodes.insert(live.ended.begin() + before, live.ended.end());
-    live.ended.erase(live.ended.begin() + before, live.ended.end());
+  Needed on_branch(Code& body, Walk walk, LiveNodes& live) {
+    const size_t mark = live.begin_branch();
+    const Needed needed = on(body, walk, live);
+    live.end_branch(mark);
     return needed;
   }
 
-  void note(NodeId node, Live& live) const {
-    if ((*nodes_)[node].storage == Storage::temporary) live.nodes.insert(node);
-  }
-
-  const Nodes* nodes_;
-  std::unordered_set<NodeId> captured_;
+  const Nodes& nodes_;
+  std::unordered_set<NodeId> reached_by_calls_;
 };
 
 }  // namespace
 
-void remove_dead_code(Program& program) { DeadCode(program).run(program.code); }
+void remove_dead_code(Program& program) { RemoveDeadCode(program).run(program.code, Walk::removing); }
 
 }  // namespace graft::compile

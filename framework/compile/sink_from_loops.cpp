@@ -1,153 +1,181 @@
+// Takes a weight's gradient out of a loop over time, so that one long matmul replaces many thin ones. The
+// loop keeps each round's factors, stacked along a new first axis.
+//
+//   for t:                                   for t:
+//     g = ...                        =>        g.stacked[t] = ...
+//     w.grad += g * x[t]                     w.grad += sum over t of g.stacked[t] * x[t]
+//
+// Other sums, such as the bias's gradient, follow if all that they read is stacked anyway.
+//
+// Needs: copies read through. It takes loops at the top level whose bodies hold only assignments. Nothing
+// else in the loop may use w.grad, and nothing outside it g.
+
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
+#include <vector>
 
+#include "framework/compile/matmul_draft.h"
 #include "framework/compile/passes.h"
-#include "framework/compile/recognise_matmuls.h"
 #include "framework/ir/assignment.h"
+#include "framework/ir/uses.h"
 
 namespace graft::compile {
 namespace {
 
 using namespace ir;
 
-// How often each node is named.
-using Mentions = std::map<NodeId, int>;
-
-template <class Part>
-Mentions mentions_in(const Part& part) {
-  return ir::reduce(part, Mentions{}, [](Mentions mentions, const NodeId& node) {
-    ++mentions[node];
-    return mentions;
-  });
-}
-
-// The assignment of all iterations at once: the counter becomes its first iterator.
-std::optional<Assignment> over_all_iterations(Assignment assignment, const Loop& loop) {
+// The assignment of all rounds at once: the counter becomes its first iterator.
+std::optional<Assignment> over_all_rounds(Assignment assignment, const Loop& loop) {
+  const auto is_counter = [&](const Lookup& lookup) { return lookup.source.node == loop.counter; };
   assignment.space.insert(assignment.space.begin(), loop.count);
   map(assignment, [&](Index& index) {
-    index.scales.insert(index.scales.begin(), 0);
-    std::erase_if(index.lookups, [&](const Lookup& lookup) {
-      index.scales[0] += lookup.source.node == loop.counter ? lookup.scale : 0;
-      return lookup.source.node == loop.counter;
-    });
+    int64_t counter_scale = 0;
+    for (const Lookup& lookup : index.lookups) {
+      if (is_counter(lookup)) counter_scale += lookup.scale;
+    }
+    std::erase_if(index.lookups, is_counter);
+    index.scales.insert(index.scales.begin(), counter_scale);
   });
+  if (reads(assignment, loop.counter)) return std::nullopt;
   // An index that is out of range must stay an error, and not become padding.
-  if (reads(assignment, loop.counter) || has_padding(assignment, assignment.space)) return std::nullopt;
+  if (has_padding(assignment, assignment.space)) return std::nullopt;
   return assignment;
 }
 
-class Sinker {
+class LoopSinker {
  public:
-  Sinker(Loop& loop, Nodes& nodes, const Mentions& everywhere)
-      : loop_(loop), nodes_(nodes), everywhere_(everywhere), inside_(mentions_in(loop.body)) {
-    for (size_t i = 0; i < loop.body.size(); ++i) writes_[at(i).target.node].push_back(i);
-  }
+  LoopSinker(Loop& loop, Nodes& nodes, const Uses& everywhere)
+      : loop_(loop), nodes_(nodes), everywhere_(everywhere), inside_(loop.body) {}
 
+  // Takes the sums out of the loop, and gives the code that must follow it.
   Code sink() {
-    std::vector<bool> is_sunk(loop_.body.size());
-    for (size_t i = 0; i < is_sunk.size(); ++i) {
-      if (!is_direct_matmul(at(i), nodes_) || depends_on_counter(at(i).target) || !can_sink(i, true))
-        continue;
-      for_each_read(at(i), [&](const Access& read) {
-        if (writes_.contains(read.node)) stacks_.try_emplace(read.node, NodeId::none);
-      });
-      is_sunk[i] = true;
-    }
-    // What is stacked anyway lets other sums follow for free.
-    for (size_t i = 0; i < is_sunk.size() && !stacks_.empty(); ++i)
-      is_sunk[i] = is_sunk[i] || can_sink(i, false);
-
+    const std::vector<bool> is_sunk = choose();
     stack_values();
     Code kept;
     Code sunk;
     for (size_t i = 0; i < is_sunk.size(); ++i) {
-      is_sunk[i] ? sunk.emplace_back(*over_all_iterations(at(i), loop_))
-                 : kept.emplace_back(std::move(at(i)));
+      if (is_sunk[i]) {
+        sunk.emplace_back(over_all_rounds(at(i), loop_).value());
+      } else {
+        kept.push_back(std::move(loop_.body[i]));
+      }
     }
     loop_.body = std::move(kept);
     return sunk;
   }
 
  private:
-  Assignment& at(size_t i) { return std::get<Assignment>(loop_.body[i]); }
-  bool depends_on_counter(const Access& access) const { return mentions_in(access).contains(loop_.counter); }
+  const Assignment& at(size_t position) const { return std::get<Assignment>(loop_.body[position]); }
 
-  bool can_sink(size_t i, bool may_stack_more) {
-    const Assignment& assignment = at(i);
-    const NodeId target = assignment.target.node;
-    bool can = assignment.accumulator == Accumulator::add && !assignment.reset && inside_.at(target) == 1 &&
-               nodes_[target].storage != Storage::argument && over_all_iterations(assignment, loop_);
-    for_each_read(assignment, [&](const Access& read) {
-      const auto writes = writes_.find(read.node);
-      if (writes == writes_.end()) return;
-      can = can && writes->second.back() < i &&
-            (stacks_.contains(read.node) || (may_stack_more && can_stack(read.node)));
-    });
-    return can;
-  }
-
-  // Each iteration makes the whole value anew, and only the loop knows of it.
-  bool can_stack(NodeId node) {
-    if (nodes_[node].storage != Storage::temporary || inside_.at(node) != everywhere_.at(node)) return false;
-    int64_t written = 0;
-    std::vector<const Assignment*> parts;
-    for (size_t i = 0; i < loop_.body.size(); ++i) {
-      const bool is_whole = written == nodes_[node].elements();
-      if (!is_whole && reads(at(i), node)) return false;
-      if (at(i).target.node != node) continue;
-      if (at(i).reset) return false;
-      if (is_whole) continue;
-      const auto is_apart = [&](const Assignment* part) { return writes_apart(*part, at(i)); };
-      if (at(i).accumulator != Accumulator::set || !writes_each_point(at(i)) ||
-          !std::ranges::all_of(parts, is_apart))
-        return false;
-      parts.push_back(&at(i));
-      written += product(at(i).space);
+  // Says for each statement whether it leaves the loop, and fills `stacked_`.
+  std::vector<bool> choose() {
+    std::vector<bool> is_sunk(loop_.body.size());
+    for (size_t i = 0; i < is_sunk.size(); ++i) {
+      if (!is_direct_matmul(at(i), nodes_) || mentions(at(i).target, loop_.counter) || !can_wait(i)) continue;
+      const std::vector<NodeId> needed = still_to_stack(at(i));
+      if (!std::ranges::all_of(needed, [&](NodeId node) { return can_stack(node); })) continue;
+      stacked_.insert(needed.begin(), needed.end());
+      is_sunk[i] = true;
     }
-    return written == nodes_[node].elements();
+    if (stacked_.empty()) return is_sunk;
+    for (size_t i = 0; i < is_sunk.size(); ++i) {
+      if (!is_sunk[i]) is_sunk[i] = can_wait(i) && still_to_stack(at(i)).empty();
+    }
+    return is_sunk;
   }
 
+  // Whether the statement is a sum that could run after the loop, if each round's values were kept.
+  bool can_wait(size_t position) const {
+    const Assignment& sum = at(position);
+    const NodeId target = sum.target.node;
+    if (sum.accumulator != Accumulator::add || sum.reset) return false;
+    if (inside_.count(target) != 1 || nodes_[target].storage == Storage::argument) return false;
+    bool reads_final_values = true;
+    for_each_read(sum, [&](const Access& read) {
+      const Use* write = inside_.last_write(read.node);
+      if (write != nullptr && write->position >= position) reads_final_values = false;
+    });
+    return reads_final_values && over_all_rounds(sum, loop_).has_value();
+  }
+
+  std::vector<NodeId> still_to_stack(const Assignment& sum) const {
+    std::vector<NodeId> changing;
+    for_each_read(sum, [&](const Access& read) {
+      if (inside_.is_written(read.node) && !stacked_.contains(read.node)) changing.push_back(read.node);
+    });
+    return changing;
+  }
+
+  // Whether only the loop knows of the node, and each round sets all of it, at once or in parts, before it
+  // reads it. A reset is ruled out, since it would clear the whole stack.
+  bool can_stack(NodeId node) const {
+    if (nodes_[node].storage != Storage::temporary) return false;
+    if (inside_.count(node) != everywhere_.count(node)) return false;
+    int64_t unwritten = nodes_[node].elements();
+    std::vector<const Assignment*> parts;
+    for (const Use& use : inside_.of(node)) {
+      const Assignment& user = at(use.position);
+      if (use.writes && user.reset) return false;
+      if (unwritten == 0) continue;
+      if (!use.writes || user.accumulator != Accumulator::set || !writes_each_point(user)) return false;
+      const auto is_apart = [&](const Assignment* part) { return writes_apart(*part, user); };
+      if (!std::ranges::all_of(parts, is_apart)) return false;
+      parts.push_back(&user);
+      unwritten -= product(user.space);
+    }
+    return unwritten == 0;
+  }
+
+  // g[i] becomes g.stacked[t, i].
   void stack_values() {
-    for (auto& [node, stack] : stacks_) {
+    std::map<NodeId, NodeId> stacks;
+    for (const NodeId node : stacked_) {
       Extents dims = nodes_[node].dims;
       dims.insert(dims.begin(), loop_.count);
-      stack = add_temporary(nodes_, node, ".stacked", dims);
+      stacks[node] = add_temporary(nodes_, node, ".stacked", dims);
     }
+    const Lookup counter{.source = {.node = loop_.counter}};
     map(loop_.body, [&](Access& access) {
-      const auto stack = stacks_.find(access.node);
-      if (stack == stacks_.end()) return;
-      const Index iteration{.lookups = {{1, {loop_.counter}}}};
-      access.subscripts.insert(access.subscripts.begin(),
-                               {iteration, loop_.count, nodes_[access.node].elements()});
+      const auto stack = stacks.find(access.node);
+      if (stack == stacks.end()) return;
+      const Subscript round{
+          .index = {.lookups = {counter}}, .extent = loop_.count, .stride = nodes_[access.node].elements()};
+      access.subscripts.insert(access.subscripts.begin(), round);
       access.node = stack->second;
     });
   }
 
   Loop& loop_;
   Nodes& nodes_;
-  const Mentions& everywhere_;
-  Mentions inside_;
-  std::map<NodeId, std::vector<size_t>> writes_;
-  std::map<NodeId, NodeId> stacks_;
+  const Uses& everywhere_;
+  Uses inside_;
+  std::set<NodeId> stacked_;
 };
+
+bool is_loop_of_assignments(const Statement& statement) {
+  const auto* loop = statement.as<Loop>();
+  const auto is_assignment = [](const Statement& each) { return each.as<Assignment>() != nullptr; };
+  return loop != nullptr && loop->count > 1 && std::ranges::all_of(loop->body, is_assignment);
+}
 
 }  // namespace
 
 void sink_from_loops(Program& program) {
-  std::optional<Mentions> everywhere;
-  for (size_t i = 0; i < program.code.size(); ++i) {
-    auto* loop = program.code[i].as<Loop>();
-    if (loop == nullptr || loop->count < 2 ||
-        !std::ranges::all_of(
-            loop->body, [](const Statement& each) { return each.as<Assignment>() != nullptr; }))
-      continue;
-    if (!everywhere) everywhere = mentions_in(program.code);
-    Code sunk = Sinker(*loop, program.nodes, *everywhere).sink();
-    program.code.insert(program.code.begin() + static_cast<ptrdiff_t>(i) + 1,
-                        std::make_move_iterator(sunk.begin()), std::make_move_iterator(sunk.end()));
+  if (std::ranges::none_of(program.code, is_loop_of_assignments)) return;
+  const Uses everywhere(program.code);
+  Code out;
+  for (Statement& statement : program.code) {
+    Code sunk;
+    if (is_loop_of_assignments(statement))
+      sunk = LoopSinker(std::get<Loop>(statement), program.nodes, everywhere).sink();
+    out.push_back(std::move(statement));
+    std::ranges::move(sunk, std::back_inserter(out));
   }
+  program.code = std::move(out);
 }
 
 }  // namespace graft::compile

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 namespace graft::ir {
 namespace {
 
-// Like the digits of a number: each step is longer than all the shorter ones can add up to.
+// Whether the iterators are like the digits of a number: each one's step is longer than all the shorter ones
+// can add up to. Then the index's value tells each of them.
 bool has_digit_form(const Index& index, const Extents& space) {
   std::vector<std::pair<int64_t, int64_t>> digits;
   for (size_t i = 0; i < index.scales.size(); ++i) {
@@ -25,12 +27,14 @@ bool has_iterators(const Index& index) {
   return std::ranges::any_of(index.scales, [](int64_t scale) { return scale != 0; });
 }
 
+// Whether one of its lookups reads different elements at different points.
 bool gathers(const Index& index) {
-  return std::ranges::any_of(index.lookups, [](const Lookup& lookup) {
-    return std::ranges::any_of(lookup.source.subscripts, [](const Subscript& subscript) {
-      return gathers(subscript.index) || has_iterators(subscript.index);
-    });
-  });
+  for (const Lookup& lookup : index.lookups) {
+    for (const Subscript& subscript : lookup.source.subscripts) {
+      if (has_iterators(subscript.index) || gathers(subscript.index)) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -49,7 +53,8 @@ Index& Index::add(const Index& other, int64_t factor) {
   offset += factor * other.offset;
   scales.resize(std::max(scales.size(), other.scales.size()));
   for (size_t i = 0; i < other.scales.size(); ++i) scales[i] += factor * other.scales[i];
-  for (const Lookup& lookup : other.lookups) lookups.push_back({factor * lookup.scale, lookup.source});
+  for (const Lookup& lookup : other.lookups)
+    lookups.push_back({.scale = factor * lookup.scale, .source = lookup.source});
   return *this;
 }
 
@@ -62,7 +67,8 @@ bool Index::operator==(const Index& other) const {
 
 Extents row_major_strides(const Extents& dims) {
   Extents strides(dims.size(), 1);
-  for (size_t axis = dims.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * dims[axis];
+  for (int64_t axis = std::ssize(dims) - 2; axis >= 0; --axis)
+    strides[axis] = strides[axis + 1] * dims[axis + 1];
   return strides;
 }
 
@@ -70,7 +76,8 @@ Access access(NodeId node, const Extents& dims, std::vector<Index> indices) {
   Access result{.node = node};
   const Extents strides = row_major_strides(dims);
   for (size_t axis = 0; axis < dims.size(); ++axis) {
-    result.subscripts.push_back({std::move(indices[axis]), dims[axis], strides[axis]});
+    result.subscripts.push_back(
+        {.index = std::move(indices[axis]), .extent = dims[axis], .stride = strides[axis]});
   }
   return result;
 }
@@ -94,10 +101,11 @@ int64_t stride_along(const Access& access, size_t iterator) {
 }
 
 Interval range(const Index& index, const Extents& space) {
-  Interval result{index.offset, index.offset};
+  Interval result{.low = index.offset, .high = index.offset};
   for (size_t i = 0; i < index.scales.size(); ++i) {
-    if (index.scales[i] != 0)
-      (index.scales[i] < 0 ? result.low : result.high) += index.scales[i] * (space[i] - 1);
+    if (index.scales[i] == 0) continue;
+    int64_t& bound = index.scales[i] < 0 ? result.low : result.high;
+    bound += index.scales[i] * (space[i] - 1);
   }
   return result;
 }
@@ -113,9 +121,8 @@ bool is_checked(const Subscript& subscript, const Extents& space) {
 }
 
 bool depends_on(const Index& index, size_t iterator) {
-  return index.scale(iterator) != 0 || std::ranges::any_of(index.lookups, [&](const Lookup& lookup) {
-           return depends_on(lookup.source, iterator);
-         });
+  const auto source_depends = [&](const Lookup& lookup) { return depends_on(lookup.source, iterator); };
+  return index.scale(iterator) != 0 || std::ranges::any_of(index.lookups, source_depends);
 }
 
 bool depends_on(const Access& access, size_t iterator) {
@@ -125,7 +132,9 @@ bool depends_on(const Access& access, size_t iterator) {
 
 int64_t points_used(const Access& access, const Extents& space) {
   int64_t points = 1;
-  for (size_t i = 0; i < space.size(); ++i) points *= depends_on(access, i) ? space[i] : 1;
+  for (size_t i = 0; i < space.size(); ++i) {
+    if (depends_on(access, i)) points *= space[i];
+  }
   return points;
 }
 
@@ -134,6 +143,16 @@ bool gathers(const Access& access) {
     const Index& index = subscript.index;
     return gathers(index) || (!index.lookups.empty() && has_iterators(index));
   });
+}
+
+bool repeats_an_iterator(const Access& access) {
+  for (const Subscript& subscript : access.subscripts) {
+    for (size_t i = 0; i < subscript.index.scales.size(); ++i) {
+      const auto has_it = [&](const Subscript& each) { return each.index.scale(i) != 0; };
+      if (has_it(subscript) && std::ranges::count_if(access.subscripts, has_it) > 1) return true;
+    }
+  }
+  return false;
 }
 
 bool separates_its_iterators(const Access& access, const Extents& space) {

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
 #include "framework/ir/node.h"
 
 namespace graft::ir {
@@ -7,7 +11,7 @@ namespace graft::ir {
 struct Subscript;
 struct Lookup;
 
-/// An element of a node, at each point of a statement's iteration space: the projection.
+/// Which element of a node a statement means at each point of its space: `x[2 * i, j]`, the projection.
 /// The subscripts carry their own extents and strides, so any reshaped or permuted view is an access too.
 struct Access {
   NodeId node = NodeId::none;
@@ -78,10 +82,15 @@ bool depends_on(const Access& access, size_t iterator);
 /// The product of the extents of the iterators that the access depends on.
 int64_t points_used(const Access& access, const Extents& space);
 
-/// Whether a subscript with lookups takes different values at different points of the space.
+/// Whether a subscript with lookups takes different values at different points of the space. `table[id[i]]`
+/// does. `history[step, i]` looks up one number for the whole statement, and does not.
 bool gathers(const Access& access);
 
-/// Whether points that differ in an iterator that the access uses always reach different elements.
+/// Whether one iterator is in two subscripts, as on a diagonal.
+bool repeats_an_iterator(const Access& access);
+
+/// Whether points that differ in an iterator that the access uses always reach different elements. For i < 4,
+/// j < 2, that holds for x[i] and x[2 * i + j], but not for x[i + j].
 bool separates_its_iterators(const Access& access, const Extents& space);
 
 /// Whether no two points reach the same element.

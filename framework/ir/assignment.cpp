@@ -10,11 +10,20 @@ bool reads(const Assignment& assignment, NodeId node) {
   return found;
 }
 
+std::vector<Expr*> loads_in(Expr& expr) {
+  return map_reduce(expr, std::vector<Expr*>{}, [](std::vector<Expr*> loads, Expr& part) {
+    if (part.is_load()) loads.push_back(&part);
+    return loads;
+  });
+}
+
 bool covers_target(const Assignment& assignment, const Nodes& nodes) {
   const Extents& space = assignment.space;
-  if (product(space) == 0) return nodes[assignment.target.node].elements() == 0;
-  return points_used(assignment.target, space) == nodes[assignment.target.node].elements() &&
-         separates_its_iterators(assignment.target, space) && !has_padding(assignment, space);
+  const Access& target = assignment.target;
+  const int64_t elements = nodes[target.node].elements();
+  if (product(space) == 0) return elements == 0;
+  return points_used(target, space) == elements && separates_its_iterators(target, space) &&
+         !has_padding(assignment, space);
 }
 
 bool overwrites_target(const Assignment& assignment, const Nodes& nodes) {
@@ -32,10 +41,10 @@ bool writes_apart(const Assignment& a, const Assignment& b) {
     const Subscript& first = a.target.subscripts[axis];
     const Subscript& second = b.target.subscripts[axis];
     if (first.extent != second.extent || first.stride != second.stride) return false;
+    if (has_lookups(first) || has_lookups(second)) continue;
     const Interval one = range(first.index, a.space);
     const Interval other = range(second.index, b.space);
-    is_apart |= first.index.lookups.empty() && second.index.lookups.empty() &&
-                (one.high < other.low || other.high < one.low);
+    is_apart |= one.high < other.low || other.high < one.low;
   }
   return is_apart;
 }
@@ -89,9 +98,9 @@ void reorder_iterators(Assignment& assignment, const std::vector<size_t>& order)
 void split_iterator(Assignment& assignment, size_t iterator, int64_t inner_extent) {
   const auto position = static_cast<ptrdiff_t>(iterator);
   map(assignment, [=](Index& index) {
-    if (iterator < index.scales.size()) {
-      index.scales.insert(index.scales.begin() + position, index.scales[iterator] * inner_extent);
-    }
+    if (iterator >= index.scales.size()) return;
+    const int64_t outer_scale = index.scales[iterator] * inner_extent;
+    index.scales.insert(index.scales.begin() + position, outer_scale);
   });
   assignment.space[iterator] /= inner_extent;
   assignment.space.insert(assignment.space.begin() + position + 1, inner_extent);
@@ -115,13 +124,13 @@ void coalesce_iterators(Assignment& assignment) {
   const Extents& old = assignment.space;
   std::vector<Index> replacements(old.size());
   Extents space;
-  size_t outer = 0;
+  size_t outer = 0;  // The old iterator before this one, leaving out those of extent 1.
   for (size_t i = 0; i < old.size(); ++i) {
     if (old[i] == 1) continue;
-    const auto joins = [&](bool all, const Index& index) {
-      return all && index.scale(outer) == index.scale(i) * old[i];
+    const auto tells_them_apart = [&](const Index& index) {
+      return index.scale(outer) != index.scale(i) * old[i];
     };
-    if (!space.empty() && ir::reduce(assignment, true, joins)) {
+    if (!space.empty() && !any_part(assignment, tells_them_apart)) {
       replacements[outer] = {};
       space.back() *= old[i];
     } else {

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <string>
+#include <utility>
+#include <vector>
+
 #include "framework/ir/visit.h"
 
 /// Questions about one assignment, and rewrites of its iteration space that keep its meaning.
@@ -20,6 +24,15 @@ template <class Part>
 bool has_padding(const Part& part, const Extents& space) {
   return any_part(part, [&](const Subscript& subscript) { return is_padded(subscript, space); });
 }
+
+/// Whether some index inside the part reads a number from a node.
+template <class Part>
+bool has_lookups(const Part& part) {
+  return any_part(part, [](const Index& index) { return !index.lookups.empty(); });
+}
+
+/// The expression's loads from left to right, without those inside indices.
+std::vector<Expr*> loads_in(Expr& expr);
 
 /// Whether the assignment reaches every element of its target's node.
 bool covers_target(const Assignment& assignment, const Nodes& nodes);
@@ -78,13 +91,16 @@ Extents extents_of(const std::vector<size_t>& iterators, const Extents& space);
 /// Makes `order[i]` iterator i. Those left out are fixed at 0.
 void reorder_iterators(Assignment& assignment, const std::vector<size_t>& order);
 
-/// Cuts an iterator in two. The inner one, of the given extent, comes right after it.
+/// Cuts an iterator in two. The inner one, of the given extent, comes right after it: with an extent of 3,
+/// `x[i]` for i < 6 becomes `x[3 * i + j]` for i < 2, j < 3.
 void split_iterator(Assignment& assignment, size_t iterator, int64_t inner_extent);
 
-/// Merges each access's subscripts into one flat one, but for those that pad or look up.
+/// Merges each access's subscripts into one flat one, but for those that pad or look up: `x[i, j]` with rows
+/// of 3 becomes `x[3 * i + j]`.
 void flatten_accesses(Assignment& assignment, const Nodes& nodes);
 
-/// Merges neighbouring iterators that every index treats as one, and drops those of extent 1.
+/// Merges neighbouring iterators that every index treats as one, and drops those of extent 1. It undoes
+/// `split_iterator`.
 void coalesce_iterators(Assignment& assignment);
 
 }  // namespace graft::ir

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <utility>
+#include <vector>
+
 #include "framework/ir/access.h"
 #include "framework/ir/op.h"
 
@@ -9,9 +12,12 @@ namespace graft::ir {
 struct Expr {
   Op op = Op::constant;
   std::vector<Expr> args;
-  double number = 0;           ///< Op::constant
-  Access access;               ///< Op::load
-  std::vector<Index> indices;  ///< Op::position: the index. Op::random: the key's parts, then the counter.
+  /// For Op::constant.
+  double number = 0;
+  /// For Op::load.
+  Access access;
+  /// For Op::position, the index. For Op::random, the key's parts and then the counter.
+  std::vector<Index> indices;
   /// The operation works on integers, exactly. Otherwise it works on f32. See ir/integers.h.
   bool on_integers = false;
 
@@ -28,12 +34,17 @@ struct Expr {
   const Expr& right() const { return args.back(); }
   Expr& left() { return args.front(); }
   Expr& right() { return args.back(); }
+  /// The arguments of Op::select.
+  const Expr& condition() const { return args[0]; }
+  const Expr& if_true() const { return args[1]; }
+  const Expr& if_false() const { return args[2]; }
 };
 
 inline Expr constant(double number) { return {.op = Op::constant, .number = number}; }
 
 inline Expr load(Access access) { return {.op = Op::load, .access = std::move(access)}; }
 
+/// An operation on floats: `call(Op::add, load(x), constant(1))`.
 template <class... Args>
 Expr call(Op op, Args... args) {
   Expr result{.op = op};

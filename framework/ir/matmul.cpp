@@ -23,10 +23,10 @@ std::optional<Matmul> as_matmul(const Assignment& assignment) {
   const Matmul::Axis k = axis(assignment.space.size() - 1);
   const Matmul::Axis n = axis(k.iterator - 1);
   const Matmul::Axis m = axis(n.iterator - 1);
-  const Expr& a_times_b = assignment.value.left();
+  const auto [a, b] = matmul_operands(assignment.value);
   const Expr& factor = assignment.value.right();
-  return Matmul{.a = matrix_over(a_times_b.left().access, m, k),
-                .b = matrix_over(a_times_b.right().access, k, n),
+  return Matmul{.a = matrix_over(a, m, k),
+                .b = matrix_over(b, k, n),
                 .c = matrix_over(assignment.target, m, n),
                 .factor = factor.number,
                 .batch_axes = m.iterator,
@@ -40,8 +40,13 @@ Expr matmul_value(Access a, Access b, double factor) {
   return call(Op::mul, std::move(a_times_b), constant(factor));
 }
 
-MatmulOperands matmul_operands(Expr& value) {
+MatmulOperands<Access> matmul_operands(Expr& value) {
   Expr& a_times_b = value.left();
+  return {.a = a_times_b.left().access, .b = a_times_b.right().access};
+}
+
+MatmulOperands<const Access> matmul_operands(const Expr& value) {
+  const Expr& a_times_b = value.left();
   return {.a = a_times_b.left().access, .b = a_times_b.right().access};
 }
 

@@ -49,11 +49,14 @@ std::optional<Matmul> as_matmul(const Assignment& assignment);
 /// The right side of a matmul: a * b * factor.
 Expr matmul_value(Access a, Access b, double factor);
 
-/// The operands within what `matmul_value` gave, for a pass that points them elsewhere.
+template <class AccessType>
 struct MatmulOperands {
-  Access& a;
-  Access& b;
+  AccessType& a;
+  AccessType& b;
 };
-MatmulOperands matmul_operands(Expr& value);
+
+/// The operands within what `matmul_value` gave, for a pass that builds or changes a matmul.
+MatmulOperands<Access> matmul_operands(Expr& value);
+MatmulOperands<const Access> matmul_operands(const Expr& value);
 
 }  // namespace graft::ir

@@ -1,10 +1,15 @@
 #pragma once
 
-#include "framework/ir/visit.h"
+#include <utility>
+#include <variant>
+
+#include "framework/ir/code.h"
 
 namespace graft::ir {
 
-/// Calls `rewrite(run, out)` on each longest run of assignments and blocks, anywhere in the code.
+/// A straight run is as many assignments and blocks as follow each other without a loop, a condition, a call
+/// or an exchange between them. This replaces each one, anywhere in the code, with what `rewrite(run, out)`
+/// appends to `out`. It is for passes that reorder a run; one that only walks it is a `ForwardTransform`.
 template <class Rewrite>
 void rewrite_straight_runs(Code& code, const Rewrite& rewrite) {
   Code out;
@@ -25,18 +30,6 @@ void rewrite_straight_runs(Code& code, const Rewrite& rewrite) {
   }
   rewrite(run, out);
   code = std::move(out);
-}
-
-/// For flat code: hands the assignments of each such run, in order, to `add` of a new `Walker(nodes)`.
-template <class Walker>
-void walk_straight_runs(Program& program) {
-  rewrite_straight_runs(program.code, [&](Code& run, Code& out) {
-    Walker walker(program.nodes);
-    for (Statement& statement : run) {
-      walker.add(std::get<Assignment>(statement));
-      out.push_back(std::move(statement));
-    }
-  });
 }
 
 }  // namespace graft::ir

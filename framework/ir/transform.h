@@ -1,5 +1,9 @@
 #pragma once
 
+#include <concepts>
+#include <utility>
+#include <variant>
+
 #include "framework/ir/visit.h"
 
 namespace graft::ir {
@@ -20,11 +24,17 @@ concept UpValue = requires(Up up) {
 
 /// The base of a rewrite pass, which changes code in place.
 ///
-/// `Down` is handed from parent to child, `Acc` is threaded depth first, and `Up` is returned to the parent.
-/// A pass hides the hooks that it needs: `statement`, `expression` and `sequence`. A hook recurses either
-/// directly `on` a part, which calls that part's hook, or skipping `over` it to its children.
-/// Lazy code is not forced: it keeps copies of the pass, `Down` and `Acc`, and is rewritten when it is
-/// forced.
+/// | Value | Goes | In `remove_dead_code` |
+/// |---|---|---|
+/// | `Down` | from a parent to each child | whether to remove, or only to look |
+/// | `Acc` | through the whole walk, depth first | the nodes that later code reads |
+/// | `Up` | from the children, combined, to their parent | whether any statement of a body is needed |
+///
+/// A pass hides the hooks that it needs: `sequence`, `statement` and `expression`. To go on, a hook calls
+/// `on(part)`, which runs that part's hook, or `over(part)`, which skips it and runs its children's.
+///
+/// Lazy code is not forced. It keeps copies of the pass, `Down` and `Acc`, and is rewritten when it is
+/// forced. Its parent gets `Up::empty_for_lazy()` meanwhile.
 template <class Pass, class Down = Nothing, class Acc = Nothing, UpValue Up = Nothing>
 class Transform {
  public:
@@ -35,6 +45,8 @@ class Transform {
   Up expression(Expr& expr, const Down& down, Acc& acc) { return over(expr, down, acc); }
 
  protected:
+  Transform() = default;
+
   Up on(Code& code, const Down& down, Acc& acc) { return pass().sequence(code, down, acc); }
   Up on(Statement& statement, const Down& down, Acc& acc) { return pass().statement(statement, down, acc); }
   Up on(Expr& expr, const Down& down, Acc& acc) { return pass().expression(expr, down, acc); }
@@ -62,9 +74,6 @@ class Transform {
     }
   }
 
- private:
-  friend Pass;
-  Transform() = default;
   Pass& pass() { return static_cast<Pass&>(*this); }
 };
 

@@ -25,16 +25,16 @@ const Use* Uses::last_write(NodeId node) const {
 void Uses::add(const Statement& statement, size_t position) {
   if (const auto* assignment = statement.as<Assignment>()) {
     for_each_read(*assignment, [&](const Access& read) {
-      add(read.node, {.position = position, .assignment = assignment, .access = &read});
+      add(read.node, {.position = position, .statement = &statement, .access = &read});
     });
     const Access& target = assignment->target;
-    add(target.node, {.position = position, .writes = true, .assignment = assignment, .access = &target});
+    add(target.node, {.position = position, .writes = true, .statement = &statement, .access = &target});
     return;
   }
 
   const NodeId written = node_written_by(statement);
   const auto add_whole = [&](const NodeId& node) {
-    add(node, {.position = position, .writes = node == written});
+    add(node, {.position = position, .writes = node == written, .statement = &statement});
   };
   const auto add_child = [&]<class Child>(const Child& child) {
     if constexpr (Is<Child, Code>) {

@@ -16,8 +16,9 @@ struct Use {
   size_t position = 0;
   /// Whether it is an assignment's target, an exchange's buffer or a loop's counter.
   bool writes = false;
-  /// Both are null where the node is named as a whole, as in a call, an exchange or a condition.
-  const Assignment* assignment = nullptr;
+  /// The innermost statement that names it.
+  const Statement* statement = nullptr;
+  /// Null outside assignments, where a node is named as a whole: in a call, an exchange or a condition.
   const Access* access = nullptr;
 };
 
@@ -55,12 +56,12 @@ bool mentions(const Part& part, NodeId node) {
 /// The node that the statement itself writes, leaving out its body and what a callee does. It may be none.
 NodeId node_written_by(const Statement& statement);
 
-/// Calls `f(node)` for each write in the statement, its body included.
-template <class F>
-void for_each_write(const Statement& statement, const F& f) {
-  if (const auto* assignment = statement.as<Assignment>()) return f(assignment->target.node);
-  iter(statement, [&](const Statement& each) {
-    if (const NodeId node = node_written_by(each); node != NodeId::none) f(node);
+/// Calls `f(node)` for what each statement in the part writes.
+template <class Part, class F>
+void for_each_write(const Part& part, const F& f) {
+  iter(part, [&](const Statement& statement) {
+    const NodeId node = node_written_by(statement);
+    if (node != NodeId::none) f(node);
   });
 }
 

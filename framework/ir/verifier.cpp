@@ -1,13 +1,28 @@
 #include "framework/ir/verifier.h"
 
+#include <string_view>
+
 #include "framework/base/error.h"
+#include "framework/base/text.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/printer.h"
 
 namespace graft::ir {
 namespace {
 
-void verify(const Assignment& assignment, const Nodes& nodes) {
+// The highest address that the access can reach, or -1 if it reaches none.
+int64_t last_address(const Access& access, const Extents& space) {
+  int64_t last = 0;
+  for (const Subscript& subscript : access.subscripts) {
+    if (subscript.extent == 0) return -1;
+    const bool may_reach_the_end = is_checked(subscript, space);
+    const int64_t highest = may_reach_the_end ? subscript.extent - 1 : range(subscript.index, space).high;
+    last += highest * subscript.stride;
+  }
+  return last;
+}
+
+void verify_assignment(const Assignment& assignment, const Nodes& nodes) {
   const Extents& space = assignment.space;
   const auto require = [&](bool holds, std::string_view fault) {
     if (!holds) throw InternalError(text(fault, " in: ", to_string(assignment, nodes)));
@@ -27,44 +42,39 @@ void verify(const Assignment& assignment, const Nodes& nodes) {
   require(!assignment.reset || assignment.accumulator != Accumulator::set, "a reset without an accumulator");
   if (product(space) == 0) return;
 
-  require(accumulator_info(assignment.accumulator).any_order || is_injective(assignment.target, space),
-          "colliding indices");
+  const bool may_collide = accumulator_info(assignment.accumulator).any_order;
+  require(may_collide || is_injective(assignment.target, space), "colliding indices");
   iter(assignment, [&](const Access& access) {
-    require(nodes[access.node].storage != Storage::function, "a function used as data");
-    int64_t last = 0;
-    for (const Subscript& subscript : access.subscripts) {
-      if (subscript.extent == 0) return;
-      last += subscript.stride *
-              (is_checked(subscript, space) ? subscript.extent - 1 : range(subscript.index, space).high);
-    }
-    require(last < nodes[access.node].elements(), "an access past the end of its node");
+    const Node& node = nodes[access.node];
+    require(node.storage != Storage::function, "a function used as data");
+    require(last_address(access, space) < node.elements(), "an access past the end of its node");
   });
+}
+
+void verify_statement(const Statement& statement, const Nodes& nodes) {
+  const auto require = [&](bool holds, NodeId id, std::string_view fault) {
+    if (!holds) throw InternalError(text(describe(nodes, id), ' ', fault));
+  };
+  if (const auto* assignment = statement.as<Assignment>()) {
+    verify_assignment(*assignment, nodes);
+  } else if (const auto* when = statement.as<When>()) {
+    require(nodes[when->condition].elements() == 1, when->condition, "is no scalar condition");
+  } else if (const auto* loop = statement.as<Loop>()) {
+    const Node& counter = nodes[loop->counter];
+    require(counter.elements() == 1 && counter.type == ElementType::i32, loop->counter, "is no counter");
+  } else if (const auto* call = statement.as<Call>()) {
+    require(nodes[call->callee].storage == Storage::function, call->callee, "is called but no function");
+  }
 }
 
 }  // namespace
 
 void verify(const Program& program) {
   const Nodes& nodes = program.nodes;
-  const auto require = [&](bool holds, NodeId id, std::string_view fault) {
-    if (!holds) throw InternalError(text(describe(nodes, id), ' ', fault));
-  };
   iter(program.code, [&](const NodeId& id) {
     if (static_cast<size_t>(id) >= nodes.size()) throw InternalError("code names a node that does not exist");
   });
-  iter(program.code, Match{[&](const Assignment& assignment) { verify(assignment, nodes); },
-                           [&](const When& when) {
-                             require(nodes[when.condition].elements() == 1, when.condition,
-                                     "is no scalar condition");
-                           },
-                           [&](const Loop& loop) {
-                             const Node& counter = nodes[loop.counter];
-                             require(counter.elements() == 1 && counter.type == ElementType::i32,
-                                     loop.counter, "is no counter");
-                           },
-                           [&](const Call& call) {
-                             require(nodes[call.callee].storage == Storage::function, call.callee,
-                                     "is called but no function");
-                           }});
+  iter(program.code, [&](const Statement& statement) { verify_statement(statement, nodes); });
 }
 
 }  // namespace graft::ir

@@ -1,11 +1,17 @@
 #pragma once
 
 #include <concepts>
+#include <type_traits>
+#include <utility>
+#include <variant>
 
 #include "framework/ir/code.h"
 
-/// The four traversals. Each takes any part of the IR as its root, and a function that accepts the kinds of
-/// part that it cares about: Statement or one of its kinds, Expr, Access, Subscript, Index, NodeId.
+/// The traversals. Each takes any part of the IR as its root, and a function that accepts the kinds of part
+/// that it cares about: Code, Statement or one of its kinds, Expr, Access, Subscript, Index, NodeId.
+///
+///     iter(code, [&](const Access& access) { names.insert(access.node); });
+///
 /// Origins stay in the node table, out of sight, and lazy code is not forced.
 namespace graft::ir {
 

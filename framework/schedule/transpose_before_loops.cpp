@@ -1,7 +1,21 @@
+// Transposes a weight once before a loop, where oneDNN would do it in each round.
+//
+//   for t:                                         w.transposed[k, n] = w[n, k]
+//     y[m, n] =+ h[m, k] * w[n, k]       =>        for t:
+//                                                    y[m, n] =+ h[m, k] * w.transposed[k, n]
+//
+// Needs: matmuls recognised. It takes loops at the top level that call nothing and do not write w.
+
+#include <algorithm>
+#include <iterator>
 #include <optional>
-#include <set>
+#include <utility>
 
 #include "framework/ir/assignment.h"
+#include "framework/ir/matmul.h"
+#include "framework/ir/transform.h"
+#include "framework/ir/uses.h"
+#include "framework/schedule/cost_model.h"
 #include "framework/schedule/passes.h"
 
 namespace graft::scheduler {
@@ -9,22 +23,46 @@ namespace {
 
 using namespace ir;
 
-// B as a dense [k, n] matrix, if it lies the other way round and is the same in every iteration.
-std::optional<Assignment> transposed_operand(Assignment& matmul, const std::set<NodeId>& changing,
-                                             Nodes& nodes) {
-  if (matmul.engine != Engine::matmul || matmul.space.size() != 3) return std::nullopt;
-  Access& b = matmul.value.args[0].args[1].access;
-  if (address(b).scale(1) == 1 || !address(b).lookups.empty() || changing.contains(b.node))
-    return std::nullopt;
-  // Rows a multiple of 1 kB apart would compete for the same cache sets.
-  const Extents dims{matmul.space[2], matmul.space[1] + (matmul.space[1] % 256 == 0 ? 16 : 0)};
-  const Access dense = access(add_temporary(nodes, b.node, ".transposed", dims), dims,
-                              {Index::iterator(2), Index::iterator(1)});
-  Assignment copy{.space = matmul.space, .target = dense, .value = load(b), .where = matmul.where};
-  reorder_iterators(copy, {2, 1});
-  b = dense;
-  return copy;
-}
+// Up: the code that goes before the loop.
+struct BeforeLoop {
+  Code code;
+
+  static BeforeLoop empty() { return {}; }
+  static BeforeLoop empty_for_lazy() { return {}; }
+  static BeforeLoop combine(BeforeLoop first, BeforeLoop second) {
+    std::ranges::move(second.code, std::back_inserter(first.code));
+    return first;
+  }
+};
+
+// Runs on a loop's body. Down is the uses in that body.
+class TransposeWeights : public Transform<TransposeWeights, Uses, Nothing, BeforeLoop> {
+ public:
+  explicit TransposeWeights(Nodes& nodes) : nodes_(nodes) {}
+
+  BeforeLoop statement(Statement& statement, const Uses& in_loop, Nothing& acc) {
+    auto* assignment = statement.as<Assignment>();
+    if (assignment == nullptr) return over(statement, in_loop, acc);
+    const std::optional<Matmul> matmul = as_matmul(*assignment);
+    if (!matmul || matmul->is_batched() || !matmul->b.is_transposed()) return {};
+    const Access& weight = matmul->b.access;
+    if (has_lookups(weight) || in_loop.is_written(weight.node)) return {};
+
+    const size_t k = matmul->k.iterator;
+    const size_t n = matmul->n.iterator;
+    const Extents dims{matmul->k.extent, cost::transposed_row_stride(matmul->n.extent)};
+    const NodeId node = add_temporary(nodes_, weight.node, ".transposed", dims);
+    const Access transposed = access(node, dims, {Index::iterator(k), Index::iterator(n)});
+    Assignment transpose{
+        .space = assignment->space, .target = transposed, .value = load(weight), .where = assignment->where};
+    reorder_iterators(transpose, {k, n});
+    matmul_operands(assignment->value).b = transposed;
+    return {.code = {std::move(transpose)}};
+  }
+
+ private:
+  Nodes& nodes_;
+};
 
 }  // namespace
 
@@ -32,16 +70,9 @@ void transpose_before_loops(Program& program) {
   Code out;
   for (Statement& statement : program.code) {
     auto* loop = statement.as<Loop>();
-    if (loop != nullptr && loop->count >= 4) {
-      std::set<NodeId> changing;
-      bool knows_all_writes = true;
-      iter(loop->body, Match{[&](const Assignment& assignment) { changing.insert(assignment.target.node); },
-                             [&](const Exchange& exchange) { changing.insert(exchange.buffer); },
-                             [&](const Call& /*call*/) { knows_all_writes = false; }});
-      map(loop->body, [&](Assignment& assignment) {
-        auto copy = knows_all_writes ? transposed_operand(assignment, changing, program.nodes) : std::nullopt;
-        if (copy) out.emplace_back(std::move(*copy));
-      });
+    if (loop != nullptr && cost::pays_to_transpose_before(*loop) && !contains<Call>(loop->body)) {
+      BeforeLoop before = TransposeWeights(program.nodes).run(loop->body, Uses(loop->body));
+      std::ranges::move(before.code, std::back_inserter(out));
     }
     out.push_back(std::move(statement));
   }

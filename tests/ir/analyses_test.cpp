@@ -30,11 +30,11 @@ TEST_F(Analyses, UsesComeInOrderWithReadsBeforeTheirWrite) {
   EXPECT_THAT(uses.nodes(), ElementsAre(b, a, t, c, f));
 
   const Assignment& first = *code[0].as<Assignment>();
-  const Assignment& nested = *code[1].as<Loop>()->body[0].as<Assignment>();
-  EXPECT_THAT(uses.of(a), ElementsAre(FieldsAre(0, false, &first, &first.value.right().access),
-                                      FieldsAre(0, true, &first, &first.target),
-                                      FieldsAre(1, false, &nested, &nested.value.access),
-                                      FieldsAre(2, false, nullptr, nullptr)));
+  const Statement& nested = code[1].as<Loop>()->body[0];
+  EXPECT_THAT(uses.of(a), ElementsAre(FieldsAre(0, false, &code[0], &first.value.right().access),
+                                      FieldsAre(0, true, &code[0], &first.target),
+                                      FieldsAre(1, false, &nested, &nested.as<Assignment>()->value.access),
+                                      FieldsAre(2, false, &code[2], nullptr)));
   EXPECT_EQ(uses.last_write(c)->position, 1);
   EXPECT_TRUE(uses.is_written(t));
   EXPECT_FALSE(uses.is_written(b));
