@@ -1,47 +1,74 @@
-#include <map>
-#include <set>
+// Proves that lifting did its work. It changes nothing, and throws InternalError for code such as:
+//
+//   function f(v):           f still captures x
+//     x += v
+//   function g(v, x):        g does not use its extra parameter x
+//     v = 0
+//
+// It also refuses a nested function, a top-level function as an extra parameter, and a call with too few or
+// too many arguments.
+
+#include <string>
 
 #include "framework/base/error.h"
 #include "framework/compile/passes.h"
+#include "framework/ir/functions.h"
+#include "framework/ir/uses.h"
 #include "framework/ir/visit.h"
 
 namespace graft::compile {
+namespace {
 
 using namespace ir;
 
-void check_lifted(const Program& program) {
-  std::map<NodeId, const Function*> top_level;
-  for (const Statement& statement : program.code) {
-    if (const auto* function = statement.as<Function>()) top_level[function->name] = function;
-  }
-  const auto require = [&](bool holds, NodeId function, std::string_view fault, NodeId node = NodeId::none) {
-    if (holds) return;
-    throw InternalError(text("after lifting, ", name_of(program.nodes, function), ' ', fault,
-                             node == NodeId::none ? "" : ' ' + name_of(program.nodes, node)));
-  };
-  iter(program.code, [&](const Function& function) {
-    const NodeId name = function.name;
-    require(top_level.contains(name) && top_level[name] == &function, name, "is still nested");
-    std::set<NodeId> bound(function.parameters.begin(), function.parameters.end());
-    bound.insert(function.locals.begin(), function.locals.end());
-    const auto used =
-        ir::reduce(function.body, std::set<NodeId>{}, [](std::set<NodeId> nodes, const NodeId& node) {
-          nodes.insert(node);
-          return nodes;
-        });
-    for (const NodeId node : used)
-      require(bound.contains(node) || top_level.contains(node), name, "still captures", node);
-    for (auto extra = function.parameters.end() - static_cast<ptrdiff_t>(function.extra_parameters);
-         extra != function.parameters.end(); ++extra) {
-      require(!top_level.contains(*extra), name, "takes the top-level function", *extra);
-      require(used.contains(*extra), name, "does not use its extra parameter", *extra);
+class LiftedChecker {
+ public:
+  explicit LiftedChecker(const Program& program) : nodes_(program.nodes) {
+    for (const Statement& statement : program.code) {
+      if (const auto* function = statement.as<Function>()) top_level_[function->name] = function;
     }
-  });
-  iter(program.code, [&](const Call& call) {
-    const auto callee = top_level.find(call.callee);
-    require(callee == top_level.end() || callee->second->parameters.size() == call.arguments.size(),
-            call.callee, "gets the wrong number of arguments");
-  });
+  }
+
+  void check(const Function& function) const {
+    const NodeId name = function.name;
+    if (find_top_level(name) != &function) fail(name, "is still nested");
+    for (const NodeId node : free_nodes(function)) {
+      if (!top_level_.contains(node)) fail(name, "still captures " + name_of(nodes_, node));
+    }
+    const Uses uses(function.body);
+    for (const NodeId extra : extra_parameters_of(function)) {
+      if (top_level_.contains(extra)) fail(name, "takes the top-level function " + name_of(nodes_, extra));
+      if (!uses.names(extra)) fail(name, "does not use its extra parameter " + name_of(nodes_, extra));
+    }
+  }
+
+  void check(const Call& call) const {
+    const Function* callee = find_top_level(call.callee);
+    if (callee == nullptr) return;  // It is a parameter.
+    if (callee->parameters.size() != call.arguments.size())
+      fail(call.callee, "gets the wrong number of arguments");
+  }
+
+ private:
+  const Function* find_top_level(NodeId name) const {
+    const auto found = top_level_.find(name);
+    return found == top_level_.end() ? nullptr : found->second;
+  }
+
+  [[noreturn]] void fail(NodeId function, const std::string& fault) const {
+    throw InternalError(text("after lifting, ", name_of(nodes_, function), ' ', fault));
+  }
+
+  const Nodes& nodes_;
+  Functions top_level_;
+};
+
+}  // namespace
+
+void check_lifted(const Program& program) {
+  const LiftedChecker checker(program);
+  iter(program.code, [&](const Function& function) { checker.check(function); });
+  iter(program.code, [&](const Call& call) { checker.check(call); });
 }
 
 }  // namespace graft::compile

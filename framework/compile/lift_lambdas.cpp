@@ -1,8 +1,27 @@
+// Lambda lifting: moves every function to the top level, and passes it what it captured as extra arguments.
+//
+//   function f(v):                          function g(z, v):
+//     function g(z): z += v                   z += v
+//     g(x)                          =>      function f(v, x):
+//     apply(g, x)                             g(x, v)
+//   f(y)                                      apply(g(..., v), x)
+//                                           f(y, x)
+//
+// A function also needs whatever those that it calls or passes on need. One that is passed on becomes a
+// partial application. Callees come first, and functions that call each other stand together.
+//
+// Needs: no lazy code. Nodes are passed by reference, so an extra parameter keeps the id of what it captured.
+
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "framework/compile/passes.h"
+#include "framework/ir/functions.h"
 #include "framework/ir/transform.h"
 
 namespace graft::compile {
@@ -10,163 +29,193 @@ namespace {
 
 using namespace ir;
 
-struct Parent {
-  NodeId function = NodeId::none;
+struct EnclosingFunction {
+  NodeId name = NodeId::none;
 };
 
 // Takes every function out of the code that holds it, and names the anonymous ones after their parents.
-class Hoist : public Transform<Hoist, Parent, std::vector<Function>> {
+class HoistFunctions : public Transform<HoistFunctions, EnclosingFunction, std::vector<Function>> {
  public:
-  explicit Hoist(Nodes& nodes) : nodes_(&nodes) {}
+  explicit HoistFunctions(Nodes& nodes) : nodes_(&nodes) {}
 
-  Nothing sequence(Code& code, const Parent& parent, std::vector<Function>& hoisted) {
-    for (Statement& statement : code) {
-      auto* function = statement.as<Function>();
-      if (function == nullptr) {
-        if (statement.as<Assignment>() == nullptr) over(statement, parent, hoisted);
-        continue;
-      }
-      if (std::string& name = (*nodes_)[function->name].origin.name; name.empty()) {
-        name = text(parent.function == NodeId::none ? "main" : name_of(*nodes_, parent.function), '.',
-                    ++anonymous_[parent.function]);
-      }
-      on(function->body, {function->name}, hoisted);
-      hoisted.push_back(std::move(*function));
-    }
-    std::erase_if(code, [](const Statement& statement) { return statement.as<Function>() != nullptr; });
-    return {};
-  }
-
-  std::vector<Function> from(Code& code) {
+  std::vector<Function> take_from(Code& code) {
     std::vector<Function> hoisted;
     on(code, {}, hoisted);
     return hoisted;
   }
 
- private:
-  Nodes* nodes_;
-  std::map<NodeId, int> anonymous_;
-};
-
-// Finds each function's extra parameters, one strongly connected component of the call graph at a time,
-// callees first (Tarjan's order).
-class Captures {
- public:
-  explicit Captures(const std::vector<Function>& functions) {
-    for (const Function& function : functions) entries_[function.name].bound = bound_by(function);
-    for (const Function& function : functions) {
-      Entry& entry = entries_[function.name];
-      iter(function.body, [&](const NodeId& node) {
-        if (entries_.contains(node)) {
-          entry.callees.insert(node);
-        } else if (!entry.bound.contains(node)) {
-          entry.extra.insert(node);
-        }
-      });
-    }
-    for (const Function& function : functions) visit(function.name);
-  }
-
-  /// None for a node that is no function's name.
-  std::vector<NodeId> extra(NodeId function) const {
-    const auto found = entries_.find(function);
-    return found == entries_.end() ? std::vector<NodeId>{}
-                                   : std::vector(found->second.extra.begin(), found->second.extra.end());
-  }
-  size_t position(NodeId function) const { return entries_.at(function).position; }
-  bool is_recursive(NodeId function) const { return entries_.at(function).is_recursive; }
-
- private:
-  struct Entry {
-    std::set<NodeId> bound;
-    std::set<NodeId> extra;
-    std::set<NodeId> callees;
-    size_t lowest = 0;  // The earliest visit that it reaches among unsolved functions. 0 until it is visited.
-    size_t position = 0;
-    bool is_solved = false;
-    bool is_recursive = false;
-  };
-
-  static std::set<NodeId> bound_by(const Function& function) {
-    std::set<NodeId> bound(function.parameters.begin(), function.parameters.end());
-    bound.insert(function.locals.begin(), function.locals.end());
-    return bound;
-  }
-
-  void visit(NodeId function) {
-    Entry& entry = entries_[function];
-    if (entry.lowest != 0) return;
-    const size_t number = entry.lowest = ++visits_;
-    const auto depth = std::ssize(stack_);
-    stack_.push_back(function);
-    for (const NodeId callee : entry.callees) {
-      visit(callee);
-      if (!entries_[callee].is_solved) entry.lowest = std::min(entry.lowest, entries_[callee].lowest);
-    }
-    if (entry.lowest != number) return;
-    solve({stack_.begin() + depth, stack_.end()});
-    stack_.erase(stack_.begin() + depth, stack_.end());
-  }
-
-  void solve(std::vector<NodeId> group) {
-    for (bool grew = true; grew;) {
-      grew = false;
-      for (const NodeId function : group) {
-        Entry& entry = entries_[function];
-        for (const NodeId callee : entry.callees) {
-          for (const NodeId node : extra(callee))
-            grew |= !entry.bound.contains(node) && entry.extra.insert(node).second;
-        }
+  Nothing sequence(Code& code, const EnclosingFunction& parent, std::vector<Function>& hoisted) {
+    for (Statement& statement : code) {
+      if (auto* function = statement.as<Function>()) {
+        hoist(std::move(*function), parent, hoisted);
+      } else if (statement.as<Assignment>() == nullptr) {
+        over(statement, parent, hoisted);
       }
     }
-    std::ranges::sort(group);
-    for (const NodeId function : group) {
-      Entry& entry = entries_[function];
-      entry.is_solved = true;
-      entry.is_recursive = group.size() > 1 || entry.callees.contains(function);
-      entry.position = solved_++;
-    }
+    std::erase_if(code, [](const Statement& statement) { return statement.as<Function>() != nullptr; });
+    return {};
   }
 
-  std::map<NodeId, Entry> entries_;
-  std::vector<NodeId> stack_;
-  size_t visits_ = 0;
-  size_t solved_ = 0;
+ private:
+  void hoist(Function function, const EnclosingFunction& parent, std::vector<Function>& hoisted) {
+    std::string& name = (*nodes_)[function.name].origin.name;
+    if (name.empty()) name = next_name_inside(parent.name);
+    on(function.body, {.name = function.name}, hoisted);
+    // Code that is included twice defines its functions twice.
+    if (seen_.insert(function.name).second) hoisted.push_back(std::move(function));
+  }
+
+  std::string next_name_inside(NodeId parent) {
+    const std::string parent_name = parent == NodeId::none ? "main" : name_of(*nodes_, parent);
+    const int number = ++anonymous_children_[parent];
+    return text(parent_name, '.', number);
+  }
+
+  Nodes* nodes_;
+  std::map<NodeId, int> anonymous_children_;
+  std::set<NodeId> seen_;
 };
+
+// A function with what is known of it so far.
+struct Lifting {
+  Function function;
+  std::set<NodeId> callees;  // Those that it passes on too.
+  std::set<NodeId> captured;
+};
+using Liftings = std::map<NodeId, Lifting>;
+
+// Sorts each function's free nodes into the functions that it refers to and the nodes that it captures
+// itself.
+Liftings find_direct_captures(std::vector<Function> functions) {
+  Liftings liftings;
+  for (Function& function : functions) {
+    Lifting& lifting = liftings[function.name];
+    lifting.function = std::move(function);
+  }
+  for (auto& [name, lifting] : liftings) {
+    for (const NodeId node : free_nodes(lifting.function)) {
+      std::set<NodeId>& kind = liftings.contains(node) ? lifting.callees : lifting.captured;
+      kind.insert(node);
+    }
+  }
+  return liftings;
+}
+
+// Functions that can all reach each other: a strongly connected component of the call graph.
+using CallGroup = std::vector<NodeId>;
+
+// Tarjan's algorithm, which finishes each group after all that it calls.
+class CallGroupFinder {
+ public:
+  explicit CallGroupFinder(const Liftings& liftings) : liftings_(liftings) {}
+
+  std::vector<CallGroup> find(const std::vector<NodeId>& roots) && {
+    for (const NodeId root : roots) visit(root);
+    return std::move(groups_);
+  }
+
+ private:
+  struct Visit {
+    size_t earliest_reached = 0;  // The number of the first visit, of an open function, that it can reach.
+    bool is_open = true;          // It is in no group yet.
+  };
+
+  const Visit& visit(NodeId function) {
+    const size_t number = visits_.size();
+    const auto [entry, is_new] = visits_.try_emplace(function, Visit{.earliest_reached = number});
+    Visit& own = entry->second;
+    if (!is_new) return own;
+
+    const auto open_before = std::ssize(open_);
+    open_.push_back(function);
+    for (const NodeId callee : liftings_.at(function).callees) {
+      const Visit& reached = visit(callee);
+      if (reached.is_open) own.earliest_reached = std::min(own.earliest_reached, reached.earliest_reached);
+    }
+    if (own.earliest_reached == number) close_group(open_.begin() + open_before);
+    return own;
+  }
+
+  void close_group(std::vector<NodeId>::iterator first) {
+    CallGroup group(first, open_.end());
+    open_.erase(first, open_.end());
+    for (const NodeId function : group) visits_.at(function).is_open = false;
+    std::ranges::sort(group);
+    groups_.push_back(std::move(group));
+  }
+
+  const Liftings& liftings_;
+  std::map<NodeId, Visit> visits_;
+  std::vector<NodeId> open_;
+  std::vector<CallGroup> groups_;
+};
+
+// Returns whether that added anything.
+bool capture_for_callees(Lifting& caller, const Liftings& liftings) {
+  if (caller.callees.empty()) return false;
+  const std::set<NodeId> bound = bound_nodes(caller.function);
+  const size_t before = caller.captured.size();
+  for (const NodeId callee : caller.callees) {
+    for (const NodeId node : liftings.at(callee).captured) {
+      if (!bound.contains(node)) caller.captured.insert(node);
+    }
+  }
+  return caller.captured.size() > before;
+}
+
+// The groups that this one calls must be done. Within it, captures go round until all have them.
+void spread_captures(const CallGroup& group, Liftings& liftings) {
+  bool grew = true;
+  while (grew) {
+    grew = false;
+    for (const NodeId function : group) grew |= capture_for_callees(liftings.at(function), liftings);
+  }
+}
+
+bool passes_a_function(const Program& program) {
+  const auto is_function = [&](const Argument& argument) {
+    return program.nodes[argument.node].storage == Storage::function;
+  };
+  return any_part(program.code, is_function);
+}
+
+void pass_captures(Code& code, const Liftings& liftings) {
+  const auto captured_by = [&](NodeId node) {
+    const auto found = liftings.find(node);
+    if (found == liftings.end()) return std::vector<NodeId>{};
+    return std::vector(found->second.captured.begin(), found->second.captured.end());
+  };
+  map(code, [&](Call& call) {
+    for (Argument& argument : call.arguments) argument.bound = captured_by(argument.node);
+    for (const NodeId node : captured_by(call.callee)) call.arguments.push_back({.node = node});
+  });
+}
 
 }  // namespace
 
 void lift_lambdas(Program& program) {
-  std::vector<Function> functions = Hoist(program.nodes).from(program.code);
-  // Code that is included twice defines its functions twice.
-  std::set<NodeId> seen;
-  std::erase_if(functions, [&](const Function& function) { return !seen.insert(function.name).second; });
-  const Captures captures(functions);
-  std::ranges::sort(functions, {},
-                    [&](const Function& function) { return captures.position(function.name); });
-
   // A function that is passed on may be entered again in ways that the call graph does not show.
-  const auto passes_a_function = [&](bool found, const Argument& argument) {
-    return found || program.nodes[argument.node].storage == Storage::function;
-  };
-  bool has_indirect_calls = ir::reduce(program.code, false, passes_a_function);
-  for (const Function& function : functions)
-    has_indirect_calls = ir::reduce(function, has_indirect_calls, passes_a_function);
+  const bool has_indirect_calls = passes_a_function(program);
+
+  std::vector<Function> functions = HoistFunctions(program.nodes).take_from(program.code);
+  std::vector<NodeId> names;
+  for (const Function& function : functions) names.push_back(function.name);
+  Liftings liftings = find_direct_captures(std::move(functions));
 
   Code lifted;
-  for (Function& function : functions) {
-    const std::vector<NodeId> extra = captures.extra(function.name);
-    function.parameters.insert(function.parameters.end(), extra.begin(), extra.end());
-    function.extra_parameters = extra.size();
-    if (!captures.is_recursive(function.name) && !has_indirect_calls) function.max_depth = 1;
-    lifted.emplace_back(std::move(function));
+  for (const CallGroup& group : CallGroupFinder(liftings).find(names)) {
+    spread_captures(group, liftings);
+    for (const NodeId name : group) {
+      auto& [function, callees, captured] = liftings.at(name);
+      add_extra_parameters(function, std::vector(captured.begin(), captured.end()));
+      const bool is_recursive = group.size() > 1 || callees.contains(name);
+      if (!is_recursive && !has_indirect_calls) function.max_depth = 1;
+      lifted.emplace_back(std::move(function));
+    }
   }
   std::ranges::move(program.code, std::back_inserter(lifted));
   program.code = std::move(lifted);
-  map(program.code, [&](Call& call) {
-    for (Argument& argument : call.arguments) argument.bound = captures.extra(argument.node);
-    for (const NodeId node : captures.extra(call.callee)) call.arguments.push_back({node});
-  });
+  pass_captures(program.code, liftings);
 }
 
 }  // namespace graft::compile

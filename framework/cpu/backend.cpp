@@ -1,6 +1,8 @@
 #include "framework/cpu/backend.h"
 
+#include <set>
 #include <utility>
+#include <vector>
 
 #include "framework/cpu/onednn/stages.h"
 #include "framework/cpu/target.h"
@@ -12,9 +14,14 @@
 namespace graft::cpu {
 namespace {
 
-std::unique_ptr<runtime::Stage> make_vector_stage(const runtime::StageCode& code,
+std::unique_ptr<runtime::Stage> make_vector_stage(const ir::ClosedFunction& code,
                                                   const runtime::Slicing& slicing) {
-  TileProgram program = build_tile_program(code.assignments, code.nodes, code.unstored);
+  std::vector<ir::Assignment> assignments;
+  for (const ir::Statement& statement : code.function.body)
+    assignments.push_back(std::get<ir::Assignment>(statement));
+  const std::set unstored(code.function.locals.begin(), code.function.locals.end());
+  TileProgram program = build_tile_program(assignments, code.nodes, unstored);
+
   std::unique_ptr<runtime::Stage> machine_code = make_machine_code_stage(program, slicing);
   // A sanitizer can watch machine code being made, but not being run.
   if (machine_code != nullptr && !runtime::is_sanitized) return machine_code;
@@ -23,9 +30,9 @@ std::unique_ptr<runtime::Stage> make_vector_stage(const runtime::StageCode& code
 
 class CpuBackend : public runtime::Backend {
  public:
-  std::unique_ptr<runtime::Stage> make_stage(const runtime::StageCode& code,
+  std::unique_ptr<runtime::Stage> make_stage(const ir::ClosedFunction& code,
                                              const runtime::Slicing& slicing) const override {
-    const ir::Assignment& first = code.assignments.front();
+    const auto& first = std::get<ir::Assignment>(code.function.body.front());
     if (first.engine == ir::Engine::vector) return make_vector_stage(code, slicing);
 
     // A primitive is made for one number of threads.

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <string_view>
+
 #include "framework/ir/code.h"
 
 namespace graft::ir {
@@ -12,10 +15,6 @@ namespace graft::ir {
 std::string to_string(const Code& code, const Nodes& nodes);
 std::string to_string(const Assignment& assignment, const Nodes& nodes);
 std::string_view to_string(Engine engine);
-
-/// Text that is equal for two pieces of code exactly if they differ only in which nodes they name, given the
-/// nodes' sizes and types. `named` gets the nodes in order of first appearance.
-std::string structure_of(const Code& code, const Nodes& nodes, std::vector<NodeId>& named);
 
 /// The flow of data between nodes, in Graphviz's DOT language. Each kernel is a box.
 std::string to_dot(const Program& program);

@@ -2,22 +2,12 @@
 
 #include <cstdint>
 #include <memory>
-#include <set>
 #include <span>
-#include <vector>
 
+#include "framework/ir/functions.h"
 #include "framework/runtime/stage.h"
 
 namespace graft::runtime {
-
-/// What one stage computes. It is closed: it names only its own nodes, which are the stage's operands.
-struct StageCode {
-  ir::Nodes nodes;
-  /// They have one engine and one iteration space.
-  std::vector<ir::Assignment> assignments;
-  /// These nodes pass from one assignment to the next in registers, and have no memory.
-  std::set<ir::NodeId> unstored;
-};
 
 /// A thread's floating-point control register: rounding, traps, and what becomes of denormal numbers.
 using FloatSettings = uint64_t;
@@ -30,7 +20,9 @@ class Backend {
   Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
 
-  virtual std::unique_ptr<Stage> make_stage(const StageCode& code, const Slicing& slicing) const = 0;
+  /// The body is assignments with one engine and one iteration space. The locals pass from one of them to the
+  /// next in registers, and have no memory.
+  virtual std::unique_ptr<Stage> make_stage(const ir::ClosedFunction& code, const Slicing& slicing) const = 0;
 
   /// Accumulates a thread's partial results into the target, element by element. For add, mul, max and min.
   virtual void join(ir::Accumulator accumulator, std::span<float> target, float* partial) const = 0;

@@ -11,7 +11,7 @@ void fill_neutral(const Memory& memory, ElementType type, ir::Accumulator accumu
                   int64_t count) {
   const double neutral = ir::accumulator_info(accumulator).neutral;
   const int64_t size = size_of(type);
-  std::byte* first = static_cast<std::byte*>(memory.data) + (address - memory.first) * size;
+  std::byte* first = memory.bytes_at(address, size);
   if (neutral == 0) {
     std::fill_n(first, count * size, std::byte{0});
   } else {

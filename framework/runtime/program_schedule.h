@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "framework/base/rounding.h"
-#include "framework/runtime/nests.h"
 #include "framework/runtime/partial.h"
 #include "framework/runtime/plan.h"
 #include "framework/runtime/stage.h"

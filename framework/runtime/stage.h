@@ -1,12 +1,16 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
-#include <span>
+#include <cstdint>
+#include <string>
+#include <vector>
 
 #include "framework/ir/code.h"
 
 namespace graft::runtime {
+
+/// Assignments that one stage runs together. They have one iteration space.
+using Nest = std::vector<ir::Assignment>;
 
 /// Where a node's elements are. A node that lives only for one slice has just those from `first` on.
 struct Memory {
@@ -16,6 +20,9 @@ struct Memory {
   template <class Element>
   Element* at(int64_t address) const {
     return static_cast<Element*>(data) + (address - first);
+  }
+  std::byte* bytes_at(int64_t address, int64_t element_bytes) const {
+    return static_cast<std::byte*>(data) + (address - first) * element_bytes;
   }
 };
 
@@ -37,13 +44,21 @@ struct Slice {
 
 /// How a stage will be called.
 struct Slicing {
-  std::vector<int64_t> counts;  ///< The sizes of its slices.
-  size_t parts = 1;             ///< How many threads may call it at once.
-  int library_threads = 1;      ///< How many threads oneDNN may use in one call.
-  bool adds_to_target = false;  ///< Its target is one thread's zeroed copy, which all its slices add to.
+  /// The size of its slices, and then that of the last one if it is shorter.
+  std::vector<int64_t> counts;
+  /// How many threads may call it at once.
+  size_t parts = 1;
+  /// How many threads oneDNN may use in one call.
+  int library_threads = 1;
+  /// Its target is one thread's zeroed copy, which all its slices add to.
+  bool adds_to_target = false;
+  /// The system lets the process run code that it writes.
+  bool may_generate_code = true;
+
+  bool operator==(const Slicing&) const = default;
 };
 
-/// Compiled assignments that run a slice at a time: a tile program, or a oneDNN primitive.
+/// Compiled assignments that run a slice at a time: a loop of vector code, or a oneDNN primitive.
 class Stage {
  public:
   Stage() = default;
@@ -56,6 +71,7 @@ class Stage {
   virtual void run(const StageContext& context, Slice slice) = 0;
   virtual void end(const StageContext& /*context*/) {}
 
+  /// How much of `StageContext::kept` and `scratch` it needs.
   int64_t kept_bytes = 0;
   int64_t scratch_bytes = 0;
   std::string implementation;  ///< oneDNN's name for it, or "tiles" for the tile interpreter.

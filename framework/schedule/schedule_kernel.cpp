@@ -84,7 +84,8 @@ class KernelScheduler {
     runtime::Slicing slicing{.counts = {section.slice_rows * values_per_row},
                              .parts = static_cast<size_t>(machine_.threads),
                              .library_threads = threads_.library,
-                             .adds_to_target = section.partial_of(first.target.node) != nullptr};
+                             .adds_to_target = section.partial_of(first.target.node) != nullptr,
+                             .may_generate_code = machine_.runs_generated_code};
     const int64_t rows_left_over = section.rows % section.slice_rows;
     if (rows_left_over != 0) slicing.counts.push_back(rows_left_over * values_per_row);
     return slicing;

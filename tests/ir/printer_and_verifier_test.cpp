@@ -1,3 +1,4 @@
+#include "framework/ir/structure.h"
 #include "framework/ir/verifier.h"
 #include "tests/ir/small_programs.h"
 
@@ -40,8 +41,8 @@ lazy
 
 TEST_F(Printer, StructureIgnoresOnlyWhichNodesAreNamed) {
   const auto structure = [&](NodeId to, NodeId from, double number) {
-    std::vector<NodeId> named;
-    return structure_of({assign(to, call(Op::add, read(from), constant(number)))}, program.nodes, named);
+    const Function function{.body = {assign(to, call(Op::add, read(from), constant(number)))}};
+    return close_function(function, program.nodes).closed;
   };
   const NodeId a = node("a");
   const NodeId b = node("b");

@@ -1,0 +1,169 @@
+#include "framework/ir/structure.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <span>
+#include <tuple>
+#include <type_traits>
+#include <variant>
+
+#include "framework/base/error.h"
+#include "framework/base/random.h"
+
+namespace graft::ir {
+namespace structural {
+namespace {
+
+// What counts in each part of the IR. Equality and the hash both read these lists.
+//
+// Each function names all of a part's members in a structured binding. So a new member does not compile until
+// someone has said here whether it counts, and a new kind of statement does not until it has a function.
+
+auto members(const Node& part) {
+  const auto& [origin, dims, type, storage, embedded] = part;
+  return std::tie(dims, type, storage, embedded);
+}
+
+auto members(const Access& part) {
+  const auto& [node, subscripts] = part;
+  return std::tie(node, subscripts);
+}
+
+auto members(const Subscript& part) {
+  const auto& [index, extent, stride] = part;
+  return std::tie(index, extent, stride);
+}
+
+auto members(const Index& part) {
+  const auto& [offset, scales, lookups] = part;
+  // Zeros at the end are the same as no scales.
+  std::span used(scales);
+  while (!used.empty() && used.back() == 0) used = used.first(used.size() - 1);
+  return std::tuple(offset, used, std::span(lookups));
+}
+
+auto members(const Lookup& part) {
+  const auto& [scale, source] = part;
+  return std::tie(scale, source);
+}
+
+auto members(const Expr& part) {
+  const auto& [op, args, number, access, indices, on_integers] = part;
+  return std::tie(op, args, number, access, indices, on_integers);
+}
+
+auto members(const Assignment& part) {
+  const auto& [space, target, accumulator, reset, value, engine, where] = part;
+  return std::tie(space, target, accumulator, reset, value, engine);
+}
+
+auto members(const Block& part) {
+  const auto& [name, body] = part;
+  return std::tie(body);
+}
+
+auto members(const Loop& part) {
+  const auto& [counter, count, reversed, body] = part;
+  return std::tie(counter, count, reversed, body);
+}
+
+auto members(const When& part) {
+  const auto& [condition, body] = part;
+  return std::tie(condition, body);
+}
+
+auto members(const Section& part) {
+  const auto& [rows, body] = part;
+  return std::tie(rows, body);
+}
+
+auto members(const Function& part) {
+  const auto& [name, parameters, locals, body, is_kernel, extra_parameters, max_depth] = part;
+  return std::tie(name, parameters, locals, body, is_kernel, extra_parameters, max_depth);
+}
+
+auto members(const Argument& part) {
+  const auto& [node, bound] = part;
+  return std::tie(node, bound);
+}
+
+auto members(const Call& part) {
+  const auto& [callee, arguments] = part;
+  return std::tie(callee, arguments);
+}
+
+auto members(const Exchange& part) {
+  const auto& [source, buffer, kind] = part;
+  return std::tie(source, buffer, kind);
+}
+
+std::tuple<> members(const Lazy& /*part*/) {
+  throw InternalError("lazy code has no structure until it is forced");
+}
+
+auto members(const Nodes& part) {
+  const Node* first = part.size() == 0 ? nullptr : &part[NodeId{0}];
+  return std::tuple(std::span(first, part.size()));
+}
+
+auto members(const ClosedFunction& part) {
+  const auto& [nodes, function] = part;
+  return std::tie(nodes, function);
+}
+
+// A member is a number or an enumerator, a sequence, a statement, or a part with members of its own.
+
+template <class Scalar>
+uint64_t bits_of(Scalar scalar) {
+  if constexpr (std::is_floating_point_v<Scalar>) {
+    return std::bit_cast<uint64_t>(static_cast<double>(scalar));
+  } else {
+    return static_cast<uint64_t>(scalar);
+  }
+}
+
+template <class Part>
+bool same(const Part& a, const Part& b) {
+  if constexpr (std::is_scalar_v<Part>) {
+    return bits_of(a) == bits_of(b);
+  } else if constexpr (requires { a.begin(); }) {
+    return std::equal(a.begin(), a.end(), b.begin(), b.end(), same<typename Part::value_type>);
+  } else if constexpr (std::is_same_v<Part, Statement>) {
+    const auto equals_b = [&]<class Kind>(const Kind& kind) { return same(kind, std::get<Kind>(b)); };
+    return a.index() == b.index() && std::visit(equals_b, a);
+  } else {
+    const auto with_members_of_a = [&](const auto&... of_a) {
+      return std::apply([&](const auto&... of_b) { return (same(of_a, of_b) && ...); }, members(b));
+    };
+    return std::apply(with_members_of_a, members(a));
+  }
+}
+
+template <class Part>
+void mix_into(uint64_t& hash, const Part& part) {
+  if constexpr (std::is_scalar_v<Part>) {
+    hash = random_bits(hash, bits_of(part));
+  } else if constexpr (requires { part.begin(); }) {
+    for (const auto& element : part) mix_into(hash, element);
+    mix_into(hash, part.size());
+  } else if constexpr (std::is_same_v<Part, Statement>) {
+    mix_into(hash, part.index());
+    std::visit([&](const auto& kind) { mix_into(hash, kind); }, part);
+  } else {
+    std::apply([&](const auto&... member) { (mix_into(hash, member), ...); }, members(part));
+  }
+}
+
+}  // namespace
+}  // namespace structural
+
+bool operator==(const ClosedFunction& a, const ClosedFunction& b) { return structural::same(a, b); }
+
+size_t structural_hash(const ClosedFunction& function) {
+  uint64_t hash = 0;
+  structural::mix_into(hash, function);
+  return hash;
+}
+
+}  // namespace graft::ir
