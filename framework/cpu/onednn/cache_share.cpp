@@ -9,6 +9,7 @@
 namespace graft::cpu {
 namespace {
 
+// A cut locks the whole process's cache, so it waits until there is something to gain.
 constexpr int drops_between_cuts = 16;
 // Enough for a small model that is compiled again and again.
 constexpr int least_kept = 32;

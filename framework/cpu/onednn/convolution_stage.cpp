@@ -1,13 +1,19 @@
+// One of the three passes of a convolution as calls of oneDNN, one for each slice of its samples.
+//
+// The primitive sees the image and the features channels-last, and the filter packed in a layout of its own
+// choice. What lies otherwise is reordered on the way in or out: activations for each slice, the filter once
+// for each thread.
+
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <map>
+#include <utility>
 
-#include "framework/cpu/lanes.h"
+#include "framework/cpu/backend.h"
 #include "framework/cpu/onednn/primitive.h"
 #include "framework/cpu/onednn/stages.h"
-#include "framework/cpu/vector/tile_ops.h"
 #include "framework/ir/convolution.h"
-#include "framework/runtime/buffer.h"
 
 namespace graft::cpu {
 namespace {
@@ -16,14 +22,17 @@ using Desc = dnnl::memory::desc;
 using View = ir::Convolution::View;
 using ir::Engine;
 
-int64_t bytes_of(const Desc& desc) {
-  return round_up(static_cast<int64_t>(desc.get_size()), runtime::alignment);
-}
-
 // An axis of size 1 may have no stride at all, which oneDNN would take for a broadcast.
-Desc describe(View view) {
+Desc as_stored(View view) {
   std::ranges::replace(view.strides, 0, 1);
   return strided(view.dims, view.strides);
+}
+
+Desc channels_last(const View& view) {
+  using Tag = dnnl::memory::format_tag;
+  constexpr std::array by_spatial_axes{Tag::nwc, Tag::nhwc, Tag::ndhwc};
+  const size_t spatial_axes = view.dims.size() - 2;  // After the sample and the channel.
+  return {view.dims, dnnl::memory::data_type::f32, by_spatial_axes.at(spatial_axes - 1)};
 }
 
 bool lies_as(const View& view, const Desc& desc) {
@@ -34,152 +43,209 @@ bool lies_as(const View& view, const Desc& desc) {
   return true;
 }
 
-// The primitive sees activations channels-last, and the filter in a layout of its own choice.
-// What lies otherwise is reordered on the way in or out.
+// A slice of the image or of the features.
+class Activations {
+ public:
+  enum class Role : uint8_t { read, written };
+
+  Activations() = default;
+  Activations(View view, int64_t samples, Role role, size_t parts) : view_(std::move(view)), role_(role) {
+    view_.dims[0] = samples;
+    desc_ = channels_last(view_);
+    if (lies_as(view_, desc_)) return;
+    const Desc stored = as_stored(view_);
+    reorder_ = role == Role::written ? Primitive::reorder(desc_, stored, parts)
+                                     : Primitive::reorder(stored, desc_, parts);
+  }
+
+  const Desc& desc() const { return desc_; }
+  int64_t reorder_scratch_bytes() const { return reorder_.scratch_bytes(); }
+
+  // Puts the reordered copy, if there is one, at this offset of the scratch memory. Returns where it ends.
+  int64_t place_copy(int64_t offset) {
+    copy_offset_ = offset;
+    return reorder_ ? offset + aligned_bytes(desc_) : offset;
+  }
+
+  // Returns what to give the primitive.
+  void* before_primitive(const runtime::StageContext& context, runtime::Slice slice) const {
+    if (!reorder_) return stored(context, slice);
+    if (role_ == Role::read) reorder_.run(context, {stored(context, slice), copy(context)});
+    return copy(context);
+  }
+
+  void after_primitive(const runtime::StageContext& context, runtime::Slice slice) const {
+    if (reorder_ && role_ == Role::written) reorder_.run(context, {copy(context), stored(context, slice)});
+  }
+
+ private:
+  void* stored(const runtime::StageContext& context, runtime::Slice slice) const {
+    return context[view_.node].at<float>(view_.offset + slice.begin * view_.strides[0]);
+  }
+  void* copy(const runtime::StageContext& context) const { return context.scratch + copy_offset_; }
+
+  View view_;
+  Role role_ = Role::read;
+  Desc desc_;
+  Primitive reorder_;
+  int64_t copy_offset_ = 0;
+};
+
+struct ConvolutionDescriptor {
+  dnnl::primitive_desc_base descriptor;
+  // oneDNN's numbers for the three arrays, which depend on the pass.
+  int image = 0;
+  int features = 0;
+  int filter = 0;
+};
+
+ConvolutionDescriptor describe_pass(Engine engine, const ir::Convolution& form, const Desc& image,
+                                    const Desc& features) {
+  const Desc filter(form.filter.dims, dnnl::memory::data_type::f32, dnnl::memory::format_tag::any);
+  ir::Extents gaps = form.dilations;  // For oneDNN, no dilation is 0.
+  for (int64_t& gap : gaps) --gap;
+  constexpr auto direct = dnnl::algorithm::convolution_direct;
+
+  const dnnl::convolution_forward::primitive_desc forward(
+      cpu_engine(), dnnl::prop_kind::forward_training, direct, image, filter, features, form.strides, gaps,
+      form.padding_before, form.padding_after, attributes());
+  if (engine == Engine::convolution)
+    return {
+        .descriptor = forward, .image = DNNL_ARG_SRC, .features = DNNL_ARG_DST, .filter = DNNL_ARG_WEIGHTS};
+
+  if (engine == Engine::convolution_to_image) {
+    const dnnl::convolution_backward_data::primitive_desc to_image(
+        cpu_engine(), direct, image, filter, features, form.strides, gaps, form.padding_before,
+        form.padding_after, forward, attributes());
+    return {.descriptor = to_image,
+            .image = DNNL_ARG_DIFF_SRC,
+            .features = DNNL_ARG_DIFF_DST,
+            .filter = DNNL_ARG_WEIGHTS};
+  }
+
+  const dnnl::convolution_backward_weights::primitive_desc to_filter(
+      cpu_engine(), direct, image, filter, features, form.strides, gaps, form.padding_before,
+      form.padding_after, forward, attributes());
+  return {.descriptor = to_filter,
+          .image = DNNL_ARG_SRC,
+          .features = DNNL_ARG_DIFF_DST,
+          .filter = DNNL_ARG_DIFF_WEIGHTS};
+}
+
 class ConvolutionStage : public runtime::Stage {
  public:
   ConvolutionStage(const ir::Assignment& assignment, const runtime::Slicing& slicing)
-      : form_(ir::as_convolution(assignment).value()), engine_(assignment.engine), slicing_(slicing) {
+      : form_(ir::as_convolution(assignment).value()),
+        engine_(assignment.engine),
+        sums_slices_(slicing.adds_to_target) {
+    // oneDNN wants no axis for a single group.
     if (form_.filter.dims[0] == 1) {
       form_.filter.dims.erase(form_.filter.dims.begin());
       form_.filter.strides.erase(form_.filter.strides.begin());
     }
-    for (const int64_t samples : slicing.counts) variants_[samples] = make_variant(samples);
+    for (const int64_t samples : slicing.counts) variants_[samples] = make_variant(samples, slicing.parts);
   }
 
   void begin(const runtime::StageContext& context) override {
     for (const auto& [samples, variant] : variants_) {
-      if (engine_ != Engine::convolution_to_filter) {
-        variant.filter_reorder.run(context,
-                                   {locate(form_.filter, 0, context), context.kept + variant.filter});
-      } else if (slicing_.adds_to_target) {
-        std::memset(context.kept + variant.filter, 0, static_cast<size_t>(variant.filter_bytes));
+      std::byte* const packed = context.kept + variant.packed_offset;
+      if (!writes_filter()) {
+        variant.filter_reorder.run(context, {stored_filter(context), packed});
+      } else if (sums_slices_) {
+        std::memset(packed, 0, static_cast<size_t>(variant.packed_bytes));
       }
     }
   }
 
   void run(const runtime::StageContext& context, runtime::Slice slice) override {
     const Variant& variant = variants_.at(slice.count);
-    void* const stored_image = locate(form_.image, slice.begin, context);
-    void* const stored_features = locate(form_.features, slice.begin, context);
-    void* const image = variant.image.reorder ? context.scratch + variant.image.copy : stored_image;
-    void* const features =
-        variant.features.reorder ? context.scratch + variant.features.copy : stored_features;
-    std::byte* const filter = context.kept + variant.filter;
-    std::byte* const share = slicing_.adds_to_target ? context.scratch + variant.filter_share : filter;
+    auto* const packed = reinterpret_cast<float*>(context.kept + variant.packed_offset);
+    auto* const term = reinterpret_cast<float*>(context.scratch + variant.term_offset);
 
-    if (variant.image.reorder && engine_ != Engine::convolution_to_image)
-      variant.image.reorder.run(context, {stored_image, image});
-    if (variant.features.reorder && engine_ != Engine::convolution)
-      variant.features.reorder.run(context, {stored_features, features});
-    variant.primitive.run(context, {image, features, share});
-    if (variant.image.reorder && engine_ == Engine::convolution_to_image)
-      variant.image.reorder.run(context, {image, stored_image});
-    if (variant.features.reorder && engine_ == Engine::convolution)
-      variant.features.reorder.run(context, {features, stored_features});
-    if (slicing_.adds_to_target) {
-      const TileOps& ops = tile_ops();
-      ops.accumulate(ir::Accumulator::add)({reinterpret_cast<float*>(filter), 1, 1},
-                                           {reinterpret_cast<float*>(share), 0, ops.lanes},
-                                           {1, variant.filter_bytes / lane_bytes});
+    void* const image = variant.image.before_primitive(context, slice);
+    void* const features = variant.features.before_primitive(context, slice);
+    variant.primitive.run(context, {image, features, sums_slices_ ? term : packed});
+    variant.image.after_primitive(context, slice);
+    variant.features.after_primitive(context, slice);
+
+    if (sums_slices_) {
+      const size_t elements = static_cast<size_t>(variant.packed_bytes) / sizeof(float);
+      backend().join(ir::Accumulator::add, {packed, elements}, term);
     }
   }
 
   void end(const runtime::StageContext& context) override {
-    if (engine_ != Engine::convolution_to_filter) return;
-    for (const auto& [samples, variant] : variants_) {
-      variant.filter_reorder.run(context, {context.kept + variant.filter, locate(form_.filter, 0, context)});
-    }
+    if (!writes_filter()) return;
+    for (const auto& [samples, variant] : variants_)
+      variant.filter_reorder.run(context, {context.kept + variant.packed_offset, stored_filter(context)});
   }
 
  private:
-  struct Activations {
-    Desc desc;
-    Primitive reorder;
-    int64_t copy = 0;  // In the scratch memory.
-  };
   // For slices of one size.
   struct Variant {
-    Primitive primitive;
     Activations image;
     Activations features;
+    Primitive primitive;
     Primitive filter_reorder;
-    int64_t filter = 0;  // In the kept memory.
-    int64_t filter_bytes = 0;
-    int64_t filter_share = 0;  // One slice's part of the gradient, in the scratch memory.
+    int64_t packed_offset = 0;  // Of the filter, in the kept memory.
+    int64_t packed_bytes = 0;
+    int64_t term_offset = 0;  // Of one slice's term of the filter's gradient, in the scratch memory.
   };
 
-  static void* locate(const View& view, int64_t sample, const runtime::StageContext& context) {
-    return context[view.node].at<float>(view.offset + sample * view.strides[0]);
+  bool writes_filter() const { return engine_ == Engine::convolution_to_filter; }
+
+  void* stored_filter(const runtime::StageContext& context) const {
+    return context[form_.filter.node].at<float>(form_.filter.offset);
   }
 
-  Activations activations(View view, int64_t samples, bool is_written) const {
-    view.dims[0] = samples;
-    const Desc stored = describe(view);
-    using Tag = dnnl::memory::format_tag;
-    Activations result{Desc(view.dims, dnnl::memory::data_type::f32,
-                            std::array{Tag::nwc, Tag::nhwc, Tag::ndhwc}.at(view.dims.size() - 3))};
-    if (!lies_as(view, result.desc)) {
-      result.reorder = is_written ? Primitive::reorder(result.desc, stored, slicing_.parts)
-                                  : Primitive::reorder(stored, result.desc, slicing_.parts);
-    }
-    return result;
+  Activations::Role written_by(Engine writer) const {
+    return engine_ == writer ? Activations::Role::written : Activations::Role::read;
   }
 
-  // Its arguments are the image, the features and the filter, whichever of them it writes.
-  std::pair<dnnl::primitive_desc_base, std::vector<int>> describe_primitive(const Desc& image,
-                                                                            const Desc& features) const {
-    const Desc filter(form_.filter.dims, dnnl::memory::data_type::f32, dnnl::memory::format_tag::any);
-    ir::Extents gaps = form_.dilations;
-    for (int64_t& gap : gaps) --gap;
-    constexpr auto direct = dnnl::algorithm::convolution_direct;
-    const dnnl::convolution_forward::primitive_desc forward(
-        cpu_engine(), dnnl::prop_kind::forward_training, direct, image, filter, features, form_.strides, gaps,
-        form_.padding_before, form_.padding_after, attributes());
-    if (engine_ == Engine::convolution) return {forward, {DNNL_ARG_SRC, DNNL_ARG_DST, DNNL_ARG_WEIGHTS}};
-    if (engine_ == Engine::convolution_to_image) {
-      return {dnnl::convolution_backward_data::primitive_desc(cpu_engine(), direct, image, filter, features,
-                                                              form_.strides, gaps, form_.padding_before,
-                                                              form_.padding_after, forward, attributes()),
-              {DNNL_ARG_DIFF_SRC, DNNL_ARG_DIFF_DST, DNNL_ARG_WEIGHTS}};
-    }
-    return {dnnl::convolution_backward_weights::primitive_desc(cpu_engine(), direct, image, filter, features,
-                                                               form_.strides, gaps, form_.padding_before,
-                                                               form_.padding_after, forward, attributes()),
-            {DNNL_ARG_SRC, DNNL_ARG_DIFF_DST, DNNL_ARG_DIFF_WEIGHTS}};
-  }
+  Variant make_variant(int64_t samples, size_t parts) {
+    Variant variant{
+        .image = Activations(form_.image, samples, written_by(Engine::convolution_to_image), parts),
+        .features = Activations(form_.features, samples, written_by(Engine::convolution), parts)};
+    const ConvolutionDescriptor pass =
+        describe_pass(engine_, form_, variant.image.desc(), variant.features.desc());
+    implementation = pass.descriptor.impl_info_str();
+    variant.primitive = Primitive(pass.descriptor, {pass.image, pass.features, pass.filter}, parts);
 
-  Variant make_variant(int64_t samples) {
-    Variant variant{.image = activations(form_.image, samples, engine_ == Engine::convolution_to_image),
-                    .features = activations(form_.features, samples, engine_ == Engine::convolution)};
-    const auto [descriptor, arguments] = describe_primitive(variant.image.desc, variant.features.desc);
-    implementation = descriptor.impl_info_str();
-    variant.primitive = Primitive(descriptor, arguments, slicing_.parts);
-
-    const Desc packed = descriptor.query_md(dnnl::query::exec_arg_md, arguments.back());
-    const Desc stored = describe(form_.filter);
-    variant.filter_reorder = engine_ == Engine::convolution_to_filter
-                                 ? Primitive::reorder(packed, stored, slicing_.parts, slicing_.adds_to_target)
-                                 : Primitive::reorder(stored, packed, slicing_.parts);
-    variant.filter = kept_bytes;
-    variant.filter_bytes = bytes_of(packed);
-    kept_bytes += variant.filter_bytes;
-
-    variant.image.copy =
-        std::max({variant.primitive.scratch_bytes(), variant.filter_reorder.scratch_bytes(),
-                  variant.image.reorder.scratch_bytes(), variant.features.reorder.scratch_bytes()});
-    variant.features.copy = variant.image.copy + (variant.image.reorder ? bytes_of(variant.image.desc) : 0);
-    variant.filter_share =
-        variant.features.copy + (variant.features.reorder ? bytes_of(variant.features.desc) : 0);
-    scratch_bytes =
-        std::max(scratch_bytes, variant.filter_share + (slicing_.adds_to_target ? variant.filter_bytes : 0));
+    const Desc packed = pass.descriptor.query_md(dnnl::query::exec_arg_md, pass.filter);
+    variant.filter_reorder = make_filter_reorder(packed, parts);
+    variant.packed_bytes = aligned_bytes(packed);
+    place_memory(variant);
     return variant;
+  }
+
+  Primitive make_filter_reorder(const Desc& packed, size_t parts) const {
+    const Desc stored = as_stored(form_.filter);
+    if (!writes_filter()) return Primitive::reorder(stored, packed, parts);
+    dnnl::post_ops post_ops;
+    if (sums_slices_) post_ops.append_sum();
+    return Primitive::reorder(packed, stored, parts, post_ops);
+  }
+
+  // The scratch memory holds oneDNN's own, which one primitive uses at a time, then the copies, then the
+  // term.
+  void place_memory(Variant& variant) {
+    variant.packed_offset = kept_bytes;
+    kept_bytes += variant.packed_bytes;
+
+    int64_t used =
+        std::max({variant.primitive.scratch_bytes(), variant.filter_reorder.scratch_bytes(),
+                  variant.image.reorder_scratch_bytes(), variant.features.reorder_scratch_bytes()});
+    used = variant.image.place_copy(used);
+    used = variant.features.place_copy(used);
+    variant.term_offset = used;
+    if (sums_slices_) used += variant.packed_bytes;
+    scratch_bytes = std::max(scratch_bytes, used);
   }
 
   ir::Convolution form_;
   Engine engine_;
-  runtime::Slicing slicing_;
-  std::map<int64_t, Variant> variants_;
+  bool sums_slices_;                     // Only the filter's gradient is a sum over samples.
+  std::map<int64_t, Variant> variants_;  // By the number of samples.
 };
 
 }  // namespace

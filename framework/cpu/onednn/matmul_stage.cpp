@@ -1,29 +1,57 @@
+// A matmul as calls of oneDNN: one for each slice of its rows or, if it has batch axes, one for each matrix.
+
 #include <algorithm>
 #include <map>
+#include <string_view>
+#include <vector>
 
-#include "framework/cpu/lanes.h"
+#include "framework/base/rounding.h"
 #include "framework/cpu/onednn/primitive.h"
 #include "framework/cpu/onednn/stages.h"
+#include "framework/ir/matmul.h"
 #include "framework/runtime/buffer.h"
 
 namespace graft::cpu {
 namespace {
 
-// One matrix of the product. Its columns have stride 1 or, if it is transposed, its rows.
-struct Matrix {
-  Matrix(ir::Access elements, size_t rows, size_t columns)
-      : access(std::move(elements)),
-        address(runtime::affine_address(access)),
-        is_transposed(address.scale(columns) != 1),
-        leading(address.scale(is_transposed ? columns : rows)) {}
+// Below this many multiply-adds, starting a primitive takes longer than it saves over sgemm.
+constexpr int64_t least_work_of_primitive = int64_t{1} << 16;
 
-  dnnl::memory::desc desc(int64_t rows, int64_t columns) const {
-    return strided({rows, columns},
-                   is_transposed ? dnnl::memory::dims{1, leading} : dnnl::memory::dims{leading, 1});
+// A weight gradient reads A across its rows. This many of them stay in cache while one sgemm uses them.
+constexpr int64_t depth_block = 256;
+
+// Rows that lie a multiple of 4 kB apart compete for the same sets of the cache, unless they are copied
+// closer.
+constexpr int64_t floats_between_same_sets = 1024;
+// The copy pays if B has enough columns that each element is used often, and if it fits the cache itself.
+constexpr int64_t least_columns_to_respace = 128;
+constexpr int64_t most_rows_to_respace = 1024;
+
+// An odd number of cache lines, so that neighbouring rows fall into different sets.
+int64_t respaced_stride(int64_t elements) {
+  constexpr int64_t floats_in_line = runtime::alignment / sizeof(float);
+  return round_up(elements, 2 * floats_in_line) + floats_in_line;
+}
+
+// One matrix of the product, as BLAS takes it.
+struct BlasMatrix {
+  explicit BlasMatrix(const ir::Matrix& matrix)
+      : access(matrix.access),
+        address(runtime::affine_address(access)),
+        is_transposed(matrix.is_transposed()),
+        leading(matrix.leading_dimension()) {}
+
+  dnnl::memory::desc describe(int64_t rows, int64_t columns) const {
+    if (is_transposed) return strided({rows, columns}, {1, leading});
+    return strided({rows, columns}, {leading, 1});
   }
+
+  char transposition() const { return is_transposed ? 'T' : 'N'; }
+
   float* at(const int64_t* point, const runtime::StageContext& context) const {
-    return context[access.node].at<float>(runtime::evaluate(address, point, context) +
-                                          runtime::looked_up_offset(access, point, context));
+    const int64_t affine = runtime::evaluate(address, point, context);
+    const int64_t looked_up = runtime::looked_up_offset(access, point, context);
+    return context[access.node].at<float>(affine + looked_up);
   }
 
   ir::Access access;
@@ -32,111 +60,158 @@ struct Matrix {
   int64_t leading;
 };
 
+// The arguments of sgemm that differ from call to call: c = alpha * a * b + beta * c.
+struct Gemm {
+  int64_t rows = 0;
+  int64_t depth = 0;
+  float* a = nullptr;
+  int64_t a_leading = 0;
+  float* b = nullptr;
+  float beta = 0;
+  float* c = nullptr;
+};
+
 class MatmulStage : public runtime::Stage {
  public:
-  MatmulStage(const ir::Assignment& assignment, const runtime::Slicing& slicing)
+  MatmulStage(const ir::Assignment& assignment, const ir::Matmul& matmul, const runtime::Slicing& slicing)
       : space_(assignment.space),
-        m_(space_.size() - 3),
-        a_(assignment.value.args[0].args[0].access, m_, m_ + 2),
-        b_(assignment.value.args[0].args[1].access, m_ + 2, m_ + 1),
-        c_(assignment.target, m_, m_ + 1),
-        alpha_(static_cast<float>(assignment.value.args[1].number)),
-        beta_(assignment.reset ? 0 : 1),
-        points_(slicing.parts,
-                ir::Extents(space_.size() + 8)) {  // Padded, so that threads share no cache line.
+        batch_axes_(matmul.batch_axes),
+        rows_(matmul.m.extent),
+        columns_(matmul.n.extent),
+        depth_(matmul.k.extent),
+        a_(matmul.a),
+        b_(matmul.b),
+        c_(matmul.c),
+        alpha_(static_cast<float>(matmul.factor)),
+        beta_(assignment.reset ? 0 : 1) {
+    // A spare cache line after each thread's point keeps two threads from writing to one line.
+    constexpr size_t spare = runtime::alignment / sizeof(int64_t);
+    points_.assign(slicing.parts, ir::Extents(space_.size() + spare));
+
     implementation = "sgemm";
-    plan_blocks(m_ == 0 ? slicing.counts.front() : space_[m_], slicing);
-    for (const int64_t rows : m_ == 0 ? slicing.counts : std::vector{space_[m_]})
-      add_primitive(rows, slicing);
+    const std::vector<int64_t> row_counts = matmul.is_batched() ? std::vector{rows_} : slicing.counts;
+    choose_blocking(row_counts.front(), slicing);
+    for (const int64_t rows : row_counts) {
+      if (wants_primitive(rows, slicing)) add_primitive(rows, slicing);
+    }
   }
 
   void run(const runtime::StageContext& context, runtime::Slice slice) override {
     ir::Extents& point = points_[context.part];
     point[0] = slice.begin;
-    if (m_ == 0) return multiply(context, point.data(), slice.count);
+    if (batch_axes_ == 0) return multiply(context, point, slice.count);
     while (point[0] < slice.begin + slice.count) {
-      multiply(context, point.data(), space_[m_]);
-      size_t i = m_ - 1;
-      for (; ++point[i] == space_[i] && i > 0; --i) point[i] = 0;
+      multiply(context, point, rows_);
+      go_to_next_matrix(point);
     }
   }
 
  private:
+  void choose_blocking(int64_t rows, const runtime::Slicing& slicing) {
+    walks_depth_in_blocks_ = a_.is_transposed && !b_.is_transposed && slicing.library_threads == 1;
+    const bool rows_collide = a_.leading % floats_between_same_sets == 0;
+    const bool copy_pays = columns_ >= least_columns_to_respace && rows <= most_rows_to_respace;
+    respaces_a_ = walks_depth_in_blocks_ && rows_collide && copy_pays;
+    if (respaces_a_) scratch_bytes = depth_block * respaced_stride(rows) * size_of(ElementType::f32);
+  }
+
   // sgemm starts sooner and runs as fast. The primitive is better at transposing B, and at sharing out work.
+  bool wants_primitive(int64_t rows, const runtime::Slicing& slicing) const {
+    if (rows * columns_ * depth_ < least_work_of_primitive) return false;
+    return b_.is_transposed || slicing.library_threads > 1;
+  }
+
   void add_primitive(int64_t rows, const runtime::Slicing& slicing) {
-    const int64_t columns = space_[m_ + 1];
-    const int64_t depth = space_[m_ + 2];
-    if (rows * columns * depth < 1 << 16 || (!b_.is_transposed && slicing.library_threads == 1)) return;
     dnnl::post_ops post_ops;
     if (alpha_ != 1) post_ops.append_eltwise(dnnl::algorithm::eltwise_linear, alpha_, 0);
     if (beta_ != 0) post_ops.append_sum();
-    const dnnl::matmul::primitive_desc descriptor(cpu_engine(), a_.desc(rows, depth), b_.desc(depth, columns),
-                                                  c_.desc(rows, columns), attributes(post_ops), true);
+    const dnnl::matmul::primitive_desc descriptor(cpu_engine(), a_.describe(rows, depth_),
+                                                  b_.describe(depth_, columns_), c_.describe(rows, columns_),
+                                                  attributes(post_ops), /*allow_empty=*/true);
+    // Only oneDNN's batch-reduce kernels, "brg...", are better than sgemm.
     if (!descriptor || !std::string_view(descriptor.impl_info_str()).starts_with("brg")) return;
+
     implementation = descriptor.impl_info_str();
-    primitives_[rows] = Primitive(descriptor, {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST}, slicing.parts);
-    scratch_bytes = std::max(scratch_bytes, primitives_[rows].scratch_bytes());
+    Primitive& primitive = primitives_[rows];
+    primitive = Primitive(descriptor, {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST}, slicing.parts);
+    scratch_bytes = std::max(scratch_bytes, primitive.scratch_bytes());
   }
 
-  void multiply(const runtime::StageContext& context, const int64_t* point, int64_t rows) const {
-    float* a = a_.at(point, context);
-    float* b = b_.at(point, context);
-    float* c = c_.at(point, context);
-    if (const auto primitive = primitives_.find(rows); primitive != primitives_.end())
-      return primitive->second.run(context, {a, b, c});
-    const int64_t depth = space_[m_ + 2];
-    if (!walks_depth_in_blocks_) return sgemm(rows, depth, a, a_.leading, b, beta_, c);
-    for (int64_t k = 0; k < depth; k += depth_block) {
-      const int64_t count = std::min(depth_block, depth - k);
-      const float* block = a + k * a_.leading;
-      int64_t leading = a_.leading;
-      if (respaces_a_) {
-        auto* const copy = reinterpret_cast<float*>(context.scratch);
-        leading = respaced(rows);
-        for (int64_t i = 0; i < count; ++i) std::copy_n(block + i * a_.leading, rows, copy + i * leading);
-        block = copy;
-      }
-      sgemm(rows, count, block, leading, b + k * b_.leading, k == 0 ? beta_ : 1, c);
+  // Counts through the batch axes, the last one fastest. The first is sliced, and never wraps around.
+  void go_to_next_matrix(ir::Extents& point) const {
+    for (size_t axis = batch_axes_ - 1; axis > 0; --axis) {
+      if (++point[axis] < space_[axis]) return;
+      point[axis] = 0;
+    }
+    ++point[0];
+  }
+
+  void multiply(const runtime::StageContext& context, const ir::Extents& point, int64_t rows) const {
+    const Gemm whole{.rows = rows,
+                     .depth = depth_,
+                     .a = a_.at(point.data(), context),
+                     .a_leading = a_.leading,
+                     .b = b_.at(point.data(), context),
+                     .beta = beta_,
+                     .c = c_.at(point.data(), context)};
+    if (const auto primitive = primitives_.find(rows); primitive != primitives_.end()) {
+      primitive->second.run(context, {whole.a, whole.b, whole.c});
+    } else if (walks_depth_in_blocks_) {
+      multiply_in_blocks(whole, context);
+    } else {
+      sgemm(whole);
     }
   }
 
-  void sgemm(int64_t rows, int64_t depth, const float* a, int64_t a_leading, const float* b, float beta,
-             float* c) const {
-    dnnl::error::wrap_c_api(
-        dnnl_sgemm(a_.is_transposed ? 'T' : 'N', b_.is_transposed ? 'T' : 'N', rows, space_[m_ + 1], depth,
-                   alpha_, a, a_leading, b, b_.leading, beta, c, c_.leading),
-        "oneDNN could not multiply matrices");
+  // A is transposed and B is not, so in both a step in depth is a step of the leading dimension.
+  void multiply_in_blocks(const Gemm& whole, const runtime::StageContext& context) const {
+    for (int64_t k = 0; k < depth_; k += depth_block) {
+      Gemm block = whole;
+      block.depth = std::min(depth_block, depth_ - k);
+      block.a += k * a_.leading;
+      block.b += k * b_.leading;
+      if (k > 0) block.beta = 1;
+      if (respaces_a_) respace_a(block, reinterpret_cast<float*>(context.scratch));
+      sgemm(block);
+    }
   }
 
-  // A weight gradient reads A across its rows. That goes faster a block at a time, and rows that lie a
-  // multiple of 4 kB apart compete for the same cache sets unless they are copied closer.
-  void plan_blocks(int64_t rows, const runtime::Slicing& slicing) {
-    walks_depth_in_blocks_ = a_.is_transposed && !b_.is_transposed && slicing.library_threads == 1;
-    respaces_a_ = walks_depth_in_blocks_ && a_.leading % 1024 == 0 && space_[m_ + 1] >= 128 && rows <= 1024;
-    if (respaces_a_) scratch_bytes = depth_block * respaced(rows) * lane_bytes;
+  static void respace_a(Gemm& block, float* copy) {
+    const int64_t stride = respaced_stride(block.rows);
+    for (int64_t k = 0; k < block.depth; ++k)
+      std::copy_n(block.a + k * block.a_leading, block.rows, copy + k * stride);
+    block.a = copy;
+    block.a_leading = stride;
   }
-  static int64_t respaced(int64_t rows) { return round_up(rows, 32) + 16; }
 
-  static constexpr int64_t depth_block = 256;
+  void sgemm(const Gemm& gemm) const {
+    const dnnl_status_t status =
+        dnnl_sgemm(a_.transposition(), b_.transposition(), gemm.rows, columns_, gemm.depth, alpha_, gemm.a,
+                   gemm.a_leading, gemm.b, b_.leading, gemm.beta, gemm.c, c_.leading);
+    dnnl::error::wrap_c_api(status, "oneDNN could not multiply matrices");
+  }
 
   ir::Extents space_;
-  size_t m_;  // The iterators before it are batch axes.
-  Matrix a_;
-  Matrix b_;
-  Matrix c_;
+  size_t batch_axes_;
+  int64_t rows_;
+  int64_t columns_;
+  int64_t depth_;
+  BlasMatrix a_;
+  BlasMatrix b_;
+  BlasMatrix c_;
   float alpha_;
   float beta_;
   bool walks_depth_in_blocks_ = false;
   bool respaces_a_ = false;
-  std::vector<ir::Extents> points_;
-  std::map<int64_t, Primitive> primitives_;
+  std::vector<ir::Extents> points_;          // Where each thread is in the space.
+  std::map<int64_t, Primitive> primitives_;  // By the number of rows.
 };
 
 }  // namespace
 
 std::unique_ptr<runtime::Stage> make_matmul_stage(const ir::Assignment& assignment,
                                                   const runtime::Slicing& slicing) {
-  return std::make_unique<MatmulStage>(assignment, slicing);
+  return std::make_unique<MatmulStage>(assignment, ir::as_matmul(assignment).value(), slicing);
 }
 
 }  // namespace graft::cpu

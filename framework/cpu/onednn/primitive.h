@@ -1,6 +1,8 @@
 #pragma once
 
+#include <initializer_list>
 #include <memory>
+#include <vector>
 
 #include <oneapi/dnnl/dnnl.hpp>
 
@@ -14,9 +16,11 @@ const dnnl::engine& cpu_engine();
 /// The caller provides the scratchpad: only that is safe on several threads. Products are in f32, whatever
 /// oneDNN's default is in this process.
 dnnl::primitive_attr attributes(const dnnl::post_ops& post_ops = {});
-dnnl::post_ops add_to_destination();
 
+/// Of f32 elements.
 dnnl::memory::desc strided(const dnnl::memory::dims& dims, const dnnl::memory::dims& strides);
+/// Rounded up, so that what follows it in memory is aligned too.
+int64_t aligned_bytes(const dnnl::memory::desc& desc);
 
 /// A primitive that several threads can run at once, each on its own memory.
 class Primitive {
@@ -24,14 +28,16 @@ class Primitive {
   Primitive() = default;
   /// `arguments` are oneDNN's numbers for the pointers that `run` will get.
   Primitive(const dnnl::primitive_desc_base& descriptor, const std::vector<int>& arguments, size_t parts);
+  /// Copies between two layouts. Its pointers are the source and the destination.
   static Primitive reorder(const dnnl::memory::desc& from, const dnnl::memory::desc& to, size_t parts,
-                           bool adds = false);
+                           const dnnl::post_ops& post_ops = {});
 
   explicit operator bool() const { return !calls_.empty(); }
   int64_t scratch_bytes() const { return scratch_bytes_; }
   void run(const runtime::StageContext& context, std::initializer_list<void*> pointers) const;
 
  private:
+  /// One thread's.
   struct Call {
     dnnl::stream stream;
     std::vector<dnnl::memory> memories;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "framework/runtime/stage.h"
 
 namespace graft::cpu {

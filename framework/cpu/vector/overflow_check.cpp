@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "framework/cpu/lanes.h"
+#include "framework/base/rounding.h"
 #include "framework/runtime/buffer.h"
 #include "framework/runtime/overflow.h"
 
@@ -13,6 +13,8 @@ namespace {
 // Rounding makes gaps of a few hundred. A result that is wrong is off by 2^30 or more.
 constexpr float largest_harmless_gap = 0x1p20F;
 
+// After the stage's own scratch memory lie a table of its operands with one more entry, and the gaps that
+// this names.
 class CheckedStage : public runtime::Stage {
  public:
   CheckedStage(std::unique_ptr<runtime::Stage> stage, OverflowChecks checks)
@@ -21,7 +23,7 @@ class CheckedStage : public runtime::Stage {
         operands_(static_cast<size_t>(checks_.gaps)),
         table_offset_(round_up(stage_->scratch_bytes, runtime::alignment)),
         gaps_offset_(table_offset_ + static_cast<int64_t>((operands_ + 1) * sizeof(runtime::Memory))) {
-    scratch_bytes = gaps_offset_ + std::ssize(checks_.targets) * lane_bytes;
+    scratch_bytes = gaps_offset_ + std::ssize(checks_.targets) * size_of(ElementType::f32);
     implementation = stage_->implementation;
   }
 
@@ -36,7 +38,7 @@ class CheckedStage : public runtime::Stage {
     with_gaps.memory = table;
     stage_->run(with_gaps, slice);
     for (size_t i = 0; i < checks_.targets.size(); ++i) {
-      if (gaps[i] > largest_harmless_gap) throw runtime::OverflowFault{checks_.targets[i]};
+      if (gaps[i] > largest_harmless_gap) throw runtime::OverflowFault{.target = checks_.targets[i]};
     }
   }
 

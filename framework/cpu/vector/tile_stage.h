@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "framework/cpu/vector/tile_program.h"
 
 namespace graft::cpu {

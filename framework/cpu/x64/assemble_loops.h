@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 
 #include "framework/cpu/x64/vector_assembler.h"
@@ -9,7 +10,7 @@ namespace graft::cpu::x64 {
 /// A cursor is a stream's first address or, for a position, its first value.
 using Loops = void (*)(intptr_t* cursors);
 
-/// The scheduled program as the code of such a function.
+/// The planned loops as the code of such a function.
 std::unique_ptr<Xbyak::CodeGenerator> assemble_loops(const TileProgram& program, const LoopPlan& plan,
                                                      int lanes);
 

@@ -1,111 +1,172 @@
 #include "framework/cpu/x64/loop_plan.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
+#include <set>
+#include <utility>
 
 #include "framework/base/rounding.h"
 
 namespace graft::cpu::x64 {
+namespace {
 
-using Code = MicroOp::Code;
+// Walking down rows, a vector at a time, keeps a sum over them in a register. It does the cache no harm if
+// the rows are few, as in the window of a pooling, or narrow.
+constexpr int64_t most_rows_walked_first = 16;
+constexpr int64_t most_vectors_in_narrow_row = 4;
 
-LoopPlan::LoopPlan(const TileProgram& program, std::vector<MicroOp> micro_ops, int64_t first_extent,
-                   int lanes, int registers)
-    : ops(std::move(micro_ops)), space(program.space), levels(ops.size()), homes(ops.size()) {
-  space[0] = first_extent;
-  order_loops(program, lanes);
-  find_levels(program, lanes);
-  assign_homes(registers);
-}
-
-// The columns are the innermost loop, unless rows are reduced and it does the cache no harm to walk them
-// first: a few columns, or the small window of a pooling.
-void LoopPlan::order_loops(const TileProgram& program, int lanes) {
-  const size_t columns = program.column_iterator;
-  std::vector<bool> is_reduced(space.size());
-  bool reduces_columns = false;
+// For each iterator, whether some store accumulates all its values into one element.
+std::vector<bool> find_reduced_iterators(const std::vector<MicroOp>& ops, const TileProgram& program) {
+  std::vector<bool> is_reduced(program.space.size());
   for (const MicroOp& op : ops) {
-    if (op.code != Code::store || op.accumulator == ir::Accumulator::set) continue;
+    if (op.code != MicroOp::Code::store || op.accumulator == ir::Accumulator::set) continue;
     const std::vector<int64_t>& strides = program.streams[op.stream].strides;
-    reduces_columns |= strides[columns] == 0;
-    for (size_t i = 0; i < space.size(); ++i) is_reduced[i] = is_reduced[i] || strides[i] == 0;
-  }
-  std::vector<size_t> inside;
-  int64_t window = 1;
-  for (size_t i = 0; i < space.size(); ++i) {
-    if (i == columns || space[i] == 1) continue;
-    (is_reduced[i] && !reduces_columns ? inside : loops).push_back(i);
-    window *= is_reduced[i] ? space[i] : 1;
-  }
-  if (window > 16 && space[columns] > 4 * lanes) {
-    loops.insert(loops.end(), inside.begin(), inside.end());
-    std::ranges::sort(loops);
-    inside.clear();
-  }
-  loops.push_back(columns);
-  loops.insert(loops.end(), inside.begin(), inside.end());
-}
-
-void LoopPlan::find_levels(const TileProgram& program, int lanes) {
-  for (size_t i = 0; i < ops.size(); ++i) {
-    const MicroOp& op = ops[i];
-    const bool is_store = op.code == Code::store;
-    for (const size_t arg : op.args) levels[i] = is_store ? 0 : std::max(levels[i], levels[arg]);
-    if (!is_store && op.code != Code::load && op.code != Code::position) continue;
-    for (size_t depth = 0; depth < loops.size(); ++depth) {
-      const bool sets = is_store && op.accumulator == ir::Accumulator::set;
-      if (sets || program.streams[op.stream].strides[loops[depth]] != 0) levels[i] = depth + 1;
+    for (size_t i = 0; i < is_reduced.size(); ++i) {
+      if (strides[i] == 0) is_reduced[i] = true;
     }
-    if (op.accumulator != ir::Accumulator::add) continue;
-    int64_t terms = 1;
-    for (size_t depth = levels[i]; depth < loops.size(); ++depth) {
-      terms *= loops[depth] == program.column_iterator ? divide_up(space[loops[depth]], lanes)
-                                                       : space[loops[depth]];
-    }
-    longest_sum = std::max(longest_sum, terms);
   }
+  return is_reduced;
 }
 
 // Running values get registers first, then the innermost loop's values, then what that loop reads most often.
-void LoopPlan::assign_homes(int registers) {
-  const auto is_inner = [&](size_t op) { return levels[op] == loops.size() || ops[op].code == Code::store; };
-  std::vector<size_t> last_use(ops.size());
-  std::vector<int> inner_uses(ops.size());
-  for (size_t i = 0; i < ops.size(); ++i) {
-    for (const size_t arg : ops[i].args) {
-      last_use[arg] = i;
-      inner_uses[arg] += is_inner(i) ? 1 : 0;
+class HomeAssigner {
+ public:
+  HomeAssigner(LoopPlan& plan, int registers)
+      : plan_(plan), registers_(registers), last_use_(plan.ops.size()), inner_uses_(plan.ops.size()) {
+    for (size_t op = 0; op < plan.ops.size(); ++op) {
+      for (const size_t arg : plan.ops[op].args) {
+        last_use_[arg] = op;
+        if (is_inner(op)) ++inner_uses_[arg];
+      }
     }
   }
-  int taken = 0;
-  const auto fresh = [&] {
-    return taken < registers ? Home{Home::Kind::vector_register, taken++}
-                             : Home{Home::Kind::stack, stack_vectors++};
-  };
-  for (size_t i = 0; i < ops.size(); ++i) {
-    if (reduces(i)) homes[i] = fresh();
-  }
 
-  std::vector<Home> free;
-  for (size_t i = 0; i < ops.size(); ++i) {
-    if (!is_inner(i)) continue;
-    for (const size_t arg : std::set(ops[i].args.begin(), ops[i].args.end())) {
-      if (is_inner(arg) && last_use[arg] == i)
-        free.insert(homes[arg].kind == Home::Kind::stack ? free.begin() : free.end(), homes[arg]);
+  void assign() {
+    for (size_t op = 0; op < plan_.ops.size(); ++op) {
+      if (plan_.reduces(op)) plan_.homes[op] = new_home();
     }
-    if (ops[i].code == Code::store) continue;
-    homes[i] = free.empty() ? fresh() : free.back();
-    if (!free.empty()) free.pop_back();
+    assign_inner_values();
+    assign_outer_values();
   }
 
-  std::vector<size_t> by_use(ops.size());
-  std::iota(by_use.begin(), by_use.end(), 0);
-  std::ranges::stable_sort(by_use, std::greater{}, [&](size_t op) { return inner_uses[op]; });
-  for (const size_t i : by_use) {
-    if (is_inner(i)) continue;
-    const bool stays_in_pool = ops[i].code == Code::constant && (taken == registers || inner_uses[i] == 0);
-    homes[i] = stays_in_pool ? Home{Home::Kind::constant} : fresh();
+ private:
+  using Home = LoopPlan::Home;
+
+  // A store takes in its value in the innermost loop, even if it writes further out.
+  bool is_inner(size_t op) const { return plan_.levels[op] == plan_.loops.size() || plan_.is_store(op); }
+
+  bool has_free_register() const { return taken_ < registers_; }
+
+  Home new_home() {
+    if (has_free_register()) return {.kind = Home::Kind::vector_register, .number = taken_++};
+    return {.kind = Home::Kind::stack, .number = plan_.stack_vectors++};
   }
+
+  // A dead value's home is used again. Registers lie at the back of the list, and so go first.
+  void assign_inner_values() {
+    std::vector<Home> vacant;
+    for (size_t op = 0; op < plan_.ops.size(); ++op) {
+      if (!is_inner(op)) continue;
+      const std::set<size_t> args(plan_.ops[op].args.begin(), plan_.ops[op].args.end());
+      for (const size_t arg : args) {
+        if (!is_inner(arg) || last_use_[arg] != op) continue;
+        const Home home = plan_.homes[arg];
+        vacant.insert(home.kind == Home::Kind::stack ? vacant.begin() : vacant.end(), home);
+      }
+      if (plan_.is_store(op)) continue;
+      if (vacant.empty()) vacant.push_back(new_home());
+      plan_.homes[op] = vacant.back();
+      vacant.pop_back();
+    }
+  }
+
+  // A constant that gets no register needs no place on the stack either: it is read from where the code keeps
+  // it.
+  void assign_outer_values() {
+    std::vector<size_t> by_use(plan_.ops.size());
+    std::iota(by_use.begin(), by_use.end(), 0);
+    std::ranges::stable_sort(by_use, std::greater{}, [&](size_t op) { return inner_uses_[op]; });
+    for (const size_t op : by_use) {
+      if (is_inner(op)) continue;
+      const bool is_constant = plan_.ops[op].code == MicroOp::Code::constant;
+      const bool earns_register = has_free_register() && inner_uses_[op] > 0;
+      plan_.homes[op] = is_constant && !earns_register ? Home{.kind = Home::Kind::constant} : new_home();
+    }
+  }
+
+  LoopPlan& plan_;
+  int registers_;
+  int taken_ = 0;
+  std::vector<size_t> last_use_;
+  std::vector<int> inner_uses_;
+};
+
+}  // namespace
+
+LoopPlan::LoopPlan(const TileProgram& program, std::vector<MicroOp> micro_ops, int64_t first_extent,
+                   Vectors vectors)
+    : ops(std::move(micro_ops)), space(program.space), levels(ops.size()), homes(ops.size()) {
+  space[0] = first_extent;
+  order_loops(program, vectors.lanes);
+  for (size_t op = 0; op < ops.size(); ++op) {
+    levels[op] = level_of(op, program);
+    if (is_store(op) && ops[op].accumulator == ir::Accumulator::add)
+      longest_sum = std::max(longest_sum, terms_in_a_lane(op, program, vectors.lanes));
+  }
+  HomeAssigner(*this, vectors.registers).assign();
+}
+
+// The columns are the innermost loop, unless reduced rows can be walked inside them.
+void LoopPlan::order_loops(const TileProgram& program, int lanes) {
+  const size_t columns = program.column_iterator;
+  const std::vector<bool> is_reduced = find_reduced_iterators(ops, program);
+  std::vector<size_t> others;
+  int64_t reduced_rows = 1;
+  for (size_t i = 0; i < space.size(); ++i) {
+    if (i == columns || space[i] == 1) continue;
+    others.push_back(i);
+    if (is_reduced[i]) reduced_rows *= space[i];
+  }
+  const bool are_few = reduced_rows <= most_rows_walked_first;
+  const bool are_narrow = space[columns] <= most_vectors_in_narrow_row * lanes;
+  const bool walks_rows_first = !is_reduced[columns] && (are_few || are_narrow);
+
+  std::vector<size_t> inside_columns;
+  for (const size_t i : others) {
+    std::vector<size_t>& place = walks_rows_first && is_reduced[i] ? inside_columns : loops;
+    place.push_back(i);
+  }
+  loops.push_back(columns);
+  loops.insert(loops.end(), inside_columns.begin(), inside_columns.end());
+}
+
+// Just inside the innermost loop that changes its arguments or its address. A store counts only its address.
+size_t LoopPlan::level_of(size_t op, const TileProgram& program) const {
+  const MicroOp& micro = ops[op];
+  if (is_store(op) && micro.accumulator == ir::Accumulator::set) return loops.size();
+
+  size_t level = 0;
+  const bool has_stream =
+      is_store(op) || micro.code == MicroOp::Code::load || micro.code == MicroOp::Code::position;
+  if (!has_stream) {
+    for (const size_t arg : micro.args) level = std::max(level, levels[arg]);
+    return level;
+  }
+  const std::vector<int64_t>& strides = program.streams[micro.stream].strides;
+  for (size_t depth = 0; depth < loops.size(); ++depth) {
+    if (strides[loops[depth]] != 0) level = depth + 1;
+  }
+  return level;
+}
+
+int64_t LoopPlan::terms_in_a_lane(size_t op, const TileProgram& program, int lanes) const {
+  int64_t terms = 1;
+  for (size_t depth = levels[op]; depth < loops.size(); ++depth) {
+    const size_t iterator = loops[depth];
+    terms *= iterator == program.column_iterator ? divide_up(space[iterator], lanes) : space[iterator];
+  }
+  return terms;
 }
 
 }  // namespace graft::cpu::x64

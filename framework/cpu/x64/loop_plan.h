@@ -1,10 +1,23 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
 #include "framework/cpu/x64/micro_ops.h"
 
 namespace graft::cpu::x64 {
 
-/// Where each micro-op runs in a nest of loops, and where its value lives.
+/// Where each micro-op runs in a nest of loops, and where its value lives. An op runs in the outermost loop
+/// that it can. For `y[i] += x[i, j] * w[i]`:
+///
+///     for i:                       level 1
+///       load w[i];  total = 0
+///       for j, a vector at a time: level 2
+///         total += x[i, j] * w[i]
+///       y[i] += the lanes of total
+///
+/// Here the store "reduces", and `total` is its running value.
 struct LoopPlan {
   struct Home {
     enum class Kind : uint8_t { none, vector_register, stack, constant };
@@ -12,12 +25,17 @@ struct LoopPlan {
     int number = 0;
   };
 
-  /// `registers` are those that values may use, numbered from 0.
-  LoopPlan(const TileProgram& program, std::vector<MicroOp> micro_ops, int64_t first_extent, int lanes,
-           int registers);
+  struct Vectors {
+    int lanes = 0;
+    int registers = 0;  ///< That values may use, numbered from 0.
+  };
 
+  /// For slices in which the first iterator takes `first_extent` values.
+  LoopPlan(const TileProgram& program, std::vector<MicroOp> micro_ops, int64_t first_extent, Vectors vectors);
+
+  bool is_store(size_t op) const { return ops[op].code == MicroOp::Code::store; }
   /// Whether the store keeps a running value over the loops inside its level, and writes it after them.
-  bool reduces(size_t op) const { return ops[op].code == MicroOp::Code::store && levels[op] < loops.size(); }
+  bool reduces(size_t op) const { return is_store(op) && levels[op] < loops.size(); }
 
   std::vector<MicroOp> ops;
   ir::Extents space;
@@ -29,8 +47,8 @@ struct LoopPlan {
 
  private:
   void order_loops(const TileProgram& program, int lanes);
-  void find_levels(const TileProgram& program, int lanes);
-  void assign_homes(int registers);
+  size_t level_of(size_t op, const TileProgram& program) const;
+  int64_t terms_in_a_lane(size_t op, const TileProgram& program, int lanes) const;
 };
 
 }  // namespace graft::cpu::x64

@@ -1,0 +1,171 @@
+#include "framework/cpu/vector/tile_streams.h"
+
+#include <bit>
+#include <utility>
+
+#include "framework/base/random.h"
+#include "framework/runtime/overflow.h"
+
+namespace graft::cpu {
+namespace {
+
+// How many columns lie evenly spaced in memory, and so can be taken at once.
+int64_t columns_at_once(const Stream& stream, TileSize size) {
+  return stream.gathers_columns ? 1 : size.columns;
+}
+
+void count_integers(ir::NodeId target, float* to, int64_t start, int64_t stride, int64_t columns) {
+  for (int64_t column = 0; column < columns; ++column) {
+    const int64_t position = start + stride * column;
+    if (!std::in_range<int32_t>(position)) throw runtime::OverflowFault{.target = target};
+    to[column] = std::bit_cast<float>(static_cast<int32_t>(position));
+  }
+}
+
+}  // namespace
+
+bool accumulates_integers(const Instruction& store, const TileProgram& program) {
+  return holds_integers(program.streams[store.stream].type) && store.accumulator != ir::Accumulator::set;
+}
+
+// Cuts each row into pieces, and visits each with the point moved to its start.
+template <class Visit>
+void TileStreams::for_each_piece(TileSize size, int64_t columns_each, const Visit& visit) const {
+  int64_t& row = point_[program_.row_iterator];
+  int64_t& column = point_[program_.column_iterator];
+  const int64_t first_row = row;
+  const int64_t first_column = column;
+  for (; row < first_row + size.rows; ++row) {
+    for (column = first_column; column < first_column + size.columns; column += columns_each)
+      visit(Piece{.row = row - first_row,
+                  .column = column - first_column,
+                  .size = {.rows = 1, .columns = columns_each}});
+  }
+  row = first_row;
+  column = first_column;
+}
+
+// The element at the point.
+template <class Element>
+Element* TileStreams::locate(const Stream& stream) const {
+  int64_t address = stream.offset;
+  for (size_t i = 0; i < stream.strides.size(); ++i) address += stream.strides[i] * point_[i];
+  if (stream.has_lookups) address += runtime::looked_up_offset(stream.access, point_, context_);
+  return context_[stream.access.node].at<Element>(address);
+}
+
+Strided TileStreams::elements(const Stream& stream) const {
+  return {.data = locate<float>(stream),
+          .row_stride = stream.strides[program_.row_iterator],
+          .column_stride = column_stride(stream)};
+}
+
+Tile TileStreams::in_place(const Stream& stream) const {
+  return {
+      .data = locate<float>(stream), .row_stride = stream.strides[program_.row_iterator], .step = ops_.lanes};
+}
+
+void TileStreams::load(const Stream& stream, const Tile& out, TileSize size) const {
+  if (!stream.gathers_rows && !stream.gathers_columns) return ops_.load(out, elements(stream), size);
+  const int64_t columns_each = stream.picks ? size.columns : columns_at_once(stream, size);
+  for_each_piece(size, columns_each, [&](const Piece& piece) {
+    float* const to = out.data + piece.row * out.row_stride + piece.column;
+    if (stream.picks) {
+      pick(stream, to, piece.size.columns);
+    } else if (stream.gathers_columns) {
+      *to = *locate<float>(stream);
+    } else {
+      ops_.load({.data = to, .step = out.step}, elements(stream), piece.size);
+    }
+  });
+}
+
+// The common gather, such as of each row's label, without working out each address anew.
+void TileStreams::pick(const Stream& stream, float* to, int64_t columns) const {
+  const ir::Subscript& axis = stream.access.subscripts.back();
+  const ir::Access& source = axis.index.lookups.front().source;
+  const ir::Index& position = source.subscripts.front().index;
+  const int32_t* indices = context_[source.node].at<int32_t>(value_of(position));
+  const int64_t index_stride = position.scale(program_.column_iterator);
+
+  const float* at_index_0 = locate<float>(stream);
+  at_index_0 -= indices[0] * axis.stride;
+  for (int64_t column = 0; column < columns; ++column) {
+    const int64_t index = indices[column * index_stride];
+    if (index < 0 || index >= axis.extent)
+      throw runtime::IndexFault{
+          .table = stream.access.node, .source = source.node, .index = index, .extent = axis.extent};
+    to[column] = at_index_0[column * column_stride(stream) + index * axis.stride];
+  }
+}
+
+void TileStreams::store(const Instruction& instruction, TileOps::Accumulate accumulate, const Tile& value,
+                        TileSize size) const {
+  const Stream& stream = program_.streams[instruction.stream];
+  const bool is_on_integers = accumulate == nullptr;
+  if (!is_on_integers && !stream.gathers_columns && !stream.gathers_rows)
+    return accumulate(elements(stream), value, size);
+  for_each_piece(size, columns_at_once(stream, size), [&](const Piece& piece) {
+    const int64_t column = value.step == 0 ? 0 : piece.column;
+    const Tile from{.data = value.data + piece.row * value.row_stride + column, .step = value.step};
+    if (is_on_integers) {
+      store_integers(instruction, from, piece.size.columns);
+    } else if (stream.gathers_columns) {
+      store_element(instruction, *from.data);
+    } else {
+      accumulate(elements(stream), from, piece.size);
+    }
+  });
+}
+
+void TileStreams::store_element(const Instruction& instruction, float value) const {
+  float& held = *locate<float>(program_.streams[instruction.stream]);
+  if (instruction.accumulator == ir::Accumulator::set) {
+    held = value;  // These may be the bits of an integer, which arithmetic would change.
+  } else {
+    const ir::Op op = ir::accumulator_info(instruction.accumulator).op;
+    held = static_cast<float>(ir::op_info(op).apply(held, value, 0));
+  }
+}
+
+void TileStreams::store_integers(const Instruction& instruction, const Tile& row, int64_t columns) const {
+  const Stream& stream = program_.streams[instruction.stream];
+  int32_t* const first = locate<int32_t>(stream);
+  for (int64_t column = 0; column < columns; ++column) {
+    const float lane = row.data[row.step == 0 ? 0 : column];
+    const double value = instruction.on_integers ? static_cast<double>(std::bit_cast<int32_t>(lane)) : lane;
+    int32_t& held = first[column * column_stride(stream)];
+    held = runtime::accumulate_integer(stream.access.node, instruction.accumulator, held, value,
+                                       instruction.on_integers);
+  }
+}
+
+void TileStreams::count(const Instruction& instruction, const Tile& out, TileSize size) const {
+  const Stream& stream = program_.streams[instruction.stream];
+  const int64_t stride = column_stride(stream);
+  for_each_piece(size, columns_at_once(stream, size), [&](const Piece& piece) {
+    float* const to = out.data + piece.row * out.row_stride + piece.column;
+    const int64_t start = value_of(stream.indices.back());
+    // A value that is the same along a row still fills one vector.
+    const int64_t columns = out.step == 0 ? ops_.lanes : piece.size.columns;
+    if (instruction.kind == Instruction::Kind::random) {
+      ops_.random(to, random_key(stream), start, stride, columns);
+    } else if (instruction.on_integers) {
+      count_integers(instruction.target, to, start, stride, columns);
+    } else if (stream.gathers_columns) {
+      *to = static_cast<float>(start);
+    } else {
+      ops_.count(to, start, stride, columns);
+    }
+  });
+}
+
+// From all indices but the last, which is the counter.
+uint64_t TileStreams::random_key(const Stream& stream) const {
+  uint64_t key = 0;
+  for (size_t i = 0; i + 1 < stream.indices.size(); ++i)
+    key = random_bits(key, static_cast<uint64_t>(value_of(stream.indices[i])));
+  return key;
+}
+
+}  // namespace graft::cpu
