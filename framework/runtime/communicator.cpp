@@ -13,6 +13,7 @@
 namespace graft {
 namespace {
 
+// What the replicas of one process share. Each gather is a round, which ends when all have arrived.
 struct Meeting {
   std::mutex mutex;
   std::condition_variable changed;
@@ -24,6 +25,25 @@ struct Meeting {
   runtime::ProcessMark process;
 };
 
+// The last to arrive copies for all, so no replica's memory is read after it has left.
+void finish_round(Meeting& meeting) {
+  const auto fits = [&](std::span<const std::byte> source) {
+    return source.size() == meeting.sources.front().size();
+  };
+  if (std::ranges::all_of(meeting.sources, fits)) {
+    for (const std::span<std::byte> destination : meeting.destinations) {
+      auto next = destination.begin();
+      for (const std::span<const std::byte> source : meeting.sources)
+        next = std::ranges::copy(source, next).out;
+    }
+    meeting.arrived = 0;
+    ++meeting.round;
+  } else {
+    meeting.failure = "the replicas merge tensors of different sizes";
+  }
+  meeting.changed.notify_all();
+}
+
 class LocalReplica : public Communicator {
  public:
   LocalReplica(std::shared_ptr<Meeting> meeting, size_t rank) : meeting_(std::move(meeting)), rank_(rank) {}
@@ -34,7 +54,6 @@ class LocalReplica : public Communicator {
   int rank() const override { return static_cast<int>(rank_); }
   int size() const override { return static_cast<int>(meeting_->sources.size()); }
 
-  // The last to arrive copies for all, so no replica's memory is read after it has left.
   void all_gather(std::span<const std::byte> own, std::span<std::byte> all) override {
     Meeting& meeting = *meeting_;
     if (meeting.process.is_inherited() && size() > 1)
@@ -43,18 +62,9 @@ class LocalReplica : public Communicator {
     const size_t round = meeting.round;
     meeting.sources[rank_] = own;
     meeting.destinations[rank_] = all;
-    if (meeting.failure.empty() && ++meeting.arrived == meeting.sources.size()) {
-      if (std::ranges::all_of(meeting.sources, [&](auto source) { return source.size() == own.size(); })) {
-        for (const auto destination : meeting.destinations) {
-          auto next = destination.begin();
-          for (const auto source : meeting.sources) next = std::ranges::copy(source, next).out;
-        }
-        meeting.arrived = 0;
-        ++meeting.round;
-      } else {
-        meeting.failure = "the replicas merge tensors of different sizes";
-      }
-      meeting.changed.notify_all();
+    if (meeting.failure.empty()) {
+      ++meeting.arrived;
+      if (meeting.arrived == meeting.sources.size()) finish_round(meeting);
     }
     meeting.changed.wait(lock, [&] { return meeting.round != round || !meeting.failure.empty(); });
     if (meeting.round == round) throw Error("merge: " + meeting.failure);

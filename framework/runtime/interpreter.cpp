@@ -29,6 +29,7 @@ struct Meaning {
   std::vector<Meaning> bound;
 };
 
+// The names that a sequence or a call defines. A name that no frame has is a node of the program.
 struct Frame {
   const Frame* parent = nullptr;
   std::map<NodeId, Meaning> names;
@@ -65,7 +66,8 @@ class Interpreter {
 
   void execute(const Loop& loop, const Frame& frame) {
     for (int64_t i = 0; i < loop.count; ++i) {
-      array(loop.counter)[0] = static_cast<double>(loop.reversed ? loop.count - 1 - i : i);
+      const int64_t counter = loop.reversed ? loop.count - 1 - i : i;
+      array(loop.counter)[0] = static_cast<double>(counter);
       run(loop.body, &frame);
     }
   }
@@ -97,8 +99,11 @@ class Interpreter {
     Values all(own.size() * replicas_->size());
     replicas_->all_gather(std::as_bytes(std::span(own)), std::as_writable_bytes(std::span(all)));
     if (exchange.kind == Exchange::Kind::finish_sum) {
-      for (size_t i = own.size(); i < all.size(); ++i)
-        all[i % own.size()] = round(all[i % own.size()] + all[i]);
+      // The other replicas' rows are added onto the first, in rank order.
+      for (size_t i = own.size(); i < all.size(); ++i) {
+        double& sum = all[i % own.size()];
+        sum = round(sum + all[i]);
+      }
       all.resize(own.size());
     }
     array(exchange.buffer) = std::move(all);
@@ -106,65 +111,87 @@ class Interpreter {
 
   void execute(const Assignment& assignment, const Frame& /*frame*/) {
     const NodeId node = assignment.target.node;
+    if (!reads(assignment, node)) return assign(assignment, array(node));
+    // Writing to a copy keeps the right side as it was before the statement.
+    Values copy = array(node);
+    assign(assignment, copy);
+    array(node) = std::move(copy);
+  }
+
+  void assign(const Assignment& assignment, Values& target) {
+    target_ = assignment.target.node;
+    const bool is_integer = holds_integers(nodes_[target_].type);
+    const bool is_value_integer = gives_integer(assignment.value, nodes_);
     const AccumulatorInfo& accumulator = accumulator_info(assignment.accumulator);
     const auto accumulate = op_info(accumulator.op).apply;
-    const bool is_integer = holds_integers(nodes_[node].type);
-    // Writing to a copy keeps the right side as it was before the statement.
-    const bool needs_copy = reads(assignment, node);
-    Values copy = needs_copy ? array(node) : Values{};
-    Values& target = needs_copy ? copy : array(node);
     if (assignment.reset)
       std::ranges::fill(target, is_integer ? to_integer(accumulator.neutral) : accumulator.neutral);
 
-    const bool is_value_integer = gives_integer(assignment.value, nodes_);
-    target_ = node;
     point_.assign(assignment.space.size(), 0);
-    for (int64_t left = product(assignment.space); left > 0; --left) {
-      const auto value = evaluate(assignment.value);
-      if (const auto position = value ? locate(assignment.target) : std::nullopt) {
-        double& held = target[*position];
-        held = is_integer ? accumulate_integer(node, assignment.accumulator, held, *value, is_value_integer)
-                          : accumulate(held, round(*value), 0);
+    for (int64_t left = product(assignment.space); left > 0; --left, go_to_next_point(assignment.space)) {
+      const std::optional<double> value = evaluate(assignment.value);
+      if (!value) continue;
+      const std::optional<size_t> position = locate(assignment.target);
+      if (!position) continue;
+      double& held = target[*position];
+      if (is_integer) {
+        held = accumulate_integer(target_, assignment.accumulator, held, *value, is_value_integer);
+      } else {
+        held = accumulate(held, round(*value), 0);
       }
-      for (size_t i = point_.size(); i-- > 0 && ++point_[i] == assignment.space[i];) point_[i] = 0;
     }
+    // Only now, so that a sum is taken in f64 and rounded once.
     if (!is_integer)
       std::ranges::transform(target, target.begin(), [&](double value) { return round(value); });
-    if (needs_copy) array(node) = std::move(copy);
+  }
+
+  // The last iterator runs fastest.
+  void go_to_next_point(const Extents& space) {
+    for (size_t i = point_.size(); i-- > 0;) {
+      if (++point_[i] < space[i]) return;
+      point_[i] = 0;
+    }
   }
 
   // No value means that the iteration is skipped. A leaf is exact: what uses it as a float rounds it.
   std::optional<double> evaluate(const Expr& expr) {
     if (expr.op == Op::constant) return fits_integer(expr.number) ? expr.number : round(expr.number);
     if (expr.op == Op::load) {
-      const auto position = locate(expr.access);
-      return position ? std::optional(array(expr.access.node)[*position]) : std::nullopt;
+      const std::optional<size_t> position = locate(expr.access);
+      if (!position) return std::nullopt;
+      return array(expr.access.node)[*position];
     }
-    if (expr.op == Op::position || expr.op == Op::random) {
-      uint64_t key = 0;
-      std::optional<int64_t> last;
-      for (const Index& index : expr.indices) {
-        if (last) key = random_bits(key, static_cast<uint64_t>(*last));
-        last = evaluate(index);
-        if (!last) return std::nullopt;
-      }
-      return expr.op == Op::random ? random_uniform(key, static_cast<uint64_t>(*last))
-                                   : static_cast<double>(*last);
-    }
+    if (expr.op == Op::position) return evaluate(expr.indices.front());
+    if (expr.op == Op::random) return draw(expr.indices);
+
     std::array<double, 3> args{};
     for (size_t i = 0; i < expr.args.size(); ++i) {
-      const auto arg = evaluate(expr.args[i]);
+      const std::optional<double> arg = evaluate(expr.args[i]);
       if (!arg) return std::nullopt;
-      args.at(i) = expr.on_integers && is_value_argument(expr.op, i) ? checked_integer(*arg) : round(*arg);
+      const bool is_integer = expr.on_integers && is_value_argument(expr.op, i);
+      args.at(i) = is_integer ? checked_integer(*arg) : round(*arg);
     }
     const double result = op_info(expr.op).apply(args[0], args[1], args[2]);
     return expr.on_integers ? checked_integer(result) : round(result);
   }
 
+  // The last index is the counter, and those before it make the key.
+  std::optional<double> draw(const std::vector<Index>& indices) {
+    uint64_t key = 0;
+    for (size_t i = 0; i + 1 < indices.size(); ++i) {
+      const std::optional<int64_t> part = evaluate(indices[i]);
+      if (!part) return std::nullopt;
+      key = random_bits(key, static_cast<uint64_t>(*part));
+    }
+    const std::optional<int64_t> counter = evaluate(indices.back());
+    if (!counter) return std::nullopt;
+    return random_uniform(key, static_cast<uint64_t>(*counter));
+  }
+
   // NaN stands for memory that was never written, and stays what it is.
   double checked_integer(double value) const {
     if (std::isnan(value)) return value;
-    if (!fits_integer(value)) throw OverflowFault{target_};
+    if (!fits_integer(value)) throw OverflowFault{.target = target_};
     return to_integer(value);  // An integer 0 has no sign.
   }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <vector>
+
 #include "framework/ir/code.h"
 #include "framework/runtime/communicator.h"
 
@@ -15,7 +18,7 @@ using Values = std::vector<double>;
 void interpret(const ir::Program& program, ir::PerNode<Values>& memory, Precision precision,
                Communicator* replicas = nullptr);
 
-/// Copies between a node's f32 or i32 memory and the interpreter's.
+/// Copies between a node's memory and the interpreter's.
 Values widen(const ir::Node& node, const void* memory);
 void narrow(const ir::Node& node, const Values& values, void* memory);
 

@@ -18,7 +18,7 @@ int32_t accumulate_integer(ir::NodeId target, ir::Accumulator accumulator, doubl
                            bool is_value_integer) {
   const double result = ir::op_info(ir::accumulator_info(accumulator).op).apply(held, value, 0);
   if (is_value_integer && !std::isnan(result) && !ir::fits_integer(std::trunc(result)))
-    throw OverflowFault{target};
+    throw OverflowFault{.target = target};
   return ir::to_integer(result);
 }
 

@@ -10,9 +10,10 @@
 namespace graft::runtime {
 
 void OverrunGuard::watch(const ir::Function& kernel, bool has_run, void* const* addresses) const {
-  // A NaN that no arithmetic gives, so that a read past the end shows too.
+  // No arithmetic gives this NaN, so a read past the end shows too.
+  constexpr uint32_t rare_nan = 0x7FD5A5A5;
   std::array<uint32_t, alignment / sizeof(uint32_t)> mark;
-  mark.fill(0x7FD5A5A5);
+  mark.fill(rare_nan);
   for (const ir::NodeId node : kernel.parameters) {
     auto* const value = static_cast<std::byte*>(addresses[static_cast<size_t>(node)]);
     if (value < arena_.data() || value >= arena_.data() + arena_.size()) continue;

@@ -1,25 +1,61 @@
 #include "framework/runtime/plan.h"
 
 #include <algorithm>
-#include <format>
+#include <array>
+#include <charconv>
 
 #include "framework/base/text.h"
 
 namespace graft {
 namespace {
 
-std::string some_of(const std::vector<std::string>& names) {
-  constexpr size_t shown = 4;
-  if (names.size() <= shown) return join(names, ", ");
-  return text(join(std::vector(names.begin(), names.begin() + shown - 1), ", "), " and ",
-              names.size() - shown + 1, " more");
+// The widths of the columns, in characters.
+constexpr size_t number_width = 4;
+constexpr size_t time_width = 9;
+constexpr size_t rate_width = 5;
+constexpr size_t unit_width = 8;
+constexpr size_t kind_width = 29;  // "onednn convolution to filter" and a space.
+
+std::string aligned_right(const std::string& cell, size_t width) {
+  return std::string(width - std::min(width, cell.size()), ' ') + cell;
 }
 
-std::string timing(const StageInfo& stage, int64_t calls) {
-  const double rate = (stage.flops > 0 ? stage.flops : stage.bytes) * static_cast<double>(calls) /
-                      std::max(stage.seconds, 1e-9) / 1e9;
-  return std::format("{:9.1f} us {:5.0f} {:8}", stage.seconds * 1e6, rate,
-                     stage.flops > 0 ? "GFLOP/s" : "GB/s");
+std::string aligned_left(std::string cell, size_t width) {
+  cell.resize(std::max(width, cell.size()), ' ');
+  return cell;
+}
+
+std::string with_decimals(double number, int decimals) {
+  std::array<char, 64> digits{};
+  const auto result =
+      std::to_chars(digits.data(), digits.data() + digits.size(), number, std::chars_format::fixed, decimals);
+  return {digits.data(), result.ptr};
+}
+
+// "a, b, c and 5 more"
+std::string some_of(const std::vector<std::string>& names) {
+  constexpr size_t most_items = 4;
+  if (names.size() <= most_items) return join(names, ", ");
+  const std::vector shown(names.begin(), names.begin() + most_items - 1);
+  return text(join(shown, ", "), " and ", names.size() - shown.size(), " more");
+}
+
+// A product is rated by its operations, and all else by its bytes.
+std::string time_and_rate(const StageInfo& stage, int64_t calls) {
+  constexpr double clock_tick = 1e-9;
+  const bool is_product = stage.flops > 0;
+  const double work = (is_product ? stage.flops : stage.bytes) * static_cast<double>(calls);
+  const double per_second = work / std::max(stage.seconds, clock_tick);
+  const std::string time = aligned_right(with_decimals(stage.seconds * 1e6, 1), time_width);
+  const std::string rate = aligned_right(with_decimals(per_second / 1e9, 0), rate_width);
+  return text(time, " us ", rate, ' ', aligned_left(is_product ? "GFLOP/s" : "GB/s", unit_width));
+}
+
+std::string what_it_computes(const StageInfo& stage) {
+  std::string line = aligned_left(stage.kind, kind_width) + some_of(stage.writes);
+  if (!stage.reads.empty()) line += " = " + some_of(stage.reads);
+  if (!stage.implementation.empty()) line += text("  (", stage.implementation, ')');
+  return line;
 }
 
 }  // namespace
@@ -38,19 +74,24 @@ std::vector<StageInfo> Plan::stages() const {
 std::string to_string(const Plan& plan) {
   double seconds = 0;
   for (const KernelInfo& kernel : plan.kernels) seconds += kernel.seconds;
-  std::string lines =
-      text(plan.kernels.size(), plan.kernels.size() == 1 ? " kernel" : " kernels", ", arena ",
-           bytes_text(plan.arena_bytes), seconds > 0 ? std::format(", {:.3f} ms", seconds * 1e3) : "", '\n');
+  const bool is_profile = seconds > 0;
+
+  std::string lines = text(plan.kernels.size(), plan.kernels.size() == 1 ? " kernel" : " kernels");
+  lines += ", arena " + bytes_text(plan.arena_bytes);
+  if (is_profile) lines += text(", ", with_decimals(seconds * 1e3, 3), " ms");
+  lines += '\n';
+
   size_t number = 0;
   for (const KernelInfo& kernel : plan.kernels) {
-    lines += std::format("{:4}  {} thread{}", ++number, kernel.threads, kernel.threads == 1 ? "" : "s");
-    if (seconds > 0) lines += std::format(", {:.1f} us", kernel.seconds * 1e6);
-    lines += kernel.calls > 1 ? text(" in ", kernel.calls, " calls\n") : "\n";
+    lines += aligned_right(text(++number), number_width);
+    lines += text("  ", kernel.threads, kernel.threads == 1 ? " thread" : " threads");
+    if (is_profile) lines += text(", ", with_decimals(kernel.seconds * 1e6, 1), " us");
+    if (kernel.calls > 1) lines += text(" in ", kernel.calls, " calls");
+    lines += '\n';
     for (const StageInfo& stage : kernel.stages) {
-      lines +=
-          std::format("      {}{:29}{}{}{}{}\n", seconds > 0 ? timing(stage, kernel.calls) : "", stage.kind,
-                      some_of(stage.writes), stage.reads.empty() ? "" : " = ", some_of(stage.reads),
-                      stage.implementation.empty() ? "" : text("  (", stage.implementation, ')'));
+      lines += "      ";
+      if (is_profile) lines += time_and_rate(stage, kernel.calls);
+      lines += what_it_computes(stage) + '\n';
     }
   }
   return lines;

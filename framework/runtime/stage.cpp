@@ -7,7 +7,10 @@ int64_t checked_offset(ir::NodeId node, const ir::Subscript& subscript, const in
                        const StageContext& context) {
   const int64_t index = evaluate(subscript.index, point, context);
   if (!subscript.index.lookups.empty() && (index < 0 || index >= subscript.extent)) {
-    throw IndexFault{node, subscript.index.lookups[0].source.node, index, subscript.extent};
+    throw IndexFault{.table = node,
+                     .source = subscript.index.lookups.front().source.node,
+                     .index = index,
+                     .extent = subscript.extent};
   }
   return index * subscript.stride;
 }
