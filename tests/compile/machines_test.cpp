@@ -188,6 +188,7 @@ TEST(Machines, WithoutGeneratedCodeEveryStageRunsOnTiles) {
   EXPECT_THAT(to_string(code.plan(machine_with(1))), testing::HasSubstr("onednn"));
   for (const StageInfo& stage : code.plan({.runs_generated_code = false}).stages()) {
     EXPECT_EQ(stage.kind, "fused");
+    EXPECT_EQ(stage.implementation, "tiles");
   }
 }
 
