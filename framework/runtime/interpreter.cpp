@@ -140,9 +140,11 @@ class Interpreter {
         held = accumulate(held, round(*value), 0);
       }
     }
-    // Only now, so that a sum is taken in f64 and rounded once.
-    if (!is_integer)
-      std::ranges::transform(target, target.begin(), [&](double value) { return round(value); });
+    // Only now, so that a sum is taken in f64 and rounded once, to what the target can hold.
+    if (!is_integer && precision_ == Precision::f32) {
+      const ElementType type = nodes_[assignment.target.node].type;
+      for (double& value : target) value = as_stored(type, value);
+    }
   }
 
   // The last iterator runs fastest.
