@@ -1,9 +1,28 @@
+// Translates assignment code to ONNX, statement by statement. The steps, each in its file under onnx/:
+//
+//   refusals               names an operator that has no translation
+//   drop_unread            leaves out what only backprop would read
+//   translate_loop         turns a loop into a Loop node
+//   translate_assignment   turns a statement into nodes, with the help of
+//     statement_of           the statement's indices, with sizes that are still symbols
+//     match_matmul           a sum of products as one node
+//     match_windows          a convolution or a pooling as one node
+//     translate_formula      any other right side, from read_elements and translate_operation
+//     write_elements         the left side
+//   encode                 writes the file
+//
+// `Net` collects the nodes, `Context` knows what each tensor holds so far, and `Space` broadcasts and reduces
+// over one statement's iterators.
 #include "models/export/onnx.h"
+
+#include <set>
 
 #include "framework/base/error.h"
 #include "framework/base/standard_floats.h"
 #include "framework/tensor/gather/gather.h"
+#include "models/export/onnx/drop_unread.h"
 #include "models/export/onnx/encode.h"
+#include "models/export/onnx/refusals.h"
 #include "models/export/onnx/translate.h"
 
 namespace graft {
@@ -13,8 +32,9 @@ using namespace to_onnx;
 
 void declare_input(Context& context, const Tensor& tensor) {
   const TensorId id = context.state.id_of(tensor);
-  if (tensor.kind() == TensorKind::computed)
+  if (tensor.kind() == TensorKind::computed) {
     throw Error(text(context.state.describe(id), " is computed, so it cannot be an input"));
+  }
   Variable variable(type_of(tensor.type()), tensor.sizes());
   variable.set(context.net, context.net.input(tensor.name(), variable.type(), variable.sizes()));
   context.variables.emplace(id, variable);
@@ -29,20 +49,24 @@ void export_onnx(const std::vector<OnnxOutput>& outputs, const std::string& path
   const auto state = detail::Internals::state(outputs[0].tensor);
   std::vector<Tensor> tensors;
   std::set<TensorId> ids;
-  for (const OnnxOutput& output : outputs) ids.insert(state->id_of(tensors.emplace_back(output.tensor)));
+  for (const OnnxOutput& output : outputs) {
+    tensors.push_back(output.tensor);
+    ids.insert(state->id_of(output.tensor));
+  }
   const detail::Gathered gathered = detail::gather(*state, {}, tensors);
 
-  Context context{*state};
+  Context context{.state = *state};
   for (const Tensor& input : options.inputs) declare_input(context, input);
   for (const detail::Use& use : gathered.uses) {
-    require_exportable(*state, use.tensor, options.allow_random);
+    require_exportable(*state, use.tensor, options);
     if (is_history(*state, use.tensor)) context.collapsed.insert({use.tensor, 0});
-    if (options.inputs.empty() && state->tensors[use.tensor].kind == TensorKind::input)
-      declare_input(context, state->handle(use.tensor));
+    const bool is_input = state->tensors[use.tensor].kind == TensorKind::input;
+    if (is_input && options.inputs.empty()) declare_input(context, state->handle(use.tensor));
   }
-  translate(context, without_unread(gathered.steps, ids));
-  for (const auto& [name, tensor] : outputs)
+  translate_steps(context, drop_unread(gathered.steps, ids));
+  for (const auto& [name, tensor] : outputs) {
     context.net.output(name, context.read(state->id_of(tensor), tensor.sizes()));
+  }
   write_model(std::move(context.net).finish(), options.metadata, path);
 }
 

@@ -8,7 +8,7 @@
 namespace graft::cpu {
 namespace {
 
-// The widest vector. The choice must not depend on the CPU's own, as it fixes the order of sums.
+// The widest vector's, so that every CPU chooses alike.
 constexpr int64_t assumed_lanes = 16;
 
 // What an access costs for each element, where moving one element by itself costs 1.

@@ -77,8 +77,9 @@ void encode(const Body& body, const std::string& name, onnx::GraphProto& graph) 
     for (const std::string& input : node.inputs) message.add_input(input);
     for (const std::string& output : node.outputs) message.add_output(output);
     encode(node.attributes, message);
-    if (node.body != nullptr)
+    if (node.body != nullptr) {
       encode(*node.body, node.outputs[0], *add_attribute(message, "body", Attribute::GRAPH).mutable_g());
+    }
   }
 }
 
@@ -96,12 +97,14 @@ void write_model(const Model& model, const Settings& metadata, const std::string
     entry.set_value(value);
   }
   encode(model.graph, "model", *message.mutable_graph());
-  for (const Initializer& initializer : model.initializers)
+  for (const Initializer& initializer : model.initializers) {
     encode(initializer, *message.mutable_graph()->add_initializer());
+  }
 
-  if (const auto bytes = static_cast<int64_t>(message.ByteSizeLong());
-      bytes > std::numeric_limits<int32_t>::max())
+  const auto bytes = static_cast<int64_t>(message.ByteSizeLong());
+  if (bytes > std::numeric_limits<int32_t>::max()) {
     throw file_error(path, "the model takes ", bytes_text(bytes), ", and an ONNX file holds at most 2 GiB");
+  }
   try {
     onnx::checker::check_model(message);
   } catch (const onnx::checker::ValidationError& fault) {

@@ -16,10 +16,10 @@ std::vector<std::string> names_of(const Values& values) {
 
 void remove_unused(Body& body, std::set<std::string>& used) {
   for (const Value& output : body.outputs) used.insert(output.name);
+  const auto is_used = [&](const std::string& name) { return used.contains(name); };
   std::vector<Node> kept;
   for (auto node = body.nodes.rbegin(); node != body.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, [&](const std::string& name) { return used.contains(name); }))
-      continue;
+    if (std::ranges::none_of(node->outputs, is_used)) continue;
     used.insert(node->inputs.begin(), node->inputs.end());
     if (node->body != nullptr) remove_unused(*node->body, used);
     kept.push_back(std::move(*node));
@@ -28,28 +28,33 @@ void remove_unused(Body& body, std::set<std::string>& used) {
   body.nodes = std::move(kept);
 }
 
+Node identity_node(const std::string& from, const std::string& to) {
+  return {.op = "Identity", .inputs = {from}, .outputs = {to}};
+}
+
 }  // namespace
 
 void Net::claim(const std::string& name) {
-  if (name.empty() || !names_.insert(name).second)
+  if (name.empty() || !names_.insert(name).second) {
     throw Error(text("each input, output and parameter needs a name of its own, which '", name, "' is not"));
+  }
 }
 
 Value Net::fresh(const std::string& kind, Type type, Sizes sizes, size_t depth) {
   const std::string name = text(label_, '/', kind, '_', names_.size());
   claim(name);
-  return {name, type, std::move(sizes), depth};
+  return {.name = name, .type = type, .sizes = std::move(sizes), .depth = depth};
 }
 
 Value Net::input(const std::string& name, Type type, const Sizes& sizes) {
   claim(name);
-  return frames_[0].body.inputs.emplace_back(Value{name, type, sizes});
+  return frames_[0].body.inputs.emplace_back(Value{.name = name, .type = type, .sizes = sizes});
 }
 
 void Net::output(const std::string& name, const Value& value) {
   claim(name);
-  frames_[0].body.nodes.push_back({"Identity", {value.name}, {name}});
-  frames_[0].body.outputs.push_back({name, value.type, value.sizes});
+  frames_[0].body.nodes.push_back(identity_node(value.name, name));
+  frames_[0].body.outputs.push_back({.name = name, .type = value.type, .sizes = value.sizes});
 }
 
 Value Net::store(Initializer initializer) {
@@ -59,7 +64,7 @@ Value Net::store(Initializer initializer) {
 
 // A constant's name spells its value, so each is stored once.
 Value Net::constant(const std::string& name, Type type, Sizes sizes, Initializer initializer) {
-  initializer.value = {name, type, std::move(sizes)};
+  initializer.value = {.name = name, .type = type, .sizes = std::move(sizes)};
   return names_.contains(name) ? initializer.value : store(std::move(initializer));
 }
 
@@ -95,43 +100,52 @@ Value Net::place(Node node, Type type, Sizes sizes, size_t depth) {
     node.outputs = {entry->second};
     frame.body.nodes.push_back(std::move(node));
   }
-  return {entry->second, type, std::move(sizes), depth};
+  return {.name = entry->second, .type = type, .sizes = std::move(sizes), .depth = depth};
 }
 
 Value Net::add(const std::string& op, const Values& inputs, Type type, Sizes sizes, Attributes attributes) {
   const size_t depth = std::ranges::max(inputs, {}, &Value::depth).depth;
-  return place({op, names_of(inputs), {}, std::move(attributes)}, type, std::move(sizes), depth);
+  Node node{.op = op, .inputs = names_of(inputs), .attributes = std::move(attributes)};
+  return place(std::move(node), type, std::move(sizes), depth);
 }
 
 Value Net::add_here(const std::string& op, const Value& input, Attributes attributes) {
-  return place({op, {input.name}, {}, std::move(attributes)}, input.type, input.sizes, frames_.size() - 1);
+  Node node{.op = op, .inputs = {input.name}, .attributes = std::move(attributes)};
+  return place(std::move(node), input.type, input.sizes, frames_.size() - 1);
 }
 
 Values Net::loop(const Value& count, const Size& length, const Values& carried,
                  const std::function<Values(const Value&, const Values&)>& body) {
   const size_t depth = frames_.size();
-  Values inputs{fresh("iteration", Type::i64, {}, depth), fresh("goes_on", Type::boolean, {}, depth)};
-  for (const Value& value : carried) inputs.push_back(fresh("carried", value.type, value.sizes, depth));
+  // ONNX's body takes the iteration and a condition before what is carried, and gives the condition first.
+  const Value iteration = fresh("iteration", Type::i64, {}, depth);
+  const Value goes_on = fresh("goes_on", Type::boolean, {}, depth);
+  Values entering;
+  for (const Value& value : carried) entering.push_back(fresh("carried", value.type, value.sizes, depth));
 
   frames_.emplace_back();
-  Values outputs = body(inputs[0], Values(inputs.begin() + 2, inputs.end()));
-  outputs.insert(outputs.begin(), inputs[1]);
-  auto closed = std::make_shared<Body>(Body{inputs, {}, std::move(frames_.back().body.nodes)});
+  Values outputs = body(iteration, entering);
+  outputs.insert(outputs.begin(), goes_on);
+  auto closed = std::make_shared<Body>(std::move(frames_.back().body));
+  closed->inputs = {iteration, goes_on};
+  closed->inputs.insert(closed->inputs.end(), entering.begin(), entering.end());
   frames_.pop_back();
   // Each output must be a value of the body's own, and no two the same.
   for (const Value& value : outputs) {
     closed->outputs.push_back(fresh("next", value.type, value.sizes, depth));
-    closed->nodes.push_back({"Identity", {value.name}, {closed->outputs.back().name}});
+    closed->nodes.push_back(identity_node(value.name, closed->outputs.back().name));
   }
 
   Values results;
   for (const Value& value : std::span(outputs).subspan(1)) {
     Sizes sizes = value.sizes;
-    if (results.size() >= carried.size()) sizes.insert(sizes.begin(), length);
+    const bool is_stacked = results.size() >= carried.size();
+    if (is_stacked) sizes.insert(sizes.begin(), length);
     results.push_back(fresh("Loop", value.type, sizes, depth - 1));
   }
-  Node node{"Loop", names_of(carried), names_of(results), {}, closed};
-  node.inputs.insert(node.inputs.begin(), {count.name, ""});
+  Node node{.op = "Loop", .inputs = names_of(carried), .outputs = names_of(results), .body = closed};
+  const std::string no_condition;
+  node.inputs.insert(node.inputs.begin(), {count.name, no_condition});
   frames_.back().body.nodes.push_back(std::move(node));
   return results;
 }
@@ -140,7 +154,7 @@ Model Net::finish() && {
   std::set<std::string> used;
   remove_unused(frames_[0].body, used);
   std::erase_if(initializers_, [&](const Initializer& each) { return !used.contains(each.value.name); });
-  return {std::move(frames_[0].body), std::move(initializers_)};
+  return {.graph = std::move(frames_[0].body), .initializers = std::move(initializers_)};
 }
 
 }  // namespace graft::to_onnx

@@ -1,13 +1,18 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <memory>
 #include <set>
 #include <span>
+#include <string>
+#include <tuple>
 #include <variant>
+#include <vector>
 
 #include "framework/shape/size.h"
 
-/// Translates assignment code to ONNX. docs/interop.md tells how.
+/// Translates assignment code to ONNX. models/export/onnx.cpp lists the steps.
 namespace graft::to_onnx {
 
 /// With ONNX's own codes.
@@ -70,10 +75,12 @@ class Net {
   /// New values get names that start with this.
   void label(std::string prefix) { label_ = std::move(prefix); }
 
+  /// A node with one result, of this type and these sizes.
   Value add(const std::string& op, const Values& inputs, Type type, Sizes sizes, Attributes attributes = {});
   /// The same, for a node that must run in each iteration of the innermost loop.
   Value add_here(const std::string& op, const Value& input, Attributes attributes = {});
 
+  /// `count` is the value of `length`.
   /// The body gets the iteration's number and what is carried, and gives what is carried on and then any more
   /// values. The loop gives what is carried at the end, and then the others, stacked on a new first axis.
   Values loop(const Value& count, const Size& length, const Values& carried,
@@ -83,6 +90,7 @@ class Net {
   Model finish() &&;
 
  private:
+  /// The graph, or the body of a loop that is being built.
   struct Frame {
     Body body;
     std::map<std::tuple<std::string, std::vector<std::string>, Attributes>, std::string> made;

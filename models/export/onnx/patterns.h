@@ -8,9 +8,9 @@
 namespace graft::to_onnx {
 
 /// Conv, ConvTranspose, MaxPool or AveragePool, over the whole target. The statement has its unit iterators.
-std::optional<Value> as_windows(Context& context, const Statement& statement);
+std::optional<Value> match_windows(Context& context, const Statement& statement);
 
 /// MatMul, over the target's iterators.
-std::optional<Spread> as_product(const Space& space);
+std::optional<Spread> match_matmul(const Space& space);
 
 }  // namespace graft::to_onnx

@@ -1,16 +1,17 @@
 #include "models/export/onnx/space.h"
 
 #include <algorithm>
-#include <utility>
 
+#include "models/export/onnx/casts.h"
 #include "models/export/onnx/layout.h"
+#include "models/export/onnx/sizes.h"
 
 namespace graft::to_onnx {
 namespace {
 
 // The operand with the most iterators is likely the largest, and so the one not to transpose.
 void widen(Iterators& widest, const Formula& formula) {
-  const Iterators own = joined(formula.access.iterators(), {});
+  const Iterators own = distinct(formula.access.iterators());
   if (own.size() > widest.size()) widest = own;
   for (const Formula& arg : formula.args) widen(widest, arg);
 }
@@ -24,7 +25,8 @@ Value sum(Net& net, const Value& terms, const Value& axes, const Sizes& sizes, c
   constexpr int64_t max_f32_terms = 1024;
   const bool is_short = count.is_number() && count.number() <= max_f32_terms;
   const Type type = is_short ? terms.type : Type::f64;
-  return cast(net, net.add("ReduceSum", {cast(net, terms, type), axes}, type, sizes), terms.type);
+  const Value total = net.add("ReduceSum", {cast(net, terms, type), axes}, type, sizes);
+  return cast(net, total, terms.type);
 }
 
 // ONNX Runtime's ReduceMax and ReduceMin pass over NaN. A sum of magnitudes is NaN just where one of them is.
@@ -38,7 +40,10 @@ Value extreme(Net& net, const std::string& op, const Value& terms, const Value& 
 Value reduce_axes(Net& net, const std::string& op, const Value& terms, const Integers& axes) {
   Sizes sizes = terms.sizes;
   Size count = 1;
-  for (const int64_t axis : axes) count = count * std::exchange(sizes[axis], 1);
+  for (const int64_t axis : axes) {
+    count = count * sizes[axis];
+    sizes[axis] = 1;
+  }
   const Value list = net.integers(axes);
   if (terms.type != Type::f32 || op == "ReduceProd") return net.add(op, {terms, list}, terms.type, sizes);
   return op == "ReduceSum" ? sum(net, terms, list, sizes, count) : extreme(net, op, terms, list, sizes);
@@ -47,17 +52,17 @@ Value reduce_axes(Net& net, const std::string& op, const Value& terms, const Int
 }  // namespace
 
 Space::Space(Context& context, const Statement& statement)
-    : context_(context), statement_(statement), order_(joined(statement.target.iterators(), {})) {
+    : context_(context), statement_(statement), order_(distinct(statement.target.iterators())) {
   widen(order_, statement.value);
   for (size_t iterator = 0; iterator < statement.extents.size(); ++iterator) {
     if (statement.extents[iterator] != 1 && !has(order_, iterator)) order_.push_back(iterator);
   }
 }
 
-Spread Space::size(const Size& size) const { return {size_value(net(), size), {}}; }
+Spread Space::size(const Size& size) const { return {.value = size_value(net(), size)}; }
 
 Spread Space::as(Type type, const Spread& spread) const {
-  return {cast(net(), spread.value, type), spread.iterators};
+  return {.value = cast(net(), spread.value, type), .iterators = spread.iterators};
 }
 
 Value Space::broadcastable(const Spread& spread, const Iterators& iterators) const {
@@ -66,6 +71,7 @@ Value Space::broadcastable(const Spread& spread, const Iterators& iterators) con
   for (const size_t iterator : iterators) {
     const bool is_own = has(spread.iterators, iterator);
     if (is_own) axes.push_back(axis_of(spread.iterators, iterator));
+    // Leading axes of size 1 are implied.
     if (!axes.empty()) sizes.push_back(is_own ? statement_.extents[iterator] : 1);
   }
   return reshape(net(), transpose(net(), spread.value, axes), sizes);
@@ -82,8 +88,9 @@ Spread Space::apply(const std::string& op, const std::vector<Spread>& inputs,
   iterators = shared(order_, iterators);
   Values values;
   for (const Spread& input : inputs) values.push_back(broadcastable(input, iterators));
-  return {net().add(op, values, type.value_or(values.back().type), statement_.extents_of(iterators)),
-          iterators};
+  const Type result_type = type.value_or(values.back().type);
+  return {.value = net().add(op, values, result_type, statement_.extents_of(iterators)),
+          .iterators = iterators};
 }
 
 // Kept axes cost nothing: they are reshaped away, and a later broadcast undoes that.
@@ -94,7 +101,7 @@ Spread Space::reduce(const std::string& op, const Spread& spread, const Iterator
   for (const size_t iterator : over) axes.push_back(axis_of(all, iterator));
   const Value reduced = reduce_axes(net(), op, filled(spread, all), axes);
   const Iterators kept = without(all, over);
-  return {reshape(net(), reduced, statement_.extents_of(kept)), kept};
+  return {.value = reshape(net(), reduced, statement_.extents_of(kept)), .iterators = kept};
 }
 
 }  // namespace graft::to_onnx

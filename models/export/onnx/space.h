@@ -1,11 +1,11 @@
 #pragma once
 
-#include "models/export/onnx/variables.h"
+#include "models/export/onnx/context.h"
 
 namespace graft::to_onnx {
 
 /// What a part of a statement comes to at every iteration: a value with an axis for each iterator that the
-/// part depends on.
+/// part depends on. In `x[b, i] * s[b]`, the load of s is spread over b, and the product over b and i.
 struct Spread {
   Value value;
   Iterators iterators;
@@ -21,8 +21,10 @@ class Space {
   const Statement& statement() const { return statement_; }
   /// All iterators but those of extent 1, in the order that pointwise results have them.
   const Iterators& order() const { return order_; }
+  /// Those of them that the target does not have.
+  Iterators reduced_iterators() const { return without(order_, statement_.target.iterators()); }
 
-  Spread number(double number) const { return {net().number(number), {}}; }
+  Spread number(double number) const { return {.value = net().number(number)}; }
   Spread size(const Size& size) const;
   Spread as(Type type, const Spread& spread) const;
 
@@ -34,6 +36,7 @@ class Space {
   Spread reduce(const std::string& op, const Spread& spread, const Iterators& over) const;
 
  private:
+  /// With its axes in the order of these iterators, and of size 1 for those that it lacks.
   Value broadcastable(const Spread& spread, const Iterators& iterators) const;
 
   Context& context_;

@@ -15,8 +15,8 @@ bool is_never_negative(const Size& size) {
 }  // namespace
 
 std::optional<size_t> Position::plain() const {
-  if (offset != 0 || !lookups.empty() || scales.size() != 1 || scales.begin()->second != 1)
-    return std::nullopt;
+  if (offset != 0 || !lookups.empty() || scales.size() != 1) return std::nullopt;
+  if (scales.begin()->second != 1) return std::nullopt;
   return scales.begin()->first;
 }
 
@@ -44,11 +44,15 @@ Sizes Statement::extents_of(const Iterators& iterators) const {
 }
 
 bool Statement::is_at_most(const Size& a, const Size& b) const {
-  return is_never_negative(b - a) || std::ranges::any_of(facts, [&](const Requirement& fact) {
-           const Size slack = fact.right - fact.left;
-           return is_never_negative(b - a - slack) ||
-                  (fact.relation == Requirement::Relation::equal && is_never_negative(b - a + slack));
-         });
+  const Size margin = b - a;
+  if (is_never_negative(margin)) return true;
+  // A fact's slack is never negative, so neither is a margin that is at least as large. An equality's slack
+  // is 0.
+  return std::ranges::any_of(facts, [&](const Requirement& fact) {
+    const Size slack = fact.right - fact.left;
+    const bool is_equality = fact.relation == Requirement::Relation::equal;
+    return is_never_negative(margin - slack) || (is_equality && is_never_negative(margin + slack));
+  });
 }
 
 bool Statement::is_padded(const Subscript& subscript) const {
@@ -56,8 +60,9 @@ bool Statement::is_padded(const Subscript& subscript) const {
   Size lowest = subscript.position.offset;
   Size highest = lowest;
   for (const auto& [iterator, scale] : subscript.position.scales) {
-    if (!is_at_most(0, scale) && !is_at_most(scale, 0)) return true;
-    Size& end = is_at_most(0, scale) ? highest : lowest;
+    const bool rises = is_at_most(0, scale);
+    if (!rises && !is_at_most(scale, 0)) return true;
+    Size& end = rises ? highest : lowest;
     end = end + scale * (extents[iterator] - 1);
   }
   return !is_at_most(0, lowest) || !is_at_most(highest + 1, subscript.extent);
@@ -68,6 +73,7 @@ std::optional<Run> Statement::run_of(const Subscript& subscript) const {
   Run run;
   auto rest = position.scales;
   std::erase_if(rest, [&](const auto& term) { return extents[term.first] == 1; });
+  // From the fastest iterator on: the next one's scale is the length so far.
   while (!rest.empty()) {
     const auto next = std::ranges::find_if(rest, [&](const auto& term) { return term.second == run.length; });
     if (next == rest.end()) return std::nullopt;
@@ -78,29 +84,5 @@ std::optional<Run> Statement::run_of(const Subscript& subscript) const {
   if (!position.lookups.empty() || is_padded(subscript)) return std::nullopt;
   return run;
 }
-
-bool has(const Iterators& iterators, size_t iterator) { return std::ranges::count(iterators, iterator) > 0; }
-
-Iterators joined(const Iterators& first, const Iterators& second) {
-  Iterators all;
-  for (const Iterators* part : {&first, &second}) {
-    for (const size_t iterator : *part) {
-      if (!has(all, iterator)) all.push_back(iterator);
-    }
-  }
-  return all;
-}
-
-Iterators shared(Iterators first, const Iterators& second) {
-  std::erase_if(first, [&](size_t iterator) { return !has(second, iterator); });
-  return first;
-}
-
-Iterators without(Iterators first, const Iterators& second) {
-  std::erase_if(first, [&](size_t iterator) { return has(second, iterator); });
-  return first;
-}
-
-bool are_distinct(const Iterators& iterators) { return joined(iterators, {}).size() == iterators.size(); }
 
 }  // namespace graft::to_onnx

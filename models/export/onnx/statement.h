@@ -1,15 +1,18 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <set>
+#include <vector>
 
 #include "framework/tensor/detail/state.h"
+#include "models/export/onnx/iterators.h"
 
-// An assignment as the IR has it, but with sizes that are still symbols.
+// An assignment as the IR has it, but with sizes that are still symbols, so that the file leaves them free.
 
 namespace graft::to_onnx {
 
 using detail::TensorId;
-using Iterators = std::vector<size_t>;
 
 struct Lookup;
 
@@ -56,7 +59,8 @@ struct Formula {
   bool is_number() const { return op == ir::Op::constant && !size; }
 };
 
-/// Iterators that together count through `length` neighbouring positions, the slowest first.
+/// Iterators that together count through `length` neighbouring positions, the slowest first. With i < 3 and j
+/// < 4, `4 * i + j` is a run of 12.
 struct Run {
   Iterators iterators;
   Size length = 1;
@@ -68,10 +72,10 @@ struct Statement {
   ir::Accumulator accumulator = ir::Accumulator::set;
   Formula value;
   std::vector<Requirement> facts;  ///< What its operator requires of the sizes.
-  bool on_integers = false;        ///< Its target and its value are integers, and it does not divide.
+  bool on_integers = false;        ///< See ir::accumulates_on_integers.
 
   Sizes extents_of(const Iterators& iterators) const;
-  /// Whether it can be shown, for any sizes that the operator accepts.
+  /// Whether a <= b can be shown, for any sizes that the operator accepts.
   bool is_at_most(const Size& a, const Size& b) const;
   /// Whether the subscript may leave its axis, which skips the iteration.
   bool is_padded(const Subscript& subscript) const;
@@ -87,13 +91,5 @@ enum class UnitIterators : uint8_t { keep, drop };
 
 Statement statement_of(const detail::GraphState& state, const detail::Assign& assign,
                        const Collapsed& collapsed, UnitIterators units);
-
-bool has(const Iterators& iterators, size_t iterator);
-/// The first, and then those of the second that are new. No iterator comes twice.
-Iterators joined(const Iterators& first, const Iterators& second);
-/// Those of the first that are also in the second, and those that are not.
-Iterators shared(Iterators first, const Iterators& second);
-Iterators without(Iterators first, const Iterators& second);
-bool are_distinct(const Iterators& iterators);
 
 }  // namespace graft::to_onnx

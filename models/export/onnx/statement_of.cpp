@@ -1,5 +1,11 @@
+// Spells out an assignment's projections, as lowering to the IR does, but leaves its sizes as symbols. Parts
+// without tensors are folded.
+//
+//   y += (2 * 3) * w * x, with the logic "@"      =>      y[b, o] += 6 * w[o, i] * x[b, i]    for b < n, o <
+//   10, i < 4
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "framework/ir/integers.h"
 #include "framework/tensor/detail/term_types.h"
@@ -9,12 +15,23 @@ namespace graft::to_onnx {
 namespace {
 
 // A random stream's key becomes a seed, which ONNX holds in a float.
-constexpr int64_t seeds = int64_t{1} << 24U;
+double seed_of(const detail::Term& random) {
+  constexpr int64_t seeds = int64_t{1} << 24U;
+  return static_cast<double>(random.indices[0].offset.number() % seeds);
+}
 
-class Reader {
+// An operation on numbers alone becomes its result.
+Formula folded(Formula formula) {
+  if (formula.args.empty() || !std::ranges::all_of(formula.args, &Formula::is_number)) return formula;
+  std::array<double, ir::max_arity> numbers{};
+  std::ranges::transform(formula.args, numbers.begin(), &Formula::number);
+  return {.number = ir::op_info(formula.op).apply(numbers[0], numbers[1], numbers[2])};
+}
+
+class StatementReader {
  public:
-  Reader(const detail::GraphState& state, const detail::Assign& assign, const Collapsed& collapsed,
-         UnitIterators units)
+  StatementReader(const detail::GraphState& state, const detail::Assign& assign, const Collapsed& collapsed,
+                  UnitIterators units)
       : state_(state),
         assign_(assign),
         collapsed_(collapsed),
@@ -26,21 +43,21 @@ class Reader {
 
   Statement statement() const {
     const TensorId target = assign_.target.id();
-    const bool on_integers = holds_integers(state_.tensors[target].type) &&
-                             detail::gives_integer(*assign_.value) &&
-                             ir::works_on_integers(ir::accumulator_info(assign_.accumulator).op);
-    return {extents_,
-            access(assign_.target),
-            assign_.accumulator,
-            formula(*assign_.value),
-            state_.tensors[state_.tensors[target].owner.value_or(target)].requirements,
-            on_integers};
+    const auto& record = state_.tensors[target];
+    const bool is_integer = detail::gives_integer(*assign_.value);
+    return {.extents = extents_,
+            .target = access(assign_.target),
+            .accumulator = assign_.accumulator,
+            .value = formula(*assign_.value),
+            .facts = state_.tensors[record.owner.value_or(target)].requirements,
+            .on_integers = ir::accumulates_on_integers(assign_.accumulator, record.type, is_integer)};
   }
 
  private:
   void add(Position& position, size_t iterator, const Size& scale) const {
     if (units_ == UnitIterators::drop && extents_[iterator] == 1) return;
-    const Size sum = position.scales[iterator] = position.scales[iterator] + scale;
+    Size& sum = position.scales[iterator];
+    sum = sum + scale;
     if (sum == 0) position.scales.erase(iterator);
   }
 
@@ -48,9 +65,10 @@ class Reader {
     Position result{.offset = index.offset};
     for (const auto& [scale, iterator, lookup] : index.terms) {
       if (lookup != nullptr) {
-        result.lookups.push_back({scale, access(*lookup)});
+        result.lookups.push_back({.scale = scale, .source = access(*lookup)});
       } else {
-        add(result, std::ranges::find(assign_.iterators, iterator) - assign_.iterators.begin(), scale);
+        const auto found = std::ranges::find(assign_.iterators, iterator);
+        add(result, found - assign_.iterators.begin(), scale);
       }
     }
     return result;
@@ -59,24 +77,28 @@ class Reader {
   // The logic's iterators come after the statement's own.
   Position position(const ir::Index& projected) const {
     Position result{.offset = projected.offset};
-    for (size_t i = 0; i < projected.scales.size(); ++i)
+    for (size_t i = 0; i < projected.scales.size(); ++i) {
       add(result, assign_.iterators.size() + i, projected.scales[i]);
+    }
     return result;
   }
 
   Access access(const detail::Ref& ref) const {
-    Access result{ref.id()};
+    Access result{.tensor = ref.id()};
     for (size_t axis = 0; axis < ref.indices.size(); ++axis) {
-      result.subscripts.push_back(collapsed_.contains({ref.id(), axis})
-                                      ? Subscript{.extent = 1}
-                                      : Subscript{position(ref.indices[axis]), ref.indexed[axis]});
+      if (collapsed_.contains({ref.id(), axis})) {
+        result.subscripts.push_back({.extent = 1});
+      } else {
+        result.subscripts.push_back({.position = position(ref.indices[axis]), .extent = ref.indexed[axis]});
+      }
     }
     const Sizes rest = state_.solver.known(ref.rest).closed().sizes();
     for (size_t axis = 0; axis < rest.size(); ++axis) {
       const Position projected = ref.member ? position(projections_.indices[*ref.member][axis]) : Position{};
       // A logic makes an axis as long as its iterator, even where their sizes are spelled differently.
       const auto iterator = projected.plain();
-      result.subscripts.push_back({projected, iterator ? extents_[*iterator] : rest[axis]});
+      result.subscripts.push_back(
+          {.position = projected, .extent = iterator ? extents_[*iterator] : rest[axis]});
     }
     return result;
   }
@@ -86,13 +108,9 @@ class Reader {
     Formula result{.op = term.op, .number = term.number, .size = term.size, .on_integers = term.is_integer};
     if (term.ref) result.access = access(*term.ref);
     if (term.op == ir::Op::position) result.position = position(term.indices[0]);
-    if (term.op == ir::Op::random)
-      result.number = static_cast<double>(term.indices[0].offset.number() % seeds);
+    if (term.op == ir::Op::random) result.number = seed_of(term);
     for (const detail::TermPtr& arg : term.args) result.args.push_back(formula(*arg));
-    if (result.args.empty() || !std::ranges::all_of(result.args, &Formula::is_number)) return result;
-    std::array<double, 3> numbers{};
-    std::ranges::transform(result.args, numbers.begin(), &Formula::number);
-    return {.number = std::apply(ir::op_info(term.op).apply, numbers)};
+    return folded(std::move(result));
   }
 
   const detail::GraphState& state_;
@@ -107,7 +125,7 @@ class Reader {
 
 Statement statement_of(const detail::GraphState& state, const detail::Assign& assign,
                        const Collapsed& collapsed, UnitIterators units) {
-  return Reader(state, assign, collapsed, units).statement();
+  return StatementReader(state, assign, collapsed, units).statement();
 }
 
 }  // namespace graft::to_onnx

@@ -1,7 +1,16 @@
+// Turns a loop into one Loop node. A tensor that its body writes is either carried from one iteration to the
+// next or, if each iteration writes only a position of its own, stacked from the iterations' results.
+//
+//   for t < n:                          h, ys = Loop(n, h) { (t, h):
+//     h = tanh(h + x[t])        =>        h' = Tanh(Add(h, Gather(x, t)))
+//     ys[t] = h                           give h' to carry, and h' to stack }
 #include <algorithm>
 #include <limits>
+#include <set>
+#include <span>
 
 #include "models/export/onnx/layout.h"
+#include "models/export/onnx/sizes.h"
 #include "models/export/onnx/translate.h"
 
 namespace graft::to_onnx {
@@ -27,6 +36,12 @@ bool is_counter(const detail::IndexTerms& index, const LoopStep& loop) {
   return scale == 1 && lookup != nullptr && lookup->id() == loop.counter;
 }
 
+// Whether the reference sees the tensor in its own sizes up to this axis, and there takes the loop's counter.
+bool is_at_counter(const Ref& ref, const Sizes& sizes, size_t axis, const LoopStep& loop) {
+  if (axis >= ref.indices.size() || !is_counter(ref.indices[axis], loop)) return false;
+  return std::ranges::equal(std::span(sizes).first(axis + 1), std::span(ref.indexed).first(axis + 1));
+}
+
 // The axis on which each iteration keeps to a position of its own, if there is one.
 std::optional<size_t> stacking_axis(Context& context, const LoopStep& loop, TensorId id) {
   if (is_history(context.state, id) || !context.variable(id).uniform()) return std::nullopt;
@@ -34,27 +49,29 @@ std::optional<size_t> stacking_axis(Context& context, const LoopStep& loop, Tens
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     bool stacks = sizes[axis] == loop.count;
     const auto look = [&](const Ref& ref) {
-      if (ref.id() != id) return;
-      stacks = stacks && axis < ref.indices.size() && is_counter(ref.indices[axis], loop) &&
-               std::ranges::equal(std::span(sizes).first(axis + 1), std::span(ref.indexed).first(axis + 1));
+      if (ref.id() == id) stacks = stacks && is_at_counter(ref, sizes, axis, loop);
     };
     for_each_assign(loop.body, [&](const detail::Assign& assign) {
       look(assign.target);
       for_each_read(assign, look);
-      stacks = stacks && !(assign.reset && assign.target.id() == id);
+      const bool resets_all_positions = assign.reset && assign.target.id() == id;
+      if (resets_all_positions) stacks = false;
     });
     if (stacks) return axis;
   }
   return std::nullopt;
 }
 
+Value reversed_on_first_axis(Net& net, const Value& value) {
+  const Value last = net.integers({-1});
+  const Value beyond_first = net.integers({std::numeric_limits<int64_t>::min()});
+  const Value first_axis = net.integers({0});
+  const Value backwards = net.integers({-1});
+  return net.add("Slice", {value, last, beyond_first, first_axis, backwards}, value.type, value.sizes);
+}
+
 // From a Loop's [iterations, sizes with 1 on the axis] to the sizes with the positions on that axis.
-Value unstacked(Net& net, Value stack, size_t axis, bool is_reversed) {
-  if (is_reversed) {
-    const Value last = net.integers({-1});
-    const Value beyond_first = net.integers({std::numeric_limits<int64_t>::min()});
-    stack = net.add("Slice", {stack, last, beyond_first, net.integers({0}), last}, stack.type, stack.sizes);
-  }
+Value unstacked(Net& net, const Value& stack, size_t axis) {
   Sizes sizes = stack.sizes;
   sizes.erase(sizes.begin() + static_cast<ptrdiff_t>(axis) + 1);
   Integers order;
@@ -63,13 +80,12 @@ Value unstacked(Net& net, Value stack, size_t axis, bool is_reversed) {
   return transpose(net, reshape(net, stack, sizes), order);
 }
 
-// What the loop writes is carried from one iteration to the next or, where that can be avoided, stacked.
 class LoopTranslator {
  public:
   LoopTranslator(Context& context, const LoopStep& loop) : context_(context), net_(context.net), loop_(loop) {
     for (const TensorId id : written_by(context.state, loop)) {
       if (const auto axis = stacking_axis(context, loop, id)) {
-        stacks_.push_back({id, *axis, context.variable(id)});
+        stacks_.push_back({.id = id, .axis = *axis, .outside = context.variable(id)});
       } else {
         carried_.push_back(id);
       }
@@ -78,9 +94,12 @@ class LoopTranslator {
 
   void translate() {
     if (carried_.empty() && stacks_.empty()) return;
-    const Values results =
-        net_.loop(size_value(net_, loop_.count), loop_.count, values_of(carried_),
-                  [&](const Value& iteration, const Values& carried) { return body(iteration, carried); });
+    const Value count = size_value(net_, loop_.count);
+    const Values initial = values_of(carried_);
+    const auto each_iteration = [&](const Value& iteration, const Values& carried) {
+      return body(iteration, carried);
+    };
+    const Values results = net_.loop(count, loop_.count, initial, each_iteration);
     auto result = results.begin();
     for (const TensorId id : carried_) {
       context_.entering.erase(id);
@@ -88,7 +107,9 @@ class LoopTranslator {
     }
     for (auto& [id, axis, outside] : stacks_) {
       context_.collapsed.erase({id, axis});
-      outside.set(net_, unstacked(net_, *result++, axis, loop_.reversed));
+      Value stack = *result++;
+      if (loop_.reversed) stack = reversed_on_first_axis(net_, stack);
+      outside.set(net_, unstacked(net_, stack, axis));
       context_.variable(id) = outside;
     }
   }
@@ -97,7 +118,7 @@ class LoopTranslator {
   struct Stack {
     TensorId id;
     size_t axis;
-    Variable outside;
+    Variable outside;  // The whole tensor. In the body, it has only the current position.
   };
 
   Values values_of(const std::vector<TensorId>& ids) const {
@@ -106,11 +127,13 @@ class LoopTranslator {
     return values;
   }
 
+  Value counter_at(const Value& iteration) const {
+    if (!loop_.reversed) return iteration;
+    return net_.add("Sub", {size_value(net_, loop_.count - 1), iteration}, Type::i64, {});
+  }
+
   Values body(const Value& iteration, const Values& carried) const {
-    const Value counter = loop_.reversed
-                              ? net_.add("Sub", {size_value(net_, loop_.count - 1), iteration}, Type::i64, {})
-                              : iteration;
-    context_.variable(loop_.counter).set(net_, counter);
+    context_.variable(loop_.counter).set(net_, counter_at(iteration));
     for (size_t i = 0; i < carried.size(); ++i) {
       context_.variable(carried_[i]).set(net_, carried[i]);
       if (is_history(context_.state, carried_[i])) context_.entering[carried_[i]] = carried[i];
@@ -122,7 +145,7 @@ class LoopTranslator {
       context_.variable(id).fill(outside.uniform().value());
       results.push_back(id);
     }
-    to_onnx::translate(context_, loop_.body);
+    translate_steps(context_, loop_.body);
     return values_of(results);
   }
 
@@ -135,8 +158,14 @@ class LoopTranslator {
 
 }  // namespace
 
-void translate(Context& context, const LoopStep& loop) { LoopTranslator(context, loop).translate(); }
-
-bool is_history(const detail::GraphState& state, TensorId id) { return state.tensors[id].role == ".history"; }
+void translate_steps(Context& context, const detail::Steps& steps) {
+  for (const detail::Step& step : steps) {
+    if (const auto* loop = std::get_if<LoopStep>(&step)) {
+      LoopTranslator(context, *loop).translate();
+    } else {
+      translate_assignment(context, *std::get<detail::AssignPtr>(step));
+    }
+  }
+}
 
 }  // namespace graft::to_onnx

@@ -1,18 +1,24 @@
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include "models/export/onnx/space.h"
 
 namespace graft::to_onnx {
 
 /// How contributions are reduced, and joined to what the target holds.
 struct Joining {
-  std::string op;  ///< Empty if they replace it.
-  std::string reduce_op;
-  std::string scatter_reduction = "none";
+  std::string op;                          ///< "Add"
+  std::string reduce_op;                   ///< "ReduceSum"
+  std::string scatter_reduction = "none";  ///< "add"
   std::optional<double> neutral;
+
+  /// Whether there is one contribution for an element, which takes its place.
+  bool replaces() const { return op.empty(); }
 };
 
-/// For set, add, mul, max and min.
+/// Add, mul, max and min have nodes. Any other accumulator replaces.
 Joining joining_of(ir::Accumulator accumulator);
 
 /// Joins a contribution for each element, in any view, to the whole variable.
@@ -20,6 +26,6 @@ void write_whole(Net& net, Variable& variable, const Value& contribution, const 
 
 /// Joins a contribution over the target's iterators to the statement's target: by reshaping, concatenating or
 /// padding where that is enough, and by scattering otherwise.
-void write(const Space& space, const Spread& contribution, const Joining& joining);
+void write_elements(const Space& space, const Spread& contribution, const Joining& joining);
 
 }  // namespace graft::to_onnx

@@ -1,9 +1,15 @@
-#include "models/export/onnx/write.h"
+// Turns a statement's left side into the cheapest nodes that give the target's next value.
+//
+//   y[i] = v[i]                      =>      y' = v
+//   y[i] = a[i];  y[3 + i] = b[i]    =>      y' = Concat(a, b)
+//   y[ids[i]] += v[i]                =>      y' = ScatterElements(y, ids, v, reduction = "add")
+#include "models/export/onnx/write_elements.h"
 
 #include <algorithm>
 
+#include "models/export/onnx/casts.h"
 #include "models/export/onnx/layout.h"
-#include "models/export/onnx/read.h"
+#include "models/export/onnx/read_elements.h"
 
 namespace graft::to_onnx {
 namespace {
@@ -23,8 +29,8 @@ std::optional<Box> box_of(const Statement& statement) {
     if (!run) return std::nullopt;
     box.iterators = joined(box.iterators, run->iterators);
     box.starts.push_back(subscript.position.offset);
-    box.lengths.push_back(statement.is_at_most(subscript.extent, run->length) ? subscript.extent
-                                                                              : run->length);
+    const bool covers_axis = statement.is_at_most(subscript.extent, run->length);
+    box.lengths.push_back(covers_axis ? subscript.extent : run->length);
   }
   return box;
 }
@@ -51,6 +57,7 @@ Value pad(Net& net, Value part, const Sizes& starts, const Sizes& sizes, double 
   return part;
 }
 
+// Writes without a scatter, if the iterations cover the whole target, or a block of one that is still filled.
 bool write_box(const Space& space, Variable& variable, const Spread& contribution, const Joining& joining) {
   const auto box = box_of(space.statement());
   if (!box) return false;
@@ -62,11 +69,13 @@ bool write_box(const Space& space, Variable& variable, const Spread& contributio
     return true;
   }
   const size_t axis = std::ranges::mismatch(box->lengths, view).in1 - box->lengths.begin();
-  if (view == variable.sizes() &&
-      variable.append(cast(net, part, variable.type()), axis, box->starts[axis], joining.neutral))
-    return true;
-  const auto background = variable.uniform();
-  if (!background || joining.neutral.value_or(*background) != *background) return false;
+  if (view == variable.sizes()) {
+    const Value typed_part = cast(net, part, variable.type());
+    if (variable.append(typed_part, axis, box->starts[axis], joining.neutral)) return true;
+  }
+  const std::optional<double> background = variable.uniform();
+  if (!background) return false;
+  if (joining.neutral && joining.neutral != background) return false;
   variable.set(net, pad(net, cast(net, part, variable.type()), box->starts, view, *background));
   return true;
 }
@@ -83,32 +92,40 @@ void scatter(const Space& space, Variable& variable, const Spread& contribution,
     const Value value = space.filled(spread, address.iterators);
     return reshape(net, value, {product(value.sizes)});
   };
-  const Type type = joining.op.empty() ? variable.type() : contribution.value.type;
+  const Type type = joining.replaces() ? variable.type() : contribution.value.type;
   Value old = reshape(net, cast(net, variable.value(net), type), {count});
   if (reads.skips()) old = pad(net, old, {0}, {count + 1}, 0);
-  const Value updated = net.add("ScatterElements", {old, flat(address), flat(space.as(type, contribution))},
-                                type, old.sizes, {{"reduction", joining.scatter_reduction}});
+  const Value indices = flat(address);
+  const Value updates = flat(space.as(type, contribution));
+  const Attributes attributes{{"reduction", joining.scatter_reduction}};
+  const Value updated = net.add("ScatterElements", {old, indices, updates}, type, old.sizes, attributes);
   variable.set(net, slice(net, updated, 0, 0, count));
 }
 
 }  // namespace
 
 Joining joining_of(ir::Accumulator accumulator) {
-  const double neutral = ir::accumulator_info(accumulator).neutral;
-  if (accumulator == ir::Accumulator::add) return {"Add", "ReduceSum", "add", neutral};
-  if (accumulator == ir::Accumulator::mul) return {"Mul", "ReduceProd", "mul", neutral};
-  if (accumulator == ir::Accumulator::max) return {"Max", "ReduceMax", "max", neutral};
-  if (accumulator == ir::Accumulator::min) return {"Min", "ReduceMin", "min", neutral};
+  const ir::AccumulatorInfo& info = ir::accumulator_info(accumulator);
+  const auto with_nodes = [&](const char* reduce_op, const char* scatter_reduction) {
+    return Joining{.op = std::string(ir::op_info(info.op).onnx_node),
+                   .reduce_op = reduce_op,
+                   .scatter_reduction = scatter_reduction,
+                   .neutral = info.neutral};
+  };
+  if (accumulator == ir::Accumulator::add) return with_nodes("ReduceSum", "add");
+  if (accumulator == ir::Accumulator::mul) return with_nodes("ReduceProd", "mul");
+  if (accumulator == ir::Accumulator::max) return with_nodes("ReduceMax", "max");
+  if (accumulator == ir::Accumulator::min) return with_nodes("ReduceMin", "min");
   return {};
 }
 
 void write_whole(Net& net, Variable& variable, const Value& contribution, const Joining& joining) {
-  if (joining.op.empty() || variable.uniform() == joining.neutral) return variable.set(net, contribution);
+  if (joining.replaces() || variable.uniform() == joining.neutral) return variable.set(net, contribution);
   const Value old = reshape(net, cast(net, variable.value(net), contribution.type), contribution.sizes);
   variable.set(net, net.add(joining.op, {old, contribution}, contribution.type, contribution.sizes));
 }
 
-void write(const Space& space, const Spread& contribution, const Joining& joining) {
+void write_elements(const Space& space, const Spread& contribution, const Joining& joining) {
   Variable& variable = space.context().variable(space.statement().target.tensor);
   if (!write_box(space, variable, contribution, joining)) scatter(space, variable, contribution, joining);
 }

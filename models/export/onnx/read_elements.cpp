@@ -1,6 +1,12 @@
-#include "models/export/onnx/read.h"
+// Turns a load into the cheapest nodes that give its elements for all iterations.
+//
+//   x[2 * i + 1]      =>      Slice(x, start 1, step 2)
+//   x[ids[i]]         =>      Gather(x, ids)
+//   x[i - 1]          =>      Gather(x, Clip(Range - 1)), and a note of the iterations that padding skips
+#include "models/export/onnx/read_elements.h"
 
 #include "models/export/onnx/layout.h"
+#include "models/export/onnx/sizes.h"
 
 namespace graft::to_onnx {
 namespace {
@@ -37,11 +43,15 @@ Spread failing_outside(const Space& space, const Spread& index, const Size& exte
 Spread Reads::position(const Position& position) {
   std::vector<Spread> terms;
   if (position.offset != 0) terms.push_back(space_.size(position.offset));
-  for (const auto& [iterator, scale] : position.scales)
-    terms.push_back(
-        scaled(space_, {range(space_.net(), space_.statement().extents[iterator]), {iterator}}, scale));
-  for (const auto& [scale, source] : position.lookups)
-    terms.push_back(scaled(space_, space_.as(Type::i64, load(source)), scale));
+  for (const auto& [iterator, scale] : position.scales) {
+    const Size& extent = space_.statement().extents[iterator];
+    const Spread counts{.value = range(space_.net(), extent), .iterators = {iterator}};
+    terms.push_back(scaled(space_, counts, scale));
+  }
+  for (const auto& [scale, source] : position.lookups) {
+    const Spread looked_up = space_.as(Type::i64, load(source));
+    terms.push_back(scaled(space_, looked_up, scale));
+  }
   return sum(space_, terms);
 }
 
@@ -69,9 +79,11 @@ Spread Reads::address(const Access& access) {
 Spread Reads::gather(const Value& elements, size_t axis, const Spread& index) const {
   Sizes sizes = elements.sizes;
   const auto at = static_cast<int64_t>(axis);
-  sizes.insert(sizes.erase(sizes.begin() + at), index.value.sizes.begin(), index.value.sizes.end());
-  return {space_.net().add("Gather", {elements, index.value}, elements.type, sizes, {{"axis", at}}),
-          index.iterators};
+  sizes.erase(sizes.begin() + at);
+  sizes.insert(sizes.begin() + at, index.value.sizes.begin(), index.value.sizes.end());
+  const Value gathered =
+      space_.net().add("Gather", {elements, index.value}, elements.type, sizes, {{"axis", at}});
+  return {.value = gathered, .iterators = index.iterators};
 }
 
 Spread Reads::load(const Access& access) {
@@ -82,8 +94,10 @@ Spread Reads::load(const Access& access, Value elements) {
   Net& net = space_.net();
   const Statement& statement = space_.statement();
   // An iterator in two subscripts ties their axes together, so they cannot be taken one by one.
-  if (!are_distinct(access.iterators()))
-    return gather(reshape(net, elements, {product(elements.sizes)}), 0, address(access));
+  if (!are_distinct(access.iterators())) {
+    const Value flat = reshape(net, elements, {product(elements.sizes)});
+    return gather(flat, 0, address(access));
+  }
 
   Iterators iterators;
   for (size_t axis = access.subscripts.size(); axis-- > 0;) {
@@ -91,17 +105,18 @@ Spread Reads::load(const Access& access, Value elements) {
     const Size& start = subscript.position.offset;
     Spread taken;
     if (const auto run = statement.run_of(subscript)) {
-      taken = {slice(net, elements, axis, start, run->length), run->iterators};
+      taken = {.value = slice(net, elements, axis, start, run->length), .iterators = run->iterators};
     } else if (const auto step = step_of(statement, subscript)) {
       const size_t iterator = subscript.position.scales.begin()->first;
-      taken = {slice(net, elements, axis, start, statement.extents[iterator], *step), {iterator}};
+      const Size& length = statement.extents[iterator];
+      taken = {.value = slice(net, elements, axis, start, length, *step), .iterators = {iterator}};
     } else {
       taken = gather(elements, axis, index(subscript));
     }
     elements = taken.value;
     iterators = joined(taken.iterators, iterators);
   }
-  return {reshape(net, elements, statement.extents_of(iterators)), iterators};
+  return {.value = reshape(net, elements, statement.extents_of(iterators)), .iterators = iterators};
 }
 
 Spread Reads::masked(const Spread& value, const Spread& other) const {

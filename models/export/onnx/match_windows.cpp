@@ -1,6 +1,14 @@
+// Finds the statements that slide a window over an image [sample, channel, positions...], and give a map of
+// the same form.
+//
+//   y[n, f, o] += x[n, c, 2 * o + k - 1] * w[f, c, k]      =>      Conv(x, w, strides = [2], pads = [1, 1])
+//   y[n, c, o] max= x[n, c, 2 * o + k]                     =>      MaxPool(x, strides = [2])
+//
+// With the window on the left side it is a ConvTranspose, and with a number for w an AveragePool.
+// Needs: kernels, strides, dilations and padding that are numbers.
 #include <algorithm>
 
-#include "models/export/onnx/layout.h"
+#include "models/export/onnx/casts.h"
 #include "models/export/onnx/patterns.h"
 
 namespace graft::to_onnx {
@@ -9,6 +17,7 @@ namespace {
 constexpr size_t first_spatial_axis = 2;
 constexpr size_t max_spatial_rank = 3;
 
+// The iterator that runs over just this axis, if one does.
 std::optional<size_t> whole_axis(const Statement& statement, const Subscript& subscript) {
   const auto iterator = subscript.position.plain();
   return iterator && statement.extents[*iterator] == subscript.extent ? iterator : std::nullopt;
@@ -16,7 +25,10 @@ std::optional<size_t> whole_axis(const Statement& statement, const Subscript& su
 
 // On each spatial axis, image position = stride * place + dilation * tap - padding, and map position = place.
 struct Windows {
-  Integers kernel, strides, dilations, pads;
+  Integers kernel;
+  Integers strides;
+  Integers dilations;
+  Integers pads;
   Iterators taps;
   Iterators others;  // The sample and the places.
   Sizes spare;       // How much longer the padded image is than the windows reach.
@@ -37,7 +49,8 @@ struct Windows {
     pads.push_back(padding.number());
     taps.push_back(tap);
     others.push_back(*place);
-    spare.push_back(image.extent + 2 * padding - (map.extent - 1) * stride - (width - 1) * dilation - 1);
+    const Size reach = (map.extent - 1) * stride + (width - 1) * dilation + 1;
+    spare.push_back(image.extent + 2 * padding - reach);
     return true;
   }
 
@@ -45,7 +58,10 @@ struct Windows {
   bool fill_the_image(const Access& map) const {
     for (size_t i = 0; i < spare.size(); ++i) {
       const Size last = map.subscripts[first_spatial_axis + i].extent - 1;
-      if (spare[i] / strides[i] != 0 && (spare[i] + last * strides[i]) / strides[i] != last) return false;
+      // One fact in two spellings, as a size with symbols may simplify in only one of them.
+      const bool no_stride_is_spare = spare[i] / strides[i] == 0;
+      const bool last_place_is_last = (spare[i] + last * strides[i]) / strides[i] == last;
+      if (!no_stride_is_spare && !last_place_is_last) return false;
     }
     return true;
   }
@@ -59,9 +75,8 @@ struct Windows {
 
 std::optional<Windows> windows_of(const Statement& statement, const Access& image, const Access& map) {
   const size_t rank = image.subscripts.size();
-  if (rank <= first_spatial_axis || rank > first_spatial_axis + max_spatial_rank ||
-      map.subscripts.size() != rank)
-    return std::nullopt;
+  const bool is_image = rank > first_spatial_axis && rank <= first_spatial_axis + max_spatial_rank;
+  if (!is_image || map.subscripts.size() != rank) return std::nullopt;
   const auto sample = whole_axis(statement, image.subscripts[0]);
   if (!sample || sample != whole_axis(statement, map.subscripts[0])) return std::nullopt;
   Windows windows{.others = {*sample}};
@@ -83,8 +98,9 @@ std::optional<int64_t> groups_of(const Statement& statement, const Windows& wind
                                  const Access& map, const Access& filter) {
   if (filter.subscripts.size() != image.subscripts.size()) return std::nullopt;
   for (size_t i = 0; i < windows.taps.size(); ++i) {
-    if (whole_axis(statement, filter.subscripts[first_spatial_axis + i]) != windows.taps[i])
+    if (whole_axis(statement, filter.subscripts[first_spatial_axis + i]) != windows.taps[i]) {
       return std::nullopt;
+    }
   }
   const auto channel = whole_axis(statement, filter.subscripts[1]);
   const Subscript& features = map.subscripts[1];
@@ -95,6 +111,7 @@ std::optional<int64_t> groups_of(const Statement& statement, const Windows& wind
   }
   if (!channel || features.position.scales != filter.subscripts[0].position.scales) return std::nullopt;
 
+  // The image's channel is `channels of a group * group + channel`. Without `channel`, the group is left.
   auto group = channels.position.scales;
   const auto within = group.extract(*channel);
   if (!within || within.mapped() != 1 || group.size() > 1) return std::nullopt;
@@ -102,6 +119,8 @@ std::optional<int64_t> groups_of(const Statement& statement, const Windows& wind
   for (const auto& term : features.position.scales) iterators.push_back(term.first);
   if (!are_all_iterators(statement, windows, iterators)) return std::nullopt;
   if (group.empty()) return 1;
+
+  // The group must be the slowest iterator of the features too.
   const Size& count = statement.extents[group.begin()->first];
   const auto stride = features.position.scales.find(group.begin()->first);
   const bool leads = stride != features.position.scales.end() && stride->second * count == features.extent;
@@ -112,8 +131,11 @@ Value floats(Context& context, const Access& access) {
   return cast(context.net, context.read(access.tensor, access.view()), Type::f32);
 }
 
-std::optional<Value> as_convolution(Context& context, const Statement& statement, const Access& source,
-                                    const Access& filter, bool is_transposed) {
+enum class Direction : uint8_t { image_to_map, map_to_image };
+
+std::optional<Value> match_convolution(Context& context, const Statement& statement, const Access& source,
+                                       const Access& filter, Direction direction) {
+  const bool is_transposed = direction == Direction::map_to_image;
   const Access& image = is_transposed ? statement.target : source;
   const Access& map = is_transposed ? source : statement.target;
   const auto windows = windows_of(statement, image, map);
@@ -133,15 +155,14 @@ std::optional<Value> as_convolution(Context& context, const Statement& statement
 }
 
 // With a weight, the windows' weighted sums, and without one their maxima.
-std::optional<Value> as_pooling(Context& context, const Statement& statement, const Access& image,
-                                std::optional<double> weight) {
+std::optional<Value> match_pooling(Context& context, const Statement& statement, const Access& image,
+                                   std::optional<double> weight) {
   const Access& map = statement.target;
   const auto windows = windows_of(statement, image, map);
   if (!windows || !windows->fill_the_image(map)) return std::nullopt;
   const auto channel = whole_axis(statement, image.subscripts[1]);
-  if (!channel || channel != whole_axis(statement, map.subscripts[1]) ||
-      !are_all_iterators(statement, *windows, {*channel}))
-    return std::nullopt;
+  if (!channel || channel != whole_axis(statement, map.subscripts[1])) return std::nullopt;
+  if (!are_all_iterators(statement, *windows, {*channel})) return std::nullopt;
   for (size_t i = 0; i < windows->taps.size(); ++i) {
     if (windows->dilations[i] != 1 || windows->pads[i] >= windows->kernel[i]) return std::nullopt;
   }
@@ -150,27 +171,29 @@ std::optional<Value> as_pooling(Context& context, const Statement& statement, co
   if (!weight) return net.add("MaxPool", {floats(context, image)}, Type::f32, map.view(), attributes);
   attributes.emplace("count_include_pad", 1);
   const Value mean = net.add("AveragePool", {floats(context, image)}, Type::f32, map.view(), attributes);
-  const double factor = *weight * static_cast<double>(product(statement.extents_of(windows->taps)).number());
-  return static_cast<float>(factor) == 1 ? mean
-                                         : net.add("Mul", {mean, net.number(factor)}, Type::f32, map.view());
+  const int64_t taps = product(statement.extents_of(windows->taps)).number();
+  const double factor = *weight * static_cast<double>(taps);
+  if (static_cast<float>(factor) == 1) return mean;
+  return net.add("Mul", {mean, net.number(factor)}, Type::f32, map.view());
 }
 
 }  // namespace
 
-std::optional<Value> as_windows(Context& context, const Statement& statement) {
+std::optional<Value> match_windows(Context& context, const Statement& statement) {
   const Formula& value = statement.value;
-  if (statement.accumulator == ir::Accumulator::max && value.op == ir::Op::load)
-    return as_pooling(context, statement, value.access, std::nullopt);
+  if (statement.accumulator == ir::Accumulator::max && value.op == ir::Op::load) {
+    return match_pooling(context, statement, value.access, std::nullopt);
+  }
   if (statement.accumulator != ir::Accumulator::add || value.op != ir::Op::mul) return std::nullopt;
   for (const size_t first : {0, 1}) {
     const Formula& source = value.args[first];
     const Formula& weight = value.args[1 - first];
     if (source.op != ir::Op::load) continue;
-    if (weight.is_number()) return as_pooling(context, statement, source.access, weight.number);
+    if (weight.is_number()) return match_pooling(context, statement, source.access, weight.number);
     if (weight.op != ir::Op::load) continue;
-    for (const bool is_transposed : {false, true}) {
-      if (auto result = as_convolution(context, statement, source.access, weight.access, is_transposed))
-        return result;
+    for (const Direction direction : {Direction::image_to_map, Direction::map_to_image}) {
+      auto result = match_convolution(context, statement, source.access, weight.access, direction);
+      if (result) return result;
     }
   }
   return std::nullopt;

@@ -1,11 +1,20 @@
+// Turns one statement into nodes: it computes the right side for all iterations, reduces it over the
+// iterators that the left side lacks, and joins it to what the target holds.
+//
+//   y[b] += x[b, i] * x[b, i]      =>      y' = Add(y, ReduceSum(Mul(x, x), axes = [1]))
+//
+// The Add is left out if y is known to hold 0. Convolutions, poolings and matmuls become nodes of their own.
 #include <algorithm>
+#include <functional>
+#include <optional>
 
 #include "framework/base/error.h"
-#include "models/export/onnx/evaluate.h"
-#include "models/export/onnx/layout.h"
+#include "models/export/onnx/casts.h"
 #include "models/export/onnx/patterns.h"
 #include "models/export/onnx/translate.h"
-#include "models/export/onnx/write.h"
+#include "models/export/onnx/translate_formula.h"
+#include "models/export/onnx/translate_operation.h"
+#include "models/export/onnx/write_elements.h"
 
 namespace graft::to_onnx {
 namespace {
@@ -19,11 +28,13 @@ Statement with_fewer_accumulators(Statement statement) {
     statement.value = {.op = ir::Op::neg, .args = {statement.value}, .on_integers = statement.on_integers};
   } else if (statement.accumulator == Accumulator::div) {
     statement.accumulator = Accumulator::mul;
-    statement.value = {.op = ir::Op::div, .args = {{.number = 1}, statement.value}};
+    const Formula one{.number = 1};
+    statement.value = {.op = ir::Op::div, .args = {one, statement.value}};
   }
   return statement;
 }
 
+// Whether it sets every element to one number.
 bool is_fill(const Statement& statement) {
   const auto is_whole = [&](const Subscript& subscript) {
     const auto run = statement.run_of(subscript);
@@ -36,14 +47,16 @@ bool is_fill(const Statement& statement) {
 
 Type working_type(const Statement& statement) { return statement.on_integers ? Type::i64 : Type::f32; }
 
+// What all the iterations that reach an element of the target contribute to it together.
 Spread reduced(const Space& space, const Joining& joining) {
   const Type type = working_type(space.statement());
-  if (auto product = type == Type::f32 ? as_product(space) : std::nullopt) return *product;
+  if (type == Type::f32) {
+    if (const std::optional<Spread> product = match_matmul(space)) return *product;
+  }
   Reads reads(space);
-  const Spread value = evaluate_as(type, space.statement().value, reads);
-  const Spread neutral{typed_number(space.net(), joining.neutral.value(), type), {}};
-  return space.reduce(joining.reduce_op, reads.masked(value, neutral),
-                      without(space.order(), space.statement().target.iterators()));
+  const Spread value = translate_formula_as(type, space.statement().value, reads);
+  const Spread neutral{.value = typed_number(space.net(), joining.neutral.value(), type)};
+  return space.reduce(joining.reduce_op, reads.masked(value, neutral), space.reduced_iterators());
 }
 
 // Set, power and relu-gate reach each element once, so its new value can be worked out and then set.
@@ -51,18 +64,19 @@ Spread updated(const Space& space, const std::function<void()>& reset) {
   const Statement& statement = space.statement();
   Reads reads(space);
   const Type type = working_type(statement);
-  Spread value =
-      statement.on_integers ? evaluate_as(type, statement.value, reads) : evaluate(statement.value, reads);
+  Spread value = statement.on_integers ? translate_formula_as(type, statement.value, reads)
+                                       : translate_formula(statement.value, reads);
   reset();
   if (statement.accumulator == Accumulator::set && !reads.skips()) return value;
   const Spread old = Reads(space).load(statement.target);
-  const Spread result = compute(space, ir::accumulator_info(statement.accumulator).op, {old, value}, type);
+  const ir::Op op = ir::accumulator_info(statement.accumulator).op;
+  const Spread result = translate_operation(space, op, {old, value}, type);
   return reads.masked(space.as(old.value.type, result), old);
 }
 
 }  // namespace
 
-void translate(Context& context, const detail::Assign& assign) {
+void translate_assignment(Context& context, const detail::Assign& assign) {
   context.net.label(context.state.name_of(assign.target.id()));
   Variable& variable = context.variable(assign.target.id());
   if (!assign.logic) return variable.fill(assign.value->number);
@@ -77,19 +91,20 @@ void translate(Context& context, const detail::Assign& assign) {
   const Statement statement = read(UnitIterators::drop);
   if (is_fill(statement)) return variable.fill(statement.value.number);
   const Joining joining = joining_of(statement.accumulator);
-  if (const auto whole =
-          statement.on_integers ? std::nullopt : as_windows(context, read(UnitIterators::keep))) {
-    reset();
-    return write_whole(context.net, variable, *whole, joining);
+  if (!statement.on_integers) {
+    if (const std::optional<Value> whole = match_windows(context, read(UnitIterators::keep))) {
+      reset();
+      return write_whole(context.net, variable, *whole, joining);
+    }
   }
   const Space space(context, statement);
-  if (joining.op.empty() && !without(space.order(), statement.target.iterators()).empty()) {
+  if (joining.replaces() && !space.reduced_iterators().empty()) {
     throw context.state.error_in(assign,
                                  "its indices may collide, which set, power and relu-gate do not allow");
   }
-  const Spread contribution = joining.op.empty() ? updated(space, reset) : reduced(space, joining);
+  const Spread contribution = joining.replaces() ? updated(space, reset) : reduced(space, joining);
   reset();
-  write(space, contribution, joining);
+  write_elements(space, contribution, joining);
 }
 
 }  // namespace graft::to_onnx

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
+#include <utility>
+
 #include "models/export/onnx/net.h"
-#include "models/export/onnx/statement.h"
 
 namespace graft::to_onnx {
 
@@ -20,8 +22,8 @@ class Variable {
   void fill(double number);
 
   /// Takes a part that starts on this axis where the last one ended, or at 0 after a fill, and refuses any
-  /// other. So a series of writes becomes one Concat. The number is what the part was meant to be joined
-  /// with, if anything.
+  /// other. So a series of writes becomes one Concat. A part that is to be accumulated is taken only where
+  /// the elements hold `onto`, the accumulator's neutral value.
   bool append(const Value& part, size_t axis, const Size& start, std::optional<double> onto);
 
  private:
@@ -29,26 +31,11 @@ class Variable {
 
   Type type_;
   Sizes sizes_;
+  // It is `whole_`, or else `parts_` in a row along `axis_` and `background_` after them.
   std::optional<Value> whole_;
   double background_ = 0;
   size_t axis_ = 0;
   Values parts_;
 };
-
-/// The state of a translation: the net so far, and what each tensor holds.
-struct Context {
-  detail::GraphState& state;
-  Net net;
-  Collapsed collapsed;
-  std::map<TensorId, Variable> variables;
-  /// A scan's carries as they were when the step began. The step reads these, whatever it has written.
-  std::map<TensorId, Value> entering;
-
-  /// A stored tensor starts with its present value.
-  Variable& variable(TensorId id);
-  Value read(TensorId id, const Sizes& view);
-};
-
-Type type_of(ElementType type);
 
 }  // namespace graft::to_onnx
