@@ -89,9 +89,15 @@ struct Derivative {
 
 /// What an operation makes of arguments that are all integers.
 enum class OnIntegers : uint8_t {
-  as_floats,  ///< It rounds them to f32, and gives a float.
-  exact,      ///< It gives the exact integer.
-  compares,   ///< It compares them exactly. It gives an integer, 1 or 0, for floats too.
+  /// It rounds them to f32, and gives a float.
+  as_floats,
+  /// It gives the exact integer. `a - b` must, even to be used as a float: rounding a and b could lose it
+  /// all.
+  exact,
+  /// The same, but if the result is only used as a float, it works on floats. `a * b` then cannot overflow.
+  exact_if_needed,
+  /// It compares them exactly. It gives an integer, 1 or 0, for floats too.
+  compares,
 };
 
 /// A heavy operation takes several times as long as an addition.

@@ -7,6 +7,7 @@
 
 #include "framework/ir/op.h"
 #include "framework/tensor/detail/state.h"
+#include "models/export/onnx.h"
 #include "ops/ops.h"
 #include "tests/support/backends.h"
 
@@ -84,6 +85,21 @@ TEST(ScalarTable, DerivativesMatchFiniteDifferences) {
     ASSERT_FALSE(points.empty()) << info.name;
     const Graph g;
     EXPECT_TRUE(gradients_are_right(applied_to_parameters(g, info, points))) << info.name;
+  }
+}
+
+TEST(ScalarTable, EachRowIsExportedOrRefusedByName) {
+  const ScratchFolder folder;
+  for (const ir::OpInfo& info : operations_with_arguments()) {
+    const Graph g;
+    const Tensor result = applied_to_parameters(g, info, points_in_domain(info));
+    try {
+      export_onnx({{"y", result}}, folder / "row.onnx");  // It runs ONNX's checker.
+    } catch (const Error& refusal) {
+      EXPECT_EQ(info.onnx_node, "");
+      EXPECT_THAT(refusal.what(),
+                  testing::HasSubstr(text("cannot be exported to ONNX: it uses '", info.name)));
+    }
   }
 }
 

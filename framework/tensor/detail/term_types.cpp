@@ -34,8 +34,11 @@ bool is_truth_value(const Term& term, std::vector<TensorId>& sources) {
     case Op::max:
     case Op::min:
       return std::ranges::all_of(term.args, holds);
-    case Op::sub:
-      return is_number(*term.args[0]) && term.args[0]->number == 1 && std::ranges::all_of(term.args, holds);
+    case Op::sub: {
+      const Term& minuend = *term.args.front();
+      const bool negates = is_number(minuend) && minuend.number == 1;
+      return negates && std::ranges::all_of(term.args, holds);
+    }
     default:
       return ir::is_comparison(term.op);
   }
@@ -58,8 +61,8 @@ void assign_type(Term& operation) {
 }
 
 TermPtr as_float(const TermPtr& term) {
-  const bool must_be_exact = term->op == Op::add || term->op == Op::sub || ir::is_comparison(term->op);
-  if (!term->is_integer || term->args.empty() || must_be_exact) return term;
+  const bool may_round = ir::op_info(term->op).on_integers == ir::OnIntegers::exact_if_needed;
+  if (!term->is_integer || !may_round) return term;
   Term rounded = *term;
   rounded.is_integer = false;
   for (TermPtr& argument : rounded.args) argument = as_float(argument);

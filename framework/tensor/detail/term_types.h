@@ -10,8 +10,8 @@ bool gives_integer(const Term& term);
 /// Gives a new operation its type, from those of its arguments.
 void assign_type(Term& operation);
 
-/// The term, for a consumer that rounds it to f32 anyway. Only sums and comparisons can tell the difference,
-/// so the rest is done on floats, where `ids * ids` cannot overflow.
+/// The term, for a consumer that rounds it to f32 anyway. Operations that are `exact_if_needed` are then
+/// done on floats, where `ids * ids` cannot overflow.
 TermPtr as_float(const TermPtr& term);
 
 /// Whether the tensor holds the 1s and 0s of comparisons, be they moved about, multiplied or taken from 1.

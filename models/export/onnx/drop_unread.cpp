@@ -1,8 +1,9 @@
 // Leaves out the statements on tensors that nothing reads, such as what a scan saves for backprop, and
 // dissolves blocks. Only assignments and loops remain.
 //
-//   block { gate = sigmoid(x);  gate.saved[t] = gate;  y = gate * x }      =>      gate = sigmoid(x);  y =
-//   gate * x
+//   gate = sigmoid(x)                 gate = sigmoid(x)
+//   gate.saved[t] = gate      =>      y = gate * x
+//   y = gate * x
 //
 // Needs: gathered code that `require_exportable` accepts.
 #include "models/export/onnx/drop_unread.h"

@@ -1,18 +1,21 @@
 #include "models/export/onnx/refusals.h"
 
+#include <variant>
+
 #include "framework/base/error.h"
 #include "framework/ir/code.h"
 
 namespace graft::to_onnx {
-namespace {
 
 using detail::GraphState;
 using detail::TensorId;
 
+namespace {
+
 class Obstacles {
  public:
-  Obstacles(const GraphState& state, TensorId id, bool allow_random)
-      : state_(state), id_(id), allow_random_(allow_random) {}
+  Obstacles(const GraphState& state, TensorId id, const OnnxOptions& options)
+      : state_(state), id_(id), allow_random_(options.allow_random) {}
 
   void check(const detail::Steps& steps) const {
     const ir::Match visitor{
@@ -57,7 +60,7 @@ void refuse_export(const GraphState& state, TensorId id, const std::string& faul
 }
 
 void require_exportable(const GraphState& state, TensorId id, const OnnxOptions& options) {
-  Obstacles(state, id, options.allow_random).check(state.tensors[id].forward);
+  Obstacles(state, id, options).check(state.tensors[id].forward);
 }
 
 }  // namespace graft::to_onnx

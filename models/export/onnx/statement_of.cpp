@@ -1,8 +1,7 @@
 // Spells out an assignment's projections, as lowering to the IR does, but leaves its sizes as symbols. Parts
 // without tensors are folded.
 //
-//   y += (2 * 3) * w * x, with the logic "@"      =>      y[b, o] += 6 * w[o, i] * x[b, i]    for b < n, o <
-//   10, i < 4
+//   y += w * x, with the logic "@"      =>      y[b, o] += w[o, i] * x[b, i]    for b < n, o < 10, i < 4
 #include <algorithm>
 #include <array>
 #include <utility>

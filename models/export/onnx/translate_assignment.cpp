@@ -83,7 +83,7 @@ void translate_assignment(Context& context, const detail::Assign& assign) {
   const auto read = [&](UnitIterators units) {
     return with_fewer_accumulators(statement_of(context.state, assign, context.collapsed, units));
   };
-  // The right side is read first.
+  // A statement reads its right side before it resets its left.
   const auto reset = [&] {
     if (assign.reset) variable.fill(ir::accumulator_info(assign.accumulator).neutral);
   };

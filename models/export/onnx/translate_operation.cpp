@@ -57,7 +57,7 @@ Spread tanh_of(const Space& space, const Spread& x) {
   return space.apply("Clip", {space.apply("Tanh", {x}), space.number(-1), space.number(1)});
 }
 
-// The arguments have the working type. The first comes as it was too: a condition may have any type.
+// `args` are cast to the operation's type. `condition` is the first of them before that, as it may have any.
 std::optional<Spread> by_formula(const Space& space, Op op, const std::vector<Spread>& args,
                                  const Spread& condition) {
   const Type type = args[0].value.type;
