@@ -84,7 +84,7 @@ Tensor gelu(const Tensor& t, Where where) {
 // (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and keeps its precision far below 0.
 Tensor gelu_tanh(const Tensor& t, Where where) {
   constexpr double linear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  constexpr double cubic = linear * 0.044715;
+  constexpr double cubic = linear * 0.044715;  // The constant of the usual tanh approximation.
   const auto inner = [&](const Expr& x) { return x * (linear + cubic * (x * x)); };
   return activation(
       "gelu_tanh", t, [&](const Slots& s) { return s.v1 * sigmoid(inner(s.v1)); },

@@ -40,9 +40,14 @@ Expr read_as(ElementType type, const Place& value) {
 Exprs values_of(const std::vector<Operand>& operands, const Slots& s) {
   const ElementType type = s.v.tensor().type();
   Exprs values;
-  size_t slot = 0;
-  for (const Operand& operand : operands)
-    values.push_back(operand.number ? number_of(operand) : read_as(type, s.value(++slot)));
+  size_t slot = 1;  // Only tensors have slots.
+  for (const Operand& operand : operands) {
+    if (operand.number) {
+      values.push_back(number_of(operand));
+    } else {
+      values.push_back(read_as(type, s.value(slot++)));
+    }
+  }
   return values;
 }
 
@@ -71,8 +76,9 @@ Tensor apply_rule(const Rule& rule, const std::vector<Operand>& operands) {
   if (rule.gradients != nullptr) {
     spec.backprop = [&](const Slots& s) {
       const Exprs gradients = rule.gradients(values_of(operands, s), s);
-      for (size_t i = 0, slot = 0; i < operands.size(); ++i) {
-        if (!operands[i].number) s.grad(++slot) += gradients[i];
+      size_t slot = 1;
+      for (size_t i = 0; i < operands.size(); ++i) {
+        if (!operands[i].number) s.grad(slot++) += gradients[i];
       }
     };
   }
@@ -80,15 +86,15 @@ Tensor apply_rule(const Rule& rule, const std::vector<Operand>& operands) {
 }
 
 Tensor divide(const Operand& a, const Operand& b) {
-  return apply_rule({"div", [](const Exprs& x) { return x[0] / x[1]; },
-                     [](const Exprs& x, const Slots& s) { return Exprs{s.g / x[1], -s.g * s.v / x[1]}; }},
-                    {a, b});
+  const auto value = [](const Exprs& x) { return x[0] / x[1]; };
+  const auto gradients = [](const Exprs& x, const Slots& s) { return Exprs{s.g / x[1], -s.g * s.v / x[1]}; };
+  return apply_rule({.name = "div", .value = value, .gradients = gradients}, {a, b});
 }
 
 Tensor power(const Operand& base, const Operand& exponent) {
   const auto value = [](const Exprs& x) { return pow(x[0], x[1]); };
-  return apply_rule({.name = "pow", .value = value, .gives_floats = exponent.number.value_or(0) < 0},
-                    {base, exponent});
+  const bool is_reciprocal = exponent.number && *exponent.number < 0;
+  return apply_rule({.name = "pow", .value = value, .gives_floats = is_reciprocal}, {base, exponent});
 }
 
 Tensor compare(const std::string& name, const Tensor& a, const Operand& b, Expr (*test)(const Exprs&)) {
@@ -98,21 +104,21 @@ Tensor compare(const std::string& name, const Tensor& a, const Operand& b, Expr 
 }  // namespace
 
 Tensor detail::add(const Operand& a, const Operand& b) {
-  return apply_rule({"add", [](const Exprs& x) { return x[0] + x[1]; },
-                     [](const Exprs&, const Slots& s) { return Exprs{s.g, s.g}; }},
-                    {a, b});
+  const auto value = [](const Exprs& x) { return x[0] + x[1]; };
+  const auto gradients = [](const Exprs&, const Slots& s) { return Exprs{s.g, s.g}; };
+  return apply_rule({.name = "add", .value = value, .gradients = gradients}, {a, b});
 }
 
 Tensor detail::subtract(const Operand& a, const Operand& b) {
-  return apply_rule({"sub", [](const Exprs& x) { return x[0] - x[1]; },
-                     [](const Exprs&, const Slots& s) { return Exprs{s.g, -s.g}; }},
-                    {a, b});
+  const auto value = [](const Exprs& x) { return x[0] - x[1]; };
+  const auto gradients = [](const Exprs&, const Slots& s) { return Exprs{s.g, -s.g}; };
+  return apply_rule({.name = "sub", .value = value, .gradients = gradients}, {a, b});
 }
 
 Tensor detail::multiply(const Operand& a, const Operand& b) {
-  return apply_rule({"mul", [](const Exprs& x) { return x[0] * x[1]; },
-                     [](const Exprs& x, const Slots& s) { return Exprs{s.g * x[1], s.g * x[0]}; }},
-                    {a, b});
+  const auto value = [](const Exprs& x) { return x[0] * x[1]; };
+  const auto gradients = [](const Exprs& x, const Slots& s) { return Exprs{s.g * x[1], s.g * x[0]}; };
+  return apply_rule({.name = "mul", .value = value, .gradients = gradients}, {a, b});
 }
 
 Tensor operator+(const Tensor& a, const Operand& b) { return detail::add(a, b); }
@@ -138,11 +144,11 @@ Tensor pow(const Tensor& base, const Operand& exponent) { return power(base, exp
 Tensor pow(double base, const Operand& exponent) { return power(base, exponent); }
 
 Tensor maximum(const Tensor& a, const Operand& b) {
-  return apply_rule({"maximum", [](const Exprs& x) { return max(x[0], x[1]); }}, {a, b});
+  return apply_rule({.name = "maximum", .value = [](const Exprs& x) { return max(x[0], x[1]); }}, {a, b});
 }
 
 Tensor minimum(const Tensor& a, const Operand& b) {
-  return apply_rule({"minimum", [](const Exprs& x) { return min(x[0], x[1]); }}, {a, b});
+  return apply_rule({.name = "minimum", .value = [](const Exprs& x) { return min(x[0], x[1]); }}, {a, b});
 }
 
 Tensor operator<(const Tensor& a, const Operand& b) {

@@ -53,7 +53,8 @@ Tensor concat(const std::vector<Tensor>& parts, int axis, Where where) {
   Size length = 0;
   for (const Tensor& part : parts) {
     const Indices element = iterate(part.sizes());
-    placements.push_back({element, replaced(element, along, {element[along] + length})});
+    const Indices destination = replaced(element, along, {element[along] + length});
+    placements.push_back({.element = element, .destination = destination});
     length = length + part.size(axis);
   }
   return assemble(call, parts[0].shape().replaced(axis, {length}), common_type(parts), placements);
@@ -64,7 +65,7 @@ Tensor stack(const std::vector<Tensor>& parts, int axis, Where where) {
   require_alike(call, parts, std::nullopt);
   const Shape shape = with_new_axis(call, parts[0], axis, parts.size());
   const Indices element = iterate(parts[0].sizes());
-  std::vector<Placement> placements(parts.size(), {element, element});
+  std::vector<Placement> placements(parts.size(), {.element = element, .destination = element});
   for (size_t i = 0; i < parts.size(); ++i) {
     Indices& destination = placements[i].destination;
     destination.insert(destination.begin() + static_cast<ptrdiff_t>(shape.position(axis)), i);
@@ -86,7 +87,8 @@ Tensor pad(const Tensor& t, const std::vector<Padding>& paddings, double value, 
     destination[along] = destination[along] + before;
     axes[along].size = before + axes[along].size + after;
   }
-  return assemble(call, with_axes(t.shape(), axes), t.type(), {{element, destination}}, value);
+  const Placement placement{.element = element, .destination = destination};
+  return assemble(call, with_axes(t.shape(), axes), t.type(), {placement}, value);
 }
 
 }  // namespace graft

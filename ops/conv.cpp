@@ -12,6 +12,10 @@ namespace {
 
 using namespace detail;
 
+// A weight is [features, channels of a group], and then the window.
+constexpr int weight_feature_axis = 0;
+constexpr int weight_channel_axis = 1;
+
 // A convolution reads windows of an image and writes a map of features. Its transpose does the reverse, with
 // the same weight and the same projections.
 class Convolution {
@@ -23,26 +27,29 @@ class Convolution {
   }
 
   Tensor direct(const Tensor& bias) {
-    const std::vector<Window> windows =
-        fit_weight(1, call_.divided("the channels", x_.size(1), options_.groups));
+    const Size channels_per_group = call_.divided("the channels", x_.size(channel_axis), options_.groups);
+    const std::vector<Window> windows = fit_weight(weight_channel_axis, channels_per_group);
     for (const int64_t extra : options_.output_padding.values)
       call_.require_equal("the output padding", extra, 0);
     Row axes = x_.shape().axes();
-    axes[1] = weight_.shape().axes()[0];
-    for (size_t i = 0; i < windows.size(); ++i) axes[2 + i].size = windows[i].places(call_, axes[2 + i].size);
+    axes[channel_axis] = weight_.shape().axes()[weight_feature_axis];
+    for (size_t i = 0; i < windows.size(); ++i) {
+      Size& length = axes[first_spatial_axis + i].size;
+      length = windows[i].places(call_, length);
+    }
     const auto [image, map, filter] = project(windows, axes);
     return make(axes, {map, image, filter}, bias);
   }
 
   Tensor transposed(const Tensor& bias) {
-    const std::vector<Window> windows = fit_weight(0, x_.size(1));
-    const auto extra = per_axis(call_, "the output padding", options_.output_padding, x_, 0);
+    const std::vector<Window> windows = fit_weight(weight_feature_axis, x_.size(channel_axis));
+    const auto extra = padding_per_axis(call_, "the output padding", options_.output_padding, x_);
     Row axes = x_.shape().axes();
     const auto [image, map, filter] = project(windows, axes);
-    axes[1] = weight_.size(1) * options_.groups;
+    axes[channel_axis] = weight_.size(weight_channel_axis) * options_.groups;
     for (size_t i = 0; i < windows.size(); ++i) {
       const Window& window = windows[i];
-      Size& length = axes[2 + i].size;
+      Size& length = axes[first_spatial_axis + i].size;
       length = (length - 1) * window.stride + window.extent() - 2 * Size(window.padding) + extra[i];
       call_.require_at_most("the output padding", extra[i], std::max(window.stride, window.dilation) - 1);
       call_.require_at_least("the result's length", length, 1);
@@ -52,7 +59,9 @@ class Convolution {
 
  private:
   struct Projections {
-    Indices image, map, filter;
+    Indices image;
+    Indices map;
+    Indices filter;
   };
 
   // Requires the weight to take x's channels on this axis, and gives its windows.
@@ -64,26 +73,30 @@ class Convolution {
     sizes = weight_.sizes();
     call_.require_equal("the weight's number of input channels", sizes[axis], channels);
 
-    const auto stride = per_axis(call_, "the stride", options_.stride, x_, 1);
-    const auto padding = per_axis(call_, "the padding", options_.padding, x_, 0);
-    const auto dilation = per_axis(call_, "the dilation", options_.dilation, x_, 1);
+    const auto stride = positive_per_axis(call_, "the stride", options_.stride, x_);
+    const auto padding = padding_per_axis(call_, "the padding", options_.padding, x_);
+    const auto dilation = positive_per_axis(call_, "the dilation", options_.dilation, x_);
     std::vector<Window> windows;
     for (size_t i = 0; i < stride.size(); ++i)
-      windows.push_back({sizes[2 + i], stride[i], padding[i], dilation[i]});
+      windows.push_back({.size = sizes[first_spatial_axis + i],
+                         .stride = stride[i],
+                         .padding = padding[i],
+                         .dilation = dilation[i]});
     return windows;
   }
 
   Projections project(const std::vector<Window>& windows, const Row& map_axes) {
-    const Size features_per_group = call_.divided("the filters", weight_.size(0), options_.groups);
+    const Size features_per_group =
+        call_.divided("the filters", weight_.size(weight_feature_axis), options_.groups);
     const Index sample = iterate(x_.size(0));
     const Index group = iterate(options_.groups);
     const Index feature = features_per_group * group + iterate(features_per_group);
-    const Index channel = iterate(weight_.size(1));
-    Projections indices{.image = {sample, weight_.size(1) * group + channel},
+    const Index channel = iterate(weight_.size(weight_channel_axis));
+    Projections indices{.image = {sample, weight_.size(weight_channel_axis) * group + channel},
                         .map = {sample, feature},
                         .filter = {feature, channel}};
     for (size_t i = 0; i < windows.size(); ++i) {
-      indices.map.push_back(iterate(map_axes[2 + i].size));
+      indices.map.push_back(iterate(map_axes[first_spatial_axis + i].size));
       indices.filter.push_back(iterate(windows[i].size));
       indices.image.push_back(windows[i].read(indices.map.back(), indices.filter.back()));
     }

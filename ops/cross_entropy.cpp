@@ -48,7 +48,8 @@ class CrossEntropy {
     write_targets(s);
     const Place logit = s.v1.at(rows_.element);
     const Place peak = per_row(s, "peak").max_with(logit);
-    const Expr log_total = log(per_row(s, "total") += exp(logit - peak));
+    const Place total = per_row(s, "total") += exp(logit - peak);
+    const Expr log_total = log(total);
     const Place labelled = s.v1.at(rows_.group)(lookup(label_));
     Expr loss = nonzero_mul(per_row(s, "sharp"), log_total - (labelled - peak));
     if (is_smoothed()) {
@@ -69,7 +70,8 @@ class CrossEntropy {
       mass = mass + smooth * s.temp("all_weights", {});
     }
     const Place scale = per_row(s, "scale") = nonzero_mul(mass, 1 / per_row(s, "total"));
-    s.g1.at(rows_.element) += nonzero_mul(scale, exp(s.v1.at(rows_.element) - per_row(s, "peak"))) - target;
+    const Expr power = exp(s.v1.at(rows_.element) - per_row(s, "peak"));
+    s.g1.at(rows_.element) += nonzero_mul(scale, power) - target;
   }
 
  private:
@@ -125,14 +127,16 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels, const CrossEntr
     CrossEntropyOptions summed = options;
     summed.reduction = Reduction::sum;
     const Tensor weight = total_weight(labels, options, where);
+    // Without any weight, the mean is 0.
     const Tensor divisor = graft::where(weight, {weight, where}, {INFINITY, where});
     return cross_entropy(logits, labels, summed, where) / Operand(divisor, where);
   }
-  const Grouping rows(call, logits, {-1}, false);
+  const Grouping rows(call, logits, {.axes = {-1}});
   const CrossEntropy loss(rows, labels, options, where);
   return call.make({.shape = options.reduction == Reduction::none ? rows.shape : Shape{},
                     .forward = [&](const Slots& s) { loss.forward(s); },
-                    .backprop = [&](const Slots& s) { loss.backprop(s); }});
+                    .backprop = [&](const Slots& s) { loss.backprop(s); },
+                    .traits = {.combines = OpTraits::Combines::by_sum, .states_its_reduction = true}});
 }
 
 }  // namespace graft

@@ -18,8 +18,10 @@ Tensor arange(const Graph& graph, const Shape& shape, const Tensor& start, Where
   const auto forward = [&](const Slots& s) {
     s.v.viewed({shape.elements()})(element) = first + position(element);
   };
-  const Requirement is_exact{shape.elements(), Requirement::Relation::at_most, detail::max_positions,
-                             "the number of elements"};
+  const Requirement is_exact{.left = shape.elements(),
+                             .relation = Requirement::Relation::at_most,
+                             .right = detail::max_positions,
+                             .what = "the number of elements"};
   return make_op(graph,
                  {.name = "arange",
                   .shape = shape,

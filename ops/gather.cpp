@@ -10,7 +10,8 @@ using namespace detail;
 
 // The ids' axes, and then one more, which is an output.
 Shape with_features(const Tensor& ids, const Axis& features) {
-  Shape shape = {.batch = ids.shape().batch, .output = ids.shape().after(ids.shape().batch.size()).axes()};
+  const Shape of_ids = ids.shape();
+  Shape shape = {.batch = of_ids.batch, .output = of_ids.after(of_ids.batch.size()).axes()};
   shape.output.push_back(features);
   return shape;
 }
@@ -45,9 +46,8 @@ Tensor gather(const Tensor& t, int axis, const Tensor& indices, Where where) {
   OpCall call("gather", {t, indices}, where);
   const Indices element = iterate(indices.sizes());
   const Indices target = target_of(call, t, axis, indices, element);
-  return call.make({.shape = indices.shape(), .type = t.type(), .forward = [&](const Slots& s) {
-                      s.v.at(element) = s.v1.at(target);
-                    }});
+  const auto forward = [&](const Slots& s) { s.v.at(element) = s.v1.at(target); };
+  return call.make({.shape = indices.shape(), .type = t.type(), .forward = forward});
 }
 
 Tensor scatter_add(const Tensor& t, int axis, const Tensor& indices, const Tensor& source, Where where) {

@@ -49,7 +49,8 @@ Tensor elementwise_loss(const std::string& name, const Tensor& prediction, const
   const Expr share = reduction == Reduction::mean ? 1 / Expr(product(sizes)) : Expr(1);
   return call.make({.shape = is_reduced ? Shape{} : prediction.shape(),
                     .projections = {is_reduced ? Indices{} : element, element, spread(iterators, target)},
-                    .forward = [&](const Slots& s) { s.v += formula(s.v1, s.v2) * share; }});
+                    .forward = [&](const Slots& s) { s.v += formula(s.v1, s.v2) * share; },
+                    .traits = {.states_its_reduction = true}});
 }
 
 }  // namespace
@@ -75,11 +76,11 @@ Tensor huber(const Tensor& prediction, const Tensor& target, const HuberOptions&
   const double delta = options.delta;
   if (!(delta > 0))
     OpCall("huber", {prediction, target}, where).fail(text("delta is ", delta, ", but must be above 0"));
-  return elementwise_loss("huber", prediction, target, options.reduction, where,
-                          [&](const Expr& x, const Expr& y) {
-                            const Expr error = abs(x - y);
-                            return select(error < delta, 0.5 * error * error, delta * (error - 0.5 * delta));
-                          });
+  const auto formula = [&](const Expr& x, const Expr& y) {
+    const Expr error = abs(x - y);
+    return select(error < delta, 0.5 * error * error, delta * (error - 0.5 * delta));
+  };
+  return elementwise_loss("huber", prediction, target, options.reduction, where, formula);
 }
 
 }  // namespace graft

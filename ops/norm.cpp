@@ -1,6 +1,7 @@
 #include "ops/norm.h"
 
 #include "ops/detail/centring.h"
+#include "ops/detail/window.h"
 
 namespace graft {
 namespace {
@@ -15,8 +16,8 @@ struct Norm {
   Tensor weight;
   Tensor bias;
   double epsilon;
-  bool centres = true;
-  bool groups_are_channels = false;
+  bool centres = true;               // RMS norm leaves the mean in.
+  bool groups_are_channels = false;  // As in batch norm, where a group has one weight and one bias.
 
   void check(OpCall& call, const Size& channels) const {
     call.require_fraction("epsilon", epsilon);
@@ -34,30 +35,41 @@ struct Norm {
   }
 
   Place sum_squares(const Slots& s) const {
-    return centres ? Centring(s, by).measure() : per_group(s, "squares") += centred(s) * centred(s);
+    if (centres) return Centring(s, by).measure();
+    return per_group(s, "squares") += centred(s) * centred(s);
   }
 
   // Gives each group's sum of squared deviations.
   Place forward(const Slots& s) const {
     const Place squares = sum_squares(s);
     const Place inverse = per_group(s, "inverse_deviation") = 1 / sqrt(squares / by.count + epsilon);
-    // Where it can, the weight joins the factor that is one number for the whole group.
-    const Expr result = groups_are_channels ? centred(s) * (per_group(s, "scale") = scaled(inverse))
-                                            : scaled(centred(s) * inverse);
-    s.v.at(by.element) = shifted(result);
+    if (groups_are_channels) {
+      // The weight joins the factor that is one number for the whole group.
+      const Place scale = per_group(s, "scale") = scaled(inverse);
+      s.v.at(by.element) = shifted(centred(s) * scale);
+    } else {
+      s.v.at(by.element) = shifted(scaled(centred(s) * inverse));
+    }
     return squares;
   }
 
+  // The result's gradient times the weight. A weight that is constant over the group can wait until the end.
+  Place incoming_flow(const Slots& s) const {
+    const Place g = s.g.at(by.element);
+    if (!weight || groups_are_channels) return g;
+    return s.temp("flow", s.v.shape()).at(by.element) = scaled(g);
+  }
+
+  // x.grad = (flow - mean(flow) - normal * mean(flow * normal)) / deviation
   void backprop(const Slots& s) const {
     const Place g = s.g.at(by.element);
     const Place inverse = per_group(s, "inverse_deviation");
     const Expr normal = centred(s) * inverse;
-    // A weight that is constant over the group can wait until the end. Then these two sums are also the
-    // gradients of the bias and the weight.
-    const bool weighs_first = weight && !groups_are_channels;
-    const Place flow = weighs_first ? s.temp("flow", s.v.shape()).at(by.element) = scaled(g) : g;
-    const Expr total = centres ? Expr(per_group(s, "total_flow") += flow) : Expr(0);
+    const Place flow = incoming_flow(s);
+    Expr total = 0;
+    if (centres) total = per_group(s, "total_flow") += flow;
     const Place aligned = per_group(s, "aligned_flow") += flow * normal;
+    // Where groups are channels, these two sums are also the gradients of the bias and the weight.
     if (bias) bias.grad()(channel) += groups_are_channels ? total : Expr(g);
     if (weight) weight.grad()(channel) += groups_are_channels ? Expr(aligned) : g * normal;
 
@@ -74,13 +86,6 @@ Tensor normalise(OpCall& call, const Tensor& x, const Norm& norm, const Size& ch
                     .backprop = [&](const Slots& s) { norm.backprop(s); }});
 }
 
-Tensor normalise_last_axis(const std::string& name, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                           const NormOptions& options, bool centres, Where where) {
-  OpCall call(name, {x, weight, bias}, where);
-  const Grouping by(call, x, {-1}, false);
-  return normalise(call, x, {by, by.element.back(), weight, bias, options.epsilon, centres}, by.count);
-}
-
 std::vector<int> axes_beside_channels(const OpCall& call, const Tensor& x) {
   call.require_rank_from(x, 2, "[n, channels, ...]");
   std::vector<int> axes{0};
@@ -91,56 +96,75 @@ std::vector<int> axes_beside_channels(const OpCall& call, const Tensor& x) {
 void stage_statistics(const Slots& s, const Norm& norm, const Place& squares,
                       const RunningStatistics& running, double momentum) {
   const Expr count = norm.by.count;
-  const auto blend = [&](const Tensor& state, const Expr& measured, int fewest_values) {
+  const auto blend = [&](const Tensor& state, const Expr& measured, const Expr& is_defined) {
     const Place old = state.value()(norm.channel);
-    state.staged()(norm.channel) = select(count >= fewest_values, old + momentum * (measured - old), old);
+    state.staged()(norm.channel) = select(is_defined, old + momentum * (measured - old), old);
   };
-  blend(running.mean, Centring(s, norm.by).mean(), 1);
-  blend(running.variance, squares / max(count - 1, 1), 2);
+  blend(running.mean, Centring(s, norm.by).mean(), count >= 1);
+  blend(running.variance, squares / max(count - 1, 1), count >= 2);
 }
 
 void apply_statistics(const Slots& s, const Norm& norm, const RunningStatistics& running) {
   const Expr inverse = 1 / sqrt(running.variance.value()(norm.channel) + norm.epsilon);
   const Place scale = norm.per_group(s, "scale") = norm.scaled(inverse);
-  s.v.at(norm.by.element) =
-      norm.shifted((s.v1.at(norm.by.element) - running.mean.value()(norm.channel)) * scale);
+  const Expr centred = s.v1.at(norm.by.element) - running.mean.value()(norm.channel);
+  s.v.at(norm.by.element) = norm.shifted(centred * scale);
 }
 
 }  // namespace
 
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const NormOptions& options,
                   Where where) {
-  return normalise_last_axis("layer_norm", x, weight, bias, options, true, where);
+  OpCall call("layer_norm", {x, weight, bias}, where);
+  const Grouping by(call, x, {.axes = {-1}});
+  const Norm norm{
+      .by = by, .channel = by.element.back(), .weight = weight, .bias = bias, .epsilon = options.epsilon};
+  return normalise(call, x, norm, by.count);
 }
 
 Tensor rms_norm(const Tensor& x, const Tensor& weight, const NormOptions& options, Where where) {
-  return normalise_last_axis("rms_norm", x, weight, {}, options, false, where);
+  OpCall call("rms_norm", {x, weight}, where);
+  const Grouping by(call, x, {.axes = {-1}});
+  const Norm norm{
+      .by = by, .channel = by.element.back(), .weight = weight, .epsilon = options.epsilon, .centres = false};
+  return normalise(call, x, norm, by.count);
 }
 
 Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias,
                   const NormOptions& options, Where where) {
   OpCall call("group_norm", {x, weight, bias}, where);
   std::vector<int> axes = axes_beside_channels(call, x);
-  axes[0] = 1;
-  // From one group for each sample to `groups` of them.
-  Grouping by(call, x, axes, false);
-  const Size per_group = call.divided("the channels", x.size(1), groups);
+  axes[0] = channel_axis;  // In place of the samples.
+  // That makes one group for each sample, which is then cut into `groups` along the channels.
+  Grouping by(call, x, {.axes = axes});
+  const Size per_group = call.divided("the channels", x.size(channel_axis), groups);
   by.group.push_back(iterate(groups));
-  by.element[1] = per_group * by.group.back() + iterate(per_group);
+  by.element[channel_axis] = per_group * by.group.back() + iterate(per_group);
   by.shape = {.output = {x.size(0), groups}};
   by.count = by.count / groups;
-  return normalise(call, x, {by, by.element[1], weight, bias, options.epsilon}, x.size(1));
+  return normalise(call, x,
+                   {.by = by,
+                    .channel = by.element[channel_axis],
+                    .weight = weight,
+                    .bias = bias,
+                    .epsilon = options.epsilon},
+                   x.size(channel_axis));
 }
 
 Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const RunningStatistics& running,
                   Mode mode, const BatchNormOptions& options, Where where) {
   OpCall call("batch_norm", {x, weight, bias, running.mean, running.variance}, where);
   if (!running.mean || !running.variance) call.fail("it needs running statistics");
-  const Grouping by(call, x, axes_beside_channels(call, x), false);
-  const Norm norm{by, by.element[1], weight, bias, options.epsilon, true, true};
-  call.require_vector("the running mean", running.mean, x.size(1));
-  call.require_vector("the running variance", running.variance, x.size(1));
-  norm.check(call, x.size(1));
+  const Grouping by(call, x, {.axes = axes_beside_channels(call, x)});
+  const Norm norm{.by = by,
+                  .channel = by.element[channel_axis],
+                  .weight = weight,
+                  .bias = bias,
+                  .epsilon = options.epsilon,
+                  .groups_are_channels = true};
+  call.require_vector("the running mean", running.mean, x.size(channel_axis));
+  call.require_vector("the running variance", running.variance, x.size(channel_axis));
+  norm.check(call, x.size(channel_axis));
   if (mode == Mode::eval) {
     return call.make(
         {.shape = x.shape(), .forward = [&](const Slots& s) { apply_statistics(s, norm, running); }});

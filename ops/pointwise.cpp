@@ -48,9 +48,10 @@ Tensor exp(const Tensor& t, Where where) {
 Tensor clamp(const Tensor& t, double low, double high, Where where) {
   const detail::OpCall call("clamp", {t}, where);
   if (!(low <= high)) call.fail(text("no number lies between ", low, " and ", high));
-  const auto is_whole = [](double bound) { return std::floor(bound) == bound; };
-  const bool keeps_integers = holds_integers(t.type()) && is_whole(low) && is_whole(high) &&
-                              ir::to_integer(low) >= low && ir::to_integer(high) <= high;
+  const bool bounds_are_whole = std::floor(low) == low && std::floor(high) == high;
+  // `to_integer` saturates, so an infinite bound on the far side does no harm.
+  const bool integers_lie_within = ir::to_integer(low) >= low && ir::to_integer(high) <= high;
+  const bool keeps_integers = holds_integers(t.type()) && bounds_are_whole && integers_lie_within;
   const Expr lowest = keeps_integers ? Expr(ir::to_integer(low)) : Expr(low);
   const Expr highest = keeps_integers ? Expr(ir::to_integer(high)) : Expr(high);
   return call.make({.type = keeps_integers ? ElementType::i32 : ElementType::f32,

@@ -11,20 +11,23 @@ namespace {
 
 using namespace detail;
 
+// The indices of a pooling, whose iterators run over the result and over each window's taps.
 struct Pooling {
   Pooling(OpCall& call, size_t spatial_rank, const Tensor& x, const PoolOptions& options) {
     require_image(call, x, spatial_rank);
-    const auto size = per_axis(call, "the window", options.window, x, 1);
-    const auto stride = per_axis(call, "the stride", options.stride.value_or(options.window), x, 1);
-    const auto padding = per_axis(call, "the padding", options.padding, x, 0);
+    const auto size = positive_per_axis(call, "the window", options.window, x);
+    const auto stride = positive_per_axis(call, "the stride", options.stride.value_or(options.window), x);
+    const auto padding = padding_per_axis(call, "the padding", options.padding, x);
     Row axes = x.shape().axes();
-    place = read = iterate(Sizes{axes[0].size, axes[1].size});
+    place = iterate(Sizes{axes[0].size, axes[channel_axis].size});
+    read = place;
     for (size_t i = 0; i < spatial_rank; ++i) {
       call.require_at_most("the padding", padding[i], size[i] / 2);
-      const Window window{size[i], stride[i], padding[i]};
-      axes[2 + i].size = window.places(call, axes[2 + i].size);
+      const Window window{.size = size[i], .stride = stride[i], .padding = padding[i]};
+      Size& length = axes[first_spatial_axis + i].size;
+      length = window.places(call, length);
       const Index step = iterate(window.size);
-      place.push_back(iterate(axes[2 + i].size));
+      place.push_back(iterate(length));
       read.push_back(window.read(place.back(), step));
       tap = window.size * tap + step;
       taps = taps * window.size;
@@ -64,9 +67,9 @@ Tensor avg_pool(OpCall call, size_t spatial_rank, const Tensor& x, const PoolOpt
 }
 
 std::vector<int> spatial_axes(const OpCall& call, const Tensor& x) {
-  call.require_rank_from(x, 3, "[n, channels], and then spatial axes");
-  std::vector<int> axes(x.rank() - 2);
-  std::iota(axes.begin(), axes.end(), 2);
+  call.require_rank_from(x, first_spatial_axis + 1, "[n, channels], and then spatial axes");
+  std::vector<int> axes(x.rank() - first_spatial_axis);
+  std::iota(axes.begin(), axes.end(), static_cast<int>(first_spatial_axis));
   return axes;
 }
 
@@ -99,13 +102,14 @@ Tensor global_max_pool(const Tensor& x, Where where) {
 Tensor upsample_nearest(const Tensor& x, const PerAxis& scale, Where where) {
   OpCall call("upsample_nearest", {x}, where);
   const size_t spatial_rank = spatial_axes(call, x).size();
-  const auto repeats = per_axis(call, "the scale", scale, x, 1);
+  const auto repeats = positive_per_axis(call, "the scale", scale, x);
   const Indices source = iterate(x.sizes());
   Indices copies = source;
   Row axes = x.shape().axes();
   for (size_t i = 0; i < spatial_rank; ++i) {
-    copies[2 + i] = repeats[i] * source[2 + i] + iterate(repeats[i]);
-    axes[2 + i].size = axes[2 + i].size * repeats[i];
+    const size_t axis = first_spatial_axis + i;
+    copies[axis] = repeats[i] * source[axis] + iterate(repeats[i]);
+    axes[axis].size = axes[axis].size * repeats[i];
   }
   return call.make({.shape = with_axes(x.shape(), axes),
                     .projections = {copies, source},

@@ -12,9 +12,12 @@ Tensor dropout(const Tensor& t, double rate, Mode mode, Where where) {
   const detail::OpCall call("dropout", {t}, where);
   call.require_fraction("the rate", rate);
   if (mode == Mode::eval || rate == 0) return t;
-  Expr mask = 0;
+  Expr mask = 0;  // Backprop draws the same numbers again, so no mask is stored.
   const auto forward = [&](const Slots& s) {
-    if (rate < 1) mask = select(random_uniform(s.v, "dropout of " + t.name()) > rate, 1 / (1 - rate), 0);
+    if (rate < 1) {
+      const Expr survives = random_uniform(s.v, "dropout of " + t.name()) > rate;
+      mask = select(survives, 1 / (1 - rate), 0);
+    }
     s.v = s.v1 * mask;
   };
   return call.make({.forward = forward, .backprop = [&](const Slots& s) { s.g1 += s.g * mask; }});
@@ -51,7 +54,8 @@ Tensor sample_categorical(const Tensor& logits, Where where) {
            "' holds NaN or +inf, or only -inf, so it has no probabilities"));
   // Far from 0, the noise would be rounded away.
   const auto forward = [&](const Slots& s) {
-    s.v = (s.v1 - s.v2) - log(-log(random_uniform(s.v, "category of " + logits.name())));
+    const Expr uniform = random_uniform(s.v, "category of " + logits.name());
+    s.v = (s.v1 - s.v2) - log(-log(uniform));
   };
   const Tensor noisy = call.make(
       {.operands = {logits, peak}, .shape = logits.shape(), .grad = GradSpec::prohibit, .forward = forward});

@@ -7,6 +7,7 @@ namespace graft {
 namespace {
 
 using namespace detail;
+using Combines = OpTraits::Combines;
 
 // An operator's slots, with the operand's at an element and the result's at that element's group.
 struct Reducing {
@@ -22,48 +23,64 @@ struct Reducing {
 
   const Slots& s;
   const Grouping& by;
-  Place x, x_grad, result, g;
+  Place x;
+  Place x_grad;
+  Place result;
+  Place g;  // The result's gradient.
 };
 
 using ReducingCode = std::function<void(const Reducing&)>;
 
-Tensor reduction(const std::string& name, const Tensor& t, const ReduceOptions& options, Where where,
-                 const ReducingCode& forward, const ReducingCode& backprop) {
+Tensor reduction(const std::string& name, Combines combines, const Tensor& t, const ReduceOptions& options,
+                 Where where, const ReducingCode& forward, const ReducingCode& backprop) {
   const OpCall call(name, {t}, where);
-  const Grouping by(call, t, options.axes, options.keep_axes);
+  const Grouping by(call, t, options);
   return call.make({.shape = by.shape,
                     .forward = [&](const Slots& s) { forward({s, by}); },
-                    .backprop = [&](const Slots& s) { backprop({s, by}); }});
+                    .backprop = [&](const Slots& s) { backprop({s, by}); },
+                    .traits = {.combines = combines}});
 }
 
 // A reduction that is one accumulator. It keeps the operand's type, and its backprop is derived.
-Tensor accumulation(const std::string& name, const Tensor& t, const ReduceOptions& options, Where where,
-                    const ReducingCode& forward) {
+Tensor accumulation(const std::string& name, Combines combines, const Tensor& t, const ReduceOptions& options,
+                    Where where, const ReducingCode& forward) {
   const OpCall call(name, {t}, where);
-  const Grouping by(call, t, options.axes, options.keep_axes);
-  return call.make(
-      {.shape = by.shape, .type = t.type(), .forward = [&](const Slots& s) { forward({s, by}); }});
+  const Grouping by(call, t, options);
+  return call.make({.shape = by.shape,
+                    .type = t.type(),
+                    .forward = [&](const Slots& s) { forward({s, by}); },
+                    .traits = {.combines = combines}});
 }
 
+enum class Direction : uint8_t { forwards, backwards };
 enum class Extreme : uint8_t { largest, smallest };
 
 Tensor first_extreme(const std::string& name, const Tensor& t, int axis, Extreme extreme, Where where) {
   OpCall call(name, {t}, where);
-  const Grouping by(call, t, {axis}, false);
+  const Grouping by(call, t, {.axes = {axis}});
   call.require_at_least("the axis's size", by.count, 1);
   call.require_at_most("the axis's size", by.count, max_positions);
   const auto forward = [&](const Slots& s) {
     const Reducing r(s, by);
     const Place best = s.temp("best", by.shape, t.type()).at(by.group);
-    extreme == Extreme::largest ? best.max_with(r.x) : best.min_with(r.x);
-    r.result = r.per_group("first").min_with(position_if_best(r.x, best, by.element[call.axis(t, axis)]));
+    if (extreme == Extreme::largest) {
+      best.max_with(r.x);
+    } else {
+      best.min_with(r.x);
+    }
+    const Index along = by.element[call.axis(t, axis)];
+    const Place first = r.per_group("first").min_with(position_if_best(r.x, best, along));
+    r.result = first;
   };
   return call.make({.shape = by.shape, .type = ElementType::i32, .forward = forward});
 }
 
 // A power of 2 that brings numbers up to this size to where their squares neither overflow nor vanish.
 Expr scale_for_squares(const Expr& largest) {
-  return select(largest > 0x1p40, 0x1p-80, select(largest < 0x1p-40, 0x1p80, 1));
+  constexpr double huge = 0x1p40;  // Its square leaves f32 room for a sum of 2^48 such.
+  constexpr double tiny = 1 / huge;
+  const Expr unless_huge = select(largest < tiny, huge * huge, 1);
+  return select(largest > huge, tiny * tiny, unless_huge);
 }
 
 // What rounding takes from a + b: Knuth's two-sum. An infinite sum has lost nothing.
@@ -90,22 +107,26 @@ Place add_to_running_sum(const Slots& s, const Grouping& by, const std::string& 
 }  // namespace
 
 Tensor sum(const Tensor& t, const ReduceOptions& options, Where where) {
-  return accumulation("sum", t, options, where, [](const Reducing& r) { r.result += r.x; });
+  return accumulation("sum", Combines::by_sum, t, options, where, [](const Reducing& r) { r.result += r.x; });
 }
 
 Tensor mean(const Tensor& t, const ReduceOptions& options, Where where) {
-  return reduction(
-      "mean", t, options, where,
-      [](const Reducing& r) { r.result = (r.per_group("sum") += r.x) / r.by.count; },
-      [](const Reducing& r) { r.x_grad += r.g * (1 / Expr(r.by.count)); });
+  const auto forward = [](const Reducing& r) {
+    const Place total = r.per_group("sum") += r.x;
+    r.result = total / r.by.count;
+  };
+  const auto backprop = [](const Reducing& r) { r.x_grad += r.g * (1 / Expr(r.by.count)); };
+  return reduction("mean", Combines::by_mean, t, options, where, forward, backprop);
 }
 
 Tensor max(const Tensor& t, const ReduceOptions& options, Where where) {
-  return accumulation("max", t, options, where, [](const Reducing& r) { r.result.max_with(r.x); });
+  return accumulation("max", Combines::nonlinearly, t, options, where,
+                      [](const Reducing& r) { r.result.max_with(r.x); });
 }
 
 Tensor min(const Tensor& t, const ReduceOptions& options, Where where) {
-  return accumulation("min", t, options, where, [](const Reducing& r) { r.result.min_with(r.x); });
+  return accumulation("min", Combines::nonlinearly, t, options, where,
+                      [](const Reducing& r) { r.result.min_with(r.x); });
 }
 
 Tensor logsumexp(const Tensor& t, const ReduceOptions& options, Where where) {
@@ -120,7 +141,7 @@ Tensor logsumexp(const Tensor& t, const ReduceOptions& options, Where where) {
   const auto backprop = [](const Reducing& r) {
     r.x_grad += nonzero_mul(r.g, exp(r.x - r.per_group("shift")) / r.per_group("total"));
   };
-  return reduction("logsumexp", t, options, where, forward, backprop);
+  return reduction("logsumexp", Combines::nonlinearly, t, options, where, forward, backprop);
 }
 
 Tensor l2_norm(const Tensor& t, const ReduceOptions& options, Where where) {
@@ -134,7 +155,7 @@ Tensor l2_norm(const Tensor& t, const ReduceOptions& options, Where where) {
   const auto backprop = [](const Reducing& r) {
     r.x_grad += nonzero_mul(r.g, select(r.result, r.x / r.result, 0));
   };
-  return reduction("l2_norm", t, options, where, forward, backprop);
+  return reduction("l2_norm", Combines::nonlinearly, t, options, where, forward, backprop);
 }
 
 Tensor variance(const Tensor& t, const VarianceOptions& options, Where where) {
@@ -149,7 +170,8 @@ Tensor variance(const Tensor& t, const VarianceOptions& options, Where where) {
   const auto backprop = [&](const Reducing& r) {
     r.x_grad += nonzero_mul(r.g, Centring(r.s, r.by).deviation() * (2 / divisor(r)));
   };
-  return reduction("variance", t, {options.axes, options.keep_axes}, where, forward, backprop);
+  return reduction("variance", Combines::nonlinearly, t,
+                   {.axes = options.axes, .keep_axes = options.keep_axes}, where, forward, backprop);
 }
 
 Tensor argmax(const Tensor& t, int axis, Where where) {
@@ -161,8 +183,9 @@ Tensor argmin(const Tensor& t, int axis, Where where) {
 
 Tensor cumsum(const Tensor& t, int axis, Where where) {
   const OpCall call("cumsum", {t}, where);
-  const Grouping by(call, t, {axis}, false);
-  const auto accumulate = [&](const Slots& s, const Place& to, const Place& from, bool is_backwards) {
+  const Grouping by(call, t, {.axes = {axis}});
+  const auto accumulate = [&](const Slots& s, const Place& to, const Place& from, Direction direction) {
+    const bool is_backwards = direction == Direction::backwards;
     const auto step = [&](const Tensor& counter) {
       const Index position = is_backwards ? Index(by.count - 1) - lookup(counter) : lookup(counter);
       const Indices element = replaced(by.element, call.axis(t, axis), {position});
@@ -172,8 +195,9 @@ Tensor cumsum(const Tensor& t, int axis, Where where) {
   };
   return call.make({.shape = t.shape(),
                     .type = t.type(),
-                    .forward = [&](const Slots& s) { accumulate(s, s.v, s.v1, false); },
-                    .backprop = [&](const Slots& s) { accumulate(s, s.g1, s.g, true); }});
+                    .forward = [&](const Slots& s) { accumulate(s, s.v, s.v1, Direction::forwards); },
+                    .backprop = [&](const Slots& s) { accumulate(s, s.g1, s.g, Direction::backwards); },
+                    .traits = {.combines = Combines::in_place}});
 }
 
 }  // namespace graft

@@ -21,12 +21,14 @@ Row completed(const OpCall& call, Row axes, const Size& elements) {
   for (Axis& axis : axes) {
     if (axis.size != inferred) {
       known = known * axis.size;
-    } else if (std::exchange(open, &axis) != nullptr) {
-      call.fail("only one size can be inferred");
+      continue;
     }
+    if (open != nullptr) call.fail("only one size can be inferred");
+    open = &axis;
   }
-  if (open != nullptr && known == 0) call.fail("no size can be inferred beside one of 0");
-  if (open != nullptr) open->size = elements / known;
+  if (open == nullptr) return axes;
+  if (known == 0) call.fail("no size can be inferred beside one of 0");
+  open->size = elements / known;
   return axes;
 }
 
@@ -36,7 +38,8 @@ Tensor view(OpCall call, const Tensor& t, const Shape& shape) {
       {.shape = shape, .type = t.type(), .forward = [&](const Slots& s) { s.v = s.v1.reshaped(shape); }});
 }
 
-// How many of the new axes make up the old batch row, or else the longest possible start of it.
+// How many of the new axes make up the old batch row, or else the longest possible start of it: `n,t|12`
+// reshaped to [n * t, 3, 4] keeps one batch axis.
 ptrdiff_t batch_rank(const Row& batch, const Row& axes) {
   const auto span = [](const Row& row, ptrdiff_t count) {
     return Shape{.output = Row(row.begin(), row.begin() + count)}.elements();

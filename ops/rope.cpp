@@ -11,6 +11,7 @@ Tensor rope(const Tensor& x, const RopeOptions& options, Where where) {
   const Size pairs = call.divided("the width", x.size(-1), 2);
   const Indices outer = iterate(x.shape().replaced(-1, {}).sizes());
   const Index pair = iterate(pairs);
+  // The two features of a pair are neighbours, or else half the width apart.
   const Index left = options.interleaved ? 2 * pair : pair;
   const Index right = left + (options.interleaved ? Size(1) : pairs);
 
@@ -25,7 +26,8 @@ Tensor rope(const Tensor& x, const RopeOptions& options, Where where) {
     const Expr frequency = pow(Expr(options.base), -position(pair) / pairs);
     const Expr angle = (position(outer.back()) + call.offset(options.offset)) * frequency;
     const Place cosine = table(s, "cos") = cos(angle);
-    turn(s.v.at(outer), s.v1.at(outer), cosine, table(s, "sin") = sin(angle));
+    const Place sine = table(s, "sin") = sin(angle);
+    turn(s.v.at(outer), s.v1.at(outer), cosine, sine);
   };
   const auto backprop = [&](const Slots& s) {
     turn(s.g1.at(outer), s.g.at(outer), table(s, "cos"), -table(s, "sin"));

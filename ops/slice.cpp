@@ -11,16 +11,19 @@ Size from_start(const Size& position, const Size& size) {
   return position.is_number() && position.number() < 0 ? position + size : position;
 }
 
-// `length` positions of the axis, from `start` on and `step` apart.
-Tensor take(const OpCall& call, const Tensor& t, int axis, const Index& start, const Size& length,
-            int64_t step) {
+// `length` positions of an axis, from `start` on and `step` apart.
+struct Stretch {
+  Index start;
+  Size length;
+  int64_t step = 1;
+};
+
+Tensor take(const OpCall& call, const Tensor& t, int axis, const Stretch& stretch) {
   const size_t along = call.axis(t, axis);
-  const Shape shape = t.shape().replaced(axis, {Axis(length, t.shape().axes()[along].label)});
+  const Shape shape = t.shape().replaced(axis, {Axis(stretch.length, t.shape().axes()[along].label)});
   const Indices element = iterate(shape.sizes());
-  return call.make({.shape = shape,
-                    .projections = {element, replaced(element, along, {start + step * element[along]})},
-                    .type = t.type(),
-                    .forward = copy});
+  const Indices source = replaced(element, along, {stretch.start + stretch.step * element[along]});
+  return call.make({.shape = shape, .projections = {element, source}, .type = t.type(), .forward = copy});
 }
 
 std::vector<Tensor> take_parts(OpCall call, const Tensor& t, const Sizes& lengths, int axis) {
@@ -33,7 +36,7 @@ std::vector<Tensor> take_parts(OpCall call, const Tensor& t, const Sizes& length
   std::vector<Tensor> parts;
   Size start = 0;
   for (const Size& length : lengths) {
-    parts.push_back(take(call, t, axis, start, length, 1));
+    parts.push_back(take(call, t, axis, {.start = start, .length = length}));
     start = start + length;
   }
   return parts;
@@ -50,7 +53,8 @@ Tensor slice(const Tensor& t, int axis, const Range& range, Where where) {
   call.require_at_least("the start", start, 0);
   call.require_at_most("the start", start, stop);
   call.require_at_most("the stop", stop, size);
-  return take(call, t, axis, start, (stop - start + range.step - 1) / range.step, range.step);
+  const Size length = (stop - start + range.step - 1) / range.step;
+  return take(call, t, axis, {.start = start, .length = length, .step = range.step});
 }
 
 Tensor slice_at(const Tensor& t, int axis, const Tensor& start, const Size& length, Where where) {
@@ -59,12 +63,12 @@ Tensor slice_at(const Tensor& t, int axis, const Tensor& start, const Size& leng
   call.require_rank(start, 0, "a scalar");
   call.require_at_least("the length", length, 0);
   call.require_at_most("the length", length, t.sizes()[call.axis(t, axis)]);
-  return take(call, t, axis, lookup(start), length, 1);
+  return take(call, t, axis, {.start = lookup(start), .length = length});
 }
 
 Tensor pick(const Tensor& t, int axis, const Size& position, Where where) {
   OpCall call("pick", {t}, where);
-  const Grouping by(call, t, {axis}, false);
+  const Grouping by(call, t, {.axes = {axis}});
   const Size index = from_start(position, by.count);
   call.require_at_least("the position", index, 0);
   call.require_at_most("the position", index, by.count - 1);
@@ -77,7 +81,7 @@ Tensor pick(const Tensor& t, int axis, const Size& position, Where where) {
 Tensor flip(const Tensor& t, int axis, Where where) {
   const OpCall call("flip", {t}, where);
   const Size size = t.sizes()[call.axis(t, axis)];
-  return take(call, t, axis, size - 1, size, -1);
+  return take(call, t, axis, {.start = size - 1, .length = size, .step = -1});
 }
 
 std::vector<Tensor> split(const Tensor& t, const Sizes& lengths, int axis, Where where) {

@@ -6,10 +6,15 @@
 #include "ops/softmax.h"
 
 namespace graft {
+namespace {
+
+constexpr OpTraits along_an_axis{.combines = OpTraits::Combines::in_place};
+
+}  // namespace
 
 Tensor detail::softmax(const OpCall& call, const Tensor& t, int axis, SoftmaxUse use) {
   const Shape shape = t.shape();
-  const Shape per_row = Grouping(call, t, {axis}, true).shape;
+  const Shape per_row = Grouping(call, t, {.axes = {axis}, .keep_axes = true}).shape;
   const bool is_masked = use == SoftmaxUse::masked;
   // A row that is not all -inf has a finite peak, and a total of at least 1.
   const auto at_least = [&](const Expr& value, double bound) {
@@ -17,17 +22,19 @@ Tensor detail::softmax(const OpCall& call, const Tensor& t, int axis, SoftmaxUse
   };
   const auto forward = [&](const Slots& s) {
     const Place peak = s.temp("peak", per_row).max_with(s.v1);
-    const Place power = s.temp("power", shape) =
-        exp(s.v1 - at_least(peak, std::numeric_limits<float>::lowest()));
+    const Expr shift = at_least(peak, std::numeric_limits<float>::lowest());
+    const Place power = s.temp("power", shape) = exp(s.v1 - shift);
     const Place total = s.temp("total", per_row) += power;
-    s.v = power * (s.temp("scale", per_row) = 1 / at_least(total, 1));
+    const Place scale = s.temp("scale", per_row) = 1 / at_least(total, 1);
+    s.v = power * scale;
   };
   const auto backprop = [&](const Slots& s) {
-    const Place flow = s.temp("flow", shape) = is_masked ? select(s.v, nonzero_mul(s.g, s.v), 0) : s.g * s.v;
+    const Expr weighted = is_masked ? select(s.v, nonzero_mul(s.g, s.v), 0) : s.g * s.v;
+    const Place flow = s.temp("flow", shape) = weighted;
     const Place total = s.temp("total_flow", per_row) += flow;
     s.g1 += flow - (is_masked ? nonzero_mul(total, s.v) : total * s.v);
   };
-  return call.make({.shape = shape, .forward = forward, .backprop = backprop});
+  return call.make({.shape = shape, .forward = forward, .backprop = backprop, .traits = along_an_axis});
 }
 
 Tensor softmax(const Tensor& t, int axis, Where where) {
@@ -36,16 +43,19 @@ Tensor softmax(const Tensor& t, int axis, Where where) {
 
 Tensor log_softmax(const Tensor& t, int axis, Where where) {
   const detail::OpCall call("log_softmax", {t}, where);
-  const Shape per_row = detail::Grouping(call, t, {axis}, true).shape;
+  const Shape per_row = detail::Grouping(call, t, {.axes = {axis}, .keep_axes = true}).shape;
   const auto forward = [&](const Slots& s) {
-    const Expr shifted = s.v1 - s.temp("peak", per_row).max_with(s.v1);
+    const Place peak = s.temp("peak", per_row).max_with(s.v1);
+    const Expr shifted = s.v1 - peak;
     const Place total = s.temp("total", per_row) += exp(shifted);
-    s.v = shifted - (s.temp("log_total", per_row) = log(total));
+    const Place log_total = s.temp("log_total", per_row) = log(total);
+    s.v = shifted - log_total;
   };
   const auto backprop = [&](const Slots& s) {
-    s.g1 += s.g - exp(s.v) * (s.temp("total_flow", per_row) += s.g);
+    const Place total = s.temp("total_flow", per_row) += s.g;
+    s.g1 += s.g - exp(s.v) * total;
   };
-  return call.make({.shape = t.shape(), .forward = forward, .backprop = backprop});
+  return call.make({.shape = t.shape(), .forward = forward, .backprop = backprop, .traits = along_an_axis});
 }
 
 }  // namespace graft

@@ -13,10 +13,8 @@ namespace {
 void all_reduce(const Place& place) { place.reset() += merge(place); }
 
 Tensor with_gradient(const Tensor& t) {
-  return make_op(
-      {.name = "variable", .operands = {t}, .grad = GradSpec::require, .forward = [](const Slots& s) {
-         s.v = s.v1;
-       }});
+  const auto forward = [](const Slots& s) { s.v = s.v1; };
+  return make_op({.name = "variable", .operands = {t}, .grad = GradSpec::require, .forward = forward});
 }
 
 }  // namespace
@@ -184,6 +182,8 @@ Code GradientAccumulator::finish() const {
     detail::note_written_for(loss_, "the accumulator's finish()");
     if (graph.options().replicas->size() > 1) sum_over_replicas();
     join_gradients(join_terms());
+    // What the loss takes from the weights beside its terms, such as a penalty, counts once for the big
+    // batch.
     if (by_rest_ && !parameters_of(by_rest_).empty())
       sequence({consume_forward_code(by_rest_), backprop(by_rest_, count_.value() != 0)}).include();
     count_.value() = 0;

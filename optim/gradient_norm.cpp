@@ -1,6 +1,14 @@
 #include "optim/gradient_norm.h"
 
 namespace graft {
+namespace {
+
+// Squares overflow from 2e19 on. At this scale, billions of the largest finite numbers add up without that.
+constexpr double safe_scale = 0x1p-82;
+// Keeps a norm of 0 from dividing. PyTorch's clipping adds the same.
+constexpr double clip_epsilon = 1e-6;
+
+}  // namespace
 
 Expr measure_gradients(const std::vector<Tensor>& parameters, const Tensor& norm) {
   const Graph graph = norm.graph();
@@ -14,11 +22,10 @@ Expr measure_gradients(const std::vector<Tensor>& parameters, const Tensor& norm
     norm.value() = sqrt(squares) / scale;
   };
   measure(1);
-  // Squares overflow from 2e19 on. At this scale, billions of the largest finite numbers add up without that.
-  graph.when(is_finite(squares) == 0, [&] { measure(0x1p-82); });
+  graph.when(is_finite(squares) == 0, [&] { measure(safe_scale); });
   return is_finite(squares);
 }
 
-Expr clip_factor(const Expr& norm, double limit) { return min(limit / (norm + 1e-6), 1); }
+Expr clip_factor(const Expr& norm, double limit) { return min(limit / (norm + clip_epsilon), 1); }
 
 }  // namespace graft

@@ -10,6 +10,8 @@ namespace {
 
 // Moves the singular values of the matrix close to 1, in place: x = a x + (b A + c A A) x, where A = x x^T.
 void orthogonalize(const Tensor& matrix, int iterations) {
+  // The Newton-Schulz coefficients of PyTorch's Muon, and its floor under the norm.
+  constexpr double least_norm = 1e-7;
   constexpr double a = 3.4445;
   constexpr double b = -4.7750;
   constexpr double c = 2.0315;
@@ -21,7 +23,7 @@ void orthogonalize(const Tensor& matrix, int iterations) {
   const Place x = matrix.value();
   const Place squares = local("squares", {});
   squares += x * x;
-  x /= max(sqrt(squares), 1e-7);
+  x /= max(sqrt(squares), least_norm);
 
   // A tall matrix is taken as its transpose, which keeps A small.
   const std::vector<int64_t> dims = matrix.dims();
@@ -55,14 +57,16 @@ void update_matrix(const WeightUpdate& u, const MuonOptions& o) {
   const Place velocity = u.state("momentum");
   const Expr blend = o.momentum * velocity + (1 - o.momentum) * u.grad;
   velocity = blend;
-  direction =
-      o.nesterov ? blend : Expr(velocity);  // The blend now reads the new velocity, and so looks ahead.
+  // The blend now reads the new velocity, and so looks ahead.
+  direction = o.nesterov ? blend : Expr(velocity);
   orthogonalize(matrix, o.iterations);
 
   const auto height = static_cast<double>(rows.number());
   const auto width = static_cast<double>(columns.number());
-  const double scale =
-      o.match_adamw ? 0.2 * std::sqrt(std::max(height, width)) : std::sqrt(std::max(1.0, height / width));
+  // About the root mean square of AdamW's updates, before the learning rate.
+  constexpr double adamw_rms = 0.2;
+  const double scale = o.match_adamw ? adamw_rms * std::sqrt(std::max(height, width))
+                                     : std::sqrt(std::max(1.0, height / width));
   u.weight = u.decayed_weight() - u.lr * scale * direction;
 }
 

@@ -35,15 +35,17 @@ OptimizerSpec checked(OptimizerSpec spec) {
     checks.at_least("a group's lr_scale", group.lr_scale, 0);
     checks.at_least("a group's weight_decay", group.weight_decay.value_or(0), 0);
   }
+  // The last group takes all that the others leave.
   spec.groups.push_back({.members = [](const Tensor&) { return true; }, .may_be_empty = true});
   return spec;
 }
 
 // A rate or a weight of the loss that the program sets between steps is part of where training stands.
 void save_scalars(const Tensor& loss, const Code& rate, const Code& update) {
-  detail::save_scalars_with_training(detail::tensors_read_by(rate), true);
-  detail::save_scalars_with_training(detail::tensors_read_by(update), false);
-  detail::save_scalars_with_training(detail::tensors_behind(loss), false);
+  detail::save_scalars_with_training(detail::tensors_read_by(rate));
+  detail::save_symbols_with_training(detail::tensors_read_by(rate));
+  detail::save_scalars_with_training(detail::tensors_read_by(update));
+  detail::save_scalars_with_training(detail::tensors_behind(loss));
 }
 
 }  // namespace
@@ -61,9 +63,10 @@ Optimizer::Optimizer(const Tensor& loss, OptimizerSpec spec)
   settings_["lr"] = detail::formula_text(rate, status_.steps);
 
   const auto setting = [](const auto& each) { return text(each.first, '=', each.second); };
-  detail::declare_identity(loss.graph().scope() / prefix_, detail::picked_by(spec_.only, steps_.parameters()),
-                           loss,
-                           text(spec_.name, spec_.weight_decay, spec_.clip, join(settings_, " ", setting)));
+  const std::string all_settings =
+      text(spec_.name, spec_.weight_decay, spec_.clip, join(settings_, " ", setting));
+  const std::vector<Tensor> own = detail::picked_by(spec_.only, steps_.parameters());
+  detail::declare_identity(loss.graph().scope() / prefix_, own, loss, all_settings);
 }
 
 std::vector<Tensor> Optimizer::parameters() const {
@@ -111,17 +114,19 @@ void Optimizer::update_weights(const std::vector<Tensor>& parameters) const {
         grad = grad * scalars.get("clip", clip_factor(status_.grad_norm, spec_.clip), parameter);
       // `once` computes its value for frozen parameters too, and must not meet a step 0.
       const Expr step = are_all_trained ? steps_.of(parameter) : max(steps_.of(parameter), 1);
-      spec_.rule(
-          {.weight = parameter.value(),
-           .grad = grad,
-           .lr = group.lr_scale == 1 ? Expr(status_.lr) : once("lr", group.lr_scale * Expr(status_.lr)),
-           .step = step,
-           .weight_decay = group.weight_decay.value_or(spec_.weight_decay),
-           .state = [&](const std::string& name) { return state_of(parameter, name).value(); },
-           .once = once});
+      Expr lr = status_.lr;
+      if (group.lr_scale != 1) lr = once("lr", group.lr_scale * lr);
+      spec_.rule({.weight = parameter.value(),
+                  .grad = grad,
+                  .lr = lr,
+                  .step = step,
+                  .weight_decay = group.weight_decay.value_or(spec_.weight_decay),
+                  .state = [&](const std::string& name) { return state_of(parameter, name).value(); },
+                  .once = once});
     }
   });
   const Code all = sequence({scalars.code(), updates});
+  // Each parameter's missed steps are counted only if the rule asks for its step number.
   const auto is_missed = [&](const Tensor& read) { return read.is(steps_.missed()); };
   if (std::ranges::any_of(detail::tensors_read_by(all), is_missed)) steps_.pass_over_all_but(parameters);
   all.include();

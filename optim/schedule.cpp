@@ -25,7 +25,8 @@ Schedule cosine(double peak, int64_t steps, double lowest) {
       .at_least("peak", peak, lowest)
       .at_least("steps", steps, 1);
   return [=](const Expr& step) {
-    return lowest + (peak - lowest) / 2 * (1 + cos(std::numbers::pi * min(step / steps, 1)));
+    const Expr progress = min(step / steps, 1);
+    return lowest + (peak - lowest) / 2 * (1 + cos(std::numbers::pi * progress));
   };
 }
 
@@ -41,7 +42,10 @@ Schedule step_decay(double rate, int64_t period, double factor) {
 Schedule warm_up(int64_t steps, const Schedule& then) {
   OptionChecks("warm_up").at_least("steps", steps, 0);
   if (steps == 0) return then;
-  return [=](const Expr& step) { return min((step + 1) / steps, 1) * then(max(step - steps, 0)); };
+  return [=](const Expr& step) {
+    const Expr ramp = min((step + 1) / steps, 1);
+    return ramp * then(max(step - steps, 0));
+  };
 }
 
 }  // namespace schedule

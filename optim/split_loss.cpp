@@ -1,10 +1,8 @@
 #include "optim/split_loss.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <set>
-#include <string_view>
 
 #include "framework/tensor/detail/reach.h"
 #include "optim/detail/batch_dependence.h"
@@ -17,9 +15,6 @@ using detail::GraphState;
 using detail::Internals;
 using detail::TensorId;
 using Kind = Dependence::Kind;
-
-constexpr std::array<std::string_view, 5> built_in_losses{"cross_entropy", "binary_cross_entropy", "mse",
-                                                          "l1", "huber"};
 
 Tensor count_op(const Graph& graph, const std::vector<Tensor>& operands, const Expr& count) {
   return make_op(graph, {.name = "count",
@@ -42,6 +37,7 @@ SplitLoss::Term term_for(GraphState& state, TensorId id, const Dependence& poole
   return {.value = value};
 }
 
+// The same formula on other operands.
 Tensor with_operands(GraphState& state, TensorId id, const std::vector<Tensor>& operands) {
   const detail::TensorRecord& record = state.tensors[id];
   const detail::TermPtr formula = detail::formula_of(state, id);
@@ -68,8 +64,9 @@ bool may_count_labels(GraphState& state, TensorId total, TensorId labels) {
   const Size count = state.shape_of(labels).elements();
   if (count == detail::BatchDependence(state.handle(total)).samples()) return true;
   const detail::TensorRecord& record = state.tensors[total];
-  if (record.role == "cross_entropy") return true;
-  return record.role == "sum" && state.shape_of(record.operands[0]).elements() == count;
+  if (record.traits.combines != OpTraits::Combines::by_sum) return false;
+  // A loss that sums has a term for each label.
+  return record.traits.states_its_reduction || state.shape_of(record.operands[0]).elements() == count;
 }
 
 }  // namespace
@@ -101,8 +98,8 @@ SplitLoss::SplitLoss(const Tensor& loss) : loss_(loss) {
 
   // A sum may be a mean in disguise, unless the loss does its own counting or is a plain `Reduction::sum`.
   const auto is_tally = [](const Term& term) { return !term.count && !term.value.has_grad(); };
-  const bool is_built_in = std::ranges::count(built_in_losses, state.tensors[root].role) > 0;
-  if (is_built_in || (!is_one_term() && std::ranges::any_of(terms_, is_tally))) return;
+  const bool counts_for_itself = !is_one_term() && std::ranges::any_of(terms_, is_tally);
+  if (counts_for_itself || state.tensors[root].traits.states_its_reduction) return;
   for (Term& term : terms_) term.takes_given_count = !term.count;
 }
 
@@ -133,9 +130,10 @@ Tensor labels_counted_by(const Tensor& loss, const Tensor& total) {
   GraphState& state = *Internals::state(loss);
   const std::vector<TensorId> read = inputs_behind(state, state.id_of(total));
   for (const TensorId id : detail::reach(state, {Internals::id(loss)})) {
-    if (state.tensors[id].role != "cross_entropy") continue;
+    // A loss over labels counts them in a temporary, and has them as its second operand.
+    if (!state.tensors[id].traits.states_its_reduction) continue;
     const std::optional<TensorId> labelled = detail::scalar_temporary(state, id, "labelled");
-    if (!labelled) continue;
+    if (!labelled || state.tensors[id].operands.size() < 2) continue;
     const TensorId labels = state.tensors[id].operands[1];
     const bool reads_labels = std::ranges::includes(read, inputs_behind(state, labels));
     if (reads_labels && may_count_labels(state, state.id_of(total), labels))

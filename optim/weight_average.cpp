@@ -47,6 +47,7 @@ Code WeightAverage::update() const {
       detail::StepScalars scalars(graph.scope() / prefix_, steps_);
       const Code updates = graph.code("weights", [&] {
         for (const Tensor& weight : averaged) {
+          // A weight's first average is the weight itself.
           const Expr share = scalars.get("share", select(steps_.of(weight), 1 - decay_, 1), weight);
           const Place average = average_of(weight).value();
           average += share * (weight.value() - average);

@@ -24,6 +24,22 @@ enum class Engine : uint8_t {
   convolution_to_filter,  ///< filter =+ features * image
 };
 
+/// One of the fuser's candidates: an assignment, its *head*, with the embedded ones that are computed for it.
+struct Candidate {
+  /// Why the head does not wait for a consumer itself.
+  enum class Reason : uint8_t {
+    root,
+    shared,
+    stored,        ///< It writes memory that outlives the run or the function.
+    library_call,  ///< A matmul or a convolution.
+    reduction,
+    last,  ///< Its one consumer comes after a loop, a condition or a call has begun.
+  };
+
+  NodeId head = NodeId::none;  ///< The head's target.
+  Reason reason = Reason::root;
+};
+
 /// `target accumulator= value` at every point of the space. The right side is read before the left is
 /// touched.
 struct Assignment {
@@ -34,6 +50,7 @@ struct Assignment {
   Expr value;
   Engine engine = Engine::vector;
   Where where;
+  Candidate candidate;  ///< Set by the pass `embed`. Like `where`, it is only for people.
 };
 
 struct Block {

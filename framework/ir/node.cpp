@@ -24,7 +24,7 @@ NodeId add_temporary(Nodes& nodes, NodeId from, std::string role, Extents dims) 
   return nodes.add({.origin = {.role = std::move(role), .from = from, .where = nodes[from].origin.where},
                     .dims = std::move(dims),
                     .type = nodes[from].type,
-                    .embedded = true});
+                    .standing = Standing::embedded});
 }
 
 std::string name_of(const Nodes& nodes, NodeId id) {

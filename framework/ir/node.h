@@ -33,13 +33,21 @@ enum class Storage : uint8_t {
   function,    ///< No data: the name of a function, or a parameter that takes one.
 };
 
+/// How many consumers a tensor has in this routine. The forward roots (tensor/detail/roots.h) say it, and it
+/// decides the fuser's candidates (schedule/embed.cpp). A gradient stands as its value does.
+enum class Standing : uint8_t {
+  root,      ///< None.
+  embedded,  ///< One, which it is computed with.
+  shared,    ///< Several.
+};
+
 /// An array, or anything else that code refers to by name. Run-time symbols are i32 nodes of one element.
 struct Node {
   Origin origin;
   Extents dims;
   ElementType type = ElementType::f32;
   Storage storage = Storage::temporary;
-  bool embedded = false;  ///< Its tensor has one consumer in this routine, and is computed with it.
+  Standing standing = Standing::root;
 
   int64_t elements() const { return product(dims); }
   int64_t bytes() const { return elements() * size_of(type); }

@@ -48,14 +48,18 @@ bool have_one_reading(const Shapes& shapes) {
 // The shape whose rows the result of NumPy's reading takes: of those with the most axes, the one that says
 // the most about them.
 Shape leader_of(const Shapes& shapes) {
-  return std::ranges::max(shapes, {}, [](const Shape& shape) {
+  // Earlier parts count for more.
+  const auto merit = [](const Shape& shape) {
     const auto wide_axes = std::ranges::count_if(shape.axes(), is_wide);
     return std::tuple(shape.rank(), !shape.batch.empty(), wide_axes, !shape.output.empty(),
                       !shape.input.empty());
-  });
+  };
+  return std::ranges::max(shapes, {}, merit);
 }
 
 // One way to broadcast: the shapes, filled up with axes of size 1 until their rows are equally long.
+//
+//   n,t|d  and  t,d        by rows:  n,t|1,d  and  1,1|t,d        as NumPy:  n,t|d  and  1,t|d
 class Reading {
  public:
   static Reading by_rows(Shapes shapes) {
@@ -89,6 +93,7 @@ class Reading {
     return worst;
   }
 
+  // Whether the first shape has an axis of size 1 that meets a wider one.
   bool stretches_the_first() const {
     return std::ranges::any_of(columns_, [](const Row& column) {
       return !is_wide(column[0]) && std::ranges::any_of(column, is_wide);
@@ -148,53 +153,61 @@ struct Meeting {
   }
 };
 
-[[noreturn]] void throw_ambiguous(const Meeting& meeting, const Reading& by_rows, const Reading& as_numpy) {
-  // Blames the first two shapes that disagree.
-  size_t first = 0;
-  size_t second = 1;
-  for (size_t b = meeting.shapes.size(); b-- > 0;) {
-    for (size_t a = b; a-- > 0;) {
-      if (!have_one_reading({meeting.shapes[a], meeting.shapes[b]}))
-        std::tie(first, second) = std::pair(a, b);
+// The positions of the first two shapes that have more than one reading.
+std::pair<size_t, size_t> first_ambiguous_pair(const Shapes& shapes) {
+  for (size_t b = 1; b < shapes.size(); ++b) {
+    for (size_t a = 0; a < b; ++a) {
+      if (!have_one_reading({shapes[a], shapes[b]})) return {a, b};
     }
   }
+  return {0, 1};
+}
+
+[[noreturn]] void throw_ambiguous(const Meeting& meeting, const Reading& by_rows, const Reading& as_numpy) {
+  const std::pair<size_t, size_t> pair = first_ambiguous_pair(meeting.shapes);
+  const auto blame = [&](size_t which) {
+    return Blamed{
+        .member = meeting.members[which], .part = "axes", .found = to_string(meeting.shapes[which])};
+  };
   const auto both = [&](const Reading& reading) {
-    return text(to_string(reading.shape(first)), " and ", to_string(reading.shape(second)));
+    return text(to_string(reading.shape(pair.first)), " and ", to_string(reading.shape(pair.second)));
   };
   throw Mismatch{
-      .member = meeting.members[first],
-      .part = "axes",
-      .found = to_string(meeting.shapes[first]),
-      .other_member = meeting.members[second],
-      .other_part = "axes",
-      .other_found = to_string(meeting.shapes[second]),
+      .first = blame(pair.first),
+      .second = blame(pair.second),
       .verdict = "are ambiguous beside",
       .advice = text("With unsqueeze or reshape, make them ", both(as_numpy),
                      " to broadcast as NumPy does, or ", both(by_rows), " to broadcast row by row")};
 }
 
+// As `unsqueeze(t, -1)` makes of a tensor with only batch axes.
 bool is_column(const Shape& shape) {
   if (shape.output.size() != 1 || !shape.input.empty()) return false;
   return shape.output[0].makes_column && !is_wide(shape.output[0]);
 }
 
+// Chooses between the two readings, or throws if both fit and nothing speaks for either.
 bool follows_numpy(const Meeting& meeting, const SizeValues& sizes) {
   if (have_one_reading(meeting.shapes)) return false;
   const Reading by_rows = Reading::by_rows(meeting.shapes);
   const Reading as_numpy = Reading::as_numpy(meeting.shapes);
   if (by_rows == as_numpy) return false;
 
-  const bool has_left_side = meeting.members[0] == 0;
-  if (has_left_side && (as_numpy.rank() > meeting.shapes[0].rank() || as_numpy.stretches_the_first()))
-    return false;
+  // NumPy would refuse: the sizes do not fit, or the left side would have to grow.
   if (as_numpy.fit() == Fit::never) return false;
+  if (meeting.members[0] == result_member) {
+    const bool grows_left_side = as_numpy.rank() > meeting.shapes[0].rank() || as_numpy.stretches_the_first();
+    if (grows_left_side) return false;
+  }
 
   // A shape that lies inside another row by row, as a target `n|` does in a prediction `n|1`, is not silently
-  // stretched into a table.
+  // stretched into a table. It takes a sign that NumPy is meant: rows would add axes, or there is a column.
   const bool is_plainly_numpy =
       by_rows.rank() > as_numpy.rank() || std::ranges::any_of(meeting.shapes, is_column);
   if (by_rows.fit() == Fit::never) return is_plainly_numpy || as_numpy.pairs_axes();
 
+  // NumPy's reading fits only for some values of the symbols, as in `n|4 * n|` for n = 4. The rows win, but a
+  // run with just those values is refused.
   if (as_numpy.fit() == Fit::maybe) {
     const bool sizes_coincide = as_numpy.fit(sizes) == Fit::always;
     if (sizes_coincide && as_numpy.meetings(sizes) != by_rows.meetings(sizes))
@@ -202,7 +215,9 @@ bool follows_numpy(const Meeting& meeting, const SizeValues& sizes) {
     return false;
   }
 
-  if (is_plainly_numpy || (by_rows.fit() == Fit::maybe && as_numpy.pairs_axes())) return true;
+  // NumPy's reading always fits, and the rows may.
+  if (is_plainly_numpy) return true;
+  if (by_rows.fit() == Fit::maybe && as_numpy.pairs_axes()) return true;
   throw_ambiguous(meeting, by_rows, as_numpy);
 }
 
@@ -236,27 +251,27 @@ void align_together(std::span<OpenShape> members, const Meeting& meeting, const 
 
 // The left side meets the right side as a whole, whose operands are aligned already.
 void align_left_side(std::span<OpenShape> members, const SizeValues& sizes) {
-  const Shapes operands = meeting_of(members, 1).shapes;
+  const Shapes operands = meeting_of(members, first_operand).shapes;
   const std::optional<Shape> right = joined(operands);
   if (!right) return;
-  const Shape left = members[0].closed();
+  const Shape left = members[result_member].closed();
   const auto largest = std::ranges::max_element(operands, {}, &Shape::rank);
   Meeting sides;
-  sides.add(0, left);
-  sides.add(1 + static_cast<size_t>(largest - operands.begin()), *right);
-  if (follows_numpy(sides, sizes)) members[0] = OpenShape::exactly(in_rows_of(left, *right));
+  sides.add(result_member, left);
+  sides.add(first_operand + static_cast<size_t>(largest - operands.begin()), *right);
+  if (follows_numpy(sides, sizes)) members[result_member] = OpenShape::exactly(in_rows_of(left, *right));
 }
 
 }  // namespace
 
-void align(std::span<OpenShape> members, bool result_is_free, const SizeValues& sizes) {
-  if (!result_is_free || !members[0].is_closed())
-    return align_together(members, meeting_of(members, 1), sizes);
+void align(std::span<OpenShape> members, const Logic& logic, const SizeValues& sizes) {
+  const bool has_left_side = logic.result_is_free && members[result_member].is_closed();
+  if (!has_left_side) return align_together(members, meeting_of(members, first_operand), sizes);
 
-  const Meeting all = meeting_of(members, 0);
-  const bool left_spans_all = all.shapes[0].rank() == frame_of(all.shapes).rank();
+  const Meeting all = meeting_of(members, result_member);
+  const bool left_spans_all = all.shapes[result_member].rank() == frame_of(all.shapes).rank();
   if (left_spans_all) return align_together(members, all, sizes);
-  align_together(members, meeting_of(members, 1), sizes);
+  align_together(members, meeting_of(members, first_operand), sizes);
   align_left_side(members, sizes);
 }
 

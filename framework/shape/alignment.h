@@ -14,7 +14,7 @@ namespace graft::shape {
 ///
 /// The members are the result and then the operands, which must be closed. The choice never depends on the
 /// values of symbols. Given those, it throws if they make a row-wise choice ambiguous.
-void align(std::span<OpenShape> members, bool result_is_free, const SizeValues& sizes);
+void align(std::span<OpenShape> members, const Logic& logic, const SizeValues& sizes);
 
 /// The same stored axes, dealt from the last into rows as long as the frame's. The batch row takes the rest.
 Shape in_rows_of(const Shape& shape, const Shape& frame);

@@ -38,7 +38,7 @@ class Parser {
       patterns[0] = implied_result(patterns);
     }
     if (!at_end()) fail("expected a label or the end");
-    return {source_, std::move(patterns)};
+    return {.source = source_, .patterns = std::move(patterns)};
   }
 
  private:
@@ -53,7 +53,7 @@ class Parser {
       }
     }
     for (const auto& [label, count] : counts) {
-      if (count == 1) result.axes.push_back({.terms = {{1, label}}});
+      if (count == 1) result.axes.push_back(AxisPattern::plain(label));
     }
     return {result};
   }
@@ -76,17 +76,19 @@ class Parser {
 
   RowPattern row() {
     RowPattern pattern;
-    for (bool is_required = false;; is_required = has_words_ && take(",")) {
+    bool follows_comma = false;
+    while (true) {
       if (peek() == '.') {
         if (pattern.variable) fail("a row has at most one '...' or '..name..'");
         pattern.variable_written_at = position_;
         pattern.variable = variable();
         pattern.variable_position = pattern.axes.size();
-      } else if (is_required || std::isalnum(peek()) != 0) {
+      } else if (follows_comma || std::isalnum(peek()) != 0) {
         pattern.axes.push_back(axis());
       } else {
         return pattern;
       }
+      follows_comma = has_words_ && take(",");
     }
   }
 
@@ -110,7 +112,8 @@ class Parser {
       if (scale == 0) fail("a stride must be at least 1");
       if (std::isalpha(peek()) == 0) fail("expected a label");
       const size_t start = position_;
-      pattern.terms.push_back({scale, has_words_ ? word() : text(source_[position_++]), start});
+      const std::string label = has_words_ ? word() : letter();
+      pattern.terms.push_back({.scale = scale, .label = label, .written_at = start});
     } while (take("+"));
     if (!pattern.terms.empty() && !comes("->") && take("-")) pattern.offset -= number();
     return pattern;
@@ -125,6 +128,8 @@ class Parser {
     position_ = static_cast<size_t>(end - source_.data());
     return value;
   }
+
+  std::string letter() { return text(source_[position_++]); }
 
   std::string word() {
     const size_t start = position_;
@@ -151,8 +156,8 @@ class Parser {
   [[noreturn]] void fail(std::string_view fault) const { fail_at(source_, position_, fault); }
 
   const std::string& source_;
-  bool has_rows_;
-  bool has_words_;
+  bool has_rows_;   // "b|i->o; ... => ...", and not NumPy's "ij,jk->ik".
+  bool has_words_;  // Labels are words with commas between them, and not letters.
   size_t position_ = 0;
 };
 
@@ -162,9 +167,11 @@ EinsumSpec parse_einsum(const std::string& source) { return Parser(source).spec(
 
 void require_result_from_operands(const EinsumSpec& spec) {
   std::set<std::string> known;
+  // Backwards, so that the result comes after the operands.
   for (size_t member = spec.patterns.size(); member-- > 0;) {
     const auto note = [&](const std::string& name, size_t position) {
-      if (!known.insert(name).second || member > 0) return;
+      const bool is_new = known.insert(name).second;
+      if (!is_new || member > 0) return;
       const std::string written = name.starts_with("...") ? "..." : name;
       fail_at(spec.source, position, text("no operand has the result's '", written, "'"));
     };

@@ -17,6 +17,7 @@ struct AxisPattern {
   std::vector<Term> terms;
   int64_t offset = 0;  ///< A negative one pads both ends.
 
+  static AxisPattern plain(const std::string& label) { return {.terms = {{.scale = 1, .label = label}}}; }
   bool is_plain() const { return terms.size() == 1 && terms[0].scale == 1 && offset == 0; }
 };
 

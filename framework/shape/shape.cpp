@@ -56,7 +56,9 @@ Shape Shape::inserted(int axis, const Axis& added) const {
     throw Error(text("the shape ", to_string(*this), " has no room for an axis ", axis));
   Shape result = *this;
   for (Row* row : {&result.batch, &result.output, &result.input}) {
-    if (place <= std::ssize(*row) && (row != &result.batch || !batch.empty())) {
+    // A new axis never starts a batch row.
+    const bool may_grow = row != &result.batch || !batch.empty();
+    if (may_grow && place <= std::ssize(*row)) {
       row->insert(row->begin() + place, added);
       break;
     }
@@ -78,8 +80,8 @@ bool OpenRow::is_closed() const {
 std::string to_string(const OpenRow& row) {
   if (!row) return "...";
   return join(*row, ",", [](const Axis& axis) {
-    return text(axis.label, axis.label.empty() ? "" : "=",
-                axis.size == inferred ? "?" : to_string(axis.size));
+    const std::string size = axis.size == inferred ? "?" : to_string(axis.size);
+    return axis.label.empty() ? size : text(axis.label, '=', size);
   });
 }
 

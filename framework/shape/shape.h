@@ -59,7 +59,10 @@ struct OpenRow : std::optional<Row> {
   bool operator==(const OpenRow& other) const {
     return has_value() == other.has_value() && (!other || **this == *other);
   }
+  /// Whether its number of axes and all their sizes are known.
   bool is_closed() const;
+  /// 0 for a row that is unknown.
+  size_t known_rank() const { return has_value() ? (*this)->size() : 0; }
 };
 
 /// What is known of a shape so far.
@@ -69,9 +72,12 @@ struct OpenShape {
   OpenRow output;
 
   bool operator==(const OpenShape&) const = default;
-  static OpenShape exactly(const Shape& shape) { return {shape.batch, shape.input, shape.output}; }
+  static OpenShape exactly(const Shape& shape) {
+    return {.batch = shape.batch, .input = shape.input, .output = shape.output};
+  }
   bool is_closed() const { return batch.is_closed() && input.is_closed() && output.is_closed(); }
-  Shape closed() const { return {batch.value(), input.value(), output.value()}; }
+  Shape closed() const { return {.batch = batch.value(), .input = input.value(), .output = output.value()}; }
+  size_t known_rank() const { return batch.known_rank() + input.known_rank() + output.known_rank(); }
 };
 
 /// "n|784->256". Unknown rows are "..." and unknown sizes "?".

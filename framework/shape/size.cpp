@@ -24,7 +24,9 @@ int64_t plus(int64_t a, int64_t b) {
 
 int64_t floor_divide(int64_t a, int64_t b) {
   if (b == 0) throw Error("a size is divided by zero");
-  return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+  const bool is_negative = (a < 0) != (b < 0);
+  const bool was_rounded_up = is_negative && a % b != 0;
+  return was_rounded_up ? a / b - 1 : a / b;
 }
 
 }  // namespace
@@ -32,7 +34,7 @@ int64_t floor_divide(int64_t a, int64_t b) {
 // A symbol, or a quotient that does not come out even.
 struct Size::Factor {
   std::string name;
-  Sizes quotient;
+  Sizes quotient;  // The dividend and the divisor. Empty for a symbol.
 
   bool operator==(const Factor& other) const { return name == other.name; }
   auto operator<=>(const Factor& other) const { return name <=> other.name; }
@@ -109,6 +111,7 @@ Size operator*(const Size& a, const Size& b) {
 Size operator/(const Size& a, const Size& b) {
   if (b.is_number() && (a.is_number() || b.number_ == 0)) return floor_divide(a.number_, b.number_);
   if (a == b) return 1;
+  // Guesses the quotient from the divisor's first term, and takes it if it comes out even: 6*n*t / (2*n).
   const Size::Terms divisor = b.terms();
   const auto& [divisor_factors, divisor_coefficient] = *divisor.begin();
   Size::Terms even;
@@ -118,7 +121,7 @@ Size operator/(const Size& a, const Size& b) {
     even[rest] = coefficient / divisor_coefficient;
   }
   if (Size quotient(std::move(even)); quotient * b == a) return quotient;
-  const Size::Factor factor{text("((", to_string(a), ")/(", to_string(b), "))"), {a, b}};
+  const Size::Factor factor{.name = text("((", to_string(a), ")/(", to_string(b), "))"), .quotient = {a, b}};
   return Size(Size::Terms{{{factor}, 1}});
 }
 
@@ -134,7 +137,11 @@ std::string to_string(const Size& size) {
     const auto& [factors, coefficient] = *term;
     const std::string names = join(factors, "*", [](const Size::Factor& factor) { return factor.name; });
     if (!sum.empty() && coefficient > 0) sum += '+';
-    sum += names.empty() ? text(coefficient) : coefficient == 1 ? names : text(coefficient, '*', names);
+    if (names.empty()) {
+      sum += text(coefficient);
+    } else {
+      sum += coefficient == 1 ? names : text(coefficient, '*', names);
+    }
   }
   return sum;
 }
@@ -147,7 +154,7 @@ std::vector<Monomial> monomials(const Size& size) {
       if (factor.quotient.empty()) {
         term.symbols.push_back(factor.name);
       } else {
-        term.quotients.push_back({factor.quotient[0], factor.quotient[1]});
+        term.quotients.push_back({.dividend = factor.quotient[0], .divisor = factor.quotient[1]});
       }
     }
   }

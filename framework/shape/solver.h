@@ -18,6 +18,11 @@ struct Owner {
   Where where;
 };
 
+enum class ShapeKind : uint8_t {
+  declared,  ///< The program gave it, perhaps in part: a parameter's, an input's. Inference starts at these.
+  derived,   ///< The result of a constraint.
+};
+
 /// Infers shapes. Each logic passes on what it determines as soon as it can, in both directions. What is
 /// still open when a shape is asked for is closed from its uses.
 class Solver {
@@ -25,8 +30,7 @@ class Solver {
   /// `owner` names the shape that was added with this key.
   explicit Solver(std::function<Owner(size_t key)> owner) : owner_(std::move(owner)) {}
 
-  /// A declared shape is a source: a parameter's, an input's. The others are results of a constraint.
-  ShapeId add(OpenShape shape, size_t key, bool is_declared);
+  ShapeId add(OpenShape shape, size_t key, ShapeKind kind);
 
   /// Relates the members, the result first. On a mismatch, throws with both names, shapes and source lines.
   ConstraintId constrain(std::string operation, Logic logic, std::vector<ShapeId> members);
@@ -61,30 +65,40 @@ class Solver {
  private:
   struct Entry {
     OpenShape shape;
-    size_t key;
-    bool is_declared;
-    std::optional<ConstraintId> definition;
-    std::vector<ConstraintId> open_constraints;
+    size_t key = 0;
+    bool is_declared = false;
+    std::optional<ConstraintId> definition;      ///< The constraint whose result it is.
+    std::vector<ConstraintId> open_constraints;  ///< Those that it joined while it was open.
   };
   struct Constraint {
     std::string operation;
     Logic logic;
     std::vector<ShapeId> members;
-    bool is_settled = false;
+    bool is_settled = false;  ///< It has nothing more to tell or to check.
   };
   /// Why what the uses tell now may not be all.
-  enum class Doubt : uint8_t { none, open_operand, spec };
+  enum class Doubt : uint8_t {
+    none,
+    open_operand,  ///< It is broadcast with another open shape, which may yet grow.
+    spec,          ///< An einsum spec uses it, which may yet determine it.
+  };
+  /// What an open shape's uses say of it.
   struct Uses {
-    OpenShape joined;
+    OpenShape joined;  ///< All that it is broadcast with.
     Doubt doubt = Doubt::none;
   };
 
   std::vector<OpenShape> shapes_of(const Constraint& constraint) const;
   void propagate(std::vector<ConstraintId> pending);
+
+  // closing.cpp
   std::vector<ShapeId> open_sources(ShapeId id) const;
   Uses uses_of(ShapeId source) const;
+  bool add_partner(ShapeId source, ShapeId partner, OpenShape& joined) const;
   bool close_from_uses(ShapeId source, Doubt accepted);
   bool close_some(const std::vector<ShapeId>& sources);
+  [[noreturn]] void fail_undetermined(ShapeId id) const;
+
   std::string table(const std::vector<ShapeId>& ids) const;
   [[noreturn]] void fail(const Constraint& constraint, const Mismatch& mismatch) const;
 

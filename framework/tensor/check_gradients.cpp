@@ -1,5 +1,6 @@
 #include "framework/tensor/check_gradients.h"
 
+#include <algorithm>
 #include <cmath>
 #include <format>
 
@@ -22,7 +23,9 @@ Expr weights_like(const Tensor& output) {
   Index flat = 0;
   for (size_t axis = 0; axis < sizes.size(); ++axis) flat = sizes[axis] * flat + indices[axis];
   const Tensor weights = output.graph().local("weights", output.shape());
-  weights.value().at(indices) = sin(1 + 2.4 * position(flat));
+  // About the golden angle, so that no two weights are alike.
+  constexpr double angle = 2.4;
+  weights.value().at(indices) = sin(1 + angle * position(flat));
   return weights;
 }
 
@@ -82,15 +85,16 @@ GradientCheck check_gradients(const Tensor& output, Bindings bindings, const Gra
   Trial backward(state, backprop_code, bindings);
   backward.run();
 
+  const auto most_tries = static_cast<size_t>(std::max<int64_t>(options.max_elements, 1));
   GradientCheck check;
   for (const TensorId id : sources) {
     const Values& gradient = backward.values(id, Field::grad);
-    const size_t tries =
-        std::min(gradient.size(), static_cast<size_t>(std::max<int64_t>(options.max_elements, 1)));
+    const size_t tries = std::min(gradient.size(), most_tries);
     for (size_t attempt = 0; attempt < tries; ++attempt) {
+      // One element at random from each of that many equal stretches.
       const size_t first = attempt * gradient.size() / tries;
-      const size_t element =
-          first + random_bits(id, attempt) % ((attempt + 1) * gradient.size() / tries - first);
+      const size_t end = (attempt + 1) * gradient.size() / tries;
+      const size_t element = first + random_bits(id, attempt) % (end - first);
       const auto total_at = [&](double change) {
         forward.run(id, element, change);
         return forward.values(Internals::id(total), Field::value)[0];
@@ -98,9 +102,10 @@ GradientCheck check_gradients(const Tensor& output, Bindings bindings, const Gra
       const double difference = (total_at(options.step) - total_at(-options.step)) / (2 * options.step);
       const double error = std::abs(gradient[element] - difference) / (1 + std::abs(difference));
       if (error < check.worst_error || std::isnan(check.worst_error)) continue;
-      check = {error <= options.tolerance, error,
-               std::format("element {} of {}: backprop gives {}, finite differences {}", element,
-                           state.describe(id), gradient[element], difference)};
+      check = {.passed = error <= options.tolerance,
+               .worst_error = error,
+               .message = std::format("element {} of {}: backprop gives {}, finite differences {}", element,
+                                      state.describe(id), gradient[element], difference)};
     }
   }
   return check;

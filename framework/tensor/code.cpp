@@ -56,7 +56,7 @@ Code sequence(const std::vector<Code>& parts) {
 
 Code consume_forward_code(const Tensor& tensor) {
   const auto state = Internals::state(tensor);
-  state->tensors[Internals::id(tensor)].is_forward_root = false;
+  state->roots.keep(Internals::id(tensor));
   return Internals::code(*state, {detail::ForwardStep{Internals::id(tensor)}});
 }
 
@@ -70,7 +70,7 @@ Code backprop(const Tensor& loss, const Expr& seed) {
   const auto state = Internals::state(loss);
   const TensorId id = Internals::id(loss);
   require_gradient(*state, id);
-  state->tensors[id].is_backprop_root = false;
+  state->roots.add_backprop(id);
   const Place grad = Internals::place(state->ref(id, detail::Field::grad), loss.where());
   Steps seeding = state->record({.scope = state->current_scope()}, [&] { grad += {seed, loss.where()}; });
   return Internals::code(*state, {detail::BackpropStep{.roots = {id}, .body = std::move(seeding)}});
@@ -90,12 +90,13 @@ std::vector<Tensor> parameters_of(const Tensor& loss) {
 }
 
 bool is_fwd_root(const Tensor& tensor) {
-  return Internals::state(tensor)->tensors[Internals::id(tensor)].is_forward_root;
+  return Internals::state(tensor)->roots.is_forward_root(Internals::id(tensor));
 }
 
 bool is_backprop_root(const Tensor& tensor) {
-  const detail::TensorRecord& record = Internals::state(tensor)->tensors[Internals::id(tensor)];
-  return record.has_grad && record.is_backprop_root;
+  const auto state = Internals::state(tensor);
+  const TensorId id = Internals::id(tensor);
+  return state->tensors[id].has_grad && state->roots.is_backprop_root(id);
 }
 
 }  // namespace graft

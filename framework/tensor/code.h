@@ -59,7 +59,8 @@ Code commit_state(const Tensor& loss);
 /// The parameters that get a gradient from the loss, in order of creation. Frozen ones are left out.
 std::vector<Tensor> parameters_of(const Tensor& loss);
 
-/// A tensor is a forward root until an operator, a statement or `consume_forward_code` consumes it.
+/// A tensor is a forward root until an operator, a statement, a call or `consume_forward_code` consumes its
+/// value.
 bool is_fwd_root(const Tensor& tensor);
 /// A differentiable tensor is a backprop root until a differentiable operator or `backprop` consumes it.
 bool is_backprop_root(const Tensor& tensor);

@@ -25,7 +25,8 @@ void Graph::loop(const Size& count, const std::function<void(Tensor)>& body, Whe
   detail::Recording& outer = state_->recording();
   detail::LoopStep loop{.scope = state_->add_scope(), .count = count};
   loop.body = record_body(*state_, loop.scope, [&] {
-    const Tensor counter = state_->add_variable("", {}, {}, ElementType::i32, where).named("counter");
+    const Tensor counter =
+        state_->add_variable({.name = "counter", .type = ElementType::i32, .where = where});
     loop.counter = Internals::id(counter);
     state_->scopes[loop.scope].counter = loop.counter;
     body(counter);
@@ -43,18 +44,20 @@ void Graph::when(const RightSide& condition, const std::function<void()>& body) 
                        state_->describe(id), " is none"));
     }
   });
-  const Tensor flag = state_->add_variable("", {}, {}, ElementType::f32, condition.where).named("condition");
+  const Tensor flag = state_->add_variable({.name = "condition", .where = condition.where});
   flag.value() = condition;
-  const detail::ScopeId scope = state_->add_scope();
-  outer.steps.emplace_back(detail::WhenStep{scope, Internals::id(flag), record_body(*state_, scope, body)});
+  detail::WhenStep when{.scope = state_->add_scope(), .condition = Internals::id(flag)};
+  when.body = record_body(*state_, when.scope, body);
+  outer.steps.emplace_back(std::move(when));
 }
 
 void Graph::lazy(std::function<void()> body) const {
   detail::Recording& outer = state_->recording();
   if (outer.op != nullptr)
     throw Error("an operator's code cannot be lazy: its logic already waits for the shapes");
-  outer.steps.emplace_back(
-      detail::LazyStep{std::make_shared<detail::LazyStep::Builder>(std::move(body), outer.scope)});
+  using Builder = detail::LazyStep::Builder;
+  auto builder = std::make_shared<Builder>(Builder{.body = std::move(body), .scope = outer.scope});
+  outer.steps.emplace_back(detail::LazyStep{std::move(builder)});
 }
 
 }  // namespace graft

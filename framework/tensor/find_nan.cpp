@@ -16,7 +16,8 @@ using detail::Specialised;
 enum class Health : uint8_t { finite, infinite, nan };
 
 Health health_of(double value) {
-  return std::isnan(value) ? Health::nan : std::isinf(value) ? Health::infinite : Health::finite;
+  if (std::isnan(value)) return Health::nan;
+  return std::isinf(value) ? Health::infinite : Health::finite;
 }
 
 Health health_of(const ir::Node& node, const void* memory) {
@@ -35,8 +36,13 @@ class NanFinder {
   void watch(const ir::Function& kernel, bool has_run, void* const* addresses) {
     if (report) return;
     addresses_ = addresses;
-    ir::iter(kernel.body,
-             [&](const ir::Assignment& assignment) { has_run ? after(assignment) : before(assignment); });
+    ir::iter(kernel.body, [&](const ir::Assignment& assignment) {
+      if (has_run) {
+        after(assignment);
+      } else {
+        before(assignment);
+      }
+    });
   }
 
   std::optional<NanReport> report;
@@ -71,9 +77,11 @@ class NanFinder {
   }
 
   void blame(ir::NodeId node, const ir::Assignment& assignment, std::string_view fault) {
-    report = {name_of(nodes_, node), nodes_[node].origin.where, assignment.where,
-              text(describe(nodes_, node), ' ', fault, " the statement at ", to_string(assignment.where),
-                   ":\n  ", to_string(assignment, nodes_))};
+    report = NanReport{.tensor = name_of(nodes_, node),
+                       .tensor_where = nodes_[node].origin.where,
+                       .statement_where = assignment.where,
+                       .message = text(describe(nodes_, node), ' ', fault, " the statement at ",
+                                       to_string(assignment.where), ":\n  ", to_string(assignment, nodes_))};
   }
 
   const ir::Nodes& nodes_;

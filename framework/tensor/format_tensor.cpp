@@ -5,7 +5,9 @@
 namespace graft {
 namespace {
 
+// A long axis is cut short: [0, 1, 2, ..., 97, 98, 99].
 constexpr int64_t shown_at_each_end = 3;
+constexpr int64_t longest_shown_whole = 9;
 
 template <class Element>
 std::string nested(std::span<const Element> values, const ir::Extents& dims, size_t axis) {
@@ -14,13 +16,15 @@ std::string nested(std::span<const Element> values, const ir::Extents& dims, siz
   const int64_t stride = ir::row_major_strides(dims)[axis];
   std::vector<std::string> items;
   for (int64_t i = 0; i < extent; ++i) {
-    if (i == shown_at_each_end && extent > 3 * shown_at_each_end) {
+    if (i == shown_at_each_end && extent > longest_shown_whole) {
       items.emplace_back("...");
       i = extent - shown_at_each_end;
     }
     items.push_back(nested(values.subspan(static_cast<size_t>(i * stride)), dims, axis + 1));
   }
-  return text('[', join(items, axis + 1 == dims.size() ? ", " : ",\n" + std::string(axis + 1, ' ')), ']');
+  const bool is_last_axis = axis + 1 == dims.size();
+  const std::string separator = is_last_axis ? ", " : ",\n" + std::string(axis + 1, ' ');
+  return text('[', join(items, separator), ']');
 }
 
 template <class Element>

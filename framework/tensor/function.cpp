@@ -14,12 +14,12 @@ using detail::TensorId;
 // Calls nest on the machine's stack too.
 constexpr int depth_limit = 2000;
 
+// "f32[8,16]" or "function(f32[8]; i32[])". An argument must have the signature of its parameter.
 std::string signature(GraphState& state, TensorId id) {
   const detail::TensorRecord& record = state.tensors[id];
   if (record.callable != nullptr) {
-    return text(
-        "function(",
-        join(record.callable->parameters, "; ", [&](TensorId each) { return signature(state, each); }), ')');
+    const auto of_parameter = [&](TensorId parameter) { return signature(state, parameter); };
+    return text("function(", join(record.callable->parameters, "; ", of_parameter), ')');
   }
   const auto size_text = [](const Size& size) { return to_string(size); };
   return text(to_string(record.type), '[', join(state.shape_of(id).sizes(), ",", size_text), ']');
@@ -49,15 +49,18 @@ Function Graph::function(const std::string& name, const std::vector<Argument>& l
     throw Error(text("the function '", name, "' has a max_depth of ", options.max_depth, ", outside 1 to ",
                      depth_limit));
   }
-  const Tensor handle = state_->add_variable("function", {}, {}, ElementType::f32, where).named(name);
+  const Tensor handle = state_->add_variable({.name = name, .role = "function", .where = where});
   const TensorId id = Internals::id(handle);
   Callable callable{.body_scope = state_->add_scope(), .max_depth = options.max_depth};
   state_->scopes[callable.body_scope].function = id;
   state_->record({.scope = callable.body_scope}, [&] {
     for (const Argument& example : like) {
       const detail::TensorRecord& model = state_->tensors[state_->id_of(example.handle)];
-      const Tensor parameter = state_->add_variable(text(".argument", callable.parameters.size()), id,
-                                                    example.handle.shape(), model.type, where);
+      const Tensor parameter = state_->add_variable({.role = text(".argument", callable.parameters.size()),
+                                                     .named_by = id,
+                                                     .shape = example.handle.shape(),
+                                                     .type = model.type,
+                                                     .where = where});
       detail::TensorRecord& record = state_->tensors[Internals::id(parameter)];
       record.is_argument = true;
       if (model.callable != nullptr) record.callable = std::make_unique<Callable>(model.callable->parameters);
@@ -97,9 +100,9 @@ void Function::call(const std::vector<Argument>& arguments) const {
       throw Error(text(name, " takes ", signature(*state, parameters[i]), " as argument ", i, ", but ",
                        state->describe(argument), " is ", signature(*state, argument)));
     }
-    state->tensors[argument].is_forward_root = false;
     step.arguments.push_back(argument);
   }
+  state->roots.add_call(step);
   recording.steps.emplace_back(std::move(step));
 }
 

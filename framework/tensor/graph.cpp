@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 
 #include "framework/base/error.h"
 #include "framework/tensor/detail/record.h"
@@ -9,20 +10,20 @@ namespace {
 using detail::GraphState;
 using detail::Internals;
 using detail::Stored;
+using detail::TensorId;
 using detail::TensorRecord;
 
-template <class Keep>
-std::vector<detail::TensorId> ids_where(const GraphState& state, const Keep& keep) {
-  std::vector<detail::TensorId> ids = state.tensors.ids();
-  std::erase_if(ids, [&](detail::TensorId id) { return !keep(state.tensors[id]); });
-  return ids;
+std::vector<Tensor> tensors_where(GraphState& state, const std::function<bool(TensorId)>& is_wanted) {
+  std::vector<Tensor> found;
+  for (const TensorId id : state.tensors.ids()) {
+    if (is_wanted(id)) found.push_back(state.handle(id));
+  }
+  return found;
 }
 
-template <class Keep>
-std::vector<Tensor> tensors_where(GraphState& state, const Keep& keep) {
-  std::vector<Tensor> found;
-  for (const detail::TensorId id : ids_where(state, keep)) found.push_back(state.handle(id));
-  return found;
+// Adds a tensor that no operator makes, so that its shape is as the program gives it.
+Tensor declare(GraphState& state, TensorRecord record, const OpenShape& shape) {
+  return state.add(std::move(record), shape, shape::ShapeKind::declared);
 }
 
 Tensor add_constant(GraphState& state, const Shape& shape, ElementType type, std::span<const std::byte> bytes,
@@ -31,27 +32,25 @@ Tensor add_constant(GraphState& state, const Shape& shape, ElementType type, std
     throw Error(text("the constant at ", to_string(where), " has ", std::ssize(bytes) / size_of(type),
                      " values for the shape ", to_string(shape)));
   }
-  const Tensor tensor = state.add({.kind = TensorKind::constant,
-                                   .type = type,
-                                   .name = "constant",
-                                   .where = where,
-                                   .stored = std::make_unique<Stored>()},
-                                  OpenShape::exactly(shape), true);
+  TensorRecord record{.kind = TensorKind::constant, .type = type, .name = "constant", .where = where};
+  record.stored = std::make_unique<Stored>();
+  const Tensor tensor = declare(state, std::move(record), OpenShape::exactly(shape));
   std::ranges::copy(bytes, tensor.bytes().begin());
   return tensor;
 }
 
 Tensor add_filled(GraphState& state, TensorRecord record, const Shape& shape, double value) {
-  const Tensor tensor = state.add(std::move(record), OpenShape::exactly(shape), true);
-  const detail::TensorId id = Internals::id(tensor);
+  const Tensor tensor = declare(state, std::move(record), OpenShape::exactly(shape));
+  const TensorId id = Internals::id(tensor);
   state.tensors[id].forward.emplace_back(fill_statement(state, id, detail::Field::value, value));
   return tensor;
 }
 
+// One of the graph's own counters, declared when it is first needed.
 Tensor own_counter(const Graph& graph, const std::string& name, Saved saved) {
   if (const Tensor found = graph.find(name)) return found;
   const Tensor counter = graph.state(name, {}, {.type = ElementType::i32, .saved = saved});
-  Internals::state(graph)->tensors[Internals::id(counter)].is_forward_root = false;
+  Internals::state(graph)->roots.make_internal(Internals::id(counter));
   return counter;
 }
 
@@ -62,42 +61,31 @@ Graph::Graph(GraphOptions options) : state_(std::make_shared<GraphState>(std::mo
 const GraphOptions& Graph::options() const { return state_->options; }
 
 Tensor Graph::input(const std::string& name, const Shape& shape, GradSpec grad, Where where) const {
-  const bool has_grad = grad == GradSpec::require;
-  return state_->add({.kind = TensorKind::input,
-                      .name = name,
-                      .where = where,
-                      .has_grad = has_grad,
-                      .requires_grad = has_grad},
-                     OpenShape::exactly(shape), true);
+  TensorRecord record{.kind = TensorKind::input, .name = name, .where = where};
+  record.has_grad = grad == GradSpec::require;
+  record.requires_grad = record.has_grad;
+  return declare(*state_, std::move(record), OpenShape::exactly(shape));
 }
 
 Tensor Graph::labels(const std::string& name, const Shape& shape, Where where) const {
-  return state_->add({.kind = TensorKind::input, .type = ElementType::i32, .name = name, .where = where},
-                     OpenShape::exactly(shape), true);
+  TensorRecord record{.kind = TensorKind::input, .type = ElementType::i32, .name = name, .where = where};
+  return declare(*state_, std::move(record), OpenShape::exactly(shape));
 }
 
 Tensor Graph::param(const std::string& name, const OpenShape& shape, Initializer init, Where where) const {
   if (shape.batch && !shape.batch->empty()) {
     throw Error(text("the parameter '", name, "' (", to_string(where), ") cannot have batch axes"));
   }
-  return state_->add(
-      {.kind = TensorKind::parameter,
-       .name = name,
-       .where = where,
-       .has_grad = true,
-       .requires_grad = true,
-       .stored = std::make_unique<Stored>(Stored{.init = std::move(init), .saved = Saved::with_model})},
-      {Row{}, shape.input, shape.output}, true);
+  TensorRecord record{
+      .kind = TensorKind::parameter, .name = name, .where = where, .has_grad = true, .requires_grad = true};
+  record.stored = std::make_unique<Stored>(Stored{.init = std::move(init), .saved = Saved::with_model});
+  return declare(*state_, std::move(record), {.batch = Row{}, .input = shape.input, .output = shape.output});
 }
 
 Tensor Graph::state(const std::string& name, const Shape& shape, StateOptions options, Where where) const {
-  return state_->add(
-      {.kind = TensorKind::state,
-       .type = options.type,
-       .name = name,
-       .where = where,
-       .stored = std::make_unique<Stored>(Stored{.init = std::move(options.init), .saved = options.saved})},
-      OpenShape::exactly(shape), true);
+  TensorRecord record{.kind = TensorKind::state, .type = options.type, .name = name, .where = where};
+  record.stored = std::make_unique<Stored>(Stored{.init = std::move(options.init), .saved = options.saved});
+  return declare(*state_, std::move(record), OpenShape::exactly(shape));
 }
 
 Tensor Graph::scalar(const std::string& name, double value, Where where) const {
@@ -150,14 +138,15 @@ Tensor Graph::first_sample() const { return own_counter(*this, "first_sample", S
 Scope Graph::scope() const { return {*this, ""}; }
 
 std::vector<Tensor> Graph::stored() const {
-  return tensors_where(*state_, [](const TensorRecord& record) {
-    return record.kind == TensorKind::parameter || record.kind == TensorKind::state;
+  return tensors_where(*state_, [&](TensorId id) {
+    const TensorKind kind = state_->tensors[id].kind;
+    return kind == TensorKind::parameter || kind == TensorKind::state;
   });
 }
 
 std::vector<Tensor> Graph::parameters() const {
   return tensors_where(*state_,
-                       [](const TensorRecord& record) { return record.kind == TensorKind::parameter; });
+                       [&](TensorId id) { return state_->tensors[id].kind == TensorKind::parameter; });
 }
 
 Tensor Graph::find(const std::string& name) const {
@@ -166,24 +155,19 @@ Tensor Graph::find(const std::string& name) const {
 }
 
 std::vector<Tensor> Graph::forward_roots() const {
-  return tensors_where(*state_, [](const TensorRecord& record) { return record.is_forward_root; });
+  return tensors_where(*state_, [&](TensorId id) { return is_fwd_root(state_->handle(id)); });
 }
 
 std::vector<Tensor> Graph::backprop_roots() const {
-  return tensors_where(*state_,
-                       [](const TensorRecord& record) { return record.has_grad && record.is_backprop_root; });
+  return tensors_where(*state_, [&](TensorId id) { return is_backprop_root(state_->handle(id)); });
 }
 
 void Graph::with_unchanged_roots(const std::function<void()>& build) const {
-  const std::vector<detail::TensorId> forward =
-      ids_where(*state_, [](const TensorRecord& record) { return record.is_forward_root; });
-  const std::vector<detail::TensorId> backprop =
-      ids_where(*state_, [](const TensorRecord& record) { return record.is_backprop_root; });
+  detail::Roots before = state_->roots;
+  const TensorId first_new = state_->tensors.size();
   const auto restore = [&] {
-    for (const detail::TensorId id : state_->tensors.ids()) {
-      state_->tensors[id].is_forward_root = std::ranges::binary_search(forward, id);
-      state_->tensors[id].is_backprop_root = std::ranges::binary_search(backprop, id);
-    }
+    state_->roots = std::move(before);
+    for (TensorId id = first_new; id < state_->tensors.size(); ++id) state_->roots.make_internal(id);
   };
   try {
     build();

@@ -10,8 +10,9 @@ namespace {
 
 using detail::Specialised;
 
-template <class Field>
-void take_median(std::vector<std::vector<KernelInfo>>& runs, const Field& field) {
+// Sets one time of the first run to its median over all runs. `field` picks that time.
+template <class Pick>
+void take_median(std::vector<std::vector<KernelInfo>>& runs, const Pick& field) {
   std::vector<double> seconds(runs.size());
   std::ranges::transform(runs, seconds.begin(), field);
   std::ranges::sort(seconds);

@@ -1,10 +1,15 @@
+// Makes a tensor from an operator's spec. The spec's code is called once, and what it writes is stored:
+//
+//   forward: s.v += s.v1 * s.v2    =>    forward:   v = 0;  v += v1 * v2
+//                                        backprop:  g1 += g * v2;  g2 += g * v1    (derived)
+
 #include <algorithm>
 #include <set>
 
 #include "framework/base/error.h"
 #include "framework/tensor/detail/derive.h"
 #include "framework/tensor/detail/record.h"
-#include "framework/tensor/run/lower.h"
+#include "framework/tensor/detail/requirements.h"
 
 namespace graft {
 namespace {
@@ -32,8 +37,11 @@ Place find_temp(const Slots& slots, const std::string& name, const std::optional
   const auto state = Internals::state(slots.v.tensor());
   const TensorRecord& result = state->tensors[op.result];
   if (!op.temps.contains(name)) {
-    const Tensor temp =
-        state->add_variable("." + name, op.result, shape.value_or(Shape{}), type, result.where);
+    const Tensor temp = state->add_variable({.role = "." + name,
+                                             .named_by = op.result,
+                                             .shape = shape.value_or(Shape{}),
+                                             .type = type,
+                                             .where = result.where});
     TensorRecord& record = state->tensors[Internals::id(temp)];
     record.owner = op.result;
     record.scope = result.scope;
@@ -45,19 +53,52 @@ Place find_temp(const Slots& slots, const std::string& name, const std::optional
   return Internals::place(op.temps.at(name), result.where);
 }
 
+bool is_directly_in(const Steps& steps, const Assign& assign) {
+  return std::ranges::any_of(steps, [&](const Step& step) {
+    const auto* each = std::get_if<AssignPtr>(&step);
+    return each != nullptr && each->get() == &assign;
+  });
+}
+
 class OpBuilder {
  public:
   OpBuilder(GraphState& state, const OpSpec& spec, Where where) : state_(state), spec_(spec), where_(where) {}
 
   Tensor build() {
     if (!spec_.forward) fail("it has no forward code");
-    TensorRecord fresh{.type = spec_.type, .role = spec_.name, .where = where_, .is_forward_root = false};
-    for (const Tensor& operand : spec_.operands) fresh.operands.push_back(state_.id_of(operand));
-    fresh.named_by = nearest_name(fresh.operands);
-    const Tensor result =
-        state_.add(std::move(fresh), spec_.shape ? OpenShape::exactly(*spec_.shape) : OpenShape{}, false);
+    const Tensor result = add_result();
     op_.result = Internals::id(result);
     TensorRecord& record = state_.tensors[op_.result];
+    try {
+      note_requirements(record);
+      make_slots(result);
+      record.forward = write(spec_.forward);
+      note_what_forward_code_touches(record);
+      if (is_differentiable(record)) add_backprop(record);
+    } catch (...) {
+      // The caller never gets this tensor, so it must not be listed among the roots.
+      state_.roots.make_internal(op_.result);
+      throw;
+    }
+    state_.roots.add_operator(record.operands, record.has_grad);
+    return result;
+  }
+
+ private:
+  [[noreturn]] void fail(const std::string& fault) const {
+    throw Error(text(spec_.name, " (", to_string(where_), "): ", fault));
+  }
+
+  Tensor add_result() {
+    TensorRecord record{.type = spec_.type, .role = spec_.name, .where = where_, .traits = spec_.traits};
+    for (const Tensor& operand : spec_.operands) record.operands.push_back(state_.id_of(operand));
+    record.named_by = nearest_name(record.operands);
+    const OpenShape shape = spec_.shape ? OpenShape::exactly(*spec_.shape) : OpenShape{};
+    return state_.add(std::move(record), shape, shape::ShapeKind::derived);
+  }
+
+  // Those on numbers are checked now, and those on symbols when a routine is lowered.
+  void note_requirements(TensorRecord& record) const {
     for (const Requirement& requirement : spec_.requirements) {
       if (requirement.left.is_number() && requirement.right.is_number()) {
         check_requirement(state_, op_.result, requirement, {});
@@ -65,22 +106,6 @@ class OpBuilder {
         record.requirements.push_back(requirement);
       }
     }
-    make_slots(result);
-
-    record.forward = write(spec_.forward);
-    note_what_forward_code_touches(record);
-    if (is_differentiable(record)) add_backprop(record);
-    record.is_forward_root = true;
-    for (const TensorId operand : record.operands) {
-      state_.tensors[operand].is_forward_root = false;
-      if (record.has_grad) state_.tensors[operand].is_backprop_root = false;
-    }
-    return result;
-  }
-
- private:
-  [[noreturn]] void fail(const std::string& fault) const {
-    throw Error(text(spec_.name, " (", to_string(where_), "): ", fault));
   }
 
   std::optional<TensorId> nearest_name(const std::vector<TensorId>& operands) const {
@@ -100,11 +125,13 @@ class OpBuilder {
       fail("explicit projections need a shape, and indices for the result and each operand");
     }
     if (spec_.shape && spec_.logic != ".") fail("it has both a shape and a logic");
+    // Otherwise the slots are whole tensors, and each statement brings its own logic.
+    const bool slots_share_a_logic = !spec_.shape || is_projected;
     std::vector<shape::ShapeId> shapes;
     for (size_t i = 0; i < members.size(); ++i) {
       const Place whole = members[i].value();
       Ref ref = Internals::left(is_projected ? whole.at(spec_.projections[i]) : whole).ref;
-      if (!spec_.shape || is_projected) {
+      if (slots_share_a_logic) {
         ref.member = i;
         ref.slot_of = op_.result;
       }
@@ -112,7 +139,7 @@ class OpBuilder {
       shapes.push_back(ref.rest);
       op_.slots.push_back(std::move(ref));
     }
-    if (spec_.shape && !is_projected) return;
+    if (!slots_share_a_logic) return;
     shape::Logic logic = shape::Logic::parse(spec_.logic);
     if (logic.spec != nullptr) shape::require_result_from_operands(*logic.spec);
     logic.result_is_free = is_projected;
@@ -120,10 +147,16 @@ class OpBuilder {
   }
 
   Steps write(const OpCode& code) {
-    const auto at = [&](size_t which, Field field) { return slot(op_, which, field, where_); };
-    constexpr Field v = Field::value;
-    constexpr Field g = Field::grad;
-    const Slots slots{at(0, v), at(0, g), at(1, v), at(1, g), at(2, v), at(2, g), at(3, v), at(3, g)};
+    const auto value = [&](size_t which) { return slot(op_, which, Field::value, where_); };
+    const auto grad = [&](size_t which) { return slot(op_, which, Field::grad, where_); };
+    const Slots slots{.v = value(0),
+                      .g = grad(0),
+                      .v1 = value(1),
+                      .g1 = grad(1),
+                      .v2 = value(2),
+                      .g2 = grad(2),
+                      .v3 = value(3),
+                      .g3 = grad(3)};
     Steps steps = state_.record({.scope = state_.current_scope(), .op = &op_}, [&] { code(slots); });
     start_at_neutral_values(steps);
     return steps;
@@ -131,30 +164,28 @@ class OpBuilder {
 
   bool is_own(TensorId id) const { return id == op_.result || state_.tensors[id].owner == op_.result; }
 
-  // The compiler folds each fill into the statement that follows it, or drops it.
+  // Fills the result and each temporary before the code that first uses it: with 0 if that reads it, and else
+  // with its accumulator's neutral value. The compiler folds each fill into the next statement, or drops it.
   void start_at_neutral_values(Steps& steps) {
     Steps fills;
-    const auto is_top_level = [&](const Assign& assign) {
-      return std::ranges::any_of(steps, [&](const Step& step) {
-        const auto* top = std::get_if<AssignPtr>(&step);
-        return top != nullptr && top->get() == &assign;
-      });
+    const auto start = [&](const Ref& ref, double number) {
+      if (ref.field != Field::value || !is_own(ref.id())) return;
+      const bool is_first_use = written_.insert(ref.id()).second;
+      if (is_first_use) fills.emplace_back(fill_statement(state_, ref.id(), Field::value, number));
     };
     for_each_assign(steps, [&](const Assign& assign) {
-      const auto start = [&](const Ref& ref, double number) {
-        if (ref.field == Field::value && is_own(ref.id()) && written_.insert(ref.id()).second) {
-          fills.emplace_back(fill_statement(state_, ref.id(), Field::value, number));
-        }
-      };
       for_each_read(assign, [&](const Ref& ref) { start(ref, 0); });
-      const bool sets_all =
-          assign.accumulator == ir::Accumulator::set && assign.target.slot_of && is_pointwise();
-      if ((assign.reset || sets_all) && is_top_level(assign) && assign.target.field == Field::value) {
-        written_.insert(assign.target.id());
-      }
+      // One in a loop or a condition may never run.
+      if (sets_whole_value(assign) && is_directly_in(steps, assign)) written_.insert(assign.target.id());
       start(assign.target, ir::accumulator_info(assign.accumulator).neutral);
     });
     steps.insert(steps.begin(), fills.begin(), fills.end());
+  }
+
+  bool sets_whole_value(const Assign& assign) const {
+    if (assign.target.field != Field::value) return false;
+    if (assign.reset) return true;
+    return assign.accumulator == ir::Accumulator::set && assign.target.slot_of && is_pointwise();
   }
 
   // A tensor that the code captures is an operand too, so that it is computed first and gets its gradient.
@@ -165,9 +196,9 @@ class OpBuilder {
       const auto& stored = state_.tensors[assign.target.id()].stored;
       if (stored != nullptr && stored->stages) record.stages.push_back(assign.target.id());
       for_each_read(assign, [&](const Ref& ref) {
-        if (ref.id() < op_.result && std::ranges::find(record.operands, ref.id()) == record.operands.end()) {
-          record.operands.push_back(ref.id());
-        }
+        const bool is_older = ref.id() < op_.result;
+        const bool is_listed = std::ranges::find(record.operands, ref.id()) != record.operands.end();
+        if (is_older && !is_listed) record.operands.push_back(ref.id());
       });
     });
   }
@@ -184,29 +215,30 @@ class OpBuilder {
   }
 
   void add_backprop(TensorRecord& record) {
-    record.backprop =
-        spec_.backprop ? write(spec_.backprop) : derive_backprop(state_, op_.result, is_pointwise());
-    if (spec_.backprop && is_pointwise()) gate_by_incoming_gradient(record.backprop);
+    if (spec_.backprop) {
+      record.backprop = write(spec_.backprop);
+      if (is_pointwise()) gate_by_incoming_gradient(record.backprop);
+    } else {
+      record.backprop = derive_backprop(state_, op_.result, is_pointwise());
+    }
     record.has_grad = true;
     record.requires_grad = spec_.grad == GradSpec::require;
   }
 
-  // Where nothing flows in, nothing flows on, not even the NaN of a branch that was not taken.
+  // Where nothing flows in, nothing flows on, not even the NaN of a branch that was not taken:
+  //
+  //   g1 += g * slope    =>    g1 += (g == 0 ? 0 : g * slope)
   void gate_by_incoming_gradient(Steps& steps) const {
     Ref incoming = op_.slots[0];
     incoming.field = Field::grad;
     for (Step& step : steps) {
-      if (auto* assign = std::get_if<AssignPtr>(&step);
-          assign != nullptr && (*assign)->target.field == Field::grad && (*assign)->logic == op_.logic) {
-        Assign gated = **assign;
-        gated.value = make_term(ir::Op::nonzero_gate, {load_term(incoming), gated.value});
-        *assign = std::make_shared<const Assign>(std::move(gated));
-      }
-      std::visit(
-          [&](auto& kind) {
-            if constexpr (requires { kind.body; }) gate_by_incoming_gradient(kind.body);
-          },
-          step);
+      if (Steps* body = body_of(step)) gate_by_incoming_gradient(*body);
+      auto* assign = std::get_if<AssignPtr>(&step);
+      if (assign == nullptr) continue;
+      if ((*assign)->target.field != Field::grad || (*assign)->logic != op_.logic) continue;
+      Assign gated = **assign;
+      gated.value = make_term(ir::Op::nonzero_gate, {load_term(incoming), gated.value});
+      *assign = std::make_shared<const Assign>(std::move(gated));
     }
   }
 
@@ -214,7 +246,7 @@ class OpBuilder {
   const OpSpec& spec_;
   Where where_;
   OpContext op_;
-  std::set<TensorId> written_;
+  std::set<TensorId> written_;  // Of the result and the temporaries, those that have a value so far.
 };
 
 }  // namespace

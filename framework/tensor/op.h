@@ -34,6 +34,22 @@ struct Requirement {
   std::string what;  ///< "the number of labels", for the message.
 };
 
+/// What an operator is like, beyond what its code plainly shows. Gradient accumulation and validation go by
+/// it when they put a loss together from the parts of a batch. Most operators need not say.
+struct OpTraits {
+  /// How it combines elements along the axes that it works on.
+  enum class Combines : uint8_t {
+    as_written,   ///< Not at all, or in a single `+=`, which its code shows.
+    by_sum,       ///< Each element adds a term of its own.
+    by_mean,      ///< The same, divided by the number of the operand's elements.
+    nonlinearly,  ///< A reduction whose parts do not add up, as those of a maximum or a variance.
+    in_place,     ///< It keeps the axis, but each element depends on the others along it, as in a softmax.
+  };
+  Combines combines = Combines::as_written;
+  /// A loss that says whether it is a sum or a mean, so its sum is never a mean in disguise.
+  bool states_its_reduction = false;
+};
+
 /// All that defines an operator. Its slots' projections come from one of three sources.
 struct OpSpec {
   std::string name;
@@ -53,6 +69,8 @@ struct OpSpec {
   OpCode forward;
   /// Left out, it is derived from the forward code. In a pointwise operator it adds exactly 0 where `g` is 0.
   OpCode backprop;
+
+  OpTraits traits;
 };
 
 /// Calls the spec's code once, before it returns. The graph is needed only if there are no operands.

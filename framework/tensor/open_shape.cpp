@@ -1,7 +1,5 @@
 #include "framework/tensor/open_shape.h"
 
-#include <utility>
-
 #include "framework/tensor/detail/state.h"
 
 namespace graft {
@@ -22,24 +20,28 @@ void suggest_sizes(const Tensor& tensor, const Sizes& sizes) {
   OpenShape shape = known_shape(tensor);
   if (shape.is_closed()) return;
   if (!shape.batch) shape.batch = Row{};
-  ptrdiff_t spare = std::ssize(sizes);
-  for (const auto row : shape::rows) spare -= std::ssize((shape.*row).value_or(Row{}));
-  if (spare < 0 || (spare > 0 && shape.input && shape.output)) return;
+  // The first row that is unknown takes the axes that the known ones leave.
+  ptrdiff_t spare = std::ssize(sizes) - static_cast<ptrdiff_t>(shape.known_rank());
+  const bool has_unknown_row = !shape.input || !shape.output;
+  if (spare < 0 || (spare > 0 && !has_unknown_row)) return;
 
   auto size = sizes.begin();
   for (const auto which : shape::rows) {
-    Row row = (shape.*which).value_or(Row{});
-    if (!(shape.*which)) row.assign(static_cast<size_t>(std::exchange(spare, 0)), inferred);
-    for (Axis& axis : row) {
+    OpenRow& row = shape.*which;
+    if (!row) {
+      row = Row(static_cast<size_t>(spare), inferred);
+      spare = 0;
+    }
+    for (Axis& axis : *row) {
       if (axis.size == inferred) axis.size = *size;
       ++size;
     }
-    shape.*which = row;
   }
   const auto state = Internals::state(tensor);
   const detail::TensorId id = Internals::id(tensor);
-  state->solver.constrain("suggest_sizes", shape::Logic::parse("...|...->... => ...|...->..."),
-                          {state->solver.add(shape, id, false), state->tensors[id].shape});
+  const shape::ShapeId suggested = state->solver.add(shape, id, shape::ShapeKind::derived);
+  const shape::Logic same_shape = shape::Logic::parse("...|...->... => ...|...->...");
+  state->solver.constrain("suggest_sizes", same_shape, {suggested, state->tensors[id].shape});
 }
 
 }  // namespace graft

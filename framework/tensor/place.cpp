@@ -10,9 +10,9 @@ using detail::Ref;
 using ir::Accumulator;
 
 Place assign(const Target& target, Accumulator accumulator, const RightSide& right) {
-  return Internals::place(detail::record_assignment(Internals::left(target), accumulator,
-                                                    Internals::term(right.expr), right.where),
-                          right.where);
+  Ref written = detail::record_assignment(Internals::left(target), accumulator, Internals::term(right.expr),
+                                          right.where);
+  return Internals::place(std::move(written), right.where);
 }
 
 // The place with its open axes replaced, which an operator's slot cannot be: its logic projects them.
@@ -23,6 +23,12 @@ Place with_rest(const Place& place, Ref ref, const Shape& rest) {
   }
   ref.rest = state->view(ref.id(), rest);
   return Internals::place(std::move(ref), Internals::left(place).where);
+}
+
+Merged on_replica(const Place& place, int replica) {
+  Ref ref = Internals::left(place).ref;
+  ref.replica = replica;
+  return Internals::merged(Internals::expr(detail::load_term(std::move(ref))));
 }
 
 }  // namespace
@@ -89,19 +95,13 @@ Target state(const std::string& name) {
   return Internals::target({.new_state = name});
 }
 
-Merged merge(const Place& place) {
-  Ref ref = Internals::left(place).ref;
-  ref.replica = Ref::every_replica;
-  return Internals::merged(Internals::expr(detail::load_term(std::move(ref))));
-}
+Merged merge(const Place& place) { return on_replica(place, Ref::every_replica); }
 
 Merged merge(const Place& place, int replica) {
   const int count = place.tensor().graph().options().replicas->size();
   if (replica < 0 || replica >= count)
     throw Error(text("merge: there is no replica ", replica, " among ", count));
-  Ref ref = Internals::left(place).ref;
-  ref.replica = replica;
-  return Internals::merged(Internals::expr(detail::load_term(std::move(ref))));
+  return on_replica(place, replica);
 }
 
 }  // namespace graft

@@ -53,6 +53,23 @@ void require_size(const detail::GraphState& graph, const detail::Gathered& gathe
       text("the routine has no size '", name, "'; it has ", names.empty() ? "none" : join(names, ", ")));
 }
 
+// Sums up all of the bindings that a plan depends on: everything but their memory and their numbers. It is
+// on the path of every run, and reuses the vector's memory.
+void write_signature(const detail::GraphState& graph, Bindings bindings, std::vector<int64_t>& signature) {
+  constexpr int64_t count_of_a_number = -1;
+  signature.assign(1, std::ssize(bindings));
+  for (const Binding& binding : bindings) {
+    const bool binds_tensor = binding.size.is_number();
+    const size_t which =
+        binds_tensor ? graph.id_of(binding.tensor) : std::hash<std::string>{}(to_string(binding.size));
+    const int64_t count = binding.number ? count_of_a_number : binding.count;
+    const auto type = static_cast<int64_t>(binding.type);
+    signature.insert(signature.end(),
+                     {static_cast<int64_t>(which), count, type, binding.is_output, std::ssize(binding.dims)});
+    signature.insert(signature.end(), binding.dims.begin(), binding.dims.end());
+  }
+}
+
 }  // namespace
 
 Binding output_to(const Tensor& result, std::span<float> memory) { return as_output({result, memory}); }
@@ -104,15 +121,7 @@ void Routine::State::drop_old_plans() {
 
 // Bindings of the same tensors and sizes as last time need neither checks nor a search.
 void Routine::State::choose_plan(Bindings bindings) {
-  next_signature.assign(1, std::ssize(bindings));
-  for (const Binding& binding : bindings) {
-    const auto which = binding.size.is_number() ? graph->id_of(binding.tensor)
-                                                : std::hash<std::string>{}(graft::to_string(binding.size));
-    next_signature.insert(next_signature.end(),
-                          {static_cast<int64_t>(which), binding.number ? -1 : binding.count,
-                           static_cast<int64_t>(binding.type), binding.is_output, std::ssize(binding.dims)});
-    next_signature.insert(next_signature.end(), binding.dims.begin(), binding.dims.end());
-  }
+  write_signature(*graph, bindings, next_signature);
   if (next_signature == signature && plans.front().has_its_threads()) return;
 
   const runtime::ForkDelay takes_locks;
@@ -130,7 +139,7 @@ void Routine::State::choose_plan(Bindings bindings) {
   require_inputs(*graph, plans.front().lowered(), bindings);
   check_outputs(*graph, plans.front().lowered(), bindings);
   if (arena.data() == nullptr || arena.size() < plans.front().arena_bytes()) {
-    arena = {};
+    arena = {};  // First, so that the two are never held at once.
     arena = runtime::Buffer(plans.front().arena_bytes(), "a routine's arena");
   }
   signature = next_signature;
@@ -158,7 +167,7 @@ Routine::State::Result Routine::State::result(const Tensor& tensor, Field field)
   const detail::TensorId id = graph->id_of(tensor);
   if (graph->tensors[id].stored != nullptr) {
     const std::span<std::byte> bytes = graph->memory(id, field);
-    return {bytes.data(), bytes.size() / size_of(tensor.type())};
+    return {.data = bytes.data(), .count = bytes.size() / size_of(tensor.type())};
   }
   const auto name = [&] { return text(field == Field::grad ? "the gradient of " : "", graph->describe(id)); };
   if (!has_results) throw Error(text(name(), " cannot be read: the routine has not finished a run"));
@@ -169,7 +178,7 @@ Routine::State::Result Routine::State::result(const Tensor& tensor, Field field)
   if (node.storage != ir::Storage::output && node.storage != ir::Storage::input) {
     throw Error(text(name(), " does not stay in memory: list the tensor in CompileOptions::keep"));
   }
-  return {plan.address(found->second), static_cast<size_t>(node.elements())};
+  return {.data = plan.address(found->second), .count = static_cast<size_t>(node.elements())};
 }
 
 std::span<const float> Routine::floats(const Tensor& tensor) const {

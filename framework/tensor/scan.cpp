@@ -1,15 +1,33 @@
+// A scan traces its body once, and becomes one tensor, the *core*, whose code is two loops. For the body
+// h = tanh(w * h + x):
+//
+//   forward     history[0] = initial
+//               for t:            h = tanh(w * history[t] + x[t]);  history[t + 1] = h;  saved[t] = h
+//
+//   backprop    for t, reversed:  h = saved[t];  h.grad += history.grad[t + 1];  the body's backprop
+//               initial.grad += history.grad[0]
+//
+// Each carry has a *history* of length + 1 entries, and each output is *stacked*. The scan's results are
+// copies out of those, and have the core as an operand so that it runs first.
+
 #include "framework/tensor/scan.h"
 
 #include <algorithm>
-#include <set>
+#include <functional>
+#include <iterator>
+#include <vector>
 
 #include "framework/base/error.h"
+#include "framework/tensor/detail/backprop_reads.h"
 #include "framework/tensor/detail/reach.h"
 
 namespace graft {
 namespace {
 
 using namespace detail;
+
+// Histories and saved values have their rounds first, whichever axis is scanned.
+constexpr int history_axis = 0;
 
 Indices followed_by(Indices indices, const Index& last) {
   indices.push_back(last);
@@ -22,51 +40,6 @@ Indices leading(const Shape& shape, int axis) {
   return iterate(Sizes(sizes.begin(), sizes.begin() + axis));
 }
 
-// The values of one scope that backprop code reads and does not write itself.
-class BackpropReads {
- public:
-  BackpropReads(const GraphState& state, ScopeId scope) : state_(state), scope_(scope) {}
-
-  std::set<TensorId> of(const std::vector<TensorId>& roots) {
-    note(BackpropStep{roots, scope_});
-    return needed_;
-  }
-
- private:
-  void note(const Steps& steps) {
-    for (const Step& step : steps) std::visit([&](const auto& kind) { note(kind); }, step);
-  }
-
-  void note(const AssignPtr& assign) {
-    for_each_read(*assign, [&](const Ref& ref) {
-      const bool is_own =
-          state_.tensors[ref.id()].scope == scope_ && state_.scopes[scope_].counter != ref.id();
-      if (ref.field == Field::value && is_own && !written_.contains(ref.id())) needed_.insert(ref.id());
-    });
-    if (assign->target.field == Field::value) written_.insert(assign->target.id());
-  }
-
-  // The backprop of a scan inside this one holds such a step too.
-  void note(const BackpropStep& backprop) {
-    const auto is_inside = [&](TensorId id) {
-      return state_.tensors[id].scope == backprop.within && state_.tensors[id].has_grad;
-    };
-    for (const TensorId id : reach(state_, backprop.roots, is_inside)) note(state_.tensors[id].backprop);
-  }
-
-  template <class Other>
-  void note(const Other& step) {
-    if constexpr (requires { step.body; }) note(step.body);
-  }
-
-  const GraphState& state_;
-  ScopeId scope_;
-  std::set<TensorId> needed_;
-  std::set<TensorId> written_;
-};
-
-// Forward, one loop runs the body and saves what its backprop reads. Backward, a second loop restores that
-// and runs the body's backprop. Carries live in histories of length + 1 entries, and so do their gradients.
 class Scanner {
  public:
   Scanner(GraphState& state, const ScanOptions& options, Size length, Where where)
@@ -78,7 +51,8 @@ class Scanner {
 
   ScanResult build(const std::vector<Tensor>& initial, const std::vector<Tensor>& sequences,
                    const std::function<ScanResult(const ScanStep&)>& body) {
-    for (const Tensor& carry : initial) histories_.push_back(stack(".history", carry, length_ + 1, 0));
+    for (const Tensor& carry : initial)
+      histories_.push_back(stack(".history", carry, length_ + 1, history_axis));
     state_.record({.scope = scope_, .is_differentiable = is_differentiable_},
                   [&] { trace(initial, sequences, body); });
     for (const Tensor& output : traced_.outputs)
@@ -87,7 +61,7 @@ class Scanner {
 
     ScanResult result;
     for (size_t i = 0; i < initial.size(); ++i) {
-      const Place last = entry(histories_[i].value(), options_.reversed ? Size(0) : length_, initial[i]);
+      const Place last = entry(histories_[i].value(), last_entry(), initial[i]);
       result.carries.push_back(view("scan", last, core));
     }
     for (const Tensor& outputs : stacked_) result.outputs.push_back(view("scan", outputs.value(), core));
@@ -97,11 +71,15 @@ class Scanner {
  private:
   // A variable with one more axis than the tensor.
   Tensor stack(const std::string& role, const Tensor& like, const Size& length, int axis) {
-    // After a given name, as derived ones would nest without end in a chain of scans.
-    const TensorRecord& model = state_.tensors[state_.id_of(like)];
-    const auto named_by = model.name.empty() && !model.is_argument ? model.named_by : state_.id_of(like);
-    const Tensor variable =
-        state_.add_variable(role, named_by, like.shape().inserted(axis, length), like.type(), where_);
+    // It is named after a given name, as derived ones would nest without end in a chain of scans.
+    const TensorId id = state_.id_of(like);
+    const TensorRecord& model = state_.tensors[id];
+    const bool has_own_name = !model.name.empty() || model.is_argument;
+    const Tensor variable = state_.add_variable({.role = role,
+                                                 .named_by = has_own_name ? id : model.named_by,
+                                                 .shape = like.shape().inserted(axis, length),
+                                                 .type = like.type(),
+                                                 .where = where_});
     TensorRecord& record = state_.tensors[Internals::id(variable)];
     record.has_grad = is_differentiable_ && holds_floats(like.type());
     return variable;
@@ -116,9 +94,14 @@ class Scanner {
   static Place entry(const Place& history, const Index& index, const Tensor& like) {
     return history(index).reshaped(like.shape());
   }
+
+  // Positions in a history. A reversed scan fills it from the end.
+  Index first_entry() const { return options_.reversed ? length_ : Size(0); }
+  Index last_entry() const { return options_.reversed ? Size(0) : length_; }
   Index before() const { return lookup(counter_) + (options_.reversed ? 1 : 0); }
   Index after() const { return lookup(counter_) + (options_.reversed ? 0 : 1); }
 
+  // An operator that copies the place.
   Tensor view(const std::string& name, const Place& source, const Tensor& dependency = {}) const {
     std::vector<Tensor> operands{source.tensor()};
     if (dependency) operands.push_back(dependency);
@@ -130,6 +113,7 @@ class Scanner {
                    where_);
   }
 
+  // The sequence's part for the current round.
   Tensor slice(const Tensor& sequence) const {
     const Shape shape = sequence.shape().replaced(options_.axis, {});
     const Indices outer = leading(shape, options_.axis);
@@ -147,7 +131,7 @@ class Scanner {
 
   void trace(const std::vector<Tensor>& initial, const std::vector<Tensor>& sequences,
              const std::function<ScanResult(const ScanStep&)>& body) {
-    counter_ = state_.add_variable("", {}, {}, ElementType::i32, where_).named("step");
+    counter_ = state_.add_variable({.name = "step", .type = ElementType::i32, .where = where_});
     state_.scopes[scope_].counter = Internals::id(counter_);
     ScanStep step{.index = counter_};
     for (size_t i = 0; i < initial.size(); ++i)
@@ -155,6 +139,10 @@ class Scanner {
     for (const Tensor& sequence : sequences) step.slices.push_back(slice(sequence));
     first_of_body_ = state_.tensors.size();
     traced_ = body(step);
+    require_same_carries(initial);
+  }
+
+  void require_same_carries(const std::vector<Tensor>& initial) const {
     if (traced_.carries.size() != initial.size()) {
       throw Error(text("scan (", to_string(where_), "): the body gives ", traced_.carries.size(),
                        " carries for ", initial.size()));
@@ -171,75 +159,42 @@ class Scanner {
     }
   }
 
-  // Calls `f(step's place, stack's place)` for each carry and output that the body gives.
-  void for_each_result(Field field, const std::function<void(const Place&, const Place&)>& f) const {
-    const auto place = [&](const Tensor& tensor) {
-      return Internals::place(state_.ref(state_.id_of(tensor), field), where_);
-    };
+  Place place(const Tensor& tensor, Field field) const {
+    return Internals::place(state_.ref(state_.id_of(tensor), field), where_);
+  }
+
+  // Calls `f` on each carry and output that the body gives, and on this round's slot for it in its stack.
+  void for_each_result(Field field,
+                       const std::function<void(const Place& result, const Place& slot)>& f) const {
     for (size_t i = 0; i < histories_.size(); ++i) {
-      f(place(traced_.carries[i]), entry(place(histories_[i]), after(), traced_.carries[i]));
+      const Tensor& carry = traced_.carries[i];
+      f(place(carry, field), entry(place(histories_[i], field), after(), carry));
     }
     for (size_t i = 0; i < stacked_.size(); ++i) {
-      const Indices outer = leading(traced_.outputs[i].shape(), options_.axis);
-      f(place(traced_.outputs[i]).at(outer), place(stacked_[i]).at(followed_by(outer, lookup(counter_))));
+      const Tensor& output = traced_.outputs[i];
+      const Indices outer = leading(output.shape(), options_.axis);
+      f(place(output, field).at(outer), place(stacked_[i], field).at(followed_by(outer, lookup(counter_))));
     }
   }
 
-  Steps in_loop(const std::function<void()>& body) { return state_.record({.scope = scope_}, body); }
-
-  LoopStep loop(bool is_backward, Steps body) const {
-    return {scope_,      Internals::id(counter_), length_, options_.reversed != is_backward,
-            is_backward, std::move(body)};
+  // The statements that `write` makes, for inside and for around the loops.
+  Steps in_loop(const std::function<void()>& write) { return state_.record({.scope = scope_}, write); }
+  Steps around_loop(const std::function<void()>& write) {
+    return state_.record({.scope = state_.current_scope()}, write);
   }
 
   Tensor make_core(const std::vector<Tensor>& initial) {
-    std::vector<TensorId> roots;
-    for_each_result(Field::value, [&](const Place& result, const Place&) {
-      roots.push_back(Internals::id(result.tensor()));
-    });
-    TensorRecord core{.role = "scan", .where = where_, .is_forward_root = false, .is_backprop_root = false};
-    const std::vector<TensorId> body = reach(state_, roots, [&](TensorId id) {
-      if (state_.tensors[id].scope != scope_) core.operands.push_back(id);
-      return state_.tensors[id].scope == scope_;
-    });
-    for (const TensorId id : body)
-      std::ranges::copy(state_.tensors[id].stages, std::back_inserter(core.stages));
-    for (const Tensor& carry : initial) core.operands.push_back(state_.id_of(carry));
-    const auto has_grad = [&](TensorId id) { return state_.tensors[id].has_grad; };
-    core.requires_grad =
-        std::ranges::any_of(body, [&](TensorId id) { return state_.tensors[id].requires_grad; });
-    for (const Tensor& stack : stacks()) std::erase(core.operands, state_.id_of(stack));
-    core.has_grad =
-        is_differentiable_ && (core.requires_grad || std::ranges::any_of(core.operands, has_grad));
-    for (const Tensor& stack : stacks()) core.operands.push_back(state_.id_of(stack));
+    std::vector<TensorId> results;
+    for (const Tensor& carry : traced_.carries) results.push_back(state_.id_of(carry));
+    for (const Tensor& output : traced_.outputs) results.push_back(state_.id_of(output));
 
-    Steps forward = in_loop([&] {
-      for_each_result(Field::value, [](const Place& result, const Place& slot) { slot = result; });
-    });
-    Steps backward;
-    for (const TensorId id : BackpropReads(state_, scope_).of(roots)) save_and_restore(id, forward, backward);
-    Steps seeds = in_loop([&] {
-      for_each_result(Field::grad, [](const Place& result, const Place& slot) { result += slot; });
-    });
-    backward.emplace_back(BackpropStep{roots, scope_, std::move(seeds)});
+    TensorRecord core = core_without_code(initial, results);
+    write_code(core, initial, results);
+    for (const TensorId id : core.operands) state_.roots.add_backprop(id);
+    for (const TensorId id : results) state_.roots.add_backprop(id);
 
-    const Index start = options_.reversed ? length_ : Size(0);
-    core.forward = state_.record({.scope = state_.current_scope()}, [&] {
-      for (size_t i = 0; i < initial.size(); ++i)
-        entry(histories_[i].value(), start, initial[i]) = initial[i];
-    });
-    core.forward.emplace_back(loop(false, std::move(forward)));
-    core.backprop =
-        state_.record({.steps = {loop(true, std::move(backward))}, .scope = state_.current_scope()}, [&] {
-          for (size_t i = 0; i < initial.size(); ++i) {
-            if (!state_.tensors[state_.id_of(initial[i])].has_grad || !is_differentiable_) continue;
-            Internals::place(state_.ref(state_.id_of(initial[i]), Field::grad), where_) +=
-                entry(histories_[i].grad(), start, initial[i]);
-          }
-        });
-    for (const TensorId id : core.operands) state_.tensors[id].is_backprop_root = false;
-    for (const TensorId id : roots) state_.tensors[id].is_backprop_root = false;
-    const Tensor added = state_.add(std::move(core), OpenShape::exactly({}), false);
+    Tensor added = state_.add(std::move(core), OpenShape::exactly({}), shape::ShapeKind::derived);
+    state_.roots.make_internal(Internals::id(added));
     // The stacks have gradients when the scan does, which in each routine depends on what is frozen.
     for (const Tensor& stack : stacks()) {
       TensorRecord& record = state_.tensors[state_.id_of(stack)];
@@ -249,12 +204,74 @@ class Scanner {
     return added;
   }
 
+  // Its operands are all that the body takes from outside, the initial carries, and the stacks.
+  TensorRecord core_without_code(const std::vector<Tensor>& initial,
+                                 const std::vector<TensorId>& results) const {
+    TensorRecord core{.role = "scan", .where = where_};
+    const std::vector<TensorId> body = reach(state_, results, [&](TensorId id) {
+      const bool is_inside = state_.tensors[id].scope == scope_;
+      if (!is_inside) core.operands.push_back(id);
+      return is_inside;
+    });
+    for (const Tensor& carry : initial) core.operands.push_back(state_.id_of(carry));
+    for (const TensorId id : body) {
+      const TensorRecord& inner = state_.tensors[id];
+      core.stages.insert(core.stages.end(), inner.stages.begin(), inner.stages.end());
+      core.requires_grad |= inner.requires_grad;
+    }
+
+    // The stacks get their gradients from the core, so they have no say in whether it has one.
+    for (const Tensor& stack : stacks()) std::erase(core.operands, state_.id_of(stack));
+    const bool operand_has_grad =
+        std::ranges::any_of(core.operands, [&](TensorId id) { return state_.tensors[id].has_grad; });
+    core.has_grad = is_differentiable_ && (core.requires_grad || operand_has_grad);
+    for (const Tensor& stack : stacks()) core.operands.push_back(state_.id_of(stack));
+    return core;
+  }
+
+  // The loops hold no forward code of the body: gathering adds that, since their statements use its results.
+  void write_code(TensorRecord& core, const std::vector<Tensor>& initial,
+                  const std::vector<TensorId>& results) {
+    LoopStep forward{
+        .scope = scope_, .counter = Internals::id(counter_), .count = length_, .reversed = options_.reversed};
+    LoopStep backward = forward;
+    backward.reversed = !options_.reversed;
+    backward.resumes = true;
+
+    forward.body = in_loop([&] {
+      for_each_result(Field::value, [](const Place& result, const Place& slot) { slot = result; });
+    });
+    for (const TensorId id : values_read_by_backprop(state_, scope_, results))
+      save_and_restore(id, forward.body, backward.body);
+    Steps seeds = in_loop([&] {
+      for_each_result(Field::grad, [](const Place& result, const Place& slot) { result += slot; });
+    });
+    backward.body.emplace_back(BackpropStep{.roots = results, .within = scope_, .body = std::move(seeds)});
+
+    core.forward = around_loop([&] {
+      for (size_t i = 0; i < initial.size(); ++i)
+        entry(histories_[i].value(), first_entry(), initial[i]) = initial[i];
+    });
+    core.forward.emplace_back(std::move(forward));
+    core.backprop = around_loop([&] {
+      for (size_t i = 0; i < initial.size(); ++i) {
+        if (!is_differentiable_ || !state_.tensors[state_.id_of(initial[i])].has_grad) continue;
+        place(initial[i], Field::grad) += entry(histories_[i].grad(), first_entry(), initial[i]);
+      }
+    });
+    core.backprop.insert(core.backprop.begin(), std::move(backward));
+  }
+
+  // Gives the backward loop the value that a tensor of the body had in the same round of the forward loop.
   void save_and_restore(TensorId id, Steps& forward, Steps& backward) {
     const Tensor value = state_.handle(id);
     Steps restoring = state_.tensors[id].forward;  // Carries and slices can simply be read again.
     if (id >= first_of_body_) {
-      const Tensor saved =
-          state_.add_variable(".saved", id, value.shape().inserted(0, length_), value.type(), where_);
+      const Tensor saved = state_.add_variable({.role = ".saved",
+                                                .named_by = id,
+                                                .shape = value.shape().inserted(history_axis, length_),
+                                                .type = value.type(),
+                                                .where = where_});
       const Place slot = entry(saved.value(), lookup(counter_), value);
       std::ranges::move(in_loop([&] { slot = value; }), std::back_inserter(forward));
       restoring = in_loop([&] { value.value() = slot; });
@@ -272,7 +289,7 @@ class Scanner {
   ScopeId scope_;
   bool is_differentiable_ = state_.is_differentiable();
   Tensor counter_;
-  TensorId first_of_body_ = 0;
+  TensorId first_of_body_ = 0;  // The carries and the slices come before it.
   ScanResult traced_;
   std::vector<Tensor> histories_;
   std::vector<Tensor> stacked_;

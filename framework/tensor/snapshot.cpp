@@ -27,7 +27,8 @@ std::string form_of(ElementType type, const std::vector<int64_t>& dims) {
 Snapshot::Snapshot(const Scope& scope) {
   for (const auto& [name, tensor] : model_in(scope)) {
     const std::span<const std::byte> bytes = tensor.bytes();
-    copies_.emplace(name, Copy{tensor.type(), tensor.dims(), {bytes.begin(), bytes.end()}});
+    copies_.emplace(
+        name, Copy{.type = tensor.type(), .dims = tensor.dims(), .bytes = {bytes.begin(), bytes.end()}});
   }
   if (copies_.empty()) throw Error(text("the scope '", scope.name(), "' has no weights to copy"));
 }

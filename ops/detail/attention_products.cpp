@@ -26,18 +26,20 @@ Place finite_part(const Slots& s, const std::string& name, const Tensor& t) {
 AttentionProducts::AttentionProducts(OpCall& call, const Tensor& q, const Tensor& k, const Tensor& v,
                                      bool shields)
     : call_(call), q_(q), k_(k), v_(v), shields_(shields) {
-  const Size heads_per_group = call.divided("the query heads", q.size(1), k.size(1));
-  sample_ = iterate(q.size(0));
-  key_head_ = iterate(k.size(1));
+  const Size heads_per_group =
+      call.divided("the query heads", q.size(AttentionAxis::head), k.size(AttentionAxis::head));
+  sample_ = iterate(q.size(AttentionAxis::sample));
+  key_head_ = iterate(k.size(AttentionAxis::head));
   head_ = heads_per_group * key_head_ + iterate(heads_per_group);
-  query_ = iterate(q.size(2));
-  key_ = iterate(k.size(2));
+  query_ = iterate(q.size(AttentionAxis::position));
+  key_ = iterate(k.size(AttentionAxis::position));
 }
 
 // Forwards, a bad query or key spoils only its own scores, which the masks then replace.
 Tensor AttentionProducts::scores() const {
-  const Index feature = iterate(q_.size(-1));
-  OpSpec spec{.operands = {q_, k_}, .shape = q_.shape().replaced(-1, {k_.size(2)})};
+  const Index feature = iterate(q_.size(AttentionAxis::width));
+  OpSpec spec{.operands = {q_, k_},
+              .shape = q_.shape().replaced(AttentionAxis::width, {k_.size(AttentionAxis::position)})};
   spec.forward = [&](const Slots& s) {
     s.v.at(score()) += s.v1.at(of_query(feature)) * s.v2.at(of_key(feature));
   };
@@ -58,9 +60,9 @@ Tensor AttentionProducts::mix(const Tensor& weights) const {
 }
 
 Tensor AttentionProducts::multiply_values(const Tensor& weights, const Tensor& values) const {
-  const Index column = iterate(v_.size(-1));
+  const Index column = iterate(v_.size(AttentionAxis::width));
   return call_.make({.operands = {weights, values},
-                     .shape = q_.shape().replaced(-1, {v_.shape().axes().back()}),
+                     .shape = q_.shape().replaced(AttentionAxis::width, {v_.shape().axes().back()}),
                      .projections = {of_query(column), score(), of_key(column)},
                      .forward = multiply_add});
 }
@@ -68,12 +70,13 @@ Tensor AttentionProducts::multiply_values(const Tensor& weights, const Tensor& v
 // A taint is 0 or NaN. A query has one if a weight of its own is NaN, or if it gives weight to a bad value.
 Tensor AttentionProducts::restore_nan(const Tensor& mixed, const Tensor& weights) const {
   constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-  const Index column = iterate(v_.size(-1));
+  const Index column = iterate(v_.size(AttentionAxis::width));
   const auto query_taint = [&](const Slots& s) {
-    return s.temp("query_taint", q_.shape().replaced(-1, {}))(sample_, head_, query_);
+    return s.temp("query_taint", q_.shape().replaced(AttentionAxis::width, {}))(sample_, head_, query_);
   };
   const auto forward = [&](const Slots& s) {
-    const Place key_taint = s.temp("key_taint", v_.shape().replaced(-1, {}))(sample_, key_head_, key_);
+    const Place key_taint =
+        s.temp("key_taint", v_.shape().replaced(AttentionAxis::width, {}))(sample_, key_head_, key_);
     key_taint += select(is_finite(s.v3.at(of_key(column))), 0, nan);
     query_taint(s) += nonzero_mul(s.v2.at(score()), key_taint);
     s.v.at(of_query(column)) = s.v1.at(of_query(column)) + query_taint(s);

@@ -4,6 +4,15 @@
 
 namespace graft::detail {
 
+/// The axes of queries, keys and values. Scores have keys in place of the width.
+struct AttentionAxis {
+  static constexpr int sample = 0;
+  static constexpr int head = 1;
+  static constexpr int position = 2;
+  static constexpr int width = 3;
+  static constexpr int key = 3;
+};
+
 /// Attention's two matmuls, for operands of [n, heads, positions, width].
 ///
 /// A matmul multiplies even what has a weight or a gradient of 0, and 0 times NaN is NaN. With `shields`, NaN

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <functional>
+#include <string>
+
 #include "ops/detail/op_call.h"
+#include "ops/reduce.h"
 
 namespace graft::detail {
 
@@ -13,10 +17,15 @@ Shape with_axes(const Shape& shape, const Row& axes);
 /// The tensor's shape with a new axis that gets this number.
 Shape with_new_axis(const OpCall& call, const Tensor& t, int axis, const Size& size);
 
+/// The indices of an operand that broadcasts, as in NumPy, to an array of the sizes `to`, at that array's
+/// `element`: [1, 5] in [2, 3, 5] at (i, j, k) is at (0, k). Requires the sizes to fit, and `describe` names
+/// one of the operand's axes for the message.
+Indices broadcast_indices(OpCall& call, const Sizes& own, const Sizes& to, const Indices& element,
+                          const std::function<std::string(size_t axis)>& describe);
+
 /// How the elements of a tensor fall into groups that differ only along some axes.
 struct Grouping {
-  /// No axes stand for all of them.
-  Grouping(const OpCall& call, const Tensor& t, const std::vector<int>& axes, bool keep_axes);
+  Grouping(const OpCall& call, const Tensor& t, const ReduceOptions& along);
 
   Indices element;  ///< Runs over the tensor.
   Shape shape;      ///< Of a tensor with one value for each group.

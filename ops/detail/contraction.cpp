@@ -57,8 +57,9 @@ std::vector<OpenShape> infer_shapes(const OpCall& call, const shape::Logic& logi
 class Contraction {
  public:
   Contraction(const shape::EinsumMatch& match, const std::vector<Tensor>& operands, Where where)
-      : match_(match), result_(match.expand(0)), where_(where) {
-    for (size_t i = 0; i < operands.size(); ++i) factors_.push_back({operands[i], match.expand(i + 1)});
+      : match_(match), result_(match.expand(shape::result_member)), where_(where) {
+    for (size_t i = 0; i < operands.size(); ++i)
+      factors_.push_back({.tensor = operands[i], .axes = match.expand(shape::first_operand + i)});
   }
 
   Tensor build(const Shape& shape) {
@@ -67,10 +68,10 @@ class Contraction {
       Axes axes;
       Shape partial;
       for (const std::string& label : labels_needed_after(a, b)) {
-        axes.push_back({.terms = {{1, label}}});
+        axes.push_back(shape::AxisPattern::plain(label));
         partial.output.emplace_back(match_.size_of(label));
       }
-      factors_[a] = {contract(factors_[a], factors_[b], axes, partial), axes};
+      factors_[a] = {.tensor = contract(factors_[a], factors_[b], axes, partial), .axes = axes};
       factors_.erase(factors_.begin() + static_cast<ptrdiff_t>(b));
     }
     return contract(factors_[0], factors_[1], result_, shape);
@@ -125,7 +126,8 @@ class Contraction {
         Index index = pattern.offset;
         for (const auto& term : pattern.terms) {
           const Size size = match_.size_of(term.label);
-          index = index + term.scale * iterators.try_emplace(term.label, iterate(size)).first->second;
+          const Index iterator = iterators.try_emplace(term.label, iterate(size)).first->second;
+          index = index + term.scale * iterator;
           if (pattern.is_plain())
             call.require_equal(text("the size of '", term.label, '\''), sizes[indices.size()], size);
         }

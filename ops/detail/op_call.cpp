@@ -65,12 +65,14 @@ void OpCall::require_equal(const std::string& what, const Size& size, const Size
   if ((size - expected).is_number()) {
     fail(text(what, " is ", to_string(size), ", but must be ", to_string(expected)));
   }
-  requirements_.push_back({size, Requirement::Relation::equal, expected, what});
+  requirements_.push_back(
+      {.left = size, .relation = Requirement::Relation::equal, .right = expected, .what = what});
 }
 
 void OpCall::require_at_most(const std::string& what, const Size& size, const Size& limit) {
   if (const Size excess = size - limit; !excess.is_number()) {
-    requirements_.push_back({size, Requirement::Relation::at_most, limit, what});
+    requirements_.push_back(
+        {.left = size, .relation = Requirement::Relation::at_most, .right = limit, .what = what});
   } else if (excess.number() > 0) {
     fail(text(what, " is ", to_string(size), ", but must be at most ", to_string(limit)));
   }

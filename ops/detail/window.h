@@ -5,6 +5,10 @@
 
 namespace graft::detail {
 
+/// An image is [n, channels], and then its spatial axes.
+inline constexpr int channel_axis = 1;
+inline constexpr size_t first_spatial_axis = 2;
+
 /// How a window slides along one spatial axis of an image.
 struct Window {
   Size size;
@@ -23,8 +27,11 @@ struct Window {
 /// Requires [n, channels], and then this many spatial axes.
 void require_image(const OpCall& call, const Tensor& x, size_t spatial_rank);
 
-/// The option's value for each spatial axis of the image.
-std::vector<int64_t> per_axis(OpCall& call, const std::string& what, const PerAxis& option, const Tensor& x,
-                              int64_t lowest);
+/// The option's value for each spatial axis of the image. Each must be at least 1, as a stride.
+std::vector<int64_t> positive_per_axis(OpCall& call, const std::string& what, const PerAxis& option,
+                                       const Tensor& x);
+/// The same for a padding, which may be 0.
+std::vector<int64_t> padding_per_axis(OpCall& call, const std::string& what, const PerAxis& option,
+                                      const Tensor& x);
 
 }  // namespace graft::detail

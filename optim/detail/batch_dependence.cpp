@@ -1,20 +1,15 @@
 #include "optim/detail/batch_dependence.h"
 
 #include <algorithm>
-#include <array>
-#include <string_view>
+#include <vector>
 
 #include "framework/tensor/detail/reach.h"
 
 namespace graft::detail {
 namespace {
 
+using Combines = OpTraits::Combines;
 using Kind = Dependence::Kind;
-
-constexpr std::array<std::string_view, 5> nonlinear_reductions{"max", "min", "logsumexp", "l2_norm",
-                                                               "variance"};
-
-constexpr std::array<std::string_view, 3> operators_along_an_axis{"softmax", "log_softmax", "cumsum"};
 
 // Without the fills that start a result or a temporary at its neutral value.
 std::vector<const Assign*> statements_of(const TensorRecord& record) {
@@ -29,7 +24,8 @@ bool adds_up(const Assign& assign) {
   return assign.accumulator == ir::Accumulator::add || assign.accumulator == ir::Accumulator::sub;
 }
 
-// As a weight that grows with the epoch does: that picks no samples.
+// Whether the operator only calculates with a counter, as a weight that grows with the epoch does, and so
+// picks no samples with it.
 bool takes_counter_as_number(GraphState& state, TensorId result, TensorId operand) {
   const TensorRecord& counter = state.tensors[operand];
   if (counter.kind != TensorKind::state || holds_floats(counter.type)) return false;
@@ -37,7 +33,8 @@ bool takes_counter_as_number(GraphState& state, TensorId result, TensorId operan
          formula_of(state, result) != nullptr;
 }
 
-// Means over n and over 784 * n weight the parts alike.
+// Means over n and over 784 * n weight the parts alike. Sizes are proportional if their ratio at any one
+// value of the symbols holds for all.
 bool are_proportional(const Size& a, const Size& b) {
   constexpr int64_t any_size = 101;
   SizeValues values;
@@ -84,7 +81,9 @@ void BatchDependence::find_batch_axis(const std::vector<TensorId>& tensors) {
     const Shape shape = state_->shape_of(id);
     if (shape.rank() == 0) continue;
     const Size first = shape.sizes()[0];
-    if (batch_symbols_.empty() && (!first.is_number() || !shape.batch.empty())) samples_ = first;
+    // The first symbolic axis counts the samples. Until there is one, a fixed batch axis does.
+    const bool may_count_samples = !first.is_number() || !shape.batch.empty();
+    if (batch_symbols_.empty() && may_count_samples) samples_ = first;
     for (const std::string& symbol : first.symbols()) batch_symbols_.insert(symbol);
   }
 }
@@ -95,14 +94,17 @@ bool BatchDependence::grows_with_batch(const Size& size) const {
 }
 
 size_t BatchDependence::batch_axes(const Shape& shape) const {
-  if (samples_.is_number()) return !shape.batch.empty() && shape.batch[0].size == samples_ ? 1 : 0;
+  if (samples_.is_number()) {
+    const bool starts_with_samples = !shape.batch.empty() && shape.batch[0].size == samples_;
+    return starts_with_samples ? 1 : 0;
+  }
   return std::ranges::count_if(shape.sizes(), [&](const Size& size) { return grows_with_batch(size); });
 }
 
-// These operators have temporaries without the axis that they work along.
+// As a softmax over the samples does. Such an operator has temporaries without the axis that it works along.
 bool BatchDependence::works_along_batch(TensorId id) const {
   const TensorRecord& record = state_->tensors[id];
-  if (std::ranges::count(operators_along_an_axis, record.role) == 0) return false;
+  if (record.traits.combines != Combines::in_place) return false;
   return std::ranges::any_of(statements_of(record), [&](const Assign* assign) {
     return batch_axes(state_->shape_of(assign->target.id())) == 0;
   });
@@ -123,33 +125,43 @@ std::optional<TensorId> BatchDependence::operand_that_is(TensorId id, Kind kind)
   return std::nullopt;
 }
 
+bool BatchDependence::reads_pooled(TensorId id) const {
+  return operand_that_is(id, Kind::pooled) || operand_that_is(id, Kind::formula);
+}
+
+// Its operands are classified already.
 Dependence BatchDependence::classify(TensorId id) const {
   const TensorRecord& record = state_->tensors[id];
   if (const auto mixed = operand_that_is(id, Kind::mixed)) return of(*mixed);
   const Shape shape = state_->shape_of(id);
-  const bool reads_pooled = operand_that_is(id, Kind::pooled) || operand_that_is(id, Kind::formula);
-  if (const size_t axes = batch_axes(shape); axes > 0) {
-    // Not batch norm, for which each part is a batch.
-    const bool is_scaled_by_batch = statements_of(record).size() == 1 && reads_batch_size(id);
-    const bool is_mixed = axes > 1 || reads_pooled || works_along_batch(id) || is_scaled_by_batch;
-    return {.kind = is_mixed ? Kind::mixed : Kind::per_sample, .cause = id};
-  }
+  if (batch_axes(shape) > 0) return of_samples(id);
   if (record.kind != TensorKind::computed) return of_stored(id);
 
   const auto samples = operand_that_is(id, Kind::per_sample);
   const auto unknown = operand_that_is(id, Kind::unknown);
   if (!samples && !unknown) {
     if (reads_batch_size(id)) return of_batch_size(id);
-    if (reads_pooled) return of_arithmetic(id);
+    if (reads_pooled(id)) return of_arithmetic(id);
     return {.kind = shape.elements().is_number() ? Kind::none : Kind::unknown, .cause = id};
   }
-  if (reads_pooled) return {.kind = Kind::mixed, .cause = id};
-  if (const auto divisor = scalar_temporary(*state_, id, "divisor"); divisor && shape.elements() == 1)
-    return {.kind = Kind::pooled, .divisor = divisor};
+  if (reads_pooled(id)) return {.kind = Kind::mixed, .cause = id};
+  // A mean that counts for itself, as cross entropy counts the labels that it does not ignore.
+  const std::optional<TensorId> divisor = scalar_temporary(*state_, id, "divisor");
+  if (divisor && shape.elements() == 1) return {.kind = Kind::pooled, .divisor = divisor};
   return samples ? of_reduction(id, *samples) : of(*unknown);
 }
 
-// Integer state picks batches, and keys random numbers.
+// For a tensor with the batch's axis.
+Dependence BatchDependence::of_samples(TensorId id) const {
+  const bool pairs_samples = batch_axes(state_->shape_of(id)) > 1;
+  // As x / n is. Batch norm reads the size too, but takes each part for a batch, and has more statements.
+  const bool is_scaled_by_batch = statements_of(state_->tensors[id]).size() == 1 && reads_batch_size(id);
+  const bool is_mixed = pairs_samples || is_scaled_by_batch || reads_pooled(id) || works_along_batch(id);
+  return {.kind = is_mixed ? Kind::mixed : Kind::per_sample, .cause = id};
+}
+
+// For an input or a stored tensor without the batch's axis. Integer state may pick batches, or key random
+// numbers.
 Dependence BatchDependence::of_stored(TensorId id) const {
   const TensorRecord& record = state_->tensors[id];
   const bool is_counter = record.kind == TensorKind::state && holds_integers(record.type);
@@ -157,6 +169,7 @@ Dependence BatchDependence::of_stored(TensorId id) const {
   return {.kind = varies ? Kind::unknown : Kind::none, .cause = id};
 }
 
+// For a tensor that has lost the batch axis of its operand `samples`.
 Dependence BatchDependence::of_reduction(TensorId id, TensorId samples) const {
   const TensorRecord& record = state_->tensors[id];
   const Size elements = state_->shape_of(id).elements();
@@ -164,9 +177,11 @@ Dependence BatchDependence::of_reduction(TensorId id, TensorId samples) const {
   const bool is_reduced = samples_.is_number() ? elements == 1 : elements.is_number();
   Dependence unknown{.kind = Kind::unknown, .cause = id};
   if (!is_reduced) return unknown;
-  if (std::ranges::count(nonlinear_reductions, record.role) > 0) return {.kind = Kind::mixed, .cause = id};
-  if (record.role == "mean") return {.kind = Kind::pooled, .size = state_->shape_of(samples).elements()};
-  if (record.role == "sum" || record.role == "cross_entropy") return {.kind = Kind::pooled};
+  const Combines combines = record.traits.combines;
+  if (combines == Combines::nonlinearly) return {.kind = Kind::mixed, .cause = id};
+  if (combines == Combines::by_mean)
+    return {.kind = Kind::pooled, .size = state_->shape_of(samples).elements()};
+  if (combines == Combines::by_sum) return {.kind = Kind::pooled};
 
   // What is left is `result += f(sample)`, which is a mean if f has the batch's size in it.
   const std::vector<const Assign*> statements = statements_of(record);
@@ -186,14 +201,19 @@ Dependence BatchDependence::of_batch_size(TensorId id) const {
   const Term& value = *statements[0]->value;
   if (value.size) return are_proportional(*value.size, samples_) ? Dependence{.kind = Kind::pooled} : mixed;
 
-  if (value.op != ir::Op::div || value.args[0]->op != ir::Op::load || !value.args[1]->size) return mixed;
-  const auto above = found_.find(value.args[0]->ref->id());
-  if (above == found_.end()) return mixed;
-  const Dependence& sum = above->second;
-  if (sum.kind != Kind::pooled || sum.size || sum.divisor) return mixed;
-  return {.kind = Kind::pooled, .size = value.args[1]->size};
+  if (value.op != ir::Op::div) return mixed;
+  const Term& dividend = *value.args[0];
+  const Term& divisor = *value.args[1];
+  if (dividend.op != ir::Op::load || !divisor.size) return mixed;
+  const auto found = found_.find(dividend.ref->id());
+  if (found == found_.end()) return mixed;
+  const Dependence& sum = found->second;
+  const bool is_plain_sum = sum.kind == Kind::pooled && !sum.size && !sum.divisor;
+  if (!is_plain_sum) return mixed;
+  return {.kind = Kind::pooled, .size = divisor.size};
 }
 
+// For a tensor that is computed from pooled ones.
 Dependence BatchDependence::of_arithmetic(TensorId id) const {
   const std::vector<TensorId>& operands = state_->tensors[id].operands;
   if (!operand_that_is(id, Kind::formula) && is_linear(id)) {
@@ -216,11 +236,13 @@ bool BatchDependence::is_linear(TensorId id) const {
   });
 }
 
-// Of a homogeneous polynomial in what depends on the batch, to which the operator's own temporaries belong.
+// The term's degree in what depends on the batch: for two sums a and b, that of 2 * a - b is 1, and that of
+// a * b is 2. a + 1 and exp(a) have none. The operator's own temporaries count as depending on the batch.
 std::optional<int> BatchDependence::degree(const Term& term) const {
   if (term.op == ir::Op::load) {
     const auto operand = found_.find(term.ref->id());
-    return operand != found_.end() && operand->second.kind == Kind::none ? 0 : 1;
+    const bool is_constant = operand != found_.end() && operand->second.kind == Kind::none;
+    return is_constant ? 0 : 1;
   }
   std::vector<int> degrees;
   for (const TermPtr& arg : term.args) {
@@ -231,10 +253,10 @@ std::optional<int> BatchDependence::degree(const Term& term) const {
   if (std::ranges::all_of(degrees, [](int each) { return each == 0; })) return 0;
   if (term.op == ir::Op::mul) return degrees[0] + degrees[1];
   const bool is_sum = term.op == ir::Op::add || term.op == ir::Op::sub;
-  const bool keeps_degree = term.op == ir::Op::identity || term.op == ir::Op::neg ||
-                            (is_sum && degrees[0] == degrees[1]) ||
-                            (term.op == ir::Op::div && degrees[1] == 0);
-  return keeps_degree ? std::optional(degrees[0]) : std::nullopt;
+  if (is_sum && degrees[0] == degrees[1]) return degrees[0];
+  if (term.op == ir::Op::div && degrees[1] == 0) return degrees[0];
+  if (term.op == ir::Op::identity || term.op == ir::Op::neg) return degrees[0];
+  return std::nullopt;
 }
 
 }  // namespace graft::detail

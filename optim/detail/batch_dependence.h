@@ -16,8 +16,8 @@ struct Dependence {
     per_sample,  ///< It has the batch's axis.
     pooled,      ///< A sum or a mean over the batch, or a linear function of such that have one count.
     formula,     ///< Any other scalar arithmetic on pooled tensors.
-    unknown,
-    mixed,  ///< Its samples affect each other, and so do those of all that is computed from it.
+    unknown,     ///< Its code does not tell.
+    mixed,       ///< Its samples affect each other, and so do those of all that is computed from it.
   };
   Kind kind = Kind::none;
 
@@ -28,7 +28,7 @@ struct Dependence {
   TensorId cause = 0;  ///< The first tensor that was unknown or mixed.
 };
 
-/// Finds that for a scalar and all behind it, from the operators' forward code:
+/// Finds that for a scalar and all behind it, from the operators' forward code and `OpTraits`:
 ///
 ///     cross_entropy(logits, y)             pooled, over its temporary "divisor"
 ///     2 * mse(a, b) + mean(c)              pooled, over n
@@ -48,9 +48,11 @@ class BatchDependence {
   size_t batch_axes(const Shape& shape) const;
   bool works_along_batch(TensorId id) const;
   bool reads_batch_size(TensorId id) const;
+  bool reads_pooled(TensorId id) const;
   std::optional<TensorId> operand_that_is(TensorId id, Dependence::Kind kind) const;
 
   Dependence classify(TensorId id) const;
+  Dependence of_samples(TensorId id) const;
   Dependence of_stored(TensorId id) const;
   Dependence of_reduction(TensorId id, TensorId samples) const;
   Dependence of_batch_size(TensorId id) const;

@@ -18,6 +18,14 @@ std::vector<Tensor> handles_behind(GraphState& state, const std::vector<TensorId
   return tensors;
 }
 
+bool is_unsaved_number(const Tensor& tensor) {
+  return tensor.kind() == TensorKind::state && tensor.saved() == Saved::never && tensor.rank() == 0;
+}
+
+Stored& stored_of(const Tensor& tensor) {
+  return *Internals::state(tensor)->tensors[Internals::id(tensor)].stored;
+}
+
 }  // namespace
 
 std::vector<Tensor> tensors_behind(const Tensor& tensor) {
@@ -32,13 +40,19 @@ std::vector<Tensor> tensors_read_by(const Code& code) {
   return handles_behind(*Internals::state(code), read);
 }
 
-void save_scalars_with_training(const std::vector<Tensor>& tensors, bool symbols_too) {
+void save_scalars_with_training(const std::vector<Tensor>& tensors) {
   for (const Tensor& tensor : tensors) {
-    if (tensor.kind() != TensorKind::state || tensor.saved() != Saved::never || tensor.rank() > 0) continue;
-    Stored& stored = *Internals::state(tensor)->tensors[Internals::id(tensor)].stored;
-    // Of unsaved state, only a scalar has a first value. The library's own starts at zero.
-    const bool is_callers = holds_floats(tensor.type()) ? static_cast<bool>(stored.init) : symbols_too;
-    if (is_callers) stored.saved = Saved::with_training;
+    if (!is_unsaved_number(tensor) || !holds_floats(tensor.type())) continue;
+    // A `Graph::scalar` has a first value. The library's own unsaved state starts at zero.
+    Stored& stored = stored_of(tensor);
+    if (stored.init) stored.saved = Saved::with_training;
+  }
+}
+
+void save_symbols_with_training(const std::vector<Tensor>& tensors) {
+  for (const Tensor& tensor : tensors) {
+    if (is_unsaved_number(tensor) && !holds_floats(tensor.type()))
+      stored_of(tensor).saved = Saved::with_training;
   }
 }
 

@@ -15,9 +15,10 @@ std::vector<Tensor> tensors_behind(const Tensor& tensor);
 /// The tensors that its statements read, and all behind those, in order of creation.
 std::vector<Tensor> tensors_read_by(const Code& code);
 
-/// Makes checkpoints of the training state hold those of these that are a `Graph::scalar` or, if
-/// `symbols_too`, a `Graph::symbol`.
-void save_scalars_with_training(const std::vector<Tensor>& tensors, bool symbols_too);
+/// Makes checkpoints of the training state hold those of these that are a `Graph::scalar`.
+void save_scalars_with_training(const std::vector<Tensor>& tensors);
+/// The same for those that are a `Graph::symbol`.
+void save_symbols_with_training(const std::vector<Tensor>& tensors);
 
 /// Its statements' right sides, "mul(0.1, add(step, 1))", with the code and the constants behind them. The
 /// tensor `step` goes by that name.

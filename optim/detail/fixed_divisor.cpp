@@ -13,7 +13,8 @@ namespace {
 
 using Kind = Dependence::Kind;
 
-constexpr int64_t least_batch = 3;  // Half a sum of squares is no mean.
+// A division by 2 is more likely a part of the formula, as in half a sum of squares.
+constexpr int64_t least_batch = 3;
 
 bool divides_by(const GraphState& state, TensorId id, int64_t number) {
   const TermPtr formula = formula_of(state, id);

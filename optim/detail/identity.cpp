@@ -10,7 +10,11 @@
 namespace graft::detail {
 namespace {
 
-int32_t checksum(const std::string& words) { return static_cast<int32_t>(stream_key(0, words) >> 33U); }
+// The hash's top 31 bits, so that it is not negative.
+int32_t checksum(const std::string& words) {
+  constexpr unsigned dropped_bits = 64 - 31;
+  return static_cast<int32_t>(stream_key(0, words) >> dropped_bits);
+}
 
 // The names of all behind it.
 std::string outline_of(const Tensor& loss) {

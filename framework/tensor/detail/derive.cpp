@@ -164,7 +164,7 @@ class Deriver {
   Expr shared_among_winners(const Assign& assign, const Expr& gradient) {
     const Expr wins = Internals::expr(assign.value) == element_of(assign.target);
     Ref ties = assign.target;
-    ties.tensor = state_.add_variable(".ties", ties.id(), {}, ElementType::f32, assign.where);
+    ties.tensor = state_.add_variable({.role = ".ties", .named_by = ties.id(), .where = assign.where});
     state_.tensors[ties.id()].shape = state_.tensors[assign.target.id()].shape;
     state_.tensors[ties.id()].owner = result_;
 

@@ -11,9 +11,9 @@
 namespace graft::detail {
 namespace {
 
-// Roughly, with the code that it holds.
+// About what one tensor, shape or scope takes, with the code that it holds.
 constexpr int64_t bytes_per_record = 1024;
-// Less than this is not worth looking for.
+// A graph that has grown by fewer bytes is not worth searching.
 constexpr int64_t least_growth = 1 << 20;
 
 int64_t estimated_bytes(const GraphState& state) {
@@ -27,7 +27,10 @@ int64_t estimated_bytes(const GraphState& state) {
 // entered, and its handles count as the program's.
 std::vector<TensorId> held_by_program(const GraphState& state) {
   std::unordered_map<const void*, long> owners_met;
-  Mentions inside([&](const void* part, long owners) { return owners == 1 || ++owners_met[part] == owners; });
+  const auto is_last_owner = [&](const void* part, long owners) {
+    return owners == 1 || ++owners_met[part] == owners;
+  };
+  Mentions inside(is_last_owner);
   std::vector<TensorId> ids = state.tensors.ids();
   for (const TensorId id : ids) inside.add(state.tensors[id]);
 
@@ -102,6 +105,7 @@ void free_unreachable(GraphState& state) {
   const std::scoped_lock lock(state.solving);
   const Reached reached = reach_all(state, starting_points(state));
   state.tensors.keep_only(reached.tensors);
+  state.roots.keep_only(reached.tensors);
   state.scopes.keep_only(reached.scopes);
   state.solver.keep_only(reached.shapes, reached.constraints);
 

@@ -20,6 +20,8 @@ std::vector<TensorId> reach(const GraphState& state, const std::vector<TensorId>
   return found;
 }
 
+// A tensor needs a gradient if it requires one, or if an operand needs one. `reach` lists operands first, so
+// their answers are known by then and the calls do not nest deeply.
 bool GradientNeeds::needs(TensorId id) {
   if (!state_.tensors[id].has_grad) return false;
   if (const auto owner = state_.tensors[id].owner) return needs(*owner);

@@ -1,8 +1,16 @@
+// Recording: what happens when the program executes a statement of the assignment language.
+//
+//   y.value() += w.value() * x.value()    =>    an `Assign` at the end of the code that is being written
+//
+// The statement is checked, gets the logic that relates its shapes, and consumes its tensors. Two forms that
+// the IR lacks are rewritten on the way: `merge` (merge_operands.cpp) and the reset of a slice (below).
+
 #include "framework/tensor/detail/record.h"
 
 #include <algorithm>
 
 #include "framework/base/error.h"
+#include "framework/tensor/detail/merge_operands.h"
 #include "framework/tensor/detail/term_types.h"
 
 namespace graft::detail {
@@ -16,6 +24,7 @@ std::vector<Ref> operands_of(const Term& value) {
   return refs;
 }
 
+// `state("m") = 0.9 * w.grad()` declares "w.m": the state serves the first parameter on the right side.
 Ref declare_state(const std::string& name, const Term& value, Where where) {
   const std::vector<Ref> operands = operands_of(value);
   if (operands.empty()) {
@@ -26,13 +35,11 @@ Ref declare_state(const std::string& name, const Term& value, Where where) {
       std::ranges::find(operands, TensorKind::parameter, [](const Ref& ref) { return ref.tensor.kind(); });
   const Ref& served = parameter != operands.end() ? *parameter : operands[0];
   const auto state = Internals::state(served.tensor);
-  state->recording();
-  const Tensor declared =
-      state->add({.kind = TensorKind::state,
-                  .name = text(state->name_of(served.id()), '.', name),
-                  .where = where,
-                  .stored = std::make_unique<Stored>(Stored{.saved = Saved::with_training})},
-                 {}, false);
+  state->recording();  // Throws outside code, before anything is declared.
+  TensorRecord record{
+      .kind = TensorKind::state, .name = text(state->name_of(served.id()), '.', name), .where = where};
+  record.stored = std::make_unique<Stored>(Stored{.saved = Saved::with_training});
+  const Tensor declared = state->add(std::move(record), OpenShape{}, shape::ShapeKind::derived);
   return state->ref(Internals::id(declared));
 }
 
@@ -48,28 +55,22 @@ class Recorder {
       : state_(state), recording_(state.recording()), assign_(std::move(assign)) {}
 
   void record(const std::string& logic) {
-    state_.id_of(assign_.target.tensor);
-    for (const Ref& operand : operands_of(*assign_.value)) state_.id_of(operand.tensor);
-    for_each_read(assign_, [&](const Ref& ref) { state_.id_of(ref.tensor); });
+    std::vector<Ref> refs = operands_of(*assign_.value);
+    require_one_graph(refs);
     check_target();
-    const std::vector<Ref> operands = operands_of(*assign_.value);
-    if (assign_.target.slot_of ||
-        std::ranges::any_of(operands, [](const Ref& ref) { return ref.slot_of.has_value(); })) {
-      use_slots(logic, operands);
+    const bool merges = std::ranges::any_of(refs, [](const Ref& ref) { return ref.replica.has_value(); });
+    refs.push_back(assign_.target);
+    const bool has_slots = std::ranges::any_of(refs, [](const Ref& ref) { return ref.slot_of.has_value(); });
+    if (has_slots) {
+      use_slots(logic, refs);
     } else {
       use_logic(logic);
     }
-    collect_iterators(assign_.target.indices, assign_.iterators);
-    for_each_leaf(*assign_.value, [&](const Term& leaf) {
-      if (leaf.ref) collect_iterators(leaf.ref->indices, assign_.iterators);
-      collect_iterators(leaf.indices, assign_.iterators);
-    });
-    if (recording_.op == nullptr) {
-      for_each_read(assign_, [&](const Ref& ref) { state_.tensors[ref.id()].is_forward_root = false; });
-      if (assign_.target.field == Field::value) state_.tensors[assign_.target.id()].is_forward_root = false;
-    }
-    if (std::ranges::any_of(operands, [](const Ref& ref) { return ref.replica.has_value(); })) {
-      add_merging(std::ranges::count(operands, Ref::every_replica, &Ref::replica) > 0);
+    add_own_iterators();
+    // In an operator's code, the consumer is the operator.
+    if (recording_.op == nullptr) state_.roots.add_statement(assign_);
+    if (merges) {
+      expand_merges(state_, assign_, [&](Assign part) { add(std::move(part)); });
     } else {
       add(std::move(assign_));
     }
@@ -78,31 +79,51 @@ class Recorder {
  private:
   [[noreturn]] void fail(const std::string& fault) const { throw state_.error_in(assign_, fault); }
 
+  // `id_of` throws for a tensor of another graph.
+  void require_one_graph(const std::vector<Ref>& operands) const {
+    state_.id_of(assign_.target.tensor);
+    for (const Ref& operand : operands) state_.id_of(operand.tensor);
+    for_each_read(assign_, [&](const Ref& ref) { state_.id_of(ref.tensor); });
+  }
+
   void check_target() const {
-    const TensorRecord& target = state_.tensors[assign_.target.id()];
     if (assign_.reset && assign_.accumulator == ir::Accumulator::set)
       fail("a reset needs an accumulator other than set");
     if (assign_.target.field == Field::grad) {
-      const bool only_adds = !assign_.reset && (assign_.accumulator == ir::Accumulator::add ||
-                                                assign_.accumulator == ir::Accumulator::sub);
-      if (recording_.op != nullptr && assign_.target.id() < recording_.op->result && !only_adds)
-        fail("an operator only adds to an operand's gradient, since other consumers add to it too");
-      return;
+      check_gradient_as_target();
+    } else {
+      check_value_as_target();
     }
+  }
+
+  // Ids rise in order of creation, so an operator's operands have lower ones than its result, and its
+  // temporaries higher ones.
+  bool target_is_older_than_operator() const { return assign_.target.id() < recording_.op->result; }
+
+  void check_gradient_as_target() const {
+    if (recording_.op == nullptr || !target_is_older_than_operator()) return;
+    const bool adds =
+        assign_.accumulator == ir::Accumulator::add || assign_.accumulator == ir::Accumulator::sub;
+    if (!adds || assign_.reset)
+      fail("an operator only adds to an operand's gradient, since other consumers add to it too");
+  }
+
+  void check_value_as_target() const {
+    const TensorRecord& target = state_.tensors[assign_.target.id()];
     if (target.kind == TensorKind::input) fail("an input is the caller's memory, and cannot be assigned to");
     if (target.kind == TensorKind::constant) fail("a constant cannot be assigned to");
     if (state_.scopes[target.scope].counter == assign_.target.id())
       fail("a loop's counter cannot be assigned to");
     if (recording_.op == nullptr) return;
-    const bool is_own = target.kind == TensorKind::computed && assign_.target.id() >= recording_.op->result;
-    if (!is_own && (target.stored == nullptr || !target.stored->stages)) {
+    const bool is_own = target.kind == TensorKind::computed && !target_is_older_than_operator();
+    const bool is_staged = target.stored != nullptr && target.stored->stages;
+    if (!is_own && !is_staged)
       fail("an operator writes only its result, its temporaries, gradients and staged state");
-    }
   }
 
-  void use_slots(const std::string& logic, std::vector<Ref> refs) {
+  // A statement on slots runs over its operator's iteration space.
+  void use_slots(const std::string& logic, const std::vector<Ref>& refs) {
     if (!logic.empty()) fail("slots bring their operator's projections, so they take no logic");
-    refs.push_back(assign_.target);
     for (const Ref& ref : refs) {
       if (ref.slot_of && (recording_.op == nullptr || ref.slot_of != recording_.op->result)) {
         fail("a slot is used outside its operator's code");
@@ -116,90 +137,74 @@ class Recorder {
     assign_.iterators = recording_.op->iterators;
   }
 
+  // Any other gets a constraint of its own, whose members are the shapes of its target and its operands.
   void use_logic(const std::string& source) {
     shape::Logic logic = shape::Logic::parse(source.empty() ? "." : source);
     logic.result_is_free = true;
     std::vector<shape::ShapeId> members{assign_.target.rest};
     assign_.target.member = 0;
-    assign_.value = map_refs(assign_.value, [&](Ref& ref) {
-      const auto known = logic.spec == nullptr
-                             ? std::ranges::find(members.begin() + 1, members.end(), ref.rest)
-                             : members.end();
-      ref.member = static_cast<size_t>(known - members.begin());
-      if (known == members.end()) members.push_back(ref.rest);
-    });
+    const auto member_for = [&](shape::ShapeId shape) {
+      // A spec has a pattern for each operand. Without one, operands of one shape can be one member.
+      if (logic.spec == nullptr) {
+        const auto known = std::find(members.begin() + 1, members.end(), shape);
+        if (known != members.end()) return static_cast<size_t>(known - members.begin());
+      }
+      members.push_back(shape);
+      return members.size() - 1;
+    };
+    assign_.value = map_refs(assign_.value, [&](Ref& ref) { ref.member = member_for(ref.rest); });
     assign_.logic = state_.solver.constrain(text("the assignment at ", to_string(assign_.where)),
                                             std::move(logic), std::move(members));
   }
 
+  // Those that its explicit indices use.
+  void add_own_iterators() {
+    collect_iterators(assign_.target.indices, assign_.iterators);
+    for_each_leaf(*assign_.value, [&](const Term& leaf) {
+      if (leaf.ref) collect_iterators(leaf.ref->indices, assign_.iterators);
+      collect_iterators(leaf.indices, assign_.iterators);
+    });
+  }
+
   void add(Assign assign) {
-    const auto& indices = assign.target.indices;
-    const auto fixed = static_cast<size_t>(std::ranges::find_if(indices, has_iterators) - indices.begin());
-    if (assign.reset && fixed > 0) return reset_slice(std::move(assign), fixed);
+    const std::vector<IndexTerms>& indices = assign.target.indices;
+    const ptrdiff_t fixed_axes = std::ranges::find_if(indices, has_iterators) - indices.begin();
+    if (assign.reset && fixed_axes > 0) return reset_slice(std::move(assign), fixed_axes);
     recording_.steps.emplace_back(std::make_shared<const Assign>(std::move(assign)));
   }
 
-  // The replica axis becomes one statement a replica, as the compiler is free to reorder any other reduction.
-  void add_merging(bool reduces_replicas) {
-    const Communicator& replicas = *state_.options.replicas;
-    const int turns = reduces_replicas ? replicas.size() : 1;
-    if (turns > 1 && !ir::accumulator_info(assign_.accumulator).any_order)
-      fail("the replicas collide, which set, power and relu-gate do not allow");
-    for (int turn = 0; turn < turns; ++turn) {
-      Assign part = assign_;
-      part.reset = assign_.reset && turn == 0;
-      part.value = map_refs(assign_.value, [&](Ref& ref) {
-        // Later turns must still see the target as it was.
-        const bool is_target = ref.id() == assign_.target.id() && ref.field == assign_.target.field;
-        if (is_target && turns > 1 && !ref.replica) ref.replica = replicas.rank();
-        if (ref.replica) read_from_buffer(ref, ref.replica == Ref::every_replica ? turn : *ref.replica);
-      });
-      add(std::move(part));
-    }
-  }
+  // The IR resets whole nodes, so a slice is accumulated in a variable and then copied into place:
+  //
+  //   y[t, i] =+ x[i, k]    =>    y.slice[i] =+ x[i, k];  y[t] = y.slice
+  void reset_slice(Assign assign, ptrdiff_t fixed_axes) {
+    const Ref target = assign.target;
+    const auto first_moving_index = target.indices.begin() + fixed_axes;
+    const auto first_moving_size = target.indexed.begin() + fixed_axes;
 
-  // A merge buffer has a leading replica axis, and is filled just before the statement.
-  void read_from_buffer(Ref& ref, int replica) {
-    const Size replicas = state_.options.replicas->size();
-    Tensor& buffer = buffers_[{ref.id(), ref.field}];
-    if (!buffer) {
-      const Shape shape{.output = {replicas, state_.shape_of(ref.id()).elements()}};
-      buffer = state_.add_variable(ref.field == Field::grad ? ".grad.merge" : ".merge", ref.id(), shape,
-                                   ref.tensor.type(), assign_.where);
-      recording_.steps.emplace_back(ExchangeStep{state_.ref(ref.id(), ref.field), Internals::id(buffer)});
-    }
-    ref.indices.insert(ref.indices.begin(), IndexTerms{.offset = replica});
-    ref.indexed.insert(ref.indexed.begin(), replicas);
-    ref.tensor = buffer;
-    ref.field = Field::value;
-    ref.replica.reset();
-  }
-
-  // The IR resets whole nodes, so a slice is accumulated in a variable and then copied into place.
-  void reset_slice(Assign assign, size_t fixed) {
-    Ref slice = assign.target;
     Ref& inner = assign.target;
-    const auto cut = static_cast<ptrdiff_t>(fixed);
-    inner.indices.erase(inner.indices.begin(), inner.indices.begin() + cut);
-    inner.indexed.erase(inner.indexed.begin(), inner.indexed.begin() + cut);
-    const Shape shape{.output = {product(inner.indexed) * state_.solver.close(inner.rest).elements()}};
-    inner.tensor = state_.add_variable(".slice", slice.id(), shape, slice.tensor.type(), assign_.where);
+    inner.indices.assign(first_moving_index, target.indices.end());
+    inner.indexed.assign(first_moving_size, target.indexed.end());
+    const Size elements = product(inner.indexed) * state_.solver.close(inner.rest).elements();
+    inner.tensor = state_.add_variable({.role = ".slice",
+                                        .named_by = target.id(),
+                                        .shape = {.output = {elements}},
+                                        .type = target.tensor.type(),
+                                        .where = assign.where});
     inner.field = Field::value;
     recording_.steps.emplace_back(std::make_shared<const Assign>(assign));
 
-    const Ref whole = state_.ref(inner.id());
-    slice = {.tensor = slice.tensor,
-             .field = slice.field,
-             .indices = {slice.indices.begin(), slice.indices.begin() + cut},
-             .indexed = {slice.indexed.begin(), slice.indexed.begin() + cut},
-             .rest = whole.rest};
-    record_assignment({.ref = std::move(slice)}, ir::Accumulator::set, load_term(whole), assign_.where);
+    const Ref variable = state_.ref(inner.id());
+    Ref slice{.tensor = target.tensor,
+              .field = target.field,
+              .indices = {target.indices.begin(), first_moving_index},
+              .indexed = {target.indexed.begin(), first_moving_size},
+              .rest = variable.rest};
+    record_assignment({.ref = std::move(slice)}, ir::Accumulator::set, load_term(variable), assign.where);
   }
 
   GraphState& state_;
   Recording& recording_;
   Assign assign_;
-  std::map<std::pair<TensorId, Field>, Tensor> buffers_;
 };
 
 }  // namespace
@@ -207,12 +212,12 @@ class Recorder {
 Ref record_assignment(const LeftSide& left, ir::Accumulator accumulator, TermPtr value, Where where) {
   Ref target = left.new_state.empty() ? left.ref : declare_state(left.new_state, *value, where);
   if (holds_floats(target.tensor.type())) value = as_float(value);
-  Recorder(*Internals::state(target.tensor), {.target = target,
-                                              .accumulator = accumulator,
-                                              .reset = left.reset,
-                                              .value = std::move(value),
-                                              .where = where})
-      .record(left.logic);
+  Assign assign{.target = target,
+                .accumulator = accumulator,
+                .reset = left.reset,
+                .value = std::move(value),
+                .where = where};
+  Recorder(*Internals::state(target.tensor), std::move(assign)).record(left.logic);
   return target;
 }
 

@@ -39,6 +39,27 @@ void initialise(const TensorRecord& record, const Shape& shape, uint64_t seed, s
   }
 }
 
+void require_no_negative_size(const TensorRecord& record, const OpenShape& shape) {
+  for (const auto row : shape::rows) {
+    for (const Axis& axis : (shape.*row).value_or(Row{})) {
+      if (record.kind == TensorKind::parameter && axis.size == inferred) continue;
+      if (!axis.size.is_number() || axis.size.number() >= 0) continue;
+      const std::string& name = record.name.empty() ? record.role : record.name;
+      throw Error(text('\'', name, "' (", to_string(record.where), ") would have an axis of size ",
+                       axis.size.number()));
+    }
+  }
+}
+
+void declare_name(GraphState& state, const TensorRecord& record, TensorId id) {
+  if (record.name.empty())
+    throw Error(text("the tensor declared at ", to_string(record.where), " needs a name"));
+  const auto [first, is_new] = state.names.try_emplace(record.name, id);
+  if (is_new) return;
+  throw Error(text("the name '", record.name, "' is declared twice, at ",
+                   to_string(state.tensors[first->second].where), " and at ", to_string(record.where)));
+}
+
 }  // namespace
 
 GraphState::GraphState(GraphOptions given)
@@ -53,44 +74,31 @@ GraphState::GraphState(GraphOptions given)
   options.threads = runtime::thread_count(options.threads);
 }
 
-Tensor GraphState::add(TensorRecord record, const OpenShape& shape, bool is_declared) {
+Tensor GraphState::add(TensorRecord record, const OpenShape& shape, shape::ShapeKind kind) {
   const TensorId id = tensors.size();
   if (!element_info(record.type).for_tensors)
     refuse_tensor_type(record.type, "the tensor made at " + to_string(record.where));
-  for (const auto row : shape::rows) {
-    for (const Axis& axis : (shape.*row).value_or(Row{})) {
-      const bool may_be_open = record.kind == TensorKind::parameter && axis.size == inferred;
-      if (axis.size.is_number() && axis.size.number() < 0 && !may_be_open) {
-        throw Error(text('\'', record.name.empty() ? record.role : record.name, "' (",
-                         to_string(record.where), ") would have an axis of size ", axis.size.number()));
-      }
-    }
-  }
+  require_no_negative_size(record, shape);
   if (record.kind == TensorKind::computed) {
     record.scope = current_scope();
   } else if (record.kind != TensorKind::constant) {
-    if (record.name.empty())
-      throw Error(text("the tensor declared at ", to_string(record.where), " needs a name"));
-    if (const auto [first, is_new] = names.try_emplace(record.name, id); !is_new) {
-      throw Error(text("the name '", record.name, "' is declared twice, at ",
-                       to_string(tensors[first->second].where), " and at ", to_string(record.where)));
-    }
+    declare_name(*this, record, id);
   }
-  record.shape = solver.add(shape, id, is_declared);
+  record.shape = solver.add(shape, id, kind);
   record.anchor = std::make_shared<const std::weak_ptr<GraphState>>(weak_from_this());
   tensors.push_back(std::move(record));
   return handle(id);
 }
 
-Tensor GraphState::add_variable(std::string role, std::optional<TensorId> named_by, const Shape& shape,
-                                ElementType type, Where where) {
-  return add({.type = type,
-              .role = std::move(role),
-              .named_by = named_by,
-              .where = where,
-              .is_forward_root = false,
-              .is_backprop_root = false},
-             OpenShape::exactly(shape), false);
+Tensor GraphState::add_variable(Variable variable) {
+  TensorRecord record{.type = variable.type,
+                      .name = std::move(variable.name),
+                      .role = std::move(variable.role),
+                      .named_by = variable.named_by,
+                      .where = variable.where};
+  Tensor added = add(std::move(record), OpenShape::exactly(variable.shape), shape::ShapeKind::derived);
+  roots.make_internal(Internals::id(added));
+  return added;
 }
 
 Tensor GraphState::handle(TensorId id) { return Internals::tensor(*this, id); }
@@ -130,7 +138,9 @@ shape::ShapeId GraphState::view(TensorId id, const Shape& shape) {
   std::vector<shape::ShapeId>& views = tensors[id].views;
   const auto found =
       std::ranges::find_if(views, [&](shape::ShapeId each) { return solver.known(each) == wanted; });
-  return found != views.end() ? *found : views.emplace_back(solver.add(wanted, id, false));
+  if (found != views.end()) return *found;
+  views.push_back(solver.add(wanted, id, shape::ShapeKind::derived));
+  return views.back();
 }
 
 std::span<std::byte> GraphState::memory(TensorId id, Field field) {
@@ -146,8 +156,8 @@ std::span<std::byte> GraphState::memory(TensorId id, Field field) {
       throw Error(
           text(describe(id), " is stored, so its shape ", to_string(shape), " cannot depend on a symbol"));
     }
-    const std::span<std::byte> fresh =
-        allocate(*this, id, (shape.elements() * size_of(record.type)).number());
+    const Size bytes = shape.elements() * size_of(record.type);
+    const std::span<std::byte> fresh = allocate(*this, id, bytes.number());
     if (field == Field::value && record.stored->init) initialise(record, shape, options.seed, fresh);
     buffer = fresh;
   }
@@ -167,6 +177,7 @@ ScopeId GraphState::add_scope() {
   return scopes.size() - 1;
 }
 
+// The body of a scan is recorded too, but only to give its tensors a scope: it takes no statements.
 Recording& GraphState::recording() {
   if (is_differentiable()) {
     throw Error("statements belong in the body of Graph::code, of a function or of an operator");

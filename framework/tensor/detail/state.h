@@ -7,6 +7,7 @@
 #include "framework/base/error.h"
 #include "framework/base/id_table.h"
 #include "framework/runtime/buffer.h"
+#include "framework/tensor/detail/roots.h"
 #include "framework/tensor/detail/steps.h"
 #include "framework/tensor/op.h"
 
@@ -20,8 +21,8 @@ struct Stored {
   Saved saved = Saved::never;
   std::optional<std::span<std::byte>> value;
   std::optional<std::span<std::byte>> grad;
-  std::optional<TensorId> staged;  ///< Where operators write its next value.
-  std::optional<TensorId> stages;  ///< The other way round.
+  std::optional<TensorId> staged;  ///< For state: the tensor in which operators write its next value.
+  std::optional<TensorId> stages;  ///< For such a tensor: the state whose next value it holds.
   bool is_frozen = false;
   runtime::Buffer constant_memory;  ///< A constant may be freed, so it takes nothing from the graph's pool.
 };
@@ -43,6 +44,7 @@ struct TensorRecord {
   std::string role;                  ///< Without a name: its operator, or a suffix to its owner's name.
   std::optional<TensorId> named_by;  ///< The nearest tensor behind it that has a name, or its owner.
   Where where;
+  OpTraits traits;
   shape::ShapeId shape = 0;
   ScopeId scope = root_scope;
 
@@ -55,8 +57,6 @@ struct TensorRecord {
   bool has_grad = false;
   bool requires_grad = false;  ///< It has one whatever its operands have.
   bool is_argument = false;    ///< A function's parameter.
-  bool is_forward_root = true;
-  bool is_backprop_root = true;
 
   std::unique_ptr<Stored> stored;
   std::unique_ptr<Callable> callable;
@@ -80,6 +80,7 @@ struct OpContext {
   std::map<std::string, Ref> temps;
 };
 
+/// Code that is being written. The bodies of operators, loops and functions nest, so these form a stack.
 struct Recording {
   Steps steps;
   ScopeId scope = root_scope;
@@ -87,14 +88,24 @@ struct Recording {
   bool is_differentiable = false;  ///< Tensors made in it may have gradients.
 };
 
+/// What `GraphState::add_variable` needs. The members are those of `TensorRecord`.
+struct Variable {
+  std::string name;
+  std::string role;
+  std::optional<TensorId> named_by;
+  Shape shape;
+  ElementType type = ElementType::f32;
+  Where where;
+};
+
+/// All that a `Graph` holds. Tensors, code and routines are handles into it.
 struct GraphState : std::enable_shared_from_this<GraphState> {
   explicit GraphState(GraphOptions given);
 
   /// Adds a tensor to the scope that is being written or, if it is stored or an input, to the root scope.
-  Tensor add(TensorRecord record, const OpenShape& shape, bool is_declared);
+  Tensor add(TensorRecord record, const OpenShape& shape, shape::ShapeKind kind);
   /// Adds a computed tensor that has no forward code: other code writes it.
-  Tensor add_variable(std::string role, std::optional<TensorId> named_by, const Shape& shape,
-                      ElementType type, Where where);
+  Tensor add_variable(Variable variable);
   Tensor handle(TensorId id);
   /// Throws if the tensor is none, or belongs to another graph.
   TensorId id_of(const Tensor& tensor) const;
@@ -136,6 +147,7 @@ struct GraphState : std::enable_shared_from_this<GraphState> {
   runtime::Pool pool;
   IdTable<TensorRecord> tensors;
   std::map<std::string, TensorId> names;
+  Roots roots;
   IdTable<ScopeRecord> scopes;
   std::deque<Recording> recordings;
   std::map<std::string, int64_t> random_paths;  ///< How often each was used.

@@ -38,6 +38,16 @@ TermPtr load_term(Ref ref) {
       Term{.op = ir::Op::load, .ref = std::move(ref), .is_integer = is_integer});
 }
 
+Steps* body_of(Step& step) {
+  const auto of_kind = [](auto& kind) -> Steps* {
+    if constexpr (requires { kind.body; }) return &kind.body;
+    return nullptr;
+  };
+  return std::visit(of_kind, step);
+}
+
+const Steps* body_of(const Step& step) { return body_of(const_cast<Step&>(step)); }
+
 void for_each_assign(const Steps& steps, const std::function<void(const Assign&)>& f) {
   for_each_of<AssignPtr>(steps, [&](const AssignPtr& assign) { f(*assign); });
 }

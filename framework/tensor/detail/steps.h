@@ -22,6 +22,7 @@ using IteratorPtr = std::shared_ptr<const Iterator>;
 
 struct Ref;
 
+/// One index: `offset + scale * iterator + scale * lookup + ...`.
 struct IndexTerms {
   struct Scaled {
     Size scale;
@@ -54,21 +55,23 @@ struct Ref {
 struct Term;
 using TermPtr = std::shared_ptr<const Term>;
 
+/// A node of a scalar expression. Subtrees are shared, and never change.
 struct Term {
   ir::Op op = ir::Op::constant;
   std::vector<TermPtr> args;
   double number = 0;
   std::optional<Size> size;  ///< A constant that is a size.
   std::optional<Ref> ref;    ///< What a load reads, or whose elements a random leaf numbers.
-  std::vector<IndexTerms>
-      indices;              ///< A position's index, or a random leaf's key and then its first element.
+  /// A position's index, or a random leaf's key and then its first element.
+  std::vector<IndexTerms> indices;
   size_t count = 1;         ///< Of terms in this tree.
   bool is_integer = false;  ///< A leaf is an integer, and an operation works on them.
 };
 
+/// What a `Target` or a `Place` holds: all that is known of a statement before its operator and right side.
 struct LeftSide {
   Ref ref;
-  std::string new_state;  ///< Set instead of the ref.
+  std::string new_state;  ///< Set instead of the ref: the name in `state("m") = ...`.
   bool reset = false;
   std::string logic;
   Where where;
@@ -77,6 +80,7 @@ struct LeftSide {
 struct Step;
 using Steps = std::vector<Step>;
 
+/// `target accumulator= value`
 struct Assign {
   Ref target;
   ir::Accumulator accumulator = ir::Accumulator::set;
@@ -123,19 +127,21 @@ struct CallStep {
   std::vector<TensorId> arguments;
 };
 
+/// Fills the buffer, [replicas, ...], with the source as each replica holds it.
 struct ExchangeStep {
   Ref source;
   TensorId buffer = 0;
 };
 
-/// Only gathering makes these.
+/// A function's body, gathered. Only gathering makes these.
 struct DefineStep {
   TensorId function = 0;
   Steps body;
 };
 
-// Gathering expands the rest.
+// The remaining kinds are requests, which gathering replaces with statements.
 
+/// Code that is written when a routine is first compiled, so that it can ask for shapes.
 struct LazyStep {
   struct Builder {
     std::function<void()> body;
@@ -146,10 +152,12 @@ struct LazyStep {
   std::shared_ptr<Builder> builder;
 };
 
+/// `consume_forward_code(tensor)`
 struct ForwardStep {
   TensorId tensor = 0;
 };
 
+/// `zero_grads(loss)`
 struct ZeroGradsStep {
   TensorId loss = 0;
 };
@@ -177,16 +185,16 @@ struct Step : std::variant<AssignPtr, BlockStep, LoopStep, WhenStep, CallStep, E
 TermPtr make_term(ir::Op op, std::vector<TermPtr> args);
 TermPtr load_term(Ref ref);
 
+/// The steps inside a block, a loop or any other step that has a body. Null for the rest.
+Steps* body_of(Step& step);
+const Steps* body_of(const Step& step);
+
 /// Calls the visitor on every step of this kind, those in nested bodies too.
 template <class Kind, class Visitor>
 void for_each_of(const Steps& steps, const Visitor& visitor) {
   for (const Step& step : steps) {
     if (const auto* found = std::get_if<Kind>(&step)) visitor(*found);
-    std::visit(
-        [&](const auto& kind) {
-          if constexpr (requires { kind.body; }) for_each_of<Kind>(kind.body, visitor);
-        },
-        step);
+    if (const Steps* body = body_of(step)) for_each_of<Kind>(*body, visitor);
   }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "framework/tensor/gather/gradient_ledger.h"
 
 namespace graft::detail {
@@ -8,11 +10,11 @@ namespace graft::detail {
 struct Use {
   TensorId tensor = 0;
   Field field = Field::value;
-  bool is_kept = false;      ///< It is read after the run.
-  bool is_embedded = false;  ///< Its tensor has exactly one consumer in this routine.
+  bool is_kept = false;                        ///< It is read after the run.
+  ir::Standing standing = ir::Standing::root;  ///< By the consumers that this routine runs.
 };
 
-/// A routine's code, whatever its sizes will be, with the root bookkeeping restricted to its tensors.
+/// A routine's code, whatever its sizes will be.
 struct Gathered {
   Steps steps;  ///< Only assignments, exchanges, structure, definitions and calls.
   std::vector<Use> uses;

@@ -86,7 +86,8 @@ void GradientLedger::watch_frozen(TensorId loss) {
 
 std::vector<FrozenFlag> GradientLedger::frozen() const {
   std::vector<FrozenFlag> flags;
-  for (const TensorId id : watched_) flags.push_back({id, state_.tensors[id].stored->is_frozen});
+  for (const TensorId id : watched_)
+    flags.push_back({.parameter = id, .is_frozen = state_.tensors[id].stored->is_frozen});
   return flags;
 }
 

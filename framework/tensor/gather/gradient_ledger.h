@@ -20,7 +20,9 @@ struct FrozenFlag {
 /// Throws if a parameter has been frozen or unfrozen since the flags were taken.
 void require_same_frozen(const GraphState& state, const std::vector<FrozenFlag>& flags);
 
-/// Follows whose gradients the parameters hold in a routine, to refuse an update on those of another loss.
+/// Follows whose gradients the parameters hold in a routine, to refuse an update on those of another loss:
+///
+///   grad_update(a); grad_update(b); optimizer_of_a.update()      b's `zero_grads` has wiped a's gradients
 class GradientLedger {
  public:
   explicit GradientLedger(const GraphState& state) : state_(state) {}

@@ -20,6 +20,7 @@ Tensor state_of(GraphState& state, TensorId staged) {
   return state.handle(*state.tensors[staged].stored->stages);
 }
 
+// State of its own that goes with this state, declared when it is first needed.
 Place companion(const Tensor& state, const std::string& suffix, const Shape& shape, ElementType type) {
   const Graph graph = state.graph();
   const std::string name = state.name() + suffix;
@@ -45,9 +46,11 @@ std::vector<TensorId> staged_behind(const GraphState& state, TensorId root) {
 
 Steps save_for_undo(GraphState& state, TensorId staged) {
   const Tensor saved = state_of(state, staged);
+  const Place copy = before_step(saved);
+  const Place so_far = progress(saved);
   return state.record({}, [&] {
-    before_step(saved) = select(progress(saved) == backprop_has_run, before_step(saved), saved.value());
-    progress(saved) = max(progress(saved), forward_has_run);
+    copy = select(so_far == backprop_has_run, copy, saved.value());
+    so_far = max(so_far, forward_has_run);
   });
 }
 
@@ -63,7 +66,7 @@ Steps start_staged(GraphState& state, TensorId staged) {
 Steps apply_staged(GraphState& state, TensorId staged) {
   const Tensor next = state.handle(staged);
   const Tensor updated = state_of(state, staged);
-  return state.record({}, [&] { updated.value() = {next.value(), next.where()}; });
+  return state.record({}, [&] { updated.value() = RightSide(next.value(), next.where()); });
 }
 
 }  // namespace detail
@@ -78,8 +81,10 @@ std::vector<Tensor> staged_state(const Tensor& loss) {
 
 Code undo_state(const Tensor& loss) {
   return loss.graph().code("undo state", [&] {
-    for (const Tensor& state : staged_state(loss))
-      state.value() = select(progress(state) == committed, state.value(), before_step(state));
+    for (const Tensor& state : staged_state(loss)) {
+      const Place copy = before_step(state);
+      state.value() = select(progress(state) == committed, state.value(), copy);
+    }
   });
 }
 

@@ -1,3 +1,8 @@
+// Looks ahead in code, before it is gathered, for the requests that start training steps:
+//
+//   forward(metric); forward(loss); backprop(loss); forward(loss)
+//                    ^ starts a step                ^ starts none, as no backprop follows
+
 #include "framework/tensor/gather/step_starts.h"
 
 #include <algorithm>
@@ -26,7 +31,7 @@ class StepFinder {
     const auto follows_from_it = [&](const ForwardStep* request) {
       return std::ranges::binary_search(reach(state_, {request->tensor}), loss);
     };
-    // Requests from before the loss's last backprop have had their turn.
+    // Searches backwards. Requests from before the loss's last backprop have had their turn.
     const auto newest = requests_.rbegin();
     const auto end = requests_.rend() - first_unused_[loss];
     auto request = std::find_if(newest, end, is_the_loss);
@@ -42,7 +47,7 @@ class StepFinder {
 
   const GraphState& state_;
   std::vector<const ForwardStep*> requests_;
-  std::map<TensorId, ptrdiff_t> first_unused_;
+  std::map<TensorId, ptrdiff_t> first_unused_;  // For each loss, a position in `requests_`.
 };
 
 }  // namespace
@@ -76,7 +81,8 @@ void collect_written(const GraphState& state, const Steps& code, std::set<Tensor
     for (size_t i = 0; i < call.arguments.size(); ++i) {
       const TensorRecord& argument = state.tensors[call.arguments[i]];
       const bool is_only_read = callee.body && !written.contains(callee.parameters[i]);
-      if (!is_only_read || argument.is_argument || argument.callable != nullptr) look_into(call.arguments[i]);
+      const bool may_lead_on = argument.is_argument || argument.callable != nullptr;
+      if (!is_only_read || may_lead_on) look_into(call.arguments[i]);
     }
   });
 }

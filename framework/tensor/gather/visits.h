@@ -1,9 +1,12 @@
 #pragma once
 
+#include <deque>
 #include <map>
+#include <memory>
 #include <set>
 
 #include "framework/tensor/detail/state.h"
+#include "framework/tensor/gather/timeline.h"
 
 namespace graft::detail {
 
@@ -11,15 +14,18 @@ namespace graft::detail {
 using VisitId = size_t;
 inline constexpr VisitId no_visit = 0;
 
+/// Whether a run that comes to a body also enters it.
+enum class Entered : uint8_t { always, perhaps };
+
 /// One place in a routine where a scope's code stands. Code that is included twice is visited twice.
 struct Visit {
   ScopeId scope = root_scope;
   VisitId parent = no_visit;
   bool may_be_skipped = false;  ///< A run may pass over it, or over a visit around it.
   VisitId round = no_visit;     ///< The nearest body that holds a training step: itself, or one around it.
-  size_t started_at = 0;        ///< By the clock of `Versions`.
+  Time started_at = 0;
 
-  /// The training step that is under way in it.
+  // The training step that is under way in it.
   bool has_step = false;              ///< One has started in this very visit, and has not reached backprop.
   std::shared_ptr<Assign> advance;    ///< The statement that gives it new random numbers.
   std::set<TensorId> saved_for_undo;  ///< Staged tensors.
@@ -35,11 +41,11 @@ class Visits {
   Steps*& out(ScopeId scope) { return scopes_[scope].out; }
 
   /// Starts a visit inside the latest one of `outer`, whose step it goes on with.
-  void start(ScopeId scope, ScopeId outer, bool may_be_skipped, size_t time) {
+  void start(ScopeId scope, ScopeId outer, Entered entered, Time time) {
     Visit visit = visits_[of(outer)];
     visit.scope = scope;
     visit.parent = of(outer);
-    visit.may_be_skipped |= may_be_skipped;
+    if (entered == Entered::perhaps) visit.may_be_skipped = true;
     visit.started_at = time;
     visit.has_step = false;
     scopes_[scope].visit = visits_.size();
@@ -62,7 +68,7 @@ class Visits {
   }
 
   /// The time of code that is added to `outer` from inside `inner`: it runs before all of that body.
-  size_t time_in(VisitId outer, VisitId inner, size_t now) const {
+  Time time_in(VisitId outer, VisitId inner, Time now) const {
     for (; inner > outer; inner = visits_[inner].parent) now = visits_[inner].started_at;
     return now;
   }
@@ -72,7 +78,7 @@ class Visits {
     Steps* out = nullptr;
     VisitId visit = no_visit;
   };
-  std::deque<Visit> visits_{1};
+  std::deque<Visit> visits_{Visit{}};  ///< The first stands for `no_visit`.
   std::map<ScopeId, OpenScope> scopes_;
 };
 

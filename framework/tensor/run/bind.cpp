@@ -8,9 +8,11 @@
 namespace graft::detail {
 namespace {
 
+// "n" for the size n, and nothing for 2 * n or 7.
 std::optional<std::string> as_symbol(const Size& size) {
   const std::vector<std::string> symbols = size.symbols();
-  return symbols.size() == 1 && size == Size::symbol(symbols[0]) ? std::optional(symbols[0]) : std::nullopt;
+  if (symbols.size() != 1 || size != Size::symbol(symbols[0])) return std::nullopt;
+  return symbols[0];
 }
 
 bool is_known(const Size& size, const SizeValues& sizes) {
@@ -32,22 +34,33 @@ void check_kind(const GraphState& state, const Binding& binding) {
   }
 }
 
-// From the dims if there are any, and else from the number of elements if only one size is unknown.
+// Adds the sizes that one input tells: from its dims if there are any, and else from the number of elements
+// if only one size is unknown.
 void learn(const Sizes& axes, const Binding& binding, SizeValues& sizes) {
   for (size_t axis = 0; axis < std::min(axes.size(), binding.dims.size()); ++axis) {
     if (const auto name = as_symbol(axes[axis])) sizes.try_emplace(*name, binding.dims[axis]);
   }
   Sizes unknown;
-  int64_t known = 1;
+  int64_t known_elements = 1;
   for (const Size& size : axes) {
     if (is_known(size, sizes)) {
-      known *= size.evaluate(sizes);
+      known_elements *= size.evaluate(sizes);
     } else {
       unknown.push_back(size);
     }
   }
-  if (const auto name = unknown.size() == 1 && known > 0 ? as_symbol(unknown[0]) : std::nullopt)
-    sizes[*name] = binding.count / known;
+  if (unknown.size() != 1 || known_elements <= 0) return;
+  if (const auto name = as_symbol(unknown[0])) sizes[*name] = binding.count / known_elements;
+}
+
+void bind_size(const Binding& binding, SizeValues& sizes) {
+  const std::optional<std::string> name = as_symbol(binding.size);
+  if (!name)
+    throw Error(text("the size ", to_string(binding.size), " is bound, but only a plain symbol can be"));
+  if (binding.count < 0) throw Error(text("the size '", *name, "' cannot be ", binding.count));
+  const int64_t first = sizes.emplace(*name, binding.count).first->second;
+  if (first != binding.count)
+    throw Error(text("the size '", *name, "' is bound to both ", first, " and ", binding.count));
 }
 
 void check_fit(GraphState& state, const Binding& binding, const SizeValues& sizes) {
@@ -59,8 +72,8 @@ void check_fit(GraphState& state, const Binding& binding, const SizeValues& size
                      " values do not tell: bind it with its dims, or bind the sizes"));
   }
   const std::vector<int64_t> dims = shape.dims(sizes);
-  if (ir::product(dims) == binding.count && (binding.dims.empty() || std::ranges::equal(dims, binding.dims)))
-    return;
+  const bool dims_agree = binding.dims.empty() || std::ranges::equal(dims, binding.dims);
+  if (dims_agree && ir::product(dims) == binding.count) return;
   throw Error(text(input, " is [", join(dims, ","), "] in this run, but is bound to ", binding.count,
                    " values", binding.dims.empty() ? "" : text(" as [", join(binding.dims, ","), ']')));
 }
@@ -72,25 +85,23 @@ SizeValues infer_sizes(GraphState& state, Bindings bindings) {
   std::vector<const Binding*> inputs;
   std::set<std::pair<TensorId, bool>> bound;
   for (const Binding& binding : bindings) {
-    if (const auto name = as_symbol(binding.size)) {
-      if (binding.count < 0) throw Error(text("the size '", *name, "' cannot be ", binding.count));
-      if (const int64_t first = sizes.emplace(*name, binding.count).first->second; first != binding.count)
-        throw Error(text("the size '", *name, "' is bound to both ", first, " and ", binding.count));
+    if (!binding.size.is_number()) {
+      bind_size(binding, sizes);
       continue;
     }
-    if (!binding.size.is_number())
-      throw Error(text("the size ", to_string(binding.size), " is bound, but only a plain symbol can be"));
     check_kind(state, binding);
     const TensorId id = Internals::id(binding.tensor);
     if (!bound.emplace(id, binding.is_output).second)
       throw Error(text(state.describe(id), " is bound twice"));
     if (!binding.number && !binding.is_output) inputs.push_back(&binding);
   }
+  // What one input tells may let another tell more. Those with dims tell the most, so they go first.
   std::ranges::stable_partition(inputs, [](const Binding* input) { return !input->dims.empty(); });
-  for (size_t before = -1; before != sizes.size();) {
-    before = sizes.size();
+  size_t known_before = 0;
+  do {
+    known_before = sizes.size();
     for (const Binding* input : inputs) learn(input->tensor.sizes(), *input, sizes);
-  }
+  } while (sizes.size() > known_before);
   for (const Binding* input : inputs) check_fit(state, *input, sizes);
   return sizes;
 }
@@ -128,7 +139,7 @@ std::vector<External> stored_nodes(GraphState& state, const Lowered& lowered) {
   std::vector<External> stored;
   for (const auto& [key, node] : lowered.nodes) {
     if (state.tensors[key.first].stored != nullptr)
-      stored.push_back({node, state.memory(key.first, key.second).data()});
+      stored.push_back({.node = node, .memory = state.memory(key.first, key.second).data()});
   }
   return stored;
 }
@@ -143,10 +154,14 @@ ir::PerNode<runtime::Values> interpreter_memory(GraphState& state, const Lowered
     const auto found = lowered.nodes.find({Internals::id(binding.tensor), Field::value});
     if (found == lowered.nodes.end() || binding.is_output) continue;
     runtime::Values& values = memory[found->second];
-    values = binding.number ? runtime::Values(values.size(), static_cast<float>(*binding.number))
-                            : runtime::widen(nodes[found->second], binding.data);
-    if (binding.number && holds_integers(nodes[found->second].type))
+    const ir::Node& node = nodes[found->second];
+    if (!binding.number) {
+      values = runtime::widen(node, binding.data);
+    } else if (holds_integers(node.type)) {
       std::ranges::fill(values, *binding.number);
+    } else {
+      std::ranges::fill(values, static_cast<float>(*binding.number));
+    }
   }
   return memory;
 }

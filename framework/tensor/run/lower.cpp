@@ -1,3 +1,11 @@
+// Lowering: gathered code over tensors and symbols becomes IR over nodes and numbers. With n = 32:
+//
+//   y += x * w  by "bi,oi->bo"    =>    y[b, o] += x[b, i] * w[o, i]    for b < 32, o < 16, i < 784
+//
+// Each value and each gradient that the routine uses gets a node, and each step one statement.
+//
+// Needs: gathered code, whose shapes are closed, and a value for each symbol in them.
+
 #include "framework/tensor/run/lower.h"
 
 #include <algorithm>
@@ -5,6 +13,7 @@
 #include "framework/base/error.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/integers.h"
+#include "framework/tensor/detail/requirements.h"
 
 namespace graft::detail {
 namespace {
@@ -12,7 +21,7 @@ namespace {
 // Beyond this, byte offsets and sums of them could overflow.
 constexpr int64_t max_elements = int64_t{1} << 46U;
 
-// Turns steps into statements over nodes that already exist.
+// It is shared, since the lazy statements that it makes hold on to it.
 class Lowering : public std::enable_shared_from_this<Lowering> {
  public:
   Lowering(const GraphState& state, SizeValues sizes) : state_(state), sizes_(std::move(sizes)) {}
@@ -20,7 +29,7 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
   void add_nodes(const std::vector<Use>& uses) {
     for (const Use& use : uses) {
       ir::Node& node = nodes[add_node(use.tensor, use.field)];
-      node.embedded = use.is_embedded;
+      node.standing = use.standing;
       if (use.is_kept && node.storage == ir::Storage::temporary) node.storage = ir::Storage::output;
       for (const Requirement& requirement : state_.tensors[use.tensor].requirements) {
         check_requirement(state_, use.tensor, requirement, sizes_);
@@ -45,8 +54,8 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
     if (record.is_argument) return ir::Storage::argument;
     if (record.kind == TensorKind::constant) return ir::Storage::constant;
     if (record.stored != nullptr) return ir::Storage::persistent;
-    return record.kind == TensorKind::input && field == Field::value ? ir::Storage::input
-                                                                     : ir::Storage::temporary;
+    if (record.kind == TensorKind::input && field == Field::value) return ir::Storage::input;
+    return ir::Storage::temporary;
   }
 
   ir::NodeId add_node(TensorId id, Field field) {
@@ -58,15 +67,20 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
     } else if (record.named_by && record.name.empty()) {
       origin.from = add_node(*record.named_by, Field::value);
     }
-    const ir::NodeId added =
-        nodes.add({std::move(origin), dims_of(id), record.type, storage_of(record, field)});
+    const ir::NodeId added = nodes.add({.origin = std::move(origin),
+                                        .dims = dims_of(id),
+                                        .type = record.type,
+                                        .storage = storage_of(record, field)});
     const auto function = state_.scopes[record.scope].function;
     if (function && nodes[added].storage == ir::Storage::temporary) locals_[*function].push_back(added);
-    return ids[{id, field}] = added;
+    ids[{id, field}] = added;
+    return added;
   }
 
+  Shape closed_shape(shape::ShapeId id) const { return state_.solver.known(id).closed(); }
+
   ir::Extents dims_of(TensorId id) const {
-    const Shape shape = state_.solver.known(state_.tensors[id].shape).closed();
+    const Shape shape = closed_shape(state_.tensors[id].shape);
     ir::Extents dims = shape.dims(sizes_);
     const bool has_negative = std::ranges::any_of(dims, [](int64_t dim) { return dim < 0; });
     if (has_negative || shape.elements().evaluate(sizes_) > max_elements) {
@@ -78,7 +92,7 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
 
   ir::NodeId node(TensorId id, Field field = Field::value) const { return ids.at({id, field}); }
 
-  // One statement's iterators: its own, then its logic's.
+  // One statement's iterators: first those of its explicit indices, then those of its logic.
   struct Space {
     const Assign& assign;
     shape::Projections projections;
@@ -89,7 +103,7 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
     const auto& iterators = space.assign.iterators;
     for (const auto& [scale, iterator, lookup] : terms.terms) {
       if (lookup != nullptr) {
-        index.lookups.push_back({scale.evaluate(sizes_), lower(*lookup, space)});
+        index.lookups.push_back({.scale = scale.evaluate(sizes_), .source = lower(*lookup, space)});
       } else {
         const auto which = static_cast<size_t>(std::ranges::find(iterators, iterator) - iterators.begin());
         index.add(ir::Index::iterator(which), scale.evaluate(sizes_));
@@ -98,46 +112,67 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
     return index;
   }
 
-  ir::Access lower(const Ref& ref, const Space& space, bool is_read = true) const {
+  struct Subscripts {
     ir::Extents dims;
     std::vector<ir::Index> indices;
+  };
+
+  // The ref's explicit indices, and then those that the logic gives to the rest of its axes.
+  Subscripts subscripts_of(const Ref& ref, const Space& space) const {
+    Subscripts all;
     for (size_t axis = 0; axis < ref.indices.size(); ++axis) {
-      dims.push_back(ref.indexed[axis].evaluate(sizes_));
-      const ir::Index& index = indices.emplace_back(lower(ref.indices[axis], space));
-      if (ref.indices[axis].terms.empty() && (index.offset < 0 || index.offset >= dims.back())) {
+      const int64_t extent = ref.indexed[axis].evaluate(sizes_);
+      ir::Index index = lower(ref.indices[axis], space);
+      const bool is_fixed = ref.indices[axis].terms.empty();
+      if (is_fixed && (index.offset < 0 || index.offset >= extent)) {
         fail(space.assign, text("position ", index.offset, " is outside axis ", axis, " of ",
-                                state_.describe(ref.id()), ", of size ", dims.back()));
+                                state_.describe(ref.id()), ", of size ", extent));
       }
+      all.dims.push_back(extent);
+      all.indices.push_back(std::move(index));
     }
-    const ir::Extents rest = state_.solver.known(ref.rest).closed().dims(sizes_);
-    dims.insert(dims.end(), rest.begin(), rest.end());
+    const ir::Extents rest = closed_shape(ref.rest).dims(sizes_);
     for (size_t axis = 0; axis < rest.size(); ++axis) {
-      ir::Index& index =
-          indices.emplace_back(ref.member ? space.projections.indices[*ref.member][axis] : ir::Index{});
+      ir::Index index = ref.member ? space.projections.indices[*ref.member][axis] : ir::Index{};
+      // The logic numbers its iterators from 0, but they come after the statement's own.
       index.scales.insert(index.scales.begin(), space.assign.iterators.size(), 0);
+      all.dims.push_back(rest[axis]);
+      all.indices.push_back(std::move(index));
     }
-    const ir::NodeId id = is_read ? node(ref.id(), ref.field) : ir::NodeId::none;
-    if (is_read && ir::product(dims) != nodes[id].elements()) {
+    return all;
+  }
+
+  ir::Access lower(const Ref& ref, const Space& space) const {
+    auto [dims, indices] = subscripts_of(ref, space);
+    const ir::NodeId id = node(ref.id(), ref.field);
+    if (ir::product(dims) != nodes[id].elements()) {
       fail(space.assign, text(state_.describe(ref.id()), " of sizes [", join(nodes[id].dims, ","),
                               "] cannot be seen as [", join(dims, ","), ']'));
     }
     return ir::access(id, dims, std::move(indices));
   }
 
+  // The number of the ref's element in the batch of all replicas, whose share starts at `first_sample`.
+  ir::Index position_in_global_batch(const Ref& ref, const ir::Index& first_sample,
+                                     const Space& space) const {
+    const Shape shape = closed_shape(state_.tensors[ref.id()].shape);
+    const int64_t per_sample = shape.batch.empty() ? 0 : shape.after(1).elements().evaluate(sizes_);
+    auto [dims, indices] = subscripts_of(ref, space);
+    ir::Index position = ir::address(ir::access(ir::NodeId::none, dims, std::move(indices)));
+    position.add(first_sample, per_sample);
+    return position;
+  }
+
   ir::Expr lower(const Term& term, const Space& space) const {
-    ir::Expr expr{.op = term.op,
-                  .number = term.size ? static_cast<double>(term.size->evaluate(sizes_)) : term.number};
+    ir::Expr expr{.op = term.op, .number = term.number};
+    if (term.size) expr.number = static_cast<double>(term.size->evaluate(sizes_));
     expr.args.reserve(term.args.size());
     for (const TermPtr& arg : term.args) expr.args.push_back(lower(*arg, space));
     if (term.is_integer && !expr.args.empty()) expr.on_integers = has_integer_arguments(expr);
     for (const IndexTerms& index : term.indices) expr.indices.push_back(lower(index, space));
     if (term.op == ir::Op::load) expr.access = lower(*term.ref, space);
-    if (term.op == ir::Op::random) {
-      // The last index is the first sample. It becomes the element's position in the global batch.
-      const Shape shape = state_.solver.known(state_.tensors[term.ref->id()].shape).closed();
-      const int64_t per_sample = shape.batch.empty() ? 0 : shape.after(1).elements().evaluate(sizes_);
-      expr.indices.back() = ir::address(lower(*term.ref, space, false)).add(expr.indices.back(), per_sample);
-    }
+    if (term.op == ir::Op::random)
+      expr.indices.back() = position_in_global_batch(*term.ref, expr.indices.back(), space);
     return expr;
   }
 
@@ -155,10 +190,11 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
   }
 
   ir::Statement lower(const AssignPtr& assign) const {
-    if (!assign->logic)
-      return ir::fill(nodes, node(assign->target.id(), assign->target.field), assign->value->number,
-                      assign->where);
-    const Space space{*assign, state_.solver.project(*assign->logic, sizes_)};
+    if (!assign->logic) {
+      const ir::NodeId target = node(assign->target.id(), assign->target.field);
+      return ir::fill(nodes, target, assign->value->number, assign->where);
+    }
+    const Space space{.assign = *assign, .projections = state_.solver.project(*assign->logic, sizes_)};
     ir::Assignment result{.target = lower(assign->target, space),
                           .accumulator = assign->accumulator,
                           .reset = assign->reset,
@@ -167,39 +203,47 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
     for (const IteratorPtr& iterator : assign->iterators)
       result.space.push_back(iterator->extent.evaluate(sizes_));
     for (const Size& extent : space.projections.space) result.space.push_back(extent.number());
-    if (std::ranges::any_of(result.space, [](int64_t extent) { return extent < 0; }))
-      fail(*assign, "an iterator has a negative extent");
-    if (!ir::accumulator_info(result.accumulator).any_order && ir::product(result.space) > 0 &&
-        !ir::is_injective(result.target, result.space)) {
-      fail(*assign, "its indices may collide, which set, power and relu-gate do not allow");
-    }
+    check_space(*assign, result);
     return result;
+  }
+
+  void check_space(const Assign& assign, const ir::Assignment& lowered) const {
+    if (std::ranges::any_of(lowered.space, [](int64_t extent) { return extent < 0; }))
+      fail(assign, "an iterator has a negative extent");
+    if (ir::accumulator_info(lowered.accumulator).any_order || ir::product(lowered.space) == 0) return;
+    if (!ir::is_injective(lowered.target, lowered.space))
+      fail(assign, "its indices may collide, which set, power and relu-gate do not allow");
   }
 
   ir::Statement lower(const BlockStep& block) const {
     if (block.is_lazy)
       return ir::Lazy{[self = shared_from_this(), &block] { return self->lower(block.body); }};
-    return ir::Block{block.name, lower(block.body)};
+    return ir::Block{.name = block.name, .body = lower(block.body)};
   }
 
   ir::Statement lower(const LoopStep& loop) const {
     const int64_t count = loop.count.evaluate(sizes_);
-    if (count < 0 || count != ir::to_integer(static_cast<double>(count))) {
+    const bool fits_counter = count == ir::to_integer(static_cast<double>(count));
+    if (count < 0 || !fits_counter) {
       throw Error(text("the loop at ", to_string(state_.tensors[loop.counter].where), " cannot run ", count,
                        " times"));
     }
-    return ir::Loop{node(loop.counter), count, loop.reversed, lower(loop.body)};
+    return ir::Loop{
+        .counter = node(loop.counter), .count = count, .reversed = loop.reversed, .body = lower(loop.body)};
   }
 
-  ir::Statement lower(const WhenStep& when) const { return ir::When{node(when.condition), lower(when.body)}; }
+  ir::Statement lower(const WhenStep& when) const {
+    return ir::When{.condition = node(when.condition), .body = lower(when.body)};
+  }
 
   ir::Statement lower(const ExchangeStep& exchange) const {
-    return ir::Exchange{node(exchange.source.id(), exchange.source.field), node(exchange.buffer)};
+    return ir::Exchange{.source = node(exchange.source.id(), exchange.source.field),
+                        .buffer = node(exchange.buffer)};
   }
 
   ir::Statement lower(const CallStep& call) const {
     ir::Call result{.callee = node(call.callee)};
-    for (const TensorId argument : call.arguments) result.arguments.push_back({node(argument)});
+    for (const TensorId argument : call.arguments) result.arguments.push_back({.node = node(argument)});
     return result;
   }
 
@@ -220,7 +264,7 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
 
   const GraphState& state_;
   SizeValues sizes_;
-  std::map<TensorId, std::vector<ir::NodeId>> locals_;
+  std::map<TensorId, std::vector<ir::NodeId>> locals_;  // Of each function.
 };
 
 }  // namespace
@@ -229,21 +273,8 @@ Lowered lower(const GraphState& state, const Gathered& gathered, const SizeValue
   const std::scoped_lock lock(state.solving);
   const auto lowering = std::make_shared<Lowering>(state, sizes);
   lowering->add_nodes(gathered.uses);
-  return {{lowering->nodes, lowering->lower(gathered.steps)}, lowering->ids};
-}
-
-void check_requirement(const GraphState& state, TensorId result, const Requirement& requirement,
-                       const SizeValues& sizes) {
-  const int64_t left = requirement.left.evaluate(sizes);
-  const int64_t right = requirement.right.evaluate(sizes);
-  const bool wants_equal = requirement.relation == Requirement::Relation::equal;
-  if (wants_equal ? left == right : left <= right) return;
-  const TensorRecord& record = state.tensors[result];
-  const auto line = [&](TensorId id) {
-    return text("\n  ", state.describe(id), "  ", to_string(state.solver.known(state.tensors[id].shape)));
-  };
-  throw Error(text(record.role, " (", to_string(record.where), "): ", requirement.what, " is ", left,
-                   ", but must be ", wants_equal ? "" : "at most ", right, join(record.operands, "", line)));
+  return {.program = {.nodes = lowering->nodes, .code = lowering->lower(gathered.steps)},
+          .nodes = lowering->ids};
 }
 
 }  // namespace graft::detail

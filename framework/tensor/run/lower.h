@@ -15,8 +15,4 @@ struct Lowered {
 /// arguments until it is forced. Throws what only the sizes can show: a mismatch, or colliding indices.
 Lowered lower(const GraphState& state, const Gathered& gathered, const SizeValues& sizes);
 
-/// Throws, naming the operator's result, unless the requirement holds.
-void check_requirement(const GraphState& state, TensorId result, const Requirement& requirement,
-                       const SizeValues& sizes);
-
 }  // namespace graft::detail

@@ -34,13 +34,13 @@ Overlaps::Overlaps(GraphState& state, const Gathered& gathered) : state_(state) 
 
 bool Overlaps::is_written(const Binding& binding, const runtime::Buffer& arena) const {
   const Bytes own = memory_of(binding);
+  if (overlap(own, {arena.data(), static_cast<size_t>(arena.size())}) || overlap(own, copies_)) return true;
+  // If any stored tensor overlaps it, the first one that ends after its start does.
   const auto stored = std::ranges::upper_bound(stored_, start_of(own), {}, end_of);
-  const auto is_its_output = [&](const Binding* output) {
+  if (stored != stored_.end() && overlap(own, *stored)) return true;
+  return std::ranges::any_of(outputs_, [&](const Binding* output) {
     return output != &binding && overlap(own, memory_of(*output));
-  };
-  return (stored != stored_.end() && overlap(own, *stored)) ||
-         overlap(own, {arena.data(), static_cast<size_t>(arena.size())}) || overlap(own, copies_) ||
-         std::ranges::any_of(outputs_, is_its_output);
+  });
 }
 
 Bindings Overlaps::resolve(Bindings bindings, const runtime::Buffer& arena) {

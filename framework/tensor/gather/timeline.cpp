@@ -1,63 +1,66 @@
-#include "framework/tensor/gather/versions.h"
+#include "framework/tensor/gather/timeline.h"
 
 #include "framework/base/error.h"
 
 namespace graft::detail {
 
-void Versions::check(TensorId value, TensorId reader) const {
+void Timeline::require_unchanged(const Read& read) const {
+  const auto [value, reader] = read;
   const auto write = writes_.find(value);
   const auto computed = computed_at_.find(reader);
-  if (write == writes_.end() || computed == computed_at_.end() || write->second.time < computed->second)
-    return;
+  if (write == writes_.end() || computed == computed_at_.end()) return;
+  if (write->second.time < computed->second) return;
   throw Error(text("the backprop of ", state_.describe(reader), " needs the value that ",
                    state_.describe(value), " had in the forward code, but it is overwritten at ",
                    to_string(write->second.where)));
 }
 
-void Versions::read_by_backprop(TensorId value, TensorId reader) {
+void Timeline::read_by_backprop(TensorId value, TensorId reader) {
   // A scan's own loops write its stacks and the values of its body, and restore them in order.
   const TensorRecord& record = state_.tensors[value];
   if (record.kind == TensorKind::computed && record.forward.empty()) return;
-  check(value, reader);
-  reads_.emplace_back(value, reader);
+  reads_.push_back({.value = value, .reader = reader});
+  require_unchanged(reads_.back());
 }
 
-void Versions::defined(const Steps& body) {
+void Timeline::defined(const Steps& body) {
   for_each_assign(body, [&](const Assign& assign) {
     if (assign.target.field == Field::value) written_by_functions_.insert(assign.target.id());
   });
 }
 
-void Versions::called(const CallStep& call) {
+void Timeline::called(const CallStep& call) {
   const TensorRecord& callee = state_.tensors[call.callee];
   for (size_t i = 0; i < call.arguments.size(); ++i) {
-    const bool is_known = !callee.is_argument && !state_.tensors[call.arguments[i]].is_argument;
+    const TensorId argument = call.arguments[i];
+    const bool is_passed_on = state_.tensors[argument].is_argument;
+    // Nothing is known of a function that is itself an argument, nor yet of one that calls itself.
+    const bool is_known = !callee.is_argument && !is_passed_on;
     if (is_known && !written_by_functions_.contains(callee.callable->parameters[i])) continue;
-    written(call.arguments[i], callee.where);
-    if (state_.tensors[call.arguments[i]].is_argument) written_by_functions_.insert(call.arguments[i]);
+    written(argument, callee.where);
+    if (is_passed_on) written_by_functions_.insert(argument);
   }
   for (const TensorId id : written_by_functions_) written(id, callee.where);
 }
 
-void Versions::end_loop(LoopStart start) const {
+void Timeline::end_loop(LoopStart start) const {
   for (size_t i = start.reads; i < reads_.size(); ++i) {
-    const auto [value, reader] = reads_[i];
-    const bool is_computed_in_each_round = was_computed_after(reader, start.time);
-    if (!is_computed_in_each_round) check(value, reader);
+    const bool is_computed_in_each_round = was_computed_after(reads_[i].reader, start.time);
+    if (!is_computed_in_each_round) require_unchanged(reads_[i]);
   }
 }
 
-bool Versions::was_written_after(TensorId id, size_t time) const {
+bool Timeline::was_written_after(TensorId id, Time time) const {
   const auto write = writes_.find(id);
   return write != writes_.end() && write->second.time > time;
 }
 
-bool Versions::was_computed_after(TensorId id, size_t time) const {
+bool Timeline::was_computed_after(TensorId id, Time time) const {
   const auto computed = computed_at_.find(id);
   return computed != computed_at_.end() && computed->second > time;
 }
 
-std::optional<TensorId> Versions::newer_operand(TensorId id) const {
+std::optional<TensorId> Timeline::newer_operand(TensorId id) const {
   const auto own = computed_at_.find(id);
   if (own == computed_at_.end()) return std::nullopt;
   for (const TensorId operand : state_.tensors[id].operands) {
@@ -66,7 +69,7 @@ std::optional<TensorId> Versions::newer_operand(TensorId id) const {
   return std::nullopt;
 }
 
-void Versions::require_same_operands(TensorId id) const {
+void Timeline::require_same_operands(TensorId id) const {
   const std::optional<TensorId> operand = newer_operand(id);
   if (!operand) return;
   throw Error(text("the backprop of ", state_.describe(id), " needs the value that ",
