@@ -185,7 +185,10 @@ void add_explain_flags(CLI::App& command, ExplainArguments& arguments) {
                           ->type_name("[PASS]");
   CLI::Option* profile =
       command.add_flag("--profile", arguments.profile, "The time of each kernel")->excludes(code);
-  command.add_flag("--dot", arguments.dot, "A picture, for Graphviz")->excludes(code)->excludes(profile);
+  CLI::Option* dot =
+      command.add_flag("--dot", arguments.dot, "A picture, for Graphviz")->excludes(code, profile);
+  command.add_flag("--candidates", arguments.candidates, "The tensors that each kernel was fused from")
+      ->excludes(code, profile, dot);
 }
 
 void add_apply_flags(CLI::App& command, ApplyArguments& arguments) {

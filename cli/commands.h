@@ -18,6 +18,7 @@ int train(TrainArguments arguments);
 struct ExplainArguments {
   JobOptions job;
   std::optional<std::string> code;  ///< The pass after which to show it.
+  bool candidates = false;
   bool profile = false;
   bool dot = false;
 };

@@ -21,7 +21,8 @@ void explain(const ExplainArguments& arguments) {
     std::cout << routine.dot(sizes);
   } else {
     const Plan plan = arguments.profile ? routine.profile(step.inputs().bind(batch)) : routine.plan(sizes);
-    std::cout << (sampler.accumulates() ? "each batch of a step: " : "step: ") << to_string(plan);
+    const PlanView view = arguments.candidates ? PlanView::candidates : PlanView::stages;
+    std::cout << (sampler.accumulates() ? "each batch of a step: " : "step: ") << to_string(plan, view);
   }
 }
 

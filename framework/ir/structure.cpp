@@ -21,8 +21,8 @@ namespace {
 // someone has said here whether it counts, and a new kind of statement does not until it has a function.
 
 auto members(const Node& part) {
-  const auto& [origin, dims, type, storage, embedded] = part;
-  return std::tie(dims, type, storage, embedded);
+  const auto& [origin, dims, type, storage, standing] = part;
+  return std::tie(dims, type, storage, standing);
 }
 
 auto members(const Access& part) {
@@ -54,7 +54,7 @@ auto members(const Expr& part) {
 }
 
 auto members(const Assignment& part) {
-  const auto& [space, target, accumulator, reset, value, engine, where] = part;
+  const auto& [space, target, accumulator, reset, value, engine, where, candidate] = part;
   return std::tie(space, target, accumulator, reset, value, engine);
 }
 

@@ -14,7 +14,11 @@ constexpr size_t number_width = 4;
 constexpr size_t time_width = 9;
 constexpr size_t rate_width = 5;
 constexpr size_t unit_width = 8;
-constexpr size_t kind_width = 29;  // "onednn convolution to filter" and a space.
+constexpr size_t kind_width = 29;    // "onednn convolution to filter" and a space.
+constexpr size_t reason_width = 14;  // "library call" and two spaces.
+
+// Of the lines under a kernel.
+constexpr const char* indent = "      ";
 
 std::string aligned_right(const std::string& cell, size_t width) {
   return std::string(width - std::min(width, cell.size()), ' ') + cell;
@@ -58,6 +62,26 @@ std::string what_it_computes(const StageInfo& stage) {
   return line;
 }
 
+std::string stage_lines(const KernelInfo& kernel, bool is_profile) {
+  std::string lines;
+  for (const StageInfo& stage : kernel.stages) {
+    lines += indent;
+    if (is_profile) lines += time_and_rate(stage, kernel.calls);
+    lines += what_it_computes(stage) + '\n';
+  }
+  return lines;
+}
+
+std::string candidate_lines(const KernelInfo& kernel) {
+  std::string lines;
+  for (const CandidateInfo& candidate : kernel.candidates) {
+    lines += indent + aligned_left(candidate.reason, reason_width) + candidate.head;
+    if (!candidate.embeds.empty()) lines += "  embeds " + join(candidate.embeds, ", ");
+    lines += '\n';
+  }
+  return lines;
+}
+
 }  // namespace
 
 bool Plan::stores(const std::string& name) const {
@@ -71,7 +95,7 @@ std::vector<StageInfo> Plan::stages() const {
   return all;
 }
 
-std::string to_string(const Plan& plan) {
+std::string to_string(const Plan& plan, PlanView view) {
   double seconds = 0;
   for (const KernelInfo& kernel : plan.kernels) seconds += kernel.seconds;
   const bool is_profile = seconds > 0;
@@ -88,11 +112,7 @@ std::string to_string(const Plan& plan) {
     if (is_profile) lines += text(", ", with_decimals(kernel.seconds * 1e6, 1), " us");
     if (kernel.calls > 1) lines += text(" in ", kernel.calls, " calls");
     lines += '\n';
-    for (const StageInfo& stage : kernel.stages) {
-      lines += "      ";
-      if (is_profile) lines += time_and_rate(stage, kernel.calls);
-      lines += what_it_computes(stage) + '\n';
-    }
+    lines += view == PlanView::stages ? stage_lines(kernel, is_profile) : candidate_lines(kernel);
   }
   return lines;
 }

@@ -17,10 +17,20 @@ struct StageInfo {
   double seconds = 0;  ///< From a profile: in a whole run, on the slowest thread.
 };
 
+/// What the fuser was offered as one piece: a tensor, with those that it embeds as their only consumer.
+struct CandidateInfo {
+  std::string head;
+  /// Why nothing embeds the head: "root", "shared", "stored", "library call", "reduction" or "last".
+  std::string reason;
+  std::vector<std::string> embeds;
+};
+
 /// One step of a compiled routine: stages that run together, a slice of their rows at a time.
 struct KernelInfo {
   std::vector<StageInfo> stages;
   std::vector<std::string> stores;  ///< What it leaves in memory. Other values stay in registers or in cache.
+  /// What it was made of. A candidate that the fuser had to cut is in several kernels, each with its part.
+  std::vector<CandidateInfo> candidates;
   int threads = 1;
   int64_t calls = 0;   ///< From a profile: how often a run calls it,
   double seconds = 0;  ///< and for how long in all.
@@ -38,7 +48,12 @@ struct Plan {
   std::vector<StageInfo> stages() const;
 };
 
-/// A line for each stage of each kernel, with times and rates if the plan is a profile.
-std::string to_string(const Plan& plan);
+/// What a printed plan lists under each kernel.
+enum class PlanView : uint8_t {
+  stages,  ///< With times and rates if the plan is a profile.
+  candidates,
+};
+
+std::string to_string(const Plan& plan, PlanView view = PlanView::stages);
 
 }  // namespace graft

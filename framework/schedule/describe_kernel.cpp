@@ -1,10 +1,13 @@
 #include "framework/schedule/describe_kernel.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "framework/base/error.h"
 #include "framework/base/text.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/printer.h"
@@ -60,12 +63,52 @@ std::vector<std::string> stored_names(const ir::Function& kernel, const ir::Node
   return names;
 }
 
+std::string reason_text(ir::Candidate::Reason reason) {
+  using Reason = ir::Candidate::Reason;
+  switch (reason) {
+    case Reason::root:
+      return "root";
+    case Reason::shared:
+      return "shared";
+    case Reason::stored:
+      return "stored";
+    case Reason::library_call:
+      return "library call";
+    case Reason::reduction:
+      return "reduction";
+    case Reason::last:
+      return "last";
+  }
+  throw InternalError("a candidate has no reason");
+}
+
+// Candidates with one head, such as the terms of a shared tensor's gradient, are listed as one.
+std::vector<CandidateInfo> describe_candidates(const ir::Function& kernel, const ir::Nodes& nodes) {
+  std::vector<CandidateInfo> candidates;
+  std::map<ir::NodeId, size_t> position_of_head;
+  std::set<std::pair<ir::NodeId, ir::NodeId>> listed;
+  ir::iter(kernel.body, [&](const ir::Assignment& assignment) {
+    const ir::NodeId head = assignment.candidate.head;
+    if (head == ir::NodeId::none) return;  // The pass `embed` was left out.
+    const auto [position, is_new] = position_of_head.try_emplace(head, candidates.size());
+    if (is_new)
+      candidates.push_back(
+          {.head = name_of(nodes, head), .reason = reason_text(assignment.candidate.reason)});
+
+    const ir::NodeId target = assignment.target.node;
+    if (target == head || !listed.emplace(head, target).second) return;
+    candidates[position->second].embeds.push_back(name_of(nodes, target));
+  });
+  return candidates;
+}
+
 }  // namespace
 
 KernelInfo describe_kernel(const ir::Function& kernel, const runtime::KernelSchedule& schedule,
                            const ir::Nodes& nodes) {
   KernelInfo info;
   info.stores = stored_names(kernel, nodes);
+  info.candidates = describe_candidates(kernel, nodes);
   info.threads = std::max(static_cast<int>(schedule.parts.size()), schedule.library_threads);
   for (const runtime::SectionSchedule& section : schedule.sections) {
     for (const runtime::StageSchedule& stage : section.stages)

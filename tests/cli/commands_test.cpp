@@ -255,6 +255,13 @@ TEST_F(Commands, ExplainsTheStep) {
   EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
 }
 
+TEST_F(Commands, ExplainsWhichCandidatesEachKernelWasMadeOf) {
+  const std::string explain = "explain --data spirals --hidden 16 --candidates ";
+  EXPECT_THAT(succeed(explain).out,
+              AllOf(StartsWith("step: "), HasSubstr("library call  linear(x)\n"), HasSubstr("  embeds ")));
+  expect_refusal(explain + "--dot", "excludes", 2);
+}
+
 TEST_F(Commands, RefusesMalformedCommandLinesWithStatus2) {
   EXPECT_THAT(succeed("--version").out, StartsWith("graft 0."));
   const std::vector<std::pair<std::string, std::string>> mistakes{

@@ -54,7 +54,7 @@ TEST_F(Structure, ClosingNumbersParametersAndThenLocalsByFirstUse) {
 }
 
 TEST_F(Structure, IsBlindToOriginsAndToWhereNodesAreStored) {
-  program.nodes[c] = {.origin = {.role = "relu", .from = a}, .dims = {1, 2}, .embedded = true};
+  program.nodes[c] = {.origin = {.role = "relu", .from = a}, .dims = {1, 2}, .standing = Standing::embedded};
   program.nodes[d].storage = Storage::input;
   Assignment elsewhere = sample(c, d);
   elsewhere.where = std::source_location::current();

@@ -90,7 +90,7 @@ Tensor GraphState::add(TensorRecord record, const OpenShape& shape, shape::Shape
   return handle(id);
 }
 
-Tensor GraphState::add_variable(Variable variable) {
+Tensor GraphState::add_variable(VariableSpec variable) {
   TensorRecord record{.type = variable.type,
                       .name = std::move(variable.name),
                       .role = std::move(variable.role),

@@ -89,7 +89,7 @@ struct Recording {
 };
 
 /// What `GraphState::add_variable` needs. The members are those of `TensorRecord`.
-struct Variable {
+struct VariableSpec {
   std::string name;
   std::string role;
   std::optional<TensorId> named_by;
@@ -105,7 +105,7 @@ struct GraphState : std::enable_shared_from_this<GraphState> {
   /// Adds a tensor to the scope that is being written or, if it is stored or an input, to the root scope.
   Tensor add(TensorRecord record, const OpenShape& shape, shape::ShapeKind kind);
   /// Adds a computed tensor that has no forward code: other code writes it.
-  Tensor add_variable(Variable variable);
+  Tensor add_variable(VariableSpec variable);
   Tensor handle(TensorId id);
   /// Throws if the tensor is none, or belongs to another graph.
   TensorId id_of(const Tensor& tensor) const;
