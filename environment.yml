@@ -20,6 +20,7 @@ dependencies:
   - indicators=2.3
   - zlib=1.3
   - libutf8proc=2.11
+  - oniguruma=6.9.10
   - libiconv=1
   - mpich=5
   # For ./run lint and the scripts in tools/. clang-tidy takes its built-in headers from clang-22.

@@ -5,6 +5,8 @@ find_package(ONNX 1.22 CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
 find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
+find_path(ONIGURUMA_INCLUDE_DIR oniguruma.h REQUIRED)
+find_library(ONIGURUMA_LIBRARY onig REQUIRED)
 find_path(ICONV_INCLUDE_DIR iconv.h REQUIRED)
 find_library(ICONV_LIBRARY iconv)  # Without it, the C library has iconv.
 
@@ -31,9 +33,11 @@ file(CONFIGURE OUTPUT ${messages} CONTENT "${message_includes}\n")
 set_source_files_properties(${messages} PROPERTIES COMPILE_OPTIONS "-fvisibility=hidden;-O1;-w")
 
 target_sources(graft PRIVATE ${messages})
-target_include_directories(graft SYSTEM PRIVATE ${generated_dir} ${UTF8PROC_INCLUDE_DIR} ${ICONV_INCLUDE_DIR})
+target_include_directories(graft SYSTEM PRIVATE ${generated_dir} ${UTF8PROC_INCLUDE_DIR} ${ICONV_INCLUDE_DIR}
+                                                ${ONIGURUMA_INCLUDE_DIR})
 target_link_libraries(graft PRIVATE protobuf::libprotobuf absl::crc32c nlohmann_json::nlohmann_json ZLIB::ZLIB
-                                    ${UTF8PROC_LIBRARY} $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
+                                    ${UTF8PROC_LIBRARY} ${ONIGURUMA_LIBRARY}
+                                    $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
 
 # ONNX's targets define macros, which only the one file that includes its headers should see.
 target_link_libraries(graft PRIVATE $<TARGET_FILE:ONNX::onnx> $<TARGET_FILE:ONNX::onnx_proto>)

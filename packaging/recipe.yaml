@@ -33,6 +33,7 @@ requirements:
     - indicators 2.3.*
     - zlib 1.3.*
     - libutf8proc 2.11.*
+    - oniguruma 6.9.*
     - libiconv 1.*
     - libgomp
   run:

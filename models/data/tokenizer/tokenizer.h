@@ -19,7 +19,13 @@ namespace graft {
 
 namespace tokenization {
 struct Pipeline;
-}
+
+/// What one step of a decoder remembers between tokens.
+struct DecoderState {
+  size_t count = 0;
+  std::string held;
+};
+}  // namespace tokenization
 
 /// The bytes of a text from `begin` up to, but not including, `end`.
 struct TextRange {
@@ -30,7 +36,7 @@ struct TextRange {
 
 struct EncodeOptions {
   bool post_process = true;  ///< Adds the tokens that the model expects around a text, such as [CLS] or <s>.
-  int threads = 1;           ///< For a batch or a long text. The ids do not depend on it.
+  int threads = 1;           ///< For a batch or a long text; 0 as in `GraphOptions`. The ids never change.
 };
 
 struct DecodeOptions {
@@ -132,8 +138,7 @@ class StreamDecoder {
  private:
   Tokenizer tokenizer_;
   DecodeOptions options_;
-  std::vector<int32_t> recent_;  ///< Some ids whose text was returned, as context, then those held back.
-  size_t context_ = 0;           ///< How many of `recent_` are context.
+  std::vector<tokenization::DecoderState> states_;
 };
 
 }  // namespace graft
