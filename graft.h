@@ -34,6 +34,7 @@
 #include "models/data/spirals.h"
 #include "models/data/split.h"
 #include "models/data/subset.h"
+#include "models/data/text/model_text.h"
 #include "models/data/token_windows.h"
 #include "models/data/tokenizer/tokenizer.h"
 #include "models/export/export_model.h"

@@ -15,7 +15,7 @@ namespace graft {
 class RecordReader;
 
 /// The newest format that this Graft reads. It writes the oldest one that holds a checkpoint's contents.
-inline constexpr uint32_t checkpoint_version = 2;
+inline constexpr uint32_t checkpoint_version = 3;
 
 /// Saves atomically: whatever goes wrong, `path` holds the old checkpoint or the new one. The tensors are
 /// written straight from the caller's memory, and equal contents give equal bytes.

@@ -28,6 +28,10 @@ class Dataset {
   /// numbers that are in range. Draw any randomness from `random_bits(key, sample)`: a sample then looks
   /// the same whatever batch it is in, and a resumed run repeats an unbroken one.
   virtual void fill(Batch& batch, std::span<const int64_t> samples, uint64_t key) const = 0;
+
+  /// For sequences that are padded to the longest in their batch: the length of each, which is at least 1.
+  /// Training then puts samples of like length together.
+  virtual int64_t length_of(int64_t /*sample*/) const { return 0; }
 };
 
 using SharedDataset = std::shared_ptr<const Dataset>;

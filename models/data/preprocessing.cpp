@@ -35,6 +35,11 @@ void store(const Column& column, proto::Column* message) {
   if (column.date_order) message->set_date_order(static_cast<proto::Column::DateOrder>(*column.date_order));
 }
 
+void store(const TextColumns& columns, proto::TextColumns* message) {
+  store_list(columns.text, message->mutable_text());
+  message->set_response(columns.response);
+}
+
 void store(const Preprocessing& preprocessing, proto::Preprocessing* message) {
   message->set_task(static_cast<proto::Preprocessing::Task>(preprocessing.task));
   store_list(preprocessing.input_dims, message->mutable_input_dims());
@@ -52,6 +57,8 @@ void store(const Preprocessing& preprocessing, proto::Preprocessing* message) {
     store(scaling, message->add_feature_scalings());
   for (const Scaling& scaling : preprocessing.output_scalings) store(scaling, message->add_output_scalings());
   message->set_revision(preprocessing.revision);
+  store_map(preprocessing.files, message->mutable_files());
+  if (preprocessing.tokenized) store(*preprocessing.tokenized, message->mutable_tokenized());
 }
 
 Scaling restore(const proto::Scaling& message) {
@@ -68,6 +75,10 @@ Column restore(const proto::Column& message) {
     column.bounds = Bounds{.lowest = message.bounds().lowest(), .highest = message.bounds().highest()};
   if (message.has_date_order()) column.date_order = static_cast<DateOrder>(message.date_order());
   return column;
+}
+
+TextColumns restore(const proto::TextColumns& message) {
+  return {.text = restore_list(message.text()), .response{message.response()}};
 }
 
 template <class Item, class List>
@@ -92,7 +103,9 @@ Preprocessing restore(const proto::Preprocessing& message) {
           .units = restore_map<std::string>(message.units()),
           .feature_scalings = restore_each<Scaling>(message.feature_scalings()),
           .output_scalings = restore_each<Scaling>(message.output_scalings()),
-          .revision = message.revision()};
+          .revision = message.revision(),
+          .files = restore_map<std::string>(message.files()),
+          .tokenized = message.has_tokenized() ? std::optional(restore(message.tokenized())) : std::nullopt};
 }
 
 void check_column(const proto::Column& column, const std::string& file) {
@@ -113,6 +126,16 @@ void check_scalings(const proto::Preprocessing& preprocessing, const std::string
     throw file_error(file, "it has ", outputs, " scalings for ", preprocessing.outputs(), " outputs");
 }
 
+// An export writes these files into a folder, and none may lead out of it.
+void check_file_names(const proto::Preprocessing& preprocessing, const std::string& file) {
+  for (const proto::Setting& carried : preprocessing.files()) {
+    const std::string_view name = carried.name();
+    const bool leaves_folder = name.starts_with('/') || name.find("..") != std::string_view::npos;
+    if (name.empty() || leaves_folder || name.find('\0') != std::string_view::npos)
+      throw file_error(file, "it carries a file with the name ", in_quotes(name));
+  }
+}
+
 // A checkpoint's checksums show that the bytes are the writer's, not that the writer was right.
 void check_preprocessing(const proto::Preprocessing& preprocessing, const std::string& file) {
   if (!proto::Preprocessing::Task_IsValid(preprocessing.task()))
@@ -126,6 +149,7 @@ void check_preprocessing(const proto::Preprocessing& preprocessing, const std::s
   }
   for (const proto::Column& column : preprocessing.columns()) check_column(column, file);
   check_scalings(preprocessing, file);
+  check_file_names(preprocessing, file);
 }
 
 bool differ_only_in_case(const std::vector<std::string>& names) {
@@ -142,6 +166,12 @@ bool misleads_version_1(const Preprocessing& data) {
   const bool scales_labels = data.columns.empty() && data.target_scaling != Scaling{};
   const bool scales_arrays = scales_labels || !data.feature_scalings.empty() || !data.output_scalings.empty();
   return scales_arrays || differ_only_in_case(data.class_names) || std::ranges::any_of(data.columns, is_new);
+}
+
+uint32_t format_version_for(const Preprocessing& data) {
+  // A reader of format 2 would take the model for one of bare token ids, and lose its tokenizer.
+  if (data.tokenized) return 3;
+  return misleads_version_1(data) ? 2 : 1;
 }
 
 Preprocessing decode_preprocessing(const EncodedPreprocessing& encoded, const std::string& file) {
@@ -169,7 +199,7 @@ Preprocessing::operator EncodedPreprocessing() const {
   proto::Preprocessing message;
   store(*this, &message);
   check_preprocessing(message, "the checkpoint to save");
-  return {.bytes = message.SerializeAsString(), .format_version = misleads_version_1(*this) ? 2U : 1U};
+  return {.bytes = message.SerializeAsString(), .format_version = format_version_for(*this)};
 }
 
 std::optional<Preprocessing> preprocessing_of(const Metadata& metadata, const std::string& path) {

@@ -62,6 +62,14 @@ struct Column {
 /// The column's name, and that of the date's part if it is one: "sold.weekday".
 std::string input_name(const Column& column);
 
+/// The columns of a table, or the keys of a record, that hold text. Empty for the usual keys of a record.
+struct TextColumns {
+  std::vector<std::string> text;
+  std::string response;
+
+  bool operator==(const TextColumns&) const = default;
+};
+
 /// All that turns a user's files into a model's inputs, and its outputs back into the user's terms.
 struct Preprocessing {
   Task task = Task::classify;
@@ -88,6 +96,11 @@ struct Preprocessing {
   /// Of the rules by which a table, a .npy file or an IDX folder was fitted. Graft 0.2 wrote 0.
   int32_t revision = 0;
 
+  /// The text files of a pretrained model's folder, by name: "tokenizer.json", "config.json" and so on.
+  std::map<std::string, std::string> files;
+  /// Set if the data were text that the tokenizer in `files` read.
+  std::optional<TextColumns> tokenized;
+
   const Scaling& output_scaling(size_t output) const {
     return output_scalings.empty() ? target_scaling : output_scalings[output];
   }
@@ -98,7 +111,7 @@ struct Preprocessing {
 };
 
 /// The preprocessing of the model file at `path`, which has this metadata. Throws if it is damaged. A model
-/// folder stores none, and its model reads token ids.
+/// folder stores none: its model reads token ids, or text if the folder has a tokenizer.
 std::optional<Preprocessing> preprocessing_of(const Metadata& metadata, const std::string& path);
 
 }  // namespace graft

@@ -17,6 +17,7 @@ class Subset final : public Dataset {
   int64_t size() const override { return std::ssize(chosen_); }
   std::vector<Field> fields() const override { return whole_->fields(); }
   void fill(Batch& batch, std::span<const int64_t> samples, uint64_t key) const override;
+  int64_t length_of(int64_t sample) const override { return whole_->length_of(chosen_[sample]); }
 
  private:
   CopiedOnMove<SharedDataset> whole_;
