@@ -12,7 +12,7 @@
 namespace graft::scheduler::cost {
 namespace {
 
-// Times. They are rough figures for one core of an Ice Lake Xeon, and only their ratios matter.
+// Times. They are rough figures for one core, and only their ratios matter.
 
 // To start threads and to move data between their caches.
 constexpr double fork_microseconds = 4;
@@ -23,12 +23,12 @@ constexpr double microseconds_per_operation = 2.5e-5;
 // A root, or a function such as exp, counts as this many operations.
 constexpr int operations_per_slow_function = 8;
 
-// Caches. The budgets, in f32 elements, were tuned on caches at least as large as these. They shrink in
-// proportion to a smaller cache. Nothing shows that they should grow with a larger one, so they do not.
+// Caches. The budgets, in f32 elements, hold as they are for caches at least as large as these. They shrink
+// in proportion to a smaller cache. Nothing shows that they should grow with a larger one, so they do not.
 
 constexpr int64_t kilobyte = 1024;
 constexpr int64_t tuned_l1_bytes = 32 * kilobyte;
-constexpr int64_t tuned_l2_bytes = 1024 * kilobyte;
+constexpr int64_t tuned_l2_bytes = 512 * kilobyte;
 
 struct Budget {
   enum class Cache : uint8_t { l1, l2 };
