@@ -42,6 +42,7 @@
 #include "models/families/family.h"
 #include "models/families/generator.h"
 #include "models/families/model.h"
+#include "models/families/peft_folder.h"
 #include "models/layers/conv.h"
 #include "models/layers/embedding.h"
 #include "models/layers/linear.h"

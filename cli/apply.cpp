@@ -10,7 +10,7 @@
 namespace graft::cli {
 
 void evaluate(const ApplyArguments& arguments) {
-  const TrainedModel trained(arguments.model, arguments.graph);
+  const TrainedModel trained(arguments.model, arguments.graph, arguments.adapter);
   const Data data = trained.open(arguments.data, Purpose::evaluate);
   say_notes(data);
   const auto [scores, samples] = trained.evaluate(*data.all, arguments.batch);
@@ -27,7 +27,7 @@ void evaluate(const ApplyArguments& arguments) {
 }
 
 void predict(const ApplyArguments& arguments) {
-  const TrainedModel trained(arguments.model, arguments.graph);
+  const TrainedModel trained(arguments.model, arguments.graph, arguments.adapter);
   const std::string header = prediction_header(trained.preprocessing());
   const Data data = trained.open(arguments.data, Purpose::predict);
   say_notes(data);

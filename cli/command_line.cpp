@@ -39,6 +39,10 @@ void add_model_argument(CLI::App& command, std::string& path) {
       ->type_name("");
 }
 
+void add_adapter(CLI::App& command, std::string& folder) {
+  command.add_option("--adapter", folder, "A PEFT folder with LoRA adapters for the model")->type_name("DIR");
+}
+
 void add_threads(CLI::App& command, GraphOptions& graph) {
   add_count(command, "--threads", graph.threads, "By default, one for each core");
 }
@@ -113,8 +117,17 @@ void add_model_flags(CLI::App& command, JobOptions& job) {
   command.add_flag("--partial-init", job.partial_init, "Load only the tensors that fit, as for a new head");
   command.add_option("--freeze", job.freeze, "Parameters not to train, as in 'conv*'; can be repeated")
       ->allow_extra_args(false);
-  const std::string adaptable = in_words(families_where(&Family::takes_adapters));
-  add_count(command, "--lora", model.lora_rank, "Train only adapters of this rank, in " + adaptable);
+  add_count(command, "--lora", model.lora_rank, "Train only adapters of this rank");
+  command
+      .add_option("--lora-alpha", model.lora_alpha, "Scales them by this over the rank; by default the rank")
+      ->check(CLI::PositiveNumber.description(""));
+  command
+      .add_option("--lora-on", model.lora_on,
+                  "Their linear layers, as in 'q_proj,*.mlp.*'; by default all but the head")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("GLOB");
+  add_adapter(command, job.adapter);
 }
 
 void add_recipe_flags(CLI::App& command, JobOptions& job) {
@@ -193,6 +206,7 @@ void add_explain_flags(CLI::App& command, ExplainArguments& arguments) {
 
 void add_apply_flags(CLI::App& command, ApplyArguments& arguments) {
   add_model_argument(command, arguments.model);
+  add_adapter(command, arguments.adapter);
   add_count(command, "--batch", arguments.batch, "Samples in a batch; by default as in training");
   add_threads(command, arguments.graph);
   add_data_flags(command, arguments.data);
@@ -207,6 +221,7 @@ void add_eval_flags(CLI::App& command, ApplyArguments& arguments) {
 
 void add_generate_flags(CLI::App& command, GenerateArguments& arguments) {
   add_model_argument(command, arguments.model);
+  add_adapter(command, arguments.adapter);
   GenerateOptions& sampling = arguments.sampling;
   CLI::Option* prompt = command.add_option("--prompt", arguments.prompt, "The text to continue");
   add_count(command, "--prompt-ids", arguments.prompt_ids, "Token ids to continue, as in 464,3290", zero_too)
@@ -219,6 +234,21 @@ void add_generate_flags(CLI::App& command, GenerateArguments& arguments) {
   add_count(command, "--top-k", sampling.top_k, "Draw from so many of the likeliest; 0 for all", 0);
   add_count(command, "--seed", sampling.seed, "The same seed gives the same text", zero_too);
   add_threads(command, arguments.graph);
+}
+
+void add_export_flags(CLI::App& command, ExportArguments& arguments) {
+  add_model_argument(command, arguments.model);
+  command.add_option("--to", arguments.to, "A .safetensors or .onnx file")->required();
+  const auto set_adapter = [&](const std::string& folder) {
+    arguments.adapter = folder;
+    arguments.writes_adapter = folder.empty();
+  };
+  command
+      .add_option_function<std::string>(
+          "--adapter", set_adapter,
+          "Alone: write just the adapters, as a PEFT folder. With such a folder: merge it in")
+      ->expected(0, 1)
+      ->type_name("[DIR]");
 }
 
 }  // namespace
@@ -246,11 +276,9 @@ int run(int argc, char** argv) {
   std::string model;
   add_model_argument(command("inspect", "List a model's settings and tensors", [&] { inspect(model); }),
                      model);
-  std::string to;
-  CLI::App& exporting =
-      command("export", "Write a model for other programs", [&] { export_model(model, to); });
-  add_model_argument(exporting, model);
-  exporting.add_option("--to", to, "A .safetensors or .onnx file")->required();
+  ExportArguments exporting;
+  add_export_flags(command("export", "Write a model for other programs", [&] { export_model(exporting); }),
+                   exporting);
   ExplainArguments explaining;
   add_explain_flags(command("explain", "Show the compiled training step", [&] { explain(explaining); }),
                     explaining);

@@ -27,6 +27,7 @@ void explain(const ExplainArguments& arguments);
 /// For the commands that run a trained model on data.
 struct ApplyArguments {
   std::string model;
+  std::string adapter;
   GraphOptions graph;
   DataOptions data;
   std::optional<int64_t> batch;
@@ -37,6 +38,7 @@ void predict(const ApplyArguments& arguments);
 
 struct GenerateArguments {
   std::string model;
+  std::string adapter;
   GraphOptions graph;
   std::string prompt;
   std::vector<int32_t> prompt_ids;
@@ -46,6 +48,12 @@ void generate(GenerateArguments arguments);
 
 void inspect(const std::string& model);
 
-void export_model(const std::string& model, const std::string& to);
+struct ExportArguments {
+  std::string model;
+  std::string adapter;  ///< A folder of adapters to put on the model first.
+  std::string to;
+  bool writes_adapter = false;
+};
+void export_model(const ExportArguments& arguments);
 
 }  // namespace graft::cli

@@ -8,6 +8,7 @@ namespace graft::cli {
 
 std::string flag_text(std::string_view member, std::string_view value) {
   if (member == "existing") return text("--", value);  // Each value is a flag: --resume, --overwrite.
+  if (member == "lora_rank") return flag_text("lora", value);
 
   std::string flag = text("--", member);
   std::ranges::replace(flag, '_', '-');

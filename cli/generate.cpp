@@ -35,7 +35,7 @@ Prompt prompt_of(const GenerateArguments& arguments, const TrainedModel& trained
 }  // namespace
 
 void generate(GenerateArguments arguments) {
-  const TrainedModel trained(arguments.model, arguments.graph);
+  const TrainedModel trained(arguments.model, arguments.graph, arguments.adapter);
   const ModelSettings& settings = trained.model().settings();
   if (!settings.is_language_model()) {
     throw file_error(arguments.model, "holds the model ", settings.kind, "; only ",

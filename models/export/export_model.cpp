@@ -4,12 +4,15 @@
 #include <memory>
 #include <vector>
 
+#include "framework/base/option_text.h"
+#include "framework/io/file_error.h"
 #include "framework/io/json.h"
 #include "framework/io/save.h"
 #include "framework/tensor/open_shape.h"
 #include "models/export/fold_scalings.h"
 #include "models/export/onnx.h"
 #include "models/export/preprocessing_ops.h"
+#include "models/families/peft_folder.h"
 
 namespace graft {
 namespace {
@@ -17,9 +20,7 @@ namespace {
 // A model in a graph of its own that computes the same, and has no adapters.
 std::unique_ptr<Model> plain_copy(const Model& model) {
   model.merge_adapters();
-  ModelSettings settings = model.settings();
-  settings.lora_rank = 0;
-  std::unique_ptr<Model> copy = make_model(Graph().scope(), settings);
+  std::unique_ptr<Model> copy = make_model(Graph().scope(), model.settings().without_adapters());
   for (const Tensor& tensor : model_tensors(copy->graph())) {
     const Tensor original = model.graph().find(tensor.name());
     suggest_sizes(tensor, original.sizes());  // A layer may leave its inputs to be inferred.
@@ -61,6 +62,14 @@ void export_weights(const TrainedModel& trained, const std::string& path) {
   const std::unique_ptr<Model> copy = plain_copy(trained.model());
   fold_scalings(*copy, trained.preprocessing());
   save_merged(*copy, path);
+}
+
+void export_adapter(const TrainedModel& trained, const std::string& folder) {
+  if (trained.metadata().training.contains("partial_init")) {
+    throw file_error(folder, "adapters cannot hold what ", option_text("partial_init"),
+                     " started afresh; export the whole model");
+  }
+  save_adapter(trained.model(), folder);
 }
 
 }  // namespace graft

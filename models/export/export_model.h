@@ -14,4 +14,8 @@ void export_onnx(const TrainedModel& trained, const std::string& path);
 /// one that is needed.
 void export_weights(const TrainedModel& trained, const std::string& path);
 
+/// Writes the LoRA adapters as a PEFT folder, with `save_adapter`. Throws if the run also trained what
+/// adapters cannot hold, as a new head.
+void export_adapter(const TrainedModel& trained, const std::string& folder);
+
 }  // namespace graft

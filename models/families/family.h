@@ -44,8 +44,6 @@ struct Family {
   bool context_is_limit = false;
   /// Whether it has the setting `untied_head`.
   bool can_untie_head = false;
-  /// Whether it gives `lora_rank` to some of its layers, and overrides `Model::adapter_merges`.
-  bool takes_adapters = false;
   /// Whether a `Job`'s weight decay spares vectors, such as biases and the weights of norms.
   bool decays_only_matrices = false;
 

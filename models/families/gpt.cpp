@@ -1,7 +1,6 @@
 // gpt: GPT-2. Embeddings of the tokens and of `context` positions, `layers` transformer blocks of `width`
 // with `heads` heads, a norm, and an output layer that shares the token embedding's weight unless
-// `untied_head` is set. Names and layouts are those of Hugging Face's GPT2LMHeadModel. Adapters go on each
-// block's projections.
+// `untied_head` is set. Names and layouts are those of Hugging Face's GPT2LMHeadModel.
 
 #include <algorithm>
 #include <cmath>
@@ -23,8 +22,7 @@ std::vector<TransformerBlock> gpt_blocks(const Scope& scope, const ModelSettings
   const double additions = 2 * static_cast<double>(s.layers);
   const TransformerOptions options{.dropout = s.dropout,
                                    .init = init::normal(gpt_deviation),
-                                   .residual_init = init::normal(gpt_deviation / std::sqrt(additions)),
-                                   .lora_rank = s.lora_rank};
+                                   .residual_init = init::normal(gpt_deviation / std::sqrt(additions))};
   std::vector<TransformerBlock> blocks;
   while (std::ssize(blocks) < s.layers) blocks.emplace_back(scope / blocks.size(), s.width, s.heads, options);
   return blocks;
@@ -72,12 +70,6 @@ class Gpt final : public LanguageModel {
 
   Tensor head(const Tensor& h) const { return linear(norm_(h), head_weight_).named("lm_head"); }
 
-  Code adapter_merges() const override {
-    std::vector<Code> merges;
-    for (const TransformerBlock& block : blocks_) merges.push_back(block.merge_adapters());
-    return sequence(merges);
-  }
-
   Embedding tokens_;
   Embedding positions_;
   std::vector<TransformerBlock> blocks_;
@@ -113,7 +105,6 @@ Family gpt() {
       .defaults = {.layers = 4, .heads = 4, .width = 128, .context = 64},
       .context_is_limit = true,
       .can_untie_head = true,
-      .takes_adapters = true,
       .decays_only_matrices = true,
       .build = construct<Gpt>,
       .training = gpt_training,

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "models/families/adapters.h"
 #include "models/families/family.h"
 #include "ops/reshape.h"
 #include "optim/option_checks.h"
@@ -49,12 +50,14 @@ Tensor Model::operator()(const Tensor& x, Mode mode) const {
 }
 
 void Model::merge_adapters() const {
-  if (settings_.lora_rank != 0) graph_.compile(adapter_merges()).run();
-}
-
-// To do nothing here would export the weights without what was learnt.
-Code Model::adapter_merges() const {
-  OptionChecks(settings_.kind).fail("its model must override adapter_merges, as the family takes adapters");
+  std::vector<Code> merges;
+  for (const Linear& layer : linear_layers_) {
+    if (layer.adapter() != nullptr) merges.push_back(layer.merge_adapter());
+  }
+  if (!merges.empty()) return graph_.compile(sequence(merges)).run();
+  // To do nothing would export the weights without what was learnt.
+  if (settings_.lora_rank != 0)
+    OptionChecks(settings_.kind).fail("only a model from make_model knows its adapters");
 }
 
 std::optional<int64_t> LanguageModel::window() const {
@@ -65,14 +68,17 @@ std::optional<int64_t> LanguageModel::window() const {
 std::unique_ptr<Model> make_model(const Scope& scope, const ModelSettings& settings) {
   const ModelSettings all = settings.completed();
   const size_t earlier_parameters = scope.graph().parameters().size();
-  std::unique_ptr<Model> model = all.family().build(scope, all);
+  std::unique_ptr<Model> model;
+  const std::vector<Linear> layers = linear_layers_made_by([&] { model = all.family().build(scope, all); });
 
   const OptionChecks checks(all.kind);
   if (!model) checks.fail("the family's `build` gave no model");
   if (all.is_language_model() && dynamic_cast<const LanguageModel*>(model.get()) == nullptr) {
     checks.fail("its model must derive from LanguageModel, as the family takes tokens");
   }
+  model->linear_layers_ = layers;
   if (all.lora_rank != 0) {
+    for (const Linear& layer : layers_to_adapt(*model)) layer.add_adapter(all.lora_rank, all.lora_alpha);
     const std::vector<Tensor> parameters = scope.graph().parameters();
     freeze_all_but_adapters(std::span(parameters).subspan(earlier_parameters));
   }

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "models/families/settings.h"
 #include "models/layers/linear.h"
@@ -28,6 +29,9 @@ class Model {
   /// weights.
   Tensor operator()(const Tensor& x, Mode mode) const;
 
+  /// All that its family's `build` made, in that order.
+  const std::vector<Linear>& linear_layers() const { return linear_layers_; }
+
   /// Folds LoRA adapters, if there are any, into the weights that they adapt. The model computes what it did
   /// before, and its parameters for which `is_adapter` is false are then those of an equal model without
   /// adapters.
@@ -37,7 +41,7 @@ class Model {
 
   /// The layer that reads the input as it comes, if nothing else reads it.
   virtual const Linear* input_layer() const { return nullptr; }
-  /// The layer whose result is the model's.
+  /// The head: the layer whose result is the model's. By default it gets no adapter.
   virtual const Linear* output_layer() const { return nullptr; }
 
  protected:
@@ -46,11 +50,12 @@ class Model {
  private:
   /// x fits the settings. Tokens have both axes in the batch row, and other inputs only the first.
   virtual Tensor forward(const Tensor& x, Mode mode) const = 0;
-  /// For a family that takes adapters: the `merge_adapter()` of every layer that has one.
-  virtual Code adapter_merges() const;
+
+  friend std::unique_ptr<Model> make_model(const Scope& scope, const ModelSettings& settings);
 
   Graph graph_;
   ModelSettings settings_;
+  std::vector<Linear> linear_layers_;
 };
 
 /// A model of a family that takes tokens. `Generator` samples from it.
@@ -68,8 +73,8 @@ class LanguageModel : public Model {
 };
 
 /// Builds a model of the family that `settings.kind` names, with its parameters in the scope, usually
-/// `g.scope()`. With a `lora_rank`, all but the adapters are frozen. docs/models.md lists the parameters'
-/// names and layouts.
+/// `g.scope()`. With a `lora_rank`, its linear layers get adapters, and all else is frozen. docs/models.md
+/// lists the parameters' names and layouts.
 std::unique_ptr<Model> make_model(const Scope& scope, const ModelSettings& settings);
 
 }  // namespace graft

@@ -57,6 +57,8 @@ class RecurrentModel final : public LanguageModel {
     return head_(last_position);
   }
 
+  const Linear* output_layer() const override { return &head_; }
+
  private:
   Tensor forward(const Tensor& tokens, Mode mode) const override {
     Tensor h = tokens_(tokens);

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string_view>
 
+#include "framework/base/option_text.h"
 #include "models/families/family.h"
-#include "models/families/listing.h"
 #include "optim/option_checks.h"
 
 namespace graft {
@@ -56,7 +56,6 @@ void check_ranges(const OptionChecks& checks, const ModelSettings& settings) {
   if (settings.heads != 0) check_size(checks, "heads", settings.heads);
   if (settings.width != 0) check_size(checks, "width", settings.width);
   if (settings.context != 0) check_size(checks, "context", settings.context);
-  if (settings.lora_rank != 0) check_size(checks, "lora_rank", settings.lora_rank);
   for (const int64_t size : settings.hidden) check_size(checks, "a hidden size", size);
   for (const int64_t size : settings.input) check_size(checks, "an input size", size);
   check_size(checks, "outputs", settings.outputs);
@@ -71,12 +70,31 @@ void check_input(const OptionChecks& checks, const std::vector<int64_t>& input, 
   }
 }
 
-[[noreturn]] void refuse_adapters(const OptionChecks& checks) {
-  const std::vector<std::string> able = families_where(&Family::takes_adapters);
-  checks.fail(text("only ", in_words(able), able.size() == 1 ? " takes" : " take", " LoRA adapters"));
+void check_adapters(const OptionChecks& checks, const ModelSettings& settings) {
+  if (settings.lora_rank != 0) check_size(checks, "lora_rank", settings.lora_rank);
+  checks.at_least("lora_alpha", settings.lora_alpha, 0);
+  if (settings.lora_rank == 0 && settings != settings.without_adapters()) {
+    checks.fail(text(option_text(settings.lora_on.empty() ? "lora_alpha" : "lora_on"), " needs ",
+                     option_text("lora_rank")));
+  }
+  for (const std::string& glob : settings.lora_on) {
+    // A checkpoint has commas between them.
+    if (glob.empty() || glob.find(',') != std::string::npos) {
+      checks.fail(text("a glob of ", option_text("lora_on"), " cannot be empty or hold a comma, as '", glob,
+                       "' does"));
+    }
+  }
 }
 
 }  // namespace
+
+ModelSettings ModelSettings::without_adapters() const {
+  ModelSettings plain = *this;
+  plain.lora_rank = 0;
+  plain.lora_alpha = 0;
+  plain.lora_on.clear();
+  return plain;
+}
 
 const Family& ModelSettings::family() const { return family_named(kind); }
 
@@ -85,11 +103,12 @@ bool ModelSettings::is_language_model() const { return family().takes == SampleK
 ModelSettings ModelSettings::completed() const {
   const Family& its = family();
   const OptionChecks checks(kind);
-  if (lora_rank != 0 && !its.takes_adapters) refuse_adapters(checks);
+  check_adapters(checks, *this);
   if (untied_head && !its.can_untie_head) refuse_setting(checks, "untied_head");
 
   ModelSettings all = with_defaults(checks, *this, its.defaults);
   if (its.takes == SampleKind::tokens) all.input.clear();
+  if (lora_alpha == static_cast<double>(lora_rank)) all.lora_alpha = 0;  // One spelling for a scale of 1.
   if (its.derive) its.derive(*this, all);
 
   check_input(checks, all.input, its.takes);

@@ -37,12 +37,20 @@ struct ModelSettings {
   double dropout = 0;
   /// Above 0, the model gets low-rank adapters, and only they are trained.
   int64_t lora_rank = 0;
+  /// Adapters are scaled by `lora_alpha / lora_rank`. 0 stands for the rank, and so for a scale of 1.
+  double lora_alpha = 0;
+  /// Globs of the linear layers that get adapters, such as "q_proj" or "*.mlp.*". By default, all but the
+  /// head.
+  std::vector<std::string> lora_on;
   /// Whether the output layer has a weight of its own, and not the embedding's.
   bool untied_head = false;
   /// The settings that only this family has, as in `.own = {{"blocks", 3}}`.
   OwnSettings own;
 
   bool operator==(const ModelSettings&) const = default;
+
+  /// Those of the model that merging the adapters gives.
+  ModelSettings without_adapters() const;
 
   // These three throw if there is no such family.
 

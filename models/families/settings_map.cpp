@@ -25,11 +25,17 @@ void for_each_member(Settings& settings, const Visit& visit) {
   visit("context", settings.context);
   visit("dropout", settings.dropout);
   visit("lora_rank", settings.lora_rank);
+  visit("lora_alpha", settings.lora_alpha);
+  visit("lora_on", settings.lora_on);
   visit("untied_head", settings.untied_head);
 }
 
 std::string to_text(const SettingValue& value) { return value.written(); }
-std::string to_text(const std::vector<int64_t>& sizes) { return join(sizes, ","); }
+
+template <class Item>
+std::string to_text(const std::vector<Item>& items) {
+  return join(items, ",");
+}
 
 // Each `parse` tells whether the whole source was a value of its type.
 
@@ -50,10 +56,11 @@ bool parse(std::string_view source, Number& number) {
   return parsed.has_value();
 }
 
-bool parse(std::string_view source, std::vector<int64_t>& sizes) {
+template <class Item>
+bool parse(std::string_view source, std::vector<Item>& items) {
   while (true) {
     const size_t comma = source.find(',');
-    if (!parse(source.substr(0, comma), sizes.emplace_back())) return false;
+    if (!parse(source.substr(0, comma), items.emplace_back())) return false;
     if (comma == std::string_view::npos) return true;
     source.remove_prefix(comma + 1);
   }

@@ -1,5 +1,10 @@
 #pragma once
 
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
 #include "framework/tensor/graph.h"
 
 namespace graft {
@@ -10,12 +15,23 @@ struct LinearOptions {
   Initializer init = init::fan_in();
   /// Stores the weight as [inputs, outputs], as GPT-2's files do.
   bool transposed = false;
-  /// Above 0, adds a low-rank adapter and freezes the weight and the bias. The layer then computes with
-  /// weight + lora_b lora_a, where "lora_a" is [rank, inputs] and "lora_b", [outputs, rank], starts at zero.
+  /// Above 0, the layer starts with an adapter: see `Linear::add_adapter`.
   int64_t lora_rank = 0;
+  double lora_alpha = 0;
 };
 
-/// x [..., inputs] to [..., outputs], with "weight" [outputs, inputs] and "bias" [outputs].
+/// A low-rank change to a weight (LoRA): `scale() * b a`.
+struct Adapter {
+  int64_t rank = 0;
+  double alpha = 0;
+  Tensor a;  ///< "lora_a", [rank, inputs].
+  Tensor b;  ///< "lora_b", [outputs, rank]. It starts at zero, so a new adapter changes nothing.
+
+  double scale() const { return alpha / static_cast<double>(rank); }
+};
+
+/// x [..., inputs] to [..., outputs], with "weight" [outputs, inputs] and "bias" [outputs]. A copy is
+/// the same layer.
 class Linear {
  public:
   Linear(const Scope& scope, int64_t outputs, const LinearOptions& options = {},
@@ -23,10 +39,16 @@ class Linear {
 
   Tensor operator()(const Tensor& x, Where where = Where::current()) const;
 
+  const std::string& name() const { return name_; }
   const Tensor& weight() const { return weight_; }
   const Tensor& bias() const { return bias_; }
   bool is_transposed() const { return is_transposed_; }
 
+  /// Freezes the weight and the bias, and gives the layer an adapter, with which all later calls compute. An
+  /// alpha of 0 stands for the rank, and so for a scale of 1. Throws if it has an adapter of another rank.
+  void add_adapter(int64_t rank, double alpha = 0, Where where = Where::current()) const;
+  /// Null if it has none.
+  const Adapter* adapter() const { return adapter_->rank > 0 ? adapter_.get() : nullptr; }
   /// Adds the adapter's product to the weight and zeroes "lora_b", so the layer computes what it did before,
   /// and would do so without the adapter. With no adapter, it is the no-op.
   Code merge_adapter() const;
@@ -35,14 +57,18 @@ class Linear {
   Tensor project(const Tensor& x, Where where) const;
 
   std::string name_;
+  int64_t inputs_;
+  int64_t outputs_;
   bool is_transposed_;
   Tensor weight_;
   Tensor bias_;
-  Tensor lora_a_;
-  Tensor lora_b_;
+  CopiedOnMove<std::shared_ptr<Adapter>> adapter_ = std::make_shared<Adapter>();
 };
 
 /// Whether the parameter is a "lora_a" or a "lora_b".
 bool is_adapter(const Tensor& parameter);
+
+/// Calls `build`, and gives the linear layers that it made on this thread, in that order.
+std::vector<Linear> linear_layers_made_by(const std::function<void()>& build);
 
 }  // namespace graft

@@ -26,8 +26,8 @@ Tensor join_heads(const Tensor& x) {
   return flatten(by_position, 2, 3);
 }
 
-LinearOptions projection(int64_t inputs, const Initializer& init, const TransformerOptions& options) {
-  return {.inputs = inputs, .init = init, .transposed = true, .lora_rank = options.lora_rank};
+LinearOptions projection(int64_t inputs, const Initializer& init) {
+  return {.inputs = inputs, .init = init, .transposed = true};
 }
 
 // Writes a piece's keys or values into a cache at the memory's position, and gives the whole cache.
@@ -56,8 +56,8 @@ SelfAttention::SelfAttention(const Scope& scope, int64_t width, int64_t heads,
       heads_(heads),
       is_causal_(options.causal),
       dropout_(options.dropout),
-      in_(scope / "c_attn", 3 * width, projection(width, options.init, options)),
-      out_(scope / "c_proj", width, projection(width, options.residual_init, options)) {
+      in_(scope / "c_attn", 3 * width, projection(width, options.init)),
+      out_(scope / "c_proj", width, projection(width, options.residual_init)) {
   const OptionChecks checks(name_);
   checks.at_least("heads", heads, 1).fraction("dropout", dropout_);
   if (width % heads != 0) checks.fail(text("a width of ", width, " cannot be split into ", heads, " heads"));
@@ -95,9 +95,8 @@ TransformerBlock::TransformerBlock(const Scope& scope, int64_t width, int64_t he
       attention_norm_(scope / "ln_1", width),
       attention_(scope / "attn", width, heads, options),
       mlp_norm_(scope / "ln_2", width),
-      up_(scope / "mlp" / "c_fc", mlp_expansion * width, projection(width, options.init, options)),
-      down_(scope / "mlp" / "c_proj", width,
-            projection(mlp_expansion * width, options.residual_init, options)) {}
+      up_(scope / "mlp" / "c_fc", mlp_expansion * width, projection(width, options.init)),
+      down_(scope / "mlp" / "c_proj", width, projection(mlp_expansion * width, options.residual_init)) {}
 
 Tensor TransformerBlock::operator()(const Tensor& x, Mode mode, const AttentionContext& context) const {
   const Tensor stream = harmless(x, context);

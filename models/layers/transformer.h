@@ -16,8 +16,6 @@ struct TransformerOptions {
   Initializer init = init::normal(0.02);
   /// Of the two "c_proj", which write to the residual stream.
   Initializer residual_init = init::normal(0.02);
-  /// Of every projection: see `LinearOptions`.
-  int64_t lora_rank = 0;
 };
 
 /// What attention may look at, apart from x itself.
@@ -35,8 +33,6 @@ class SelfAttention {
 
   Tensor operator()(const Tensor& x, Mode mode, const AttentionContext& context = {}) const;
 
-  Code merge_adapters() const { return sequence({in_.merge_adapter(), out_.merge_adapter()}); }
-
  private:
   std::string name_;
   int64_t heads_;
@@ -52,10 +48,6 @@ class TransformerBlock {
   TransformerBlock(const Scope& scope, int64_t width, int64_t heads, const TransformerOptions& options = {});
 
   Tensor operator()(const Tensor& x, Mode mode, const AttentionContext& context = {}) const;
-
-  Code merge_adapters() const {
-    return sequence({attention_.merge_adapters(), up_.merge_adapter(), down_.merge_adapter()});
-  }
 
  private:
   std::string name_;

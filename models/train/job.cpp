@@ -9,6 +9,7 @@
 #include "framework/io/file_error.h"
 #include "framework/io/records.h"
 #include "framework/io/save.h"
+#include "models/families/peft_folder.h"
 #include "models/layers/linear.h"
 #include "models/train/earlier_preprocessing.h"
 #include "models/train/job_setup.h"
@@ -33,7 +34,7 @@ Settings data_settings(const JobOptions& options, const Preprocessing& data) {
 
 void require_weights_if_needed(const JobOptions& options) {
   if (!options.init.empty()) return;
-  if (!options.partial_init && options.model.lora_rank == 0) return;
+  if (!options.partial_init && options.model.lora_rank == 0 && options.adapter.empty()) return;
   const char* const subject = options.partial_init ? "a partial start" : "LoRA";
   throw Error(text(subject, " needs weights to start from: give ", option_text("init")));
 }
@@ -71,7 +72,8 @@ uint64_t fingerprint_of(const std::vector<Tensor>& tensors, const LoadReport& le
 Job::Job(const JobOptions& options) : options_(options) {
   const Graph graph(options.graph);  // First, so that other ranks learn of it if this one fails below.
   require_weights_if_needed(options);
-  const ModelFile start = options.init.empty() ? ModelFile{} : open_model_file(options.init);
+  ModelFile start = options.init.empty() ? ModelFile{} : open_model_file(options.init);
+  if (!options.adapter.empty()) start = with_adapter(std::move(start), options.adapter);
   if (resumes_on_a_table(options)) {
     const auto earlier = earlier_preprocessing(options.run_to_resume, *graph.options().replicas);
     if (earlier) options_.data.preprocessing = earlier;
@@ -105,6 +107,13 @@ void Job::start_from(TensorFile& file) {
       .allow_missing = is_partial, .allow_extra = is_partial, .allow_misshapen = is_partial};
   const LoadReport left_out = load(tensors, file, allowed);
   metadata_.training["init"] = text("weights with the checksum ", fingerprint_of(tensors, left_out));
+  // LoRA froze all but the adapters, and a new head that stayed frozen would stay random.
+  for (const auto& afresh : {left_out.missing, left_out.misshapen}) {
+    for (const std::string& name : afresh) {
+      const Tensor tensor = model_->graph().find(name);
+      if (model_->settings().lora_rank != 0 && tensor.kind() == TensorKind::parameter) tensor.freeze(false);
+    }
+  }
 
   const auto note = [&](const std::vector<std::string>& names, std::string_view fate) {
     if (!names.empty()) data_.notes.push_back(text(file.name(), ": ", fate, ": ", join(names, ", ")));

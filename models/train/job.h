@@ -23,6 +23,8 @@ struct JobOptions {
   /// Fits the preprocessing anew, and loads only those tensors of `init` that fit, as a new head needs.
   bool partial_init = false;
   std::vector<std::string> freeze;  ///< Patterns of parameter names.
+  /// A PEFT folder with LoRA adapters for `init`, to go on training. It sets their rank, alpha and layers.
+  std::string adapter;
 
   /// The folder of a run that `fit` is going to resume, if it is known. An older Graft may have begun that
   /// run on a table that today's rules refuse. With this, the job reads the table as the run did.

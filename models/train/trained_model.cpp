@@ -5,6 +5,7 @@
 #include "framework/base/parse_number.h"
 #include "framework/io/file_error.h"
 #include "framework/io/save.h"
+#include "models/families/peft_folder.h"
 #include "models/layers/linear.h"
 #include "models/train/model_checks.h"
 #include "models/train/sampler.h"
@@ -12,8 +13,9 @@
 
 namespace graft {
 
-TrainedModel::TrainedModel(const std::string& path, GraphOptions options) {
-  const ModelFile file = open_model_file(path);
+TrainedModel::TrainedModel(const std::string& path, GraphOptions options, const std::string& adapter) {
+  ModelFile file = open_model_file(path);
+  if (!adapter.empty()) file = with_adapter(std::move(file), adapter);
   const std::optional<Preprocessing> stored = preprocessing_of(file.metadata, path);
   if (is_safetensors_path(path))
     throw file_error(path,
@@ -75,9 +77,7 @@ void save_merged(const Model& model, const std::string& path) {
   model.merge_adapters();
   std::vector<Tensor> tensors = model_tensors(model.graph());
   std::erase_if(tensors, is_adapter);
-  ModelSettings settings = model.settings();
-  settings.lora_rank = 0;
-  save(tensors, path, {.model = settings.to_map()});
+  save(tensors, path, {.model = model.settings().without_adapters().to_map()});
 }
 
 }  // namespace graft

@@ -17,7 +17,8 @@ struct Evaluation {
 /// the program's own must be registered first.
 class TrainedModel {
  public:
-  explicit TrainedModel(const std::string& path, GraphOptions options = {});
+  /// `adapter` is a PEFT folder with LoRA adapters for that model, if it is not empty.
+  explicit TrainedModel(const std::string& path, GraphOptions options = {}, const std::string& adapter = "");
 
   const Model& model() const;
   const Metadata& metadata() const { return metadata_; }

@@ -47,31 +47,22 @@ class FoldableLayers final : public TwoLayers {
 };
 
 // Predicts each token from the one before it alone.
-class Bigram : public LanguageModel {
+class Bigram final : public LanguageModel {
  public:
   Bigram(const Scope& scope, const ModelSettings& s)
       : LanguageModel(scope.graph(), s),
         tokens_(scope / "tokens", s.outputs, s.width),
-        head_(scope / "head", s.outputs, {.inputs = s.width, .lora_rank = s.lora_rank}) {}
+        head_(scope / "head", s.outputs, {.inputs = s.width}) {}
 
   Tensor next_logits(const Tensor& piece, SequenceMemory& /*memory*/) const override {
     return head_(pick(tokens_(piece), 1, -1));
   }
 
- protected:
-  Embedding tokens_;
-  Linear head_;
-
  private:
   Tensor forward(const Tensor& tokens, Mode /*mode*/) const override { return head_(tokens_(tokens)); }
-};
 
-class MergingBigram final : public Bigram {
- public:
-  using Bigram::Bigram;
-
- private:
-  Code adapter_merges() const override { return head_.merge_adapter(); }
+  Embedding tokens_;
+  Linear head_;
 };
 
 Family two_layers(const std::string& name) {
@@ -84,8 +75,7 @@ Family bigram(const std::string& name) {
   return {.name = name,
           .takes = SampleKind::tokens,
           .defaults = {.width = 8, .context = 4},
-          .takes_adapters = true,
-          .build = construct<MergingBigram>};
+          .build = construct<Bigram>};
 }
 
 const Family* const registered_before_main = register_family(two_layers("early"));
@@ -155,12 +145,6 @@ TEST(OwnFamily, WhatItLacksIsNamed) {
   register_family(family);
   EXPECT_REFUSED(make_model(Graph().scope(), {.kind = "no-language", .outputs = 3}),
                  "derive from LanguageModel");
-
-  family = bigram("no-merging");
-  family.build = construct<Bigram>;
-  register_family(family);
-  const auto adapted = make_model(Graph().scope(), {.kind = "no-merging", .outputs = 3, .lora_rank = 1});
-  EXPECT_REFUSED(adapted->merge_adapters(), "must override adapter_merges");
 }
 
 TEST(OwnFamily, ItsSettingsHaveDefaultsAndTypes) {

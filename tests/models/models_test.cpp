@@ -166,7 +166,7 @@ TEST(ModelSettings, ThatMakeNoModelAreNamed) {
       {{.kind = "cnn", .input = {1, 3, 8}, .outputs = 2}, "at least 4 by 4"},
       {{.kind = "resnet20", .input = {8, 8}, .outputs = 2}, "resnet20: it takes images"},
       {{.kind = "lstm", .outputs = 2, .hidden = {4, 4}, .layers = 3}, "hidden has 2 sizes, but layers is 3"},
-      {{.kind = "gru", .outputs = 2, .lora_rank = 2}, "only gpt takes LoRA"},
+      {{.kind = "gru", .outputs = 2, .lora_alpha = 2}, "`lora_alpha` needs `lora_rank`"},
       {{.kind = "gpt", .outputs = 2, .layers = -1}, "layers must be from 1 to 1024, not -1"},
       {{.kind = "gpt", .outputs = 2, .heads = 3}, "128 cannot be split into 3 heads"},
   };

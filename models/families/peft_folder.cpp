@@ -1,0 +1,242 @@
+#include "models/families/peft_folder.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <ostream>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "framework/base/option_text.h"
+#include "framework/io/atomic_file.h"
+#include "framework/io/dims.h"
+#include "framework/io/file_error.h"
+#include "framework/io/safetensors.h"
+#include "framework/io/save.h"
+#include "models/families/adapters.h"
+#include "models/families/peft_config.h"
+
+namespace graft {
+namespace {
+
+// PEFT calls the tensor "LAYER.lora_a" of a model "base_model.model.LAYER.lora_A.weight".
+constexpr std::string_view peft_prefix = "base_model.model.";
+constexpr std::string_view peft_a_suffix = ".lora_A.weight";
+constexpr std::string_view peft_b_suffix = ".lora_B.weight";
+
+std::string peft_config_in(const std::string& folder) {
+  return std::filesystem::path(folder) / "adapter_config.json";
+}
+std::string peft_tensors_in(const std::string& folder) {
+  return std::filesystem::path(folder) / "adapter_model.safetensors";
+}
+
+// Reading
+
+/// The layer of which this is the tensor with that suffix, if it is one.
+std::optional<std::string> layer_in(std::string_view tensor, std::string_view suffix) {
+  if (tensor.starts_with(peft_prefix)) tensor.remove_prefix(peft_prefix.size());
+  if (!tensor.ends_with(suffix)) return std::nullopt;
+  tensor.remove_suffix(suffix.size());
+  return std::string(tensor);
+}
+
+/// A base model's tensors, and then a folder's under the model's names for them.
+class AdaptedTensors final : public TensorFile {
+ public:
+  AdaptedTensors(std::unique_ptr<TensorFile> base, const std::string& folder, int64_t rank)
+      : TensorFile(text(base->name(), " with ", folder)),
+        base_(std::move(base)),
+        adapter_(peft_tensors_in(folder)) {
+    for (const TensorInfo& stored : base_->tensors()) add(stored);
+    for (const TensorInfo& stored : adapter_.tensors()) {
+      if (const auto layer = layer_in(stored.name, peft_a_suffix)) add_layer(*layer, stored, rank);
+    }
+    for (const TensorInfo& stored : adapter_.tensors()) {
+      if (std::ranges::count(peft_names_, stored.name) == 0) require_copy_of_base(stored);
+    }
+    if (layers_.empty()) throw file_error(adapter_.name(), "holds no adapters");
+  }
+
+  /// For `lora_on`. A layer that has an adapter in every block takes one glob for them all.
+  std::vector<std::string> globs() const {
+    std::set<std::string> candidates;
+    for (const std::string& layer : layers_) candidates.insert(in_any_block(layer));
+    std::erase_if(candidates, [&](const std::string& glob) { return matches_other_layer(glob); });
+    std::set<std::string> globs = candidates;
+    for (const std::string& layer : layers_) {
+      if (!candidates.contains(in_any_block(layer))) globs.insert(layer);
+    }
+    return {globs.begin(), globs.end()};
+  }
+
+ private:
+  bool matches_other_layer(const std::string& glob) const {
+    return std::ranges::any_of(base_->tensors(), [&](const TensorInfo& stored) {
+      const std::optional<std::string> layer = layer_in(stored.name, ".weight");
+      return layer && !layers_.contains(*layer) && matches_layer(glob, *layer);
+    });
+  }
+
+  // An adapter that was trained on the model without its head calls "transformer.h.0" just "h.0".
+  const TensorInfo& weight_of(const std::string& layer) const {
+    if (const TensorInfo* weight = base_->find(layer + ".weight")) return *weight;
+    for (const TensorInfo& stored : base_->tensors()) {
+      if (stored.name.substr(stored.name.find('.') + 1) == layer + ".weight") return stored;
+    }
+    throw file_error(adapter_.name(), "is for the layer ", in_quotes(layer), ", and ", base_->name(),
+                     " has no weight of that name; was it trained on this model?");
+  }
+
+  void add_layer(const std::string& peft_layer, const TensorInfo& a, int64_t rank) {
+    const std::string b_name = text(a.name.substr(0, a.name.size() - peft_a_suffix.size()), peft_b_suffix);
+    const TensorInfo* const b = adapter_.find(b_name);
+    if (b == nullptr) throw file_error(adapter_.name(), "has no tensor ", in_quotes(b_name));
+    if (a.dims.size() != 2 || b->dims.size() != 2 || a.dims[0] != rank || b->dims[1] != rank) {
+      throw file_error(adapter_.name(), "the adapter of ", in_quotes(peft_layer), " is ", shape_text(a),
+                       " and ", shape_text(*b), ", which does not fit the rank ", rank,
+                       " of adapter_config.json");
+    }
+    const TensorInfo& weight = weight_of(peft_layer);
+    const std::vector<int64_t> changed{b->dims[0], a.dims[1]};
+    if (!std::ranges::is_permutation(weight.dims, changed)) {
+      throw file_error(adapter_.name(), "the adapter of ", in_quotes(peft_layer), " has ", a.dims[1],
+                       " inputs and ", b->dims[0], " outputs, and that weight of ", base_->name(), " is ",
+                       shape_text(weight), "; was it trained on this model?");
+    }
+
+    const std::string layer = layer_in(weight.name, ".weight").value();
+    layers_.insert(layer);
+    add({.name = layer + ".lora_a", .type = a.type, .dims = a.dims});
+    add({.name = layer + ".lora_b", .type = b->type, .dims = b->dims});
+    peft_names_.insert(peft_names_.end(), {a.name, b->name});
+  }
+
+  // With an adapter on the head, PEFT also saves the head's weight, in case the vocabulary has grown.
+  void require_copy_of_base(const TensorInfo& stored) {
+    std::optional<std::string> layer = layer_in(stored.name, ".base_layer.weight");
+    if (!layer) layer = layer_in(stored.name, ".weight");
+    const TensorInfo* const original = layer ? base_->find(*layer + ".weight") : nullptr;
+    if (original != nullptr && shape_text(*original) == shape_text(stored) &&
+        bytes_in(*base_, *original) == bytes_in(adapter_, stored)) {
+      return;
+    }
+    throw file_error(adapter_.name(), "its tensor ", in_quotes(stored.name),
+                     " is neither part of a linear layer's adapter nor a copy of a weight of ",
+                     base_->name());
+  }
+
+  static std::vector<std::byte> bytes_in(TensorFile& file, const TensorInfo& stored) {
+    std::vector<std::byte> bytes(checked_count(stored.dims, stored.name) * size_of(stored.type));
+    file.read(stored.name, bytes);
+    return bytes;
+  }
+
+  void read_tensor(size_t index, ElementType /*type*/, std::span<std::byte> bytes) override {
+    const size_t of_base = base_->tensors().size();
+    if (index < of_base) return base_->read(tensors()[index].name, bytes);
+    adapter_.read(peft_names_[index - of_base], bytes);
+  }
+
+  std::unique_ptr<TensorFile> base_;
+  Safetensors adapter_;
+  std::set<std::string> layers_;
+  std::vector<std::string> peft_names_;  ///< Of the tensors that follow the base's.
+};
+
+void require_peft_files(const std::string& folder) {
+  std::error_code absent;
+  if (!std::filesystem::exists(peft_config_in(folder), absent)) {
+    throw file_error(folder, "is not a PEFT folder: it has no adapter_config.json");
+  }
+  if (!std::filesystem::exists(peft_tensors_in(folder), absent)) {
+    throw file_error(folder,
+                     "has no adapter_model.safetensors; if it has a .bin file, let PEFT save it again");
+  }
+}
+
+// Writing
+
+/// PEFT takes a name for every module whose own name ends in it. So "q_proj" does, if all have an adapter.
+std::vector<std::string> target_modules_of(const Model& model) {
+  const auto last_part = [](const Linear& layer) { return layer.name().substr(layer.name().rfind('.') + 1); };
+  std::set<std::string> not_on_all;
+  for (const Linear& layer : model.linear_layers()) {
+    if (layer.adapter() == nullptr) not_on_all.insert(last_part(layer));
+  }
+  std::set<std::string> targets;
+  for (const Linear& layer : model.linear_layers()) {
+    if (layer.adapter() == nullptr) continue;
+    // Modules of any kind may be numbered alike.
+    const bool is_number = last_part(layer).find_first_not_of("0123456789") == std::string::npos;
+    targets.insert(is_number || not_on_all.contains(last_part(layer)) ? layer.name() : last_part(layer));
+  }
+  return {targets.begin(), targets.end()};
+}
+
+void require_only_adapters_learnt(const Model& model, const std::string& folder) {
+  if (model.settings().lora_rank == 0) {
+    throw file_error(folder, "the model has no adapters to write, as it was trained without ",
+                     option_text("lora_rank"));
+  }
+  for (const Tensor& tensor : model_tensors(model.graph())) {
+    if (tensor.kind() == TensorKind::parameter) continue;
+    throw file_error(folder, "adapters cannot hold ", in_quotes(tensor.name()),
+                     ", which training changes too; export the whole model");
+  }
+}
+
+}  // namespace
+
+ModelFile with_adapter(ModelFile base, const std::string& folder) {
+  require_peft_files(folder);
+  ModelSettings settings = ModelSettings::from_map(base.metadata.model);
+  if (settings.lora_rank != 0) {
+    throw file_error(base.tensors->name(), "has adapters already; give the model that those of ", folder,
+                     " were trained on");
+  }
+  const Blob config_file = Blob::map_file(peft_config_in(folder));
+  const PeftConfig config = read_peft_config(config_file.bytes(), config_file.name());
+  auto tensors = std::make_unique<AdaptedTensors>(std::move(base.tensors), folder, config.rank);
+
+  settings.lora_rank = config.rank;
+  settings.lora_alpha = config.alpha;
+  settings.lora_on = tensors->globs();
+  base.metadata.model.merge(settings.to_map());
+  base.tensors = std::move(tensors);
+  return base;
+}
+
+void save_adapter(const Model& model, const std::string& folder) {
+  require_only_adapters_learnt(model, folder);
+  PeftConfig config{.target_modules = target_modules_of(model),
+                    .is_language_model = model.settings().is_language_model()};
+  std::vector<TensorToSave> tensors;
+  for (const Linear& layer : model.linear_layers()) {
+    const Adapter* const adapter = layer.adapter();
+    if (adapter == nullptr) continue;
+    if (config.rank != 0 && (config.rank != adapter->rank || config.alpha != adapter->alpha)) {
+      throw file_error(folder, "the adapter of ", in_quotes(layer.name()),
+                       " has another rank or alpha than those before it");
+    }
+    config.rank = adapter->rank;
+    config.alpha = adapter->alpha;
+    config.has_transposed_weights |= layer.is_transposed();
+    const auto add = [&](const Tensor& tensor, std::string_view suffix) {
+      tensors.push_back({.info = {.name = text(peft_prefix, layer.name(), suffix), .dims = tensor.dims()},
+                         .bytes = tensor.bytes()});
+    };
+    add(adapter->a, peft_a_suffix);
+    add(adapter->b, peft_b_suffix);
+  }
+
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) throw file_error(folder, "cannot make the folder: ", error.message());
+  write_safetensors(peft_tensors_in(folder), tensors, {{"format", "pt"}});
+  write_atomically(peft_config_in(folder), [&](std::ostream& out) { out << peft_config_text(config); });
+}
+
+}  // namespace graft
