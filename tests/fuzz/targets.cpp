@@ -15,6 +15,7 @@
 #include "models/data/preprocessing.h"
 #include "models/data/tables/written_date.h"
 #include "models/data/tables/written_number.h"
+#include "tests/fuzz/tokenizer_targets.h"
 #include "tests/support/array_files.h"
 
 namespace graft::test {
@@ -151,6 +152,8 @@ std::vector<FuzzTarget> fuzz_targets() {
        parse_npy,
        {npy_file("<i2", "(2, 3)", numbers, true, 2),
         "{'descr': '>i4', 'fortran_order': False, 'shape': (3L,)}" + divider + numbers}},
+      tokenizer_file_target(),
+      tokenizer_text_target(),
       {"idx", parse_idx, {idx_file({2, 1}, {1, 2}), gzipped_idx_789()}},
       {"csv",
        parse_csv,

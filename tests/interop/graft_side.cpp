@@ -16,6 +16,7 @@
 #include "models/train/trained_model.h"
 #include "ops/ops.h"
 #include "tests/interop/hard_cases.h"
+#include "tests/interop/tokenizer_side.h"
 #include "tests/ops/export_cases.h"
 
 namespace graft::test {
@@ -135,6 +136,8 @@ int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
   if (words.size() == 2 && words[0] == "operators") {
     graft::test::write_operators(words[1]);
+  } else if (words.size() == 5 && words[0] == "tokenizer") {
+    graft::test::run_tokenizer_job(words[1], words[2], words[3], words[4]);
   } else if (words.size() == 2 && words[0] == "hard") {
     graft::test::write_hard_cases(words[1]);
   } else if (words.size() == 2 && words[0] == "state_dict") {

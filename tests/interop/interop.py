@@ -13,12 +13,13 @@ from programs import Mismatch
 Check = Callable[[Path], str]
 
 
-def all_checks() -> dict[str, Check]:
+def all_checks(texts: list[Path]) -> dict[str, Check]:
     # Imported late: a child's peak memory starts at its parent's, which --finetune must keep small.
     import gpt2
     import onnx_runtime
     import ready_models
     import state_dicts
+    import tokenization
 
     return {
         "operators": partial(onnx_runtime.check_cases, "operators", onnx_runtime.absolute_error),
@@ -27,6 +28,9 @@ def all_checks() -> dict[str, Check]:
         "state_dict": state_dicts.check_round_trip,
         **{kind: partial(ready_models.check_image_model, kind) for kind in ("mlp", "cnn", "resnet20")},
         **{kind: partial(ready_models.check_language_model, kind) for kind in ("lstm", "gru", "gpt")},
+        "tokenizers": partial(tokenization.check_published, texts),
+        "pipelines": tokenization.check_made,
+        "unicode": tokenization.check_unicode,
         "table": ready_models.check_table_model,
         "rows": ready_models.check_rows_model,
         "variants": gpt2.check_variants,
@@ -53,13 +57,21 @@ def main() -> bool:
         "checks", nargs="*", metavar="CHECK", help="by default all; docs/interop.md lists them"
     )
     parser.add_argument("--finetune", type=Path, metavar="TEXT", help="race PyTorch at fine-tuning instead")
+    parser.add_argument("--texts", type=Path, nargs="+", default=[], metavar="FILE", help="for `tokenizers`")
+    parser.add_argument("--tokenize", type=Path, metavar="TEXT", help="race the tokenizers package instead")
+    parser.add_argument("--threads", type=int, default=2, help="for --tokenize")
     arguments = parser.parse_args()
+    if arguments.tokenize:
+        import tokenization
+
+        with tempfile.TemporaryDirectory() as scratch:
+            return tokenization.race(arguments.tokenize, arguments.threads, Path(scratch))
     if arguments.finetune:
         if not arguments.finetune.is_file():
             parser.error(f"{arguments.finetune} is not a file")
         with tempfile.TemporaryDirectory() as scratch:
             return finetune.compare(arguments.finetune, Path(scratch))
-    checks = all_checks()
+    checks = all_checks(arguments.texts)
     if unknown := set(arguments.checks) - set(checks):
         parser.error(f"there is no check {', '.join(unknown)}; choose from {', '.join(checks)}")
     return all([passes(name, checks[name]) for name in arguments.checks or checks])
