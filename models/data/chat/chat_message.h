@@ -17,7 +17,8 @@ struct ChatMessage {
   bool operator==(const ChatMessage&) const = default;
 };
 
-/// Reads a JSON list such as [{"role": "user", "content": "Hi"}]. An error names the message by its number,
+/// Reads a JSON list such as [{"role": "user", "content": "Hi"}]. A content that is a list of text parts
+/// becomes one string, and other keys that are null are dropped. An error names the message by its number,
 /// and leaves it to the caller to name the file.
 std::vector<ChatMessage> parse_messages(std::string_view json);
 

@@ -35,7 +35,7 @@ struct ChatOptions {
   std::string tools;      ///< Empty, or a JSON list of the tools that the assistant may call.
   std::string variables;  ///< Empty, or a JSON object such as {"enable_thinking": false}.
   /// The time for `strftime_now`, in seconds since 1970 (UTC). The clock is never read, so that a chat has
-  /// the same tokens on any day.
+  /// the same tokens on any day: without a time, a template takes its own date, or else 1 January 2025.
   std::optional<int64_t> now;
 };
 
@@ -54,7 +54,7 @@ struct RenderedChat {
 /// Errors name the template's file and line, also those by which a template turns a chat down.
 class ChatTemplate {
  public:
-  /// Throws if the template is malformed or uses a part of Jinja that Graft lacks. Errors call it `name`.
+  /// Throws if the template is malformed or has a tag that Graft lacks. Errors call it `name`.
   explicit ChatTemplate(std::string source, const SpecialTokens& tokens = {},
                         const std::string& name = "chat template");
 
@@ -69,6 +69,9 @@ class ChatTemplate {
 
   /// A whole chat, to learn from. Throws if the assistant's turns cannot be told from the rest.
   RenderedChat render(std::span<const ChatMessage> messages, const ChatOptions& options = {}) const;
+
+  /// The text of `render` alone, for which the turns need not be told apart.
+  std::string render_text(std::span<const ChatMessage> messages, const ChatOptions& options = {}) const;
 
   /// The chat and the opening of the assistant's next turn, with nothing to learn.
   RenderedChat render_prompt(std::span<const ChatMessage> messages, const ChatOptions& options = {}) const;
