@@ -52,8 +52,13 @@ std::vector<Expr> visibility(OpCall& call, const AttentionOptions& options, cons
   const Expr key = position(score.back());
   std::vector<Expr> conditions;
   if (options.offset && !options.causal) call.fail("an offset means nothing without the causal mask");
-  if (options.causal)
-    conditions.push_back(key <= position(score[AttentionAxis::position]) + call.offset(options.offset));
+  if (options.window != 0 && !options.causal) call.fail("a window needs the causal mask");
+  if (options.window < 0) call.fail(text("the window is ", options.window, ", but must be 0 or more"));
+  if (options.causal) {
+    const Expr query = position(score[AttentionAxis::position]) + call.offset(options.offset);
+    conditions.push_back(key <= query);
+    if (options.window > 0) conditions.push_back(query - key < Expr(Size(options.window)));
+  }
   if (options.key_lengths) {
     call.require_integers(options.key_lengths);
     call.require_vector("the key lengths", options.key_lengths, sizes[AttentionAxis::sample]);

@@ -12,6 +12,8 @@ struct AttentionOptions {
   /// An integer scalar, such as a `Graph::symbol`: the position of the first query among the keys, 0 if left
   /// out. With it, a few new queries attend causally to a longer key-value cache.
   Tensor offset;
+  /// Above 0, a sliding window: a causal query sees only this many keys, the last of them its own.
+  int64_t window = 0;
   /// Integers [n]: how many of each sample's keys are no padding. A run throws if one is out of range.
   Tensor key_lengths;
   /// 1 where a query sees a key, and 0 where not. In stored order, it broadcasts to [n, heads, queries,

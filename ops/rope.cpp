@@ -5,10 +5,11 @@
 namespace graft {
 
 Tensor rope(const Tensor& x, const RopeOptions& options, Where where) {
-  detail::OpCall call("rope", {x, options.offset}, where);
+  detail::OpCall call("rope", {x, options.offset, options.frequencies}, where);
   call.require_rank_from(x, 2, "[..., positions, width]");
   if (!(options.base > 0)) call.fail(text("the base is ", options.base, ", but must be above 0"));
   const Size pairs = call.divided("the width", x.size(-1), 2);
+  call.require_vector("the frequencies", options.frequencies, pairs);
   const Indices outer = iterate(x.shape().replaced(-1, {}).sizes());
   const Index pair = iterate(pairs);
   // The two features of a pair are neighbours, or else half the width apart.
@@ -23,7 +24,8 @@ Tensor rope(const Tensor& x, const RopeOptions& options, Where where) {
     to(right) += from(right) * cosine + from(left) * sine;
   };
   const auto forward = [&](const Slots& s) {
-    const Expr frequency = pow(Expr(options.base), -position(pair) / pairs);
+    const Expr frequency = options.frequencies ? Expr(options.frequencies.value()(pair))
+                                               : pow(Expr(options.base), -position(pair) / pairs);
     const Expr angle = (position(outer.back()) + call.offset(options.offset)) * frequency;
     const Place cosine = table(s, "cos") = cos(angle);
     const Place sine = table(s, "sin") = sin(angle);

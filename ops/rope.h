@@ -10,6 +10,9 @@ struct RopeOptions {
   Tensor offset;
   /// Pairs up neighbours. Otherwise element i goes with element i + width / 2.
   bool interleaved = false;
+  /// Floats [width / 2]: the angle by which each pair turns from one position to the next, in place of those
+  /// that `base` gives. They get no gradient.
+  Tensor frequencies;
 };
 
 /// Rotary position embedding of x [..., positions, width]: pair i turns by position * base^(-2i / width).

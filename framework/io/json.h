@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -23,5 +25,23 @@ std::string json_list(const std::vector<std::string>& words);
 /// The members that are not null. A string is given as it is, and any other value as its JSON text. Throws,
 /// naming the file, unless the text is one object.
 Settings read_json_object(std::string_view contents, std::string_view file);
+
+// JSON one level at a time. A value stays JSON text until it is asked for, so what a reader does not look
+// into can be written back as it was.
+
+/// An object's members, each as its JSON text: a string has its quotes, and null is "null".
+using JsonMembers = std::map<std::string, std::string>;
+
+/// Throws, naming the file, unless the text is one object.
+JsonMembers read_json_members(std::string_view contents, std::string_view file);
+
+JsonMembers json_members(const JsonObject& object);
+
+// These two take the text of a member or an item, and give nothing if it is of another type.
+std::optional<std::vector<std::string>> json_items(std::string_view value);
+std::optional<std::string> json_word(std::string_view value);
+
+/// The JSON text of an object, indented, with a line end.
+std::string json_file_text(const JsonMembers& members);
 
 }  // namespace graft

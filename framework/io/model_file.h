@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "framework/io/folder_files.h"
 #include "framework/io/metadata.h"
 #include "framework/io/tensor_file.h"
 
@@ -14,11 +15,14 @@ struct ModelFile {
   Metadata metadata;
 };
 
-/// Opens and checks a Hugging Face GPT-2 folder, a file whose name ends in ".safetensors", or a checkpoint.
+/// Opens and checks a Hugging Face model folder, a file whose name ends in ".safetensors", or a checkpoint.
 /// The metadata of a safetensors file become the model's settings.
 ModelFile open_model_file(const std::string& path);
 
-bool is_model_folder(const std::string& path);
+/// Reads a folder's config.json and safetensors files as the settings and tensors of a family. Only the
+/// families know what these mean, so models/families/folders defines this function.
+ModelFile open_model_folder(const std::string& folder);
+
 bool is_safetensors_path(const std::string& path);
 
 }  // namespace graft

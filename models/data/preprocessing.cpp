@@ -10,7 +10,7 @@
 #include <preprocessing.pb.h>
 
 #include "framework/io/file_error.h"
-#include "framework/io/model_file.h"
+#include "framework/io/folder_files.h"
 #include "framework/io/proto_lists.h"
 #include "framework/io/unicode.h"
 
@@ -182,10 +182,11 @@ Preprocessing decode_preprocessing(const EncodedPreprocessing& encoded, const st
 }
 
 // What the model of a folder reads and predicts.
-Preprocessing token_ids_for(const Settings& model) {
+Preprocessing token_ids_for(const Settings& model, const std::string& folder) {
   return {.task = Task::next_token,
           .input_dims = {std::stoll(model.at("context"))},
-          .outputs = std::stoll(model.at("outputs"))};
+          .outputs = std::stoll(model.at("outputs")),
+          .files = read_folder_texts(folder)};
 }
 
 }  // namespace
@@ -204,7 +205,7 @@ Preprocessing::operator EncodedPreprocessing() const {
 
 std::optional<Preprocessing> preprocessing_of(const Metadata& metadata, const std::string& path) {
   if (metadata.preprocessing) return decode_preprocessing(*metadata.preprocessing, path);
-  if (is_model_folder(path)) return token_ids_for(metadata.model);
+  if (is_model_folder(path)) return token_ids_for(metadata.model, path);
   return std::nullopt;
 }
 

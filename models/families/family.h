@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "models/families/folders/folder_format.h"
 #include "models/families/model.h"
 #include "models/families/training_defaults.h"
 #include "optim/option_checks.h"
@@ -54,6 +55,9 @@ struct Family {
   /// Declares a model's parameters in the scope. Usually `construct<TheModel>`.
   std::function<std::unique_ptr<Model>(const Scope& scope, const ModelSettings& settings)> build;
   std::function<TrainingDefaults(const TrainingCase&)> training;
+
+  /// How Hugging Face model folders hold it, if they do.
+  FolderFormat folder;
 };
 
 template <class TheModel>

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "models/families/table.h"
@@ -96,6 +98,52 @@ TrainingDefaults gpt_training(const TrainingCase& job) {
   };
 }
 
+// Folders of transformers' GPT2LMHeadModel and GPT2Model.
+
+ModelSettings gpt_from_config(ModelConfig& config) {
+  // What is left out is as in the smallest GPT-2. The second spelling of a size wins, as in transformers.
+  ModelSettings s;
+  s.outputs = config.size("vocab_size", 50257);
+  s.context = config.size("max_position_embeddings", config.size("n_positions", 1024));
+  s.width = config.size("hidden_size", config.size("n_embd", 768));
+  s.layers = config.size("num_hidden_layers", config.size("n_layer", 12));
+  s.heads = config.size("num_attention_heads", config.size("n_head", 12));
+  s.untied_head = !config.is_on("tie_word_embeddings", true);
+
+  config.one_of("activation_function", {"gelu_new", "gelu_pytorch_tanh", "gelu_fast"});
+  config.require("layer_norm_epsilon", NormOptions{}.epsilon);
+  config.require("n_inner", 4 * s.width);
+  config.require("scale_attn_weights", true);
+  config.require("scale_attn_by_inverse_layer_idx", false);
+
+  // How transformers rounds, and how it trains.
+  config.ignore({"reorder_and_upcast_attn", "attn_pdrop", "embd_pdrop", "resid_pdrop"});
+  // Other heads than the language model's.
+  config.ignore({"hidden_dropout", "summary_activation", "summary_first_dropout", "summary_last_dropout",
+                 "summary_proj_to_labels", "summary_type", "summary_use_proj"});
+  // Keys that transformers' GPT-2 does not read.
+  config.ignore({"n_ctx", "n_special", "predict_special_tokens"});
+  return s;
+}
+
+JsonMembers gpt_to_config(const ModelSettings& s) {
+  return json_members({{"model_type", "gpt2"},
+                       {"vocab_size", s.outputs},
+                       {"n_positions", s.context},
+                       {"n_embd", s.width},
+                       {"n_layer", s.layers},
+                       {"n_head", s.heads},
+                       {"activation_function", "gelu_new"},
+                       {"tie_word_embeddings", !s.untied_head}});
+}
+
+std::optional<std::string> gpt_tensor_name(const std::string& stored) {
+  // Old files hold the causal masks, and transformers passes over them too.
+  if (stored.ends_with(".attn.bias") || stored.ends_with(".attn.masked_bias")) return std::nullopt;
+  const bool has_prefix = stored.starts_with("transformer.") || stored.starts_with("lm_head.");
+  return has_prefix ? stored : "transformer." + stored;
+}
+
 }  // namespace
 
 Family gpt() {
@@ -108,6 +156,11 @@ Family gpt() {
       .decays_only_matrices = true,
       .build = construct<Gpt>,
       .training = gpt_training,
+      .folder = {.model_types = {{.name = "gpt2", .architecture = "GPT2LMHeadModel"}},
+                 .from_config = gpt_from_config,
+                 .to_config = gpt_to_config,
+                 .tensor_name = gpt_tensor_name,
+                 .tied_embedding = "transformer.wte.weight"},
   };
 }
 

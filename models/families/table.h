@@ -13,6 +13,7 @@ Family resnet20();
 Family lstm();
 Family gru();
 Family gpt();
+Family llama();
 
 struct TableEntry {
   Family family;
@@ -28,6 +29,7 @@ inline std::vector<TableEntry> table() {
       {.family = lstm()},
       {.family = gru()},
       {.family = gpt(), .is_default = true},
+      {.family = llama()},
   };
 }
 

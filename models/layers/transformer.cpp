@@ -1,5 +1,6 @@
 #include "models/layers/transformer.h"
 
+#include "models/layers/attention_heads.h"
 #include "models/layers/padding.h"
 #include "ops/ops.h"
 #include "optim/option_checks.h"
@@ -10,36 +11,8 @@ namespace {
 // How much wider than the residual stream a block's mlp is.
 constexpr int64_t mlp_expansion = 4;
 
-// Attention works on [n, heads, length, width / heads].
-constexpr int heads_axis = 1;
-constexpr int length_axis = 2;
-
-// From [n, length, width].
-Tensor split_heads(const Tensor& x, int64_t heads) {
-  const Tensor by_head = unflatten(x, -1, {heads, inferred});
-  return swap_axes(by_head, heads_axis, length_axis);
-}
-
-// Back to [n, length, width].
-Tensor join_heads(const Tensor& x) {
-  const Tensor by_position = swap_axes(x, heads_axis, length_axis);
-  return flatten(by_position, 2, 3);
-}
-
 LinearOptions projection(int64_t inputs, const Initializer& init) {
   return {.inputs = inputs, .init = init, .transposed = true};
-}
-
-// Writes a piece's keys or values into a cache at the memory's position, and gives the whole cache.
-Tensor cached(SequenceMemory& memory, const std::string& name, const Tensor& piece) {
-  const Tensor cache = memory.declare(name, piece.shape().replaced(length_axis, {memory.capacity()}));
-  memory.add_write([&] {
-    const Indices from = iterate(piece.sizes());
-    Indices to = from;
-    to[length_axis] = lookup(memory.position()) + from[length_axis];
-    cache.value().at(to) = piece.value().at(from);
-  });
-  return cache;
 }
 
 Tensor harmless(const Tensor& x, const AttentionContext& context) {
@@ -80,8 +53,8 @@ Tensor SelfAttention::operator()(const Tensor& x, Mode mode, const AttentionCont
                            .hidden_is_finite = true};
   if (context.memory != nullptr) {
     if (!is_causal_) checks.fail("only causal attention can read a sequence piece by piece");
-    keys = cached(*context.memory, keys.name(), keys);
-    values = cached(*context.memory, values.name(), values);
+    keys = cached(*context.memory, keys);
+    values = cached(*context.memory, values);
     options.offset = context.memory->position();
   }
   const Tensor mixed = attention(queries, keys, values, options).named(name_);

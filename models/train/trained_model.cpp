@@ -19,7 +19,7 @@ TrainedModel::TrainedModel(const std::string& path, GraphOptions options, const 
   const std::optional<Preprocessing> stored = preprocessing_of(file.metadata, path);
   if (is_safetensors_path(path))
     throw file_error(path,
-                     "holds weights without their preprocessing; use the checkpoint, or the GPT-2 folder");
+                     "holds weights without their preprocessing; use the checkpoint, or the model folder");
   if (!file.metadata.model.contains("model") || !stored)
     throw file_error(path, "holds none of the ready models; load it in the program that defines its model");
   require_known_family(file.metadata.model.at("model"), path);

@@ -13,7 +13,7 @@ struct Evaluation {
   int64_t samples = 0;  ///< For a language model, the tokens that it predicted.
 };
 
-/// A model, built and loaded from a checkpoint of a `Job` or from a Hugging Face GPT-2 folder. A family of
+/// A model, built and loaded from a checkpoint of a `Job` or from a Hugging Face model folder. A family of
 /// the program's own must be registered first.
 class TrainedModel {
  public:

@@ -297,7 +297,7 @@ TEST_F(Commands, RefusesBadInputAndWritesNothing) {
   EXPECT_TRUE(!std::filesystem::exists(folder / "runs") || std::filesystem::is_empty(folder / "runs"));
 
   expect_refusal("train --data spirals --optimizer sgd --lr 1e30 --out run", "training has diverged");
-  expect_refusal("generate run/last.ckpt", "only gpt, lstm and gru");
+  expect_refusal("generate run/last.ckpt", "only gpt, lstm, gru and llama");
   expect_refusal("export run/last.ckpt --to model.bin", "must end in .safetensors");
   expect_refusal("eval run --data spirals", "name its best.ckpt or last.ckpt");
 }

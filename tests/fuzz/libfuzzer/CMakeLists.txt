@@ -12,8 +12,8 @@ find_package(ZLIB REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_library(ICONV_LIBRARY iconv REQUIRED)
 
-set(io array atomic_file blob checkpoint checkpoint_header csv dims file_error gpt2_config gpt2_folder gzip idx json
-       model_file npy records safetensors table tensor_file torch_names unicode)
+set(io array atomic_file blob checkpoint checkpoint_header csv dims file_error folder_files gzip idx json
+       npy records safetensors table tensor_file torch_names unicode)
 list(TRANSFORM io PREPEND framework/io/)
 set(parsers ${io} framework/base/element_type framework/base/option_text framework/base/text
             framework/shape/einsum_spec models/data/preprocessing

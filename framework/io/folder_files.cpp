@@ -1,0 +1,125 @@
+#include "framework/io/folder_files.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <set>
+#include <string_view>
+
+#include "framework/io/blob.h"
+#include "framework/io/file_error.h"
+#include "framework/io/json.h"
+
+namespace graft {
+namespace {
+
+constexpr auto travelling_files = std::to_array<const char*>({
+    config_file,
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "chat_template.jinja",
+    "chat_template.json",
+});
+
+std::string read_folder_text(const std::string& path) {
+  // The largest published tokenizers have about a quarter of this.
+  constexpr int64_t most_bytes = int64_t{128} << 20;
+  // A pipe or a device might never end. A link that leads nowhere gets the message of `map_file`.
+  if (std::error_code ignored; std::filesystem::is_other(path, ignored)) {
+    throw file_error(path, "is not an ordinary file");
+  }
+  const Blob file = Blob::map_file(path);
+  if (std::ssize(file.bytes()) > most_bytes) {
+    throw file_error(path, "has ", bytes_text(std::ssize(file.bytes())), ", and the limit is ",
+                     bytes_text(most_bytes));
+  }
+  return std::string(file.bytes());
+}
+
+[[noreturn]] void refuse_lack_of_weights(const FolderListing& folder) {
+  const auto is_pickled = [](std::string_view name) {
+    return name.starts_with("pytorch_model") && name.ends_with(".bin");
+  };
+  const auto pickled = std::ranges::find_if(folder.names, is_pickled);
+  if (pickled == folder.names.end()) {
+    throw file_error(folder.path, "has no weights: neither ", weights_file, " nor ", shard_index_file);
+  }
+  throw file_error(folder.path, "has its weights in ", in_quotes(*pickled),
+                   ", a Python pickle, and Graft reads only safetensors; load the model in transformers, and "
+                   "save it again with save_pretrained");
+}
+
+std::vector<std::string> shards_in_index(const FolderListing& folder) {
+  const std::string path = folder.path_of(shard_index_file);
+  JsonMembers index = read_json_members(folder.read(shard_index_file), path);
+  const std::string& weight_map = index["weight_map"];
+  if (!weight_map.starts_with('{') || weight_map == "{}") {
+    throw file_error(path, "has no weight_map that gives each tensor's file");
+  }
+  std::set<std::string> shards;
+  for (const auto& [tensor, shard] : read_json_object(weight_map, path)) shards.insert(shard);
+  for (const std::string& shard : shards) {
+    const bool is_plain_name = shard.find_first_of("/\\") == std::string::npos;
+    if (!is_plain_name || !shard.ends_with(".safetensors")) {
+      throw file_error(path, "names ", in_quotes(shard),
+                       ", and a shard must be a .safetensors file beside it");
+    }
+    if (!folder.has(shard))
+      throw file_error(path, "names the shard ", in_quotes(shard), ", which is missing");
+  }
+  return {shards.begin(), shards.end()};
+}
+
+}  // namespace
+
+bool FolderListing::has(const std::string& name) const { return std::ranges::count(names, name) > 0; }
+
+std::string FolderListing::path_of(const std::string& name) const {
+  return path.ends_with('/') ? path + name : text(path, '/', name);
+}
+
+bool is_model_folder(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored);
+}
+
+FolderListing list_folder(const std::string& path) {
+  FolderListing folder{.path = path};
+  std::error_code fault;
+  for (const auto& entry : std::filesystem::directory_iterator(path, fault)) {
+    folder.names.push_back(entry.path().filename());
+  }
+  if (fault) throw file_error(path, "cannot list: ", fault.message());
+  std::ranges::sort(folder.names);
+  folder.read = [root = std::filesystem::path(path)](const std::string& name) {
+    return read_folder_text(root / name);
+  };
+  return folder;
+}
+
+std::vector<std::string> text_files(const FolderListing& folder) {
+  std::vector<std::string> present;
+  for (const char* name : travelling_files) {
+    if (folder.has(name)) present.emplace_back(name);
+  }
+  return present;
+}
+
+FolderTexts read_folder_texts(const std::string& path) {
+  const FolderListing folder = list_folder(path);
+  FolderTexts texts;
+  for (const std::string& name : text_files(folder)) texts[name] = folder.read(name);
+  return texts;
+}
+
+// As in transformers, the single file wins.
+std::vector<std::string> weight_files(const FolderListing& folder) {
+  if (folder.has(weights_file)) return {weights_file};
+  if (folder.has(shard_index_file)) return shards_in_index(folder);
+  refuse_lack_of_weights(folder);
+}
+
+}  // namespace graft

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+// Which files of a Hugging Face model folder hold what.
+
+namespace graft {
+
+constexpr const char* config_file = "config.json";
+constexpr const char* weights_file = "model.safetensors";
+/// In place of `weights_file`: says which of several safetensors files, the shards, holds each tensor.
+constexpr const char* shard_index_file = "model.safetensors.index.json";
+
+/// The small text files of a model folder, such as config.json and tokenizer.json: each one's text by its
+/// name.
+using FolderTexts = std::map<std::string, std::string>;
+
+/// A model folder on a disk, or one whose files are yet to be fetched.
+struct FolderListing {
+  /// What messages call the folder.
+  std::string path;
+  std::vector<std::string> names;
+  /// The text of one of those files.
+  std::function<std::string(const std::string& name)> read;
+
+  bool has(const std::string& name) const;
+  std::string path_of(const std::string& name) const;
+};
+
+bool is_model_folder(const std::string& path);
+FolderListing list_folder(const std::string& path);
+
+/// Those of the folder's files that travel with its model.
+std::vector<std::string> text_files(const FolderListing& folder);
+/// Those of the folder at this path, whatever its model is.
+FolderTexts read_folder_texts(const std::string& path);
+
+/// The safetensors files with the weights: `weights_file`, or the shards. Throws if there are none, or if the
+/// index names a file that is not in the folder.
+std::vector<std::string> weight_files(const FolderListing& folder);
+
+}  // namespace graft

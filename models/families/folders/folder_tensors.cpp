@@ -1,0 +1,64 @@
+#include "models/families/folders/folder_tensors.h"
+
+#include <optional>
+
+#include "framework/io/file_error.h"
+
+namespace graft {
+namespace {
+
+constexpr const char* head_weight = "lm_head.weight";
+
+bool are_the_same(const Array& a, const Array& b) {
+  return a.type() == b.type() && a.dims() == b.dims() && a.bytes() == b.bytes();
+}
+
+}  // namespace
+
+FolderTensors::FolderTensors(const FolderListing& folder, const FolderFormat& format, bool ties_head)
+    : TensorFile(folder.path) {
+  const bool may_tie = !format.tied_embedding.empty();
+  std::optional<Source> head;
+  for (const std::string& shard : weight_files(folder)) {
+    Safetensors& file = files_.emplace_back(folder.path_of(shard));
+    for (const TensorInfo& stored : file.tensors()) {
+      const Source source{.file = &file, .stored = &stored};
+      const std::optional<std::string> name =
+          format.tensor_name ? format.tensor_name(stored.name) : stored.name;
+      if (may_tie && name == head_weight) {
+        head = source;
+      } else if (name) {
+        add_as(*name, source);
+      }
+    }
+  }
+  if (head) {
+    add_head(*head, format.tied_embedding, ties_head);
+  } else if (may_tie && !ties_head) {
+    throw file_error(folder.path, "has no ", head_weight, ", though tie_word_embeddings is false");
+  }
+}
+
+bool FolderTensors::has_own_head() const { return find(head_weight) != nullptr; }
+
+void FolderTensors::add_as(const std::string& name, const Source& source) {
+  add({.name = name, .type = source.stored->type, .dims = source.stored->dims});
+  sources_.push_back(source);
+}
+
+// As in transformers: a tied weight may be stored under either name, and two that differ are not tied,
+// whatever the configuration says.
+void FolderTensors::add_head(const Source& head, const std::string& embedding, bool ties_head) {
+  if (ties_head && find(embedding) == nullptr) {
+    add_as(embedding, head);
+  } else if (!ties_head || !are_the_same(head.array(), sources_[index_of(embedding)].array())) {
+    add_as(head_weight, head);
+  }
+}
+
+void FolderTensors::read_tensor(size_t index, ElementType /*type*/, std::span<std::byte> bytes) {
+  const Source& source = sources_[index];
+  source.file->read(source.stored->name, bytes);
+}
+
+}  // namespace graft

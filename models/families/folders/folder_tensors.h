@@ -1,0 +1,38 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "framework/io/folder_files.h"
+#include "framework/io/safetensors.h"
+#include "models/families/folders/folder_format.h"
+
+namespace graft {
+
+/// The tensors of all of a folder's safetensors files, under the model's names.
+class FolderTensors final : public TensorFile {
+ public:
+  /// `ties_head` is what config.json says.
+  FolderTensors(const FolderListing& folder, const FolderFormat& format, bool ties_head);
+
+  /// Whether the head has a weight that is not the embedding.
+  bool has_own_head() const;
+
+ private:
+  struct Source {
+    Safetensors* file = nullptr;
+    const TensorInfo* stored = nullptr;
+
+    const Array& array() const { return file->array(stored->name); }
+  };
+
+  void add_as(const std::string& name, const Source& source);
+  void add_head(const Source& head, const std::string& embedding, bool ties_head);
+  void read_tensor(size_t index, ElementType type, std::span<std::byte> bytes) override;
+
+  std::deque<Safetensors> files_;  // A deque grows without moving what it holds.
+  std::vector<Source> sources_;    // One for each of `tensors()`.
+};
+
+}  // namespace graft

@@ -1,0 +1,106 @@
+#include "models/families/folders/model_folder.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "framework/io/file_error.h"
+#include "models/families/family.h"
+#include "models/families/folders/common_keys.h"
+#include "models/families/folders/folder_tensors.h"
+#include "models/families/listing.h"
+
+namespace graft {
+namespace {
+
+const Family& family_reading(ModelConfig& config) {
+  // GPT-2's first files were written before there was such a key.
+  const std::string wanted = config.word("model_type", "gpt2");
+  std::vector<std::string> known;
+  for (const Family* family : all_families()) {
+    for (const ModelType& type : family->folder.model_types) {
+      if (type.name == wanted) return *family;
+      known.push_back(type.name);
+    }
+  }
+  config.fail(text("model_type is ", in_quotes(wanted), ", and Graft reads only ", in_words(known)));
+}
+
+ModelSettings settings_from(ModelConfig& config) {
+  const Family& family = family_reading(config);
+  read_common_keys(config);
+  ModelSettings settings = family.folder.from_config(config);
+  config.refuse_unknown();
+  settings.kind = family.name;
+  try {
+    return settings.completed();
+  } catch (const Error& fault) {
+    config.fail(fault.what());
+  }
+}
+
+ModelSettings settings_of(const FolderListing& folder) {
+  if (!folder.has(config_file)) {
+    throw file_error(folder.path, "is a folder without the config.json of a Hugging Face model; ",
+                     "for a training run, name its best.ckpt or last.ckpt");
+  }
+  ModelConfig config(folder.read(config_file), folder.path_of(config_file));
+  return settings_from(config);
+}
+
+// What the original config.json says beside the architecture, and is still true of the model.
+JsonMembers keys_to_keep(const std::string& family, const FolderTexts& original) {
+  if (!original.contains(config_file)) return {};
+  ModelConfig config(original.at(config_file), config_file);
+  if (settings_from(config).kind != family) return {};
+  JsonMembers kept = config.unread();
+  std::erase_if(kept, [](const auto& member) { return member.first.starts_with('_'); });
+  for (const char* key : {"name_or_path", "transformers_version"}) kept.erase(key);
+  return kept;
+}
+
+std::string torch_type_name(ElementType type) {
+  if (type == ElementType::bf16) return "bfloat16";
+  return type == ElementType::f16 ? "float16" : "float32";
+}
+
+}  // namespace
+
+ModelFile open_model_folder(const std::string& folder) {
+  const FolderListing listing = list_folder(folder);
+  ModelSettings settings = settings_of(listing);
+  const FolderFormat& format = settings.family().folder;
+  auto tensors = std::make_unique<FolderTensors>(listing, format, /*ties_head=*/!settings.untied_head);
+  if (!format.tied_embedding.empty()) settings.untied_head = tensors->has_own_head();
+
+  return {.tensors = std::move(tensors), .metadata = {.model = settings.to_map()}};
+}
+
+std::vector<std::string> files_needed(const FolderListing& folder) {
+  settings_of(folder);
+  const std::vector<std::string> weights = weight_files(folder);
+  std::vector<std::string> needed = text_files(folder);
+  if (!folder.has(weights_file)) needed.emplace_back(shard_index_file);
+  needed.insert(needed.end(), weights.begin(), weights.end());
+  return needed;
+}
+
+std::string config_text(const ModelSettings& settings, const FolderTexts& original, ElementType type) {
+  const FolderFormat& format = settings.family().folder;
+  if (!format.to_config) {
+    const auto is_held = [](const Family& family) { return family.folder.to_config != nullptr; };
+    throw Error(text("a model folder can hold only ", in_words(families_where(is_held)),
+                     ", and this model is ", settings.kind));
+  }
+  JsonMembers config = format.to_config(settings);
+  for (const ModelType& model_type : format.model_types) {
+    if (json_word(config.at("model_type")) == model_type.name)
+      config["architectures"] = json_list({model_type.architecture});
+  }
+  // Older versions of transformers read the second.
+  config.merge(json_members({{"dtype", torch_type_name(type)}, {"torch_dtype", torch_type_name(type)}}));
+  config.merge(keys_to_keep(settings.kind, original));  // This adds only the keys that are not there yet.
+  return json_file_text(config);
+}
+
+}  // namespace graft

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "framework/io/folder_files.h"
+#include "framework/io/model_file.h"
+#include "models/families/settings.h"
+
+// Hugging Face model folders, for every family that has a `FolderFormat`. `open_model_folder` is defined
+// here.
+
+namespace graft {
+
+/// The files that `open_model_folder` needs of those listed, with the weights last. It reads only config.json
+/// and the index of the shards, and throws if that shows that the folder cannot be opened.
+std::vector<std::string> files_needed(const FolderListing& folder);
+
+/// The config.json of a model with these complete settings, whose weights are stored as `type`. Of the one
+/// among the `original` files, it keeps what changes no result, such as the special tokens' ids. Throws if
+/// folders cannot hold the family.
+std::string config_text(const ModelSettings& settings, const FolderTexts& original, ElementType type);
+
+}  // namespace graft
