@@ -1,0 +1,46 @@
+#include "models/data/text/model_text.h"
+
+#include "framework/base/parse_number.h"
+#include "framework/io/file_error.h"
+#include "framework/io/json.h"
+
+namespace graft {
+namespace {
+
+ChatFiles chat_files_of(const std::map<std::string, std::string>& files, const std::string& name) {
+  const auto contents = [&](const std::string& file) { return files.contains(file) ? files.at(file) : ""; };
+  return {.tokenizer_config = contents("tokenizer_config.json"),
+          .chat_template = contents("chat_template.jinja"),
+          .special_tokens_map = contents("special_tokens_map.json"),
+          .folder = name};
+}
+
+}  // namespace
+
+bool has_tokenizer(const std::map<std::string, std::string>& files) {
+  return files.contains("tokenizer.json");
+}
+
+Tokenizer tokenizer_of(const std::map<std::string, std::string>& files, const std::string& name) {
+  if (!has_tokenizer(files)) throw file_error(name, "has no tokenizer.json");
+  return Tokenizer::from_json(files.at("tokenizer.json"), name + "/tokenizer.json");
+}
+
+std::optional<ChatTemplate> chat_template_of(const std::map<std::string, std::string>& files,
+                                             const std::string& name) {
+  return ChatTemplate::from_files(chat_files_of(files, name));
+}
+
+std::optional<int32_t> end_mark_of(const std::map<std::string, std::string>& files, const std::string& name,
+                                   const Tokenizer& tokenizer) {
+  const SpecialTokens named = read_special_tokens(chat_files_of(files, name));
+  if (named.contains("eos_token")) return tokenizer.id(named.at("eos_token"));
+
+  // GPT-2 names it only here.
+  if (!files.contains("config.json")) return std::nullopt;
+  Settings config = read_json_object(files.at("config.json"), name + "/config.json");
+  const std::optional<int32_t> id = parse_number<int32_t>(config["eos_token_id"]);
+  return id && *id >= 0 && *id < tokenizer.size() ? id : std::nullopt;
+}
+
+}  // namespace graft
