@@ -55,6 +55,9 @@ inline constexpr auto element_types = std::to_array<ElementInfo>({
 struct Float16 {
   uint16_t bits;
 
+  /// Ties go to the even neighbour, and what is too large becomes infinite.
+  static Float16 nearest(float value);
+
   operator float() const {
     constexpr uint32_t sign_bit = 0x8000;
     constexpr uint32_t smallest_normal = 0x0400;
@@ -79,6 +82,9 @@ struct Float16 {
 /// The upper half of an f32.
 struct BFloat16 {
   uint16_t bits;
+
+  /// Rounds as `Float16::nearest` does.
+  static BFloat16 nearest(float value);
 
   operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16U); }
 };
