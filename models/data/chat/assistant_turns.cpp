@@ -70,7 +70,9 @@ std::optional<size_t> position_after(const TracedText& chat, TextRange range, st
 std::optional<size_t> position_after_header(const TracedText& chat, TextRange opening,
                                             const TurnMarks& marks) {
   for (const std::string& header : marks.headers) {
-    if (const auto position = position_after(chat, opening, header)) return position;
+    // A `generation` block may start in the middle of the header.
+    const size_t earliest = opening.begin - std::min(opening.begin, header.size() - 1);
+    if (const auto position = position_after(chat, {.begin = earliest, .end = opening.end}, header)) return position;
   }
   return std::nullopt;
 }
@@ -98,13 +100,13 @@ std::optional<size_t> position_after_end_mark(const TracedText& chat, TextRange 
   return std::nullopt;
 }
 
-// Narrows a turn, or a `generation` block, to what follows its header, up to the end mark.
 struct Narrowed {
   TextRange range;
   bool has_header = false;
   bool has_end_mark = false;
 };
 
+// Narrows a turn, or a `generation` block, to what follows its header, up to the end mark.
 Narrowed narrow(const TracedText& chat, TextRange turn, const TurnMarks& marks) {
   const std::optional<TextRange> data = data_within(chat, turn);
   const TextRange opening = {.begin = turn.begin, .end = data ? data->begin : turn.end};

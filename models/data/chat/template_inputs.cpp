@@ -86,7 +86,7 @@ jinja::Inputs template_inputs(std::span<const ChatMessage> messages, const Speci
       add(name.as_string().bytes(), value);
   }
 
-  constexpr size_t bytes_around_message = 32;  // As in JSON, so that empty messages raise the limits too.
+  constexpr size_t bytes_around_message = 64;  // So that empty messages raise the limits too.
   jinja::Values list;
   list.reserve(messages.size());
   for (const ChatMessage& message : messages) {

@@ -16,7 +16,7 @@ namespace {
 
 // Published templates take hundreds of steps for a message, and write a few kilobytes of their own.
 constexpr size_t basic_steps = 5'000'000;
-constexpr size_t steps_per_input_byte = 50;
+constexpr size_t steps_per_input_byte = 20;
 constexpr size_t basic_output_bytes = 1'000'000;
 constexpr size_t output_bytes_per_input_byte = 20;
 
@@ -27,11 +27,18 @@ class Interpreter {
  public:
   explicit Interpreter(const Inputs& inputs)
       : surroundings_{.now = inputs.now},
-        longest_output_(basic_output_bytes + output_bytes_per_input_byte * inputs.bytes) {
-    for (const auto& [name, value] : inputs.variables) scopes_.set(name, value);
-  }
+        longest_output_(basic_output_bytes + output_bytes_per_input_byte * inputs.bytes) {}
 
   int line() const { return line_; }
+
+  TracedText render(const Block& body, const std::map<std::string, Value>& variables) {
+    for (const auto& [name, value] : variables) scopes_.set(name, value);
+    TracedText out;
+    execute(body, out);
+    return out;
+  }
+
+ private:
 
   Flow execute(const Block& block, TracedText& out) {
     const Level level(depth_, deepest_evaluation);
@@ -43,8 +50,7 @@ class Interpreter {
     return Flow::onward;
   }
 
- private:
-  Flow execute(const Statement& statement, TracedText& out) {
+ Flow execute(const Statement& statement, TracedText& out) {
     switch (statement.kind) {  // clang-format off
       case StatementKind::branch: return execute_branch(statement, out);
       case StatementKind::loop: return execute_loop(statement, out);
@@ -328,14 +334,11 @@ class Interpreter {
 
 TracedText run(const Program& program, const Inputs& inputs) {
   Interpreter interpreter(inputs);
-  TracedText out;
   try {
     const Budget budget(basic_steps + steps_per_input_byte * inputs.bytes);
-    interpreter.execute(program.body, out);
+    return interpreter.render(program.body, inputs.variables);
   } catch (const Fault& fault) {
-    throw file_error(program.name, "line ", interpreter.line(), ": ", fault.what());
-  }
-  return out;
+    throw file_error(program.name, "line ", interpreter.line(), ": ", fault.what()); }
 }
 
 }  // namespace graft::jinja

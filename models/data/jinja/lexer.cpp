@@ -178,7 +178,7 @@ class Lexer {
       if (skip(pair)) return add(LexemeKind::symbol, pair);
     }
     if (std::string_view("+-*/%~|.,:=<>()[]{}").find(ahead(0)) == std::string_view::npos)
-      fail("unexpected character ", describe_character(rest_));
+      fail("unexpected character ", describe_character(take_character(rest_)));
     if (ahead(0) == '{') ++open_braces_;
     if (ahead(0) == '}') --open_braces_;
     add(LexemeKind::symbol, take(1));

@@ -20,13 +20,19 @@ Values copy_of_items(const Value& subject) {
 }
 
 // What a path such as "function.name" or "calls.0" leads to. Without a path, the item itself.
-Value follow_path(Value item, const Value& path) {
+Value follow_path(Value item, const Value& path, const Value& fallback = {}) {
+  const auto step_to = [&](const Value& key) {
+    item = item_of(item, key, "attribute");
+    if (item.is_undefined() && !fallback.is_none()) item = fallback.given_or(item);
+  };
   if (path.given_or(None{}).is_none()) return item;
-  if (path.string() == nullptr) return item_of(item, path);
-  if (find_part(path.string()->bytes(), ".") == std::string_view::npos) return item_of(item, path);
+  if (path.string() == nullptr || find_part(path.string()->bytes(), ".") == std::string_view::npos) {
+    step_to(path);
+    return item;
+  }
   for (TracedText& step : split(*path.string(), ".", /*most=*/-1)) {
     const auto index = parse_number<int64_t>(step.bytes());
-    item = item_of(item, index ? Value(*index) : Value(std::move(step)));
+    step_to(index ? Value(*index) : Value(std::move(step)));
   }
   return item;
 }
@@ -145,10 +151,7 @@ Value map_filter(const Value& subject, const Arguments& arguments) {
   Values items = subject.is_true() ? copy_of_items(subject) : Values();
   if (arguments.positional.empty()) {
     const auto [path, fallback] = arguments.bind("attribute", "default");
-    for (Value& item : items) {
-      item = follow_path(item, path);
-      if (item.is_undefined() && !fallback.is_none()) item = fallback.given_or(item);
-    }
+    for (Value& item : items) item = follow_path(item, path, fallback);
   } else {
     const Arguments filter = passed_on(arguments, 0);
     if (filter.callee == "map") fail("'map' of 'map' is not supported");  // It would recurse without a bound.

@@ -1,4 +1,4 @@
-// The methods of strings, dicts and loops. None changes its subject, as in transformers' sandbox.
+// The methods of strings, dicts, lists and loops. None changes its subject, as in transformers' sandbox.
 #include <algorithm>
 
 #include "models/data/jinja/budget.h"
@@ -132,6 +132,22 @@ Value values_method(const Value& subject, const Arguments& arguments) {
   return values;
 }
 
+Value count_items_method(const Value& subject, const Arguments& arguments) {
+  const Value sought = arguments.bind("value")[0];
+  const Values& items = subject.sequence()->items;
+  const auto is_sought = [&](const Value& item) { return are_equal(item, sought); };
+  return static_cast<int64_t>(std::count_if(items.begin(), items.end(), is_sought));
+}
+
+Value index_method(const Value& subject, const Arguments& arguments) {
+  const auto [sought] = arguments.bind("value");
+  const Values& items = subject.sequence()->items;
+  for (int64_t index = 0; index < std::ssize(items); ++index) {
+    if (are_equal(items[index], sought)) return index;
+  }
+  fail("'index' does not find its value in the list");
+}
+
 Value cycle_method(const Value& subject, const Arguments& arguments) {
   if (arguments.positional.empty()) fail("'cycle' needs values");
   return arguments.positional[subject.get<Loop>()->index % arguments.positional.size()];
@@ -167,12 +183,15 @@ constexpr Builtin dict_methods[] = {
     {"values", values_method},
 };
 
+constexpr Builtin list_methods[] = {{"count", count_items_method}, {"index", index_method}};
+
 constexpr Builtin loop_methods[] = {{"cycle", cycle_method}};
 
 const Builtin* method_of(const Value& subject, std::string_view name) {
   if (subject.string() != nullptr) return find_row(string_methods, name);
   if (subject.mapping() != nullptr) return find_row(dict_methods, name);
-  return subject.get<Loop>() != nullptr ? find_row(loop_methods, name) : nullptr;
+  if (subject.sequence() != nullptr) return find_row(list_methods, name);
+return subject.get<Loop>() != nullptr ? find_row(loop_methods, name) : nullptr;
 }
 
 }  // namespace

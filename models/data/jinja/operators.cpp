@@ -29,6 +29,12 @@ int64_t integer_power(int64_t base, int64_t exponent) {
   return result;
 }
 
+double float_power(double base, double exponent) {
+  const double result = std::pow(base, exponent);
+  if (!std::isfinite(result)) fail(base, " ** ", exponent, " is no finite number");
+  return result;
+}
+
 // Python rounds a quotient down, so a remainder has the sign of the divisor.
 template <class Number>
 Number with_sign_of_divisor(Number remainder, Number divisor) {
@@ -49,7 +55,7 @@ double float_arithmetic(Operator operation, double left, double right) {
   if (operation == Operator::subtract) return left - right;
   if (operation == Operator::multiply) return left * right;
   if (operation == Operator::divide) return left / right;
-  if (operation == Operator::power) return std::pow(left, right);
+  if (operation == Operator::power) return float_power(left, right);
   const double remainder = with_sign_of_divisor(std::fmod(left, right), right);
   return operation == Operator::modulo ? remainder : std::round((left - remainder) / right);
 }
@@ -86,7 +92,7 @@ Value added(Value left, const Value& right) {
       return joined_as_markup(*left.string(), *right.string());
     return concatenated(std::move(left), right);
   }
-  if (left.sequence() != nullptr && right.sequence() != nullptr) {
+  if (are_like_sequences(left, right)) {
     Values items = left.sequence()->items;
     items.insert(items.end(), right.sequence()->items.begin(), right.sequence()->items.end());
     return {std::move(items), left.sequence()->kind};
@@ -142,7 +148,7 @@ bool is_less(const Value& left, const Value& right) {
     spend_on_bytes(std::min(left.string()->size(), right.string()->size()));
     return left.string()->bytes() < right.string()->bytes();
   }
-  if (left.sequence() == nullptr || right.sequence() == nullptr)
+  if (!are_like_sequences(left, right))
     fail("cannot compare ", left.description(), " with ", right.description());
   const Values& first = left.sequence()->items;
   const Values& second = right.sequence()->items;

@@ -221,7 +221,8 @@ TracedText change_case(const TracedText& whole, Case wanted) {
     const bool is_capital = is_capital_after(previous, wanted);
     const int32_t changed = is_capital ? utf8proc_toupper(code) : utf8proc_tolower(code);
     if (is_capital && code == U'ß') {
-      result.append(wanted == Case::upper ? "SS" : "Ss", whole.origin_at(position));
+      const bool is_upper = wanted == Case::upper || wanted == Case::title_of_words;
+result.append(is_upper ? "SS" : "Ss", whole.origin_at(position));
     } else {
       result.append(utf8_of(changed), whole.origin_at(position));
     }

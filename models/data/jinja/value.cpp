@@ -117,7 +117,8 @@ std::string Value::description() const {
   if (is_number()) return is_integer() ? "an integer" : "a float";
   if (get<HugeInteger>() != nullptr) return "an integer of more than 64 bits";
   if (string() != nullptr) return "a string";
-  if (sequence() != nullptr) return sequence()->kind == SequenceKind::generator ? "a generator" : "a list";
+  if (sequence() != nullptr && sequence()->kind == SequenceKind::list) return "a list";
+if (sequence() != nullptr) return sequence()->kind == SequenceKind::tuple ? "a tuple" : "a generator";
   if (mapping() != nullptr) return "a dict";
   if (get<Namespace>() != nullptr) return "a namespace";
   return get<Loop>() != nullptr ? "a loop" : "a function";
@@ -130,16 +131,19 @@ Value list_of_strings(std::vector<TracedText> strings) {
   return items;
 }
 
+bool are_like_sequences(const Value& left, const Value& right) {
+  return left.sequence() != nullptr && right.sequence() != nullptr && left.sequence()->kind == right.sequence()->kind;
+}
+
 bool are_equal(const Value& left, const Value& right) {
   spend(1);
   if (left.string() != nullptr && right.string() != nullptr)
     return have_equal_bytes(left.string()->bytes(), right.string()->bytes());
   if (left.is_integer() && right.is_integer()) return left.as_integer() == right.as_integer();
   if (left.is_number() && right.is_number()) return left.as_number() == right.as_number();
-  if (left.sequence() != nullptr && right.sequence() != nullptr) {
+  if (are_like_sequences(left, right)) {
     const Values& first = left.sequence()->items;
     const Values& second = right.sequence()->items;
-    if (left.sequence()->kind != right.sequence()->kind) return false;
     return std::equal(first.begin(), first.end(), second.begin(), second.end(), are_equal);
   }
   if (left.mapping() != nullptr && right.mapping() != nullptr)
@@ -153,6 +157,8 @@ bool are_equal(const Value& left, const Value& right) {
 
 const Value* find_key(const Entries& entries, const Value& key) {
   if (key.string() != nullptr) return find_entry(entries, key.string()->bytes());
+  const bool is_list = key.sequence() != nullptr && key.sequence()->kind == SequenceKind::list;
+  if (is_list || key.mapping() != nullptr) fail(key.description(), " cannot be a key");
   for (const auto& entry : entries) {
     if (are_equal(entry.first, key)) return &entry.second;
   }

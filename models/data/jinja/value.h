@@ -147,6 +147,9 @@ inline Value string_value(std::string_view bytes) { return TracedText(bytes); }
 
 Value list_of_strings(std::vector<TracedText> strings);
 
+/// Whether both are lists, or both tuples.
+bool are_like_sequences(const Value& left, const Value& right);
+
 /// Python's `==`.
 bool are_equal(const Value& left, const Value& right);
 
