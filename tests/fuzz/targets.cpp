@@ -15,6 +15,7 @@
 #include "models/data/preprocessing.h"
 #include "models/data/tables/written_date.h"
 #include "models/data/tables/written_number.h"
+#include "tests/fuzz/chat_targets.h"
 #include "tests/fuzz/tokenizer_targets.h"
 #include "tests/support/array_files.h"
 
@@ -154,6 +155,8 @@ std::vector<FuzzTarget> fuzz_targets() {
         "{'descr': '>i4', 'fortran_order': False, 'shape': (3L,)}" + divider + numbers}},
       tokenizer_file_target(),
       tokenizer_text_target(),
+      chat_template_target(),
+      chat_messages_target(),
       {"idx", parse_idx, {idx_file({2, 1}, {1, 2}), gzipped_idx_789()}},
       {"csv",
        parse_csv,

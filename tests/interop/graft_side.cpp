@@ -15,6 +15,7 @@
 #include "models/layers/recurrent.h"
 #include "models/train/trained_model.h"
 #include "ops/ops.h"
+#include "tests/interop/chat_side.h"
 #include "tests/interop/hard_cases.h"
 #include "tests/interop/tokenizer_side.h"
 #include "tests/ops/export_cases.h"
@@ -138,6 +139,8 @@ int main(int argc, char** argv) try {
     graft::test::write_operators(words[1]);
   } else if (words.size() == 5 && words[0] == "tokenizer") {
     graft::test::run_tokenizer_job(words[1], words[2], words[3], words[4]);
+  } else if (words.size() == 2 && words[0] == "chats") {
+    graft::test::render_chats(words[1]);
   } else if (words.size() == 2 && words[0] == "hard") {
     graft::test::write_hard_cases(words[1]);
   } else if (words.size() == 2 && words[0] == "state_dict") {

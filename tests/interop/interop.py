@@ -15,6 +15,7 @@ Check = Callable[[Path], str]
 
 def all_checks(texts: list[Path]) -> dict[str, Check]:
     # Imported late: a child's peak memory starts at its parent's, which --finetune must keep small.
+    import chat_templates
     import gpt2
     import onnx_runtime
     import ready_models
@@ -31,6 +32,9 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
         "tokenizers": partial(tokenization.check_published, texts),
         "pipelines": tokenization.check_made,
         "unicode": tokenization.check_unicode,
+        "chats": chat_templates.check_published,
+        "chat_ids": chat_templates.check_ids,
+        "jinja": chat_templates.check_small_templates,
         "table": ready_models.check_table_model,
         "rows": ready_models.check_rows_model,
         "variants": gpt2.check_variants,

@@ -72,7 +72,8 @@ std::optional<size_t> position_after_header(const TracedText& chat, TextRange op
   for (const std::string& header : marks.headers) {
     // A `generation` block may start in the middle of the header.
     const size_t earliest = opening.begin - std::min(opening.begin, header.size() - 1);
-    if (const auto position = position_after(chat, {.begin = earliest, .end = opening.end}, header)) return position;
+    if (const auto position = position_after(chat, {.begin = earliest, .end = opening.end}, header))
+      return position;
   }
   return std::nullopt;
 }

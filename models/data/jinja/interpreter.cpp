@@ -39,7 +39,6 @@ class Interpreter {
   }
 
  private:
-
   Flow execute(const Block& block, TracedText& out) {
     const Level level(depth_, deepest_evaluation);
     for (const Statement& statement : block) {
@@ -50,7 +49,7 @@ class Interpreter {
     return Flow::onward;
   }
 
- Flow execute(const Statement& statement, TracedText& out) {
+  Flow execute(const Statement& statement, TracedText& out) {
     switch (statement.kind) {  // clang-format off
       case StatementKind::branch: return execute_branch(statement, out);
       case StatementKind::loop: return execute_loop(statement, out);
@@ -338,7 +337,8 @@ TracedText run(const Program& program, const Inputs& inputs) {
     const Budget budget(basic_steps + steps_per_input_byte * inputs.bytes);
     return interpreter.render(program.body, inputs.variables);
   } catch (const Fault& fault) {
-    throw file_error(program.name, "line ", interpreter.line(), ": ", fault.what()); }
+    throw file_error(program.name, "line ", interpreter.line(), ": ", fault.what());
+  }
 }
 
 }  // namespace graft::jinja

@@ -191,7 +191,7 @@ const Builtin* method_of(const Value& subject, std::string_view name) {
   if (subject.string() != nullptr) return find_row(string_methods, name);
   if (subject.mapping() != nullptr) return find_row(dict_methods, name);
   if (subject.sequence() != nullptr) return find_row(list_methods, name);
-return subject.get<Loop>() != nullptr ? find_row(loop_methods, name) : nullptr;
+  return subject.get<Loop>() != nullptr ? find_row(loop_methods, name) : nullptr;
 }
 
 }  // namespace

@@ -222,7 +222,7 @@ TracedText change_case(const TracedText& whole, Case wanted) {
     const int32_t changed = is_capital ? utf8proc_toupper(code) : utf8proc_tolower(code);
     if (is_capital && code == U'ß') {
       const bool is_upper = wanted == Case::upper || wanted == Case::title_of_words;
-result.append(is_upper ? "SS" : "Ss", whole.origin_at(position));
+      result.append(is_upper ? "SS" : "Ss", whole.origin_at(position));
     } else {
       result.append(utf8_of(changed), whole.origin_at(position));
     }

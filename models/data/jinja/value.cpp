@@ -118,7 +118,7 @@ std::string Value::description() const {
   if (get<HugeInteger>() != nullptr) return "an integer of more than 64 bits";
   if (string() != nullptr) return "a string";
   if (sequence() != nullptr && sequence()->kind == SequenceKind::list) return "a list";
-if (sequence() != nullptr) return sequence()->kind == SequenceKind::tuple ? "a tuple" : "a generator";
+  if (sequence() != nullptr) return sequence()->kind == SequenceKind::tuple ? "a tuple" : "a generator";
   if (mapping() != nullptr) return "a dict";
   if (get<Namespace>() != nullptr) return "a namespace";
   return get<Loop>() != nullptr ? "a loop" : "a function";
@@ -132,7 +132,8 @@ Value list_of_strings(std::vector<TracedText> strings) {
 }
 
 bool are_like_sequences(const Value& left, const Value& right) {
-  return left.sequence() != nullptr && right.sequence() != nullptr && left.sequence()->kind == right.sequence()->kind;
+  return left.sequence() != nullptr && right.sequence() != nullptr &&
+         left.sequence()->kind == right.sequence()->kind;
 }
 
 bool are_equal(const Value& left, const Value& right) {
