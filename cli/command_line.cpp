@@ -222,16 +222,27 @@ void add_eval_flags(CLI::App& command, ApplyArguments& arguments) {
 void add_generate_flags(CLI::App& command, GenerateArguments& arguments) {
   add_model_argument(command, arguments.model);
   add_adapter(command, arguments.adapter);
-  GenerateOptions& sampling = arguments.sampling;
-  CLI::Option* prompt = command.add_option("--prompt", arguments.prompt, "The text to continue");
+  // CLI11 would take an empty word for no value at all.
+  const auto add_words = [&](const char* flag, std::optional<std::string>& words, const char* help) {
+    return command.add_option_function<std::string>(
+        flag, [&words](const std::string& given) { words = given; }, help);
+  };
+  CLI::Option* prompt = add_words("--prompt", arguments.prompt, "The text to continue, or the user's turn");
+  CLI::Option* chat =
+      command.add_flag("--chat", arguments.chat, "Answer the prompt; without one, each line that is typed");
+  CLI::Option* system = add_words("--system", arguments.system, "The system message; implies --chat");
   add_count(command, "--prompt-ids", arguments.prompt_ids, "Token ids to continue, as in 464,3290", zero_too)
       ->delimiter(',')
       ->allow_extra_args(false)
-      ->excludes(prompt);
-  add_count(command, "--tokens", sampling.tokens, "How many to add", zero_too)->capture_default_str();
-  command.add_option("--temperature", sampling.temperature, "0 always takes the likeliest")
-      ->capture_default_str();
+      ->excludes(prompt, chat, system);
+  TextOptions& sampling = arguments.sampling;
+  add_count(command, "--tokens", sampling.tokens, "The most to add; by default 200, or 2048 in a chat",
+            zero_too);
+  command.add_option("--temperature", sampling.temperature, "0 always takes the likeliest");
   add_count(command, "--top-k", sampling.top_k, "Draw from so many of the likeliest; 0 for all", 0);
+  command.add_option("--top-p", sampling.top_p,
+                     "Draw from the fewest that together are so likely; 1 for all");
+  command.add_option("--repetition-penalty", sampling.repetition_penalty, "Above 1, repeat tokens less");
   add_count(command, "--seed", sampling.seed, "The same seed gives the same text", zero_too);
   add_threads(command, arguments.graph);
 }

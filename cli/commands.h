@@ -1,7 +1,7 @@
 #pragma once
 
-#include "models/families/generator.h"
 #include "models/train/job.h"
+#include "models/train/text_generator.h"
 
 // What each command is told, and the function that runs it. Results go to standard output, all else to
 // standard error, and bad input throws.
@@ -40,11 +40,13 @@ struct GenerateArguments {
   std::string model;
   std::string adapter;
   GraphOptions graph;
-  std::string prompt;
+  std::optional<std::string> prompt;
   std::vector<int32_t> prompt_ids;
-  GenerateOptions sampling;
+  bool chat = false;
+  std::optional<std::string> system;
+  TextOptions sampling;
 };
-void generate(GenerateArguments arguments);
+void generate(const GenerateArguments& arguments);
 
 void inspect(const std::string& model);
 

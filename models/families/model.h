@@ -68,8 +68,14 @@ class LanguageModel : public Model {
   /// How many of the last tokens it can see, if there is a limit.
   std::optional<int64_t> window() const;
 
+  /// Expires with the model, and does not keep it alive.
+  std::weak_ptr<const LanguageModel> watch() const { return self_; }
+
  protected:
   using Model::Model;
+
+ private:
+  std::shared_ptr<const LanguageModel> self_{this, [](const LanguageModel*) {}};
 };
 
 /// Builds a model of the family that `settings.kind` names, with its parameters in the scope, usually

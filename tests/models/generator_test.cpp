@@ -16,10 +16,10 @@ constexpr int64_t context = 6;
 class Generating : public FusedAndUnfused {
  protected:
   // Larger weights than a model starts with make each earlier token matter.
-  std::unique_ptr<Model> make(const std::string& kind) const {
+  std::unique_ptr<Model> make(const std::string& kind, int64_t window = context) const {
     auto model = make_model(
         g.scope() / kind,
-        {.kind = kind, .outputs = vocabulary, .layers = 2, .width = 8, .context = context, .dropout = 0.5});
+        {.kind = kind, .outputs = vocabulary, .layers = 2, .width = 8, .context = window, .dropout = 0.5});
     uint64_t key = 0;
     for (const Tensor& parameter : g.parameters()) {
       init::normal(1 / std::sqrt(static_cast<double>(parameter.dims().back())))(parameter.floats(), {},
@@ -54,6 +54,55 @@ TEST_P(Generating, PieceByPieceGivesTheLogitsOfTheFullForwardPass) {
   }
 }
 
+Tokens some_tokens(int64_t count) {
+  Tokens tokens;
+  for (int64_t i = 0; i < count; ++i) tokens.push_back(static_cast<int32_t>(random_bits(1, i) % vocabulary));
+  return tokens;
+}
+
+TEST_P(Generating, LongPromptsAndAGrowingCacheGiveTheSameLogits) {
+  const Tokens sequence = some_tokens(650);
+  const Tensor x = g.labels("x", {.batch = {1, 650}});
+  for (const std::string kind : {"llama", "gru"}) {
+    const std::unique_ptr<Model> model = make(kind, 700);
+    const std::vector<float> expected = evaluate((*model)(x, Mode::eval), {{x, sequence}});
+    Generator generator(*model);
+    int64_t end = 0;
+    // Padded, reaching back, both lengths, up to the first capacity, and past it.
+    for (const int64_t piece : {5, 40, 300, 167, 1, 137}) {
+      const std::span<const float> logits = generator.feed(std::span(sequence).subspan(end, piece));
+      end += piece;
+      const auto row = expected.begin() + (end - 1) * vocabulary;
+      EXPECT_THAT(logits, all_near({row, row + vocabulary}, 1e-4)) << kind << " at " << end;
+    }
+  }
+}
+
+TEST_P(Generating, ReusingTheMemoryChangesNoToken) {
+  for (const std::string kind : {"gpt", "lstm"}) {
+    const std::unique_ptr<Model> model = make(kind, 12);
+    Generator reusing(*model);
+    Generator fresh(*model);
+    // The same again, longer, branching off, shorter, and longer than the window.
+    for (const Tokens& prompt :
+         {Tokens{1, 2}, {1, 2}, {1, 2, 3, 4}, {1, 2, 5, 4}, {1}, some_tokens(15), {1, 2}}) {
+      for (const int64_t tokens : {4, 1}) {
+        EXPECT_EQ(reusing.generate(prompt, {.tokens = tokens, .temperature = 0.1, .reuse_memory = true}),
+                  fresh.generate(prompt, {.tokens = tokens, .temperature = 0.1}));
+      }
+    }
+  }
+}
+
+TEST_P(Generating, AFullWindowSlidesAsFarAsAsked) {
+  const std::unique_ptr<Model> model = make("gpt");
+  Generator generator(*model);
+  const Tokens slid =
+      generator.generate(Tokens{1, 2, 3, 4, 5, 6}, {.tokens = 5, .temperature = 0, .slide = 4});
+  EXPECT_EQ(Tokens(slid.begin() + 1, slid.end()),
+            generator.generate(Tokens{5, 6, slid[0]}, {.tokens = 4, .temperature = 0}));
+}
+
 TEST_P(Generating, TheSeedDecidesTheTokens) {
   const std::unique_ptr<Model> model = make("gpt");
   Generator generator(*model);
@@ -79,13 +128,25 @@ TEST_P(Generating, TokensFollowTheSoftmaxOfTheLikeliest) {
   const auto model = make_model(g.scope(), {.kind = "gru", .outputs = 4, .hidden = {2}, .width = 2});
   g.find("head.weight").fill(0);
   g.find("head.bias").write({2 * std::log(3.0F), -0.1, 0, 2 * std::log(6.0F)});
-  constexpr int64_t count = 4000;
-  std::vector<float> shares(4);
-  for (const int32_t token :
-       Generator(*model).generate(Tokens{0}, {.tokens = count, .temperature = 2, .top_k = 3})) {
-    shares.at(token) += 1.0F / count;
-  }
-  EXPECT_THAT(shares, all_near({0.3, 0, 0.1, 0.6}, 0.025));
+  Generator generator(*model);
+  const auto shares_with = [&](double top_p) {
+    constexpr int64_t count = 4000;
+    std::vector<float> shares(4);
+    for (const int32_t token :
+         generator.generate(Tokens{0}, {.tokens = count, .temperature = 2, .top_k = 3, .top_p = top_p})) {
+      shares.at(token) += 1.0F / count;
+    }
+    return shares;
+  };
+  EXPECT_THAT(shares_with(1), all_near({0.3, 0, 0.1, 0.6}, 0.025));
+  EXPECT_THAT(shares_with(0.91), all_near({0.3, 0, 0.1, 0.6}, 0.025));
+  EXPECT_THAT(shares_with(0.89), all_near({0.333, 0, 0, 0.667}, 0.025));
+  EXPECT_THAT(shares_with(0), all_near({0, 0, 0, 1}, 0.001));
+
+  // Penalised, the last token's logit of 3.6 falls below the first's of 2.2, until that is penalised too.
+  const GenerateOptions greedy{.tokens = 3, .temperature = 0, .repetition_penalty = 2};
+  EXPECT_EQ(generator.generate(Tokens{3}, greedy), (Tokens{0, 3, 3}));
+  EXPECT_EQ(generator.generate(Tokens{3}, {.temperature = 0, .end_marks = {1, 3}}), Tokens{3});
 }
 
 TEST_P(Generating, RefusesWhatItCannotContinue) {
@@ -93,6 +154,9 @@ TEST_P(Generating, RefusesWhatItCannotContinue) {
   EXPECT_THAT(refusal([&] { generator.generate({}); }), HasSubstr("the prompt is empty"));
   EXPECT_THAT(refusal([&] { generator.generate(Tokens{vocabulary}); }), HasSubstr("token 7 is outside"));
   EXPECT_THAT(refusal([&] { generator.generate(Tokens{0}, {.temperature = -1}); }), HasSubstr("temperature"));
+  EXPECT_THAT(refusal([&] { generator.generate(Tokens{0}, {.top_p = 1.5}); }), HasSubstr("top_p"));
+  Generator orphan(*make("llama", 600));
+  EXPECT_THAT(refusal([&] { orphan.feed(some_tokens(513)); }), HasSubstr("the model has been destroyed"));
   g.find("gpt.transformer.ln_f.bias").fill(std::nan(""));
   EXPECT_THAT(refusal([&] { generator.generate(Tokens{0}); }), HasSubstr("logits are not finite"));
   const auto mlp = make_model(g.scope(), {.kind = "mlp", .input = {2}, .outputs = 2});

@@ -1,0 +1,192 @@
+#include "models/train/text_generator.h"
+
+#include <algorithm>
+
+#include "framework/base/option_text.h"
+#include "framework/io/file_error.h"
+#include "framework/io/unicode.h"
+#include "models/data/characters.h"
+#include "models/data/text/model_text.h"
+
+namespace graft {
+namespace {
+
+// An answer usually ends by itself. This only stops a model that repeats itself for ever.
+constexpr int64_t longest_answer = 2048;
+
+constexpr DecodeOptions without_special{.skip_special = true};
+
+// The special token with which the template closes an assistant's turn. The files of a base model that was
+// given a template often name only the end of a text.
+std::optional<int32_t> end_of_turn(const Tokenizer& tokenizer, const ChatTemplate& chat_template) {
+  const std::vector<ChatMessage> chat{{.role = "user", .content = "Hi"},
+                                      {.role = "assistant", .content = "Hi"}};
+  EncodedChat encoded;
+  try {
+    encoded = encode_chat(tokenizer, chat_template, chat);
+  } catch (const Error&) {
+    return std::nullopt;  // A template that turns this chat down may still take the user's.
+  }
+  for (size_t i = encoded.ids.size(); i-- > 0;) {
+    if (!encoded.marked[i]) continue;
+    if (tokenizer.kind(encoded.ids[i]) == TokenKind::special) return encoded.ids[i];
+    break;
+  }
+  return std::nullopt;
+}
+
+/// Decodes the tokens that follow a prompt. Many decoders treat a text's first token differently, so this
+/// one sees the prompt too.
+class ContinuingDecoder {
+ public:
+  ContinuingDecoder(const Tokenizer& tokenizer, std::span<const int32_t> prompt)
+      : decoder_(tokenizer, without_special) {
+    for (const int32_t token : prompt) decoder_.push(token);
+    const std::string held = StreamDecoder(decoder_).finish();
+    for (std::string_view rest = held; !rest.empty(); take_character(rest)) ++held_of_prompt_;
+  }
+
+  std::string push(int32_t token) { return without_prompt(decoder_.push(token)); }
+  std::string finish() { return without_prompt(decoder_.finish()); }
+
+ private:
+  std::string without_prompt(std::string_view decoded) {
+    for (; held_of_prompt_ > 0 && !decoded.empty(); --held_of_prompt_) take_character(decoded);
+    return std::string(decoded);
+  }
+
+  StreamDecoder decoder_;
+  int64_t held_of_prompt_ = 0;  // Its last characters, which the decoder has yet to give.
+};
+
+}  // namespace
+
+GenerateOptions with_choices(GenerateOptions sampling, const TextOptions& choices) {
+  sampling.tokens = choices.tokens.value_or(sampling.tokens);
+  sampling.temperature = choices.temperature.value_or(sampling.temperature);
+  sampling.top_k = choices.top_k.value_or(sampling.top_k);
+  sampling.top_p = choices.top_p.value_or(sampling.top_p);
+  sampling.repetition_penalty = choices.repetition_penalty.value_or(sampling.repetition_penalty);
+  sampling.seed = choices.seed.value_or(sampling.seed);
+  return sampling;
+}
+
+bool reads_text(const Model& model, const Preprocessing& preprocessing) {
+  return has_tokenizer(preprocessing.files) ||
+         std::ssize(preprocessing.vocabulary) == model.settings().outputs;
+}
+
+TextGenerator::TextGenerator(const TrainedModel& trained, const std::string& name)
+    : TextGenerator(trained.model(), trained.preprocessing(), name) {}
+
+TextGenerator::TextGenerator(const Model& model, const Preprocessing& preprocessing, const std::string& name)
+    : name_(name), generator_(model), config_(read_generation_config(preprocessing.files, name)) {
+  if (!reads_text(model, preprocessing)) throw file_error(name, "reads token ids and has no tokenizer");
+  if (!has_tokenizer(preprocessing.files)) {
+    characters_ = preprocessing.vocabulary;
+    return;
+  }
+  tokenizer_ = tokenizer_of(preprocessing.files, name);
+  try {
+    chat_template_ = chat_template_of(preprocessing.files, name);
+  } catch (const Error& fault) {
+    template_fault_ = fault;
+  }
+
+  std::vector<int32_t>& end_marks = config_.options.end_marks;
+  if (const std::optional<int32_t> mark = end_mark_of(preprocessing.files, name, *tokenizer_)) {
+    end_marks.push_back(*mark);
+    // A model without a start mark has seen texts begin after the end of others.
+    if (!config_.start_mark) config_.start_mark = mark;
+  }
+  if (chat_template_) {
+    if (const std::optional<int32_t> mark = end_of_turn(*tokenizer_, *chat_template_))
+      end_marks.push_back(*mark);
+  }
+  // To read a long window anew for each token would take seconds a token.
+  config_.options.slide = std::max<int64_t>(generator_.window().value_or(0) / 2, 1);
+}
+
+std::vector<int32_t> TextGenerator::encode_text(std::string_view prompt) const {
+  if (!tokenizer_) {
+    const std::string name = option_text("prompt");
+    const std::string words = read_text(Blob(name, std::string(prompt)));
+    if (words.empty()) return {0};  // In most texts, the line end.
+    return encode_characters(words, characters_, name);
+  }
+  std::vector<int32_t> tokens = tokenizer_->encode(prompt);
+  if (tokens.empty() && config_.start_mark) tokens.push_back(*config_.start_mark);
+  return tokens;
+}
+
+void TextGenerator::require_chat_template() const {
+  if (template_fault_) throw Error(*template_fault_);
+  if (!can_chat()) throw file_error(name_, "has no chat template, so it can only continue a text");
+}
+
+std::vector<int32_t> TextGenerator::encode_messages(std::span<const ChatMessage> messages,
+                                                    const ChatOptions& options) const {
+  require_chat_template();
+  return encode_prompt(*tokenizer_, *chat_template_, messages, options);
+}
+
+void TextGenerator::require_room(std::span<const int32_t> prompt) const {
+  const std::optional<int64_t> window = generator_.window();
+  if (!window || std::ssize(prompt) <= *window) return;
+  throw file_error(name_, "reads at most ", *window, " tokens, and the chat has ", prompt.size());
+}
+
+GenerateOptions TextGenerator::sampling_for(const TextOptions& options, Turn turn) const {
+  GenerateOptions sampling = config_.options;
+  if (turn == Turn::next) {
+    sampling.tokens = longest_answer;
+    const bool samples = config_.samples || options.top_k || options.top_p || options.seed;
+    if (!samples) sampling.temperature = 0;
+  }
+  return with_choices(sampling, options);
+}
+
+GeneratedText TextGenerator::write(std::span<const int32_t> prompt, GenerateOptions sampling,
+                                   const TextOptions& options, Turn turn) {
+  std::optional<ContinuingDecoder> decoder;
+  if (tokenizer_) decoder.emplace(*tokenizer_, turn == Turn::same ? prompt : prompt.first(0));
+
+  GeneratedText result;
+  bool is_wanted = true;
+  const auto add = [&](const std::string& piece) {
+    result.text += piece;
+    if (options.on_text && !piece.empty()) is_wanted = options.on_text(piece);
+  };
+  sampling.on_token = [&](int32_t token) {
+    result.has_ended = std::ranges::count(sampling.end_marks, token) > 0;
+    if (!result.has_ended) add(decoder ? decoder->push(token) : characters_[token]);
+    return is_wanted;
+  };
+  result.tokens = generator_.generate(prompt, sampling);
+  if (decoder && is_wanted) add(decoder->finish());
+
+  const int64_t room = generator_.window().value_or(std::ssize(prompt));
+  result.unread = std::max<int64_t>(std::ssize(prompt) - room, 0);
+  return result;
+}
+
+GeneratedText TextGenerator::complete(std::string_view prompt, const TextOptions& options) {
+  return write(encode_text(prompt), sampling_for(options, Turn::same), options, Turn::same);
+}
+
+GeneratedText TextGenerator::answer(std::span<const ChatMessage> messages, const TextOptions& options) {
+  const std::vector<int32_t> prompt = encode_messages(messages, options.chat);
+  require_room(prompt);
+  return answer_tokens(prompt, options);
+}
+
+GeneratedText TextGenerator::answer(std::string_view question, const TextOptions& options) {
+  const ChatMessage turn{.role = "user", .content = std::string(question)};
+  return answer(std::span(&turn, 1), options);
+}
+
+GeneratedText TextGenerator::answer_tokens(std::span<const int32_t> prompt, const TextOptions& options) {
+  return write(prompt, sampling_for(options, Turn::next), options, Turn::next);
+}
+
+}  // namespace graft
