@@ -12,6 +12,26 @@
 #include "framework/tensor/detail/uniform_range.h"
 
 namespace graft::init {
+namespace {
+
+// Normal numbers are made in blocks that stay in cache. Another size would give a seed other weights.
+constexpr ptrdiff_t block_size = 512;
+using Block = std::array<float, block_size>;
+
+// The key's stream of numbers between 0 and 1, from position `first` on.
+void draw_uniform(std::span<float> values, uint64_t key, int64_t first) {
+  constexpr int64_t step = 1;
+  cpu::tile_ops().random(values.data(), key, first, step, std::ssize(values));
+}
+
+// In place, for an operation of one argument.
+void apply_to(Block& block, ir::Op op) {
+  const cpu::TileOps& ops = cpu::tile_ops();
+  const cpu::Tile tile{.data = block.data(), .step = ops.lanes};
+  ops.compute(op)(tile, tile, tile, tile, {.rows = 1, .columns = block_size});
+}
+
+}  // namespace
 
 Initializer constant(double value) { return detail::ConstantInit{value}; }
 
@@ -27,40 +47,37 @@ Initializer values(std::vector<float> values) {
 Initializer uniform(double low, double high) {
   const detail::UniformRange range("init::uniform", low, high);
   return [=](std::span<float> values, const Shape&, uint64_t key) {
-    cpu::tile_ops().random(values.data(), key, 0, 1, std::ssize(values));
+    draw_uniform(values, key, 0);
     for (float& value : values)
       value = std::clamp(static_cast<float>(low + (high - low) * value), range.lowest, range.highest);
   };
 }
 
-// Box and Muller's transform, on whole vectors: a large model has so many weights that it shows.
+// Box and Muller's transform, on whole vectors: a large model has so many weights that it shows. Each pair of
+// uniform numbers is a radius and an angle, and gives two normal ones.
 Initializer normal(double deviation, double mean) {
   return [=](std::span<float> values, const Shape&, uint64_t key) {
-    constexpr ptrdiff_t count = 512;
-    const cpu::TileOps& ops = cpu::tile_ops();
-    using Block = std::array<float, count>;
-    const auto apply = [&](ir::Op op, Block& block) {
-      const cpu::Tile tile{block.data(), 0, ops.lanes};
-      ops.compute(op)(tile, tile, tile, tile, {1, count});
-    };
-    for (ptrdiff_t start = 0; start < std::ssize(values); start += 2 * count) {
+    for (ptrdiff_t start = 0; start < std::ssize(values); start += 2 * block_size) {
       Block radius;
-      Block cosine;
-      ops.random(radius.data(), key, start, 1, count);
-      ops.random(cosine.data(), key, start + count, 1, count);
-      apply(ir::Op::log, radius);
+      draw_uniform(radius, key, start);
+      apply_to(radius, ir::Op::log);
       for (float& each : radius) each *= -2;
+      apply_to(radius, ir::Op::sqrt);
+
+      Block cosine;
+      draw_uniform(cosine, key, start + block_size);
       for (float& each : cosine) each *= 2 * std::numbers::pi_v<float>;
       Block sine = cosine;
-      apply(ir::Op::sqrt, radius);
-      apply(ir::Op::cos, cosine);
-      apply(ir::Op::sin, sine);
-      std::array<float, 2 * count> both;
-      for (size_t i = 0; i < count; ++i) {
+      apply_to(cosine, ir::Op::cos);
+      apply_to(sine, ir::Op::sin);
+
+      std::array<float, 2 * block_size> both;
+      for (size_t i = 0; i < block_size; ++i) {
         both[i] = static_cast<float>(mean) + static_cast<float>(deviation) * radius[i] * cosine[i];
-        both[count + i] = static_cast<float>(mean) + static_cast<float>(deviation) * radius[i] * sine[i];
+        both[block_size + i] = static_cast<float>(mean) + static_cast<float>(deviation) * radius[i] * sine[i];
       }
-      std::copy_n(both.begin(), std::min(2 * count, std::ssize(values) - start), values.begin() + start);
+      const ptrdiff_t wanted = std::min(2 * block_size, std::ssize(values) - start);
+      std::copy_n(both.begin(), wanted, values.begin() + start);
     }
   };
 }
@@ -71,7 +88,9 @@ Initializer fan_in(double gain) {
       std::ranges::fill(values, 0.0F);
       return;
     }
-    const Shape inputs = shape.after(shape.input.empty() ? 1 : shape.rank() - shape.input.size());
+    // Without an input row, the first axis counts the outputs, as in a convolution's weight.
+    const size_t output_axes = shape.input.empty() ? 1 : shape.rank() - shape.input.size();
+    const Shape inputs = shape.after(output_axes);
     const double bound = gain / std::sqrt(static_cast<double>(inputs.elements().number()));
     uniform(-bound, bound)(values, shape, key);
   };

@@ -91,6 +91,7 @@ class Scanner {
     return all;
   }
 
+  // One round's part of a history, in the tensor's own rows.
   static Place entry(const Place& history, const Index& index, const Tensor& like) {
     return history(index).reshaped(like.shape());
   }
@@ -129,6 +130,7 @@ class Scanner {
                    where_);
   }
 
+  // Calls the body once, on tensors that stand for any round.
   void trace(const std::vector<Tensor>& initial, const std::vector<Tensor>& sequences,
              const std::function<ScanResult(const ScanStep&)>& body) {
     counter_ = state_.add_variable({.name = "step", .type = ElementType::i32, .where = where_});
