@@ -35,6 +35,7 @@ target_include_directories(graft SYSTEM PRIVATE ${generated_dir} ${UTF8PROC_INCL
 target_link_libraries(graft PRIVATE protobuf::libprotobuf absl::crc32c nlohmann_json::nlohmann_json ZLIB::ZLIB
                                     ${UTF8PROC_LIBRARY} $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
 
+target_link_libraries(graft_code_builders PRIVATE protobuf::libprotobuf)
 # ONNX's targets define macros, which only the one file that includes its headers should see.
 target_link_libraries(graft PRIVATE $<TARGET_FILE:ONNX::onnx> $<TARGET_FILE:ONNX::onnx_proto>)
 set_source_files_properties(models/export/onnx/encode.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -10,18 +10,13 @@ add_link_options(${sanitizers})
 
 # The programs that drive the library are compiled as ever, so ccache has them from the ordinary build.
 # That build also sees to the warnings, of which sanitizers provoke false ones.
-set(is_library $<IN_LIST:$<TARGET_PROPERTY:NAME>,graft$<SEMICOLON>graft_mpi>)
+set(is_library $<IN_LIST:$<TARGET_PROPERTY:NAME>,graft$<SEMICOLON>graft_code_builders$<SEMICOLON>graft_mpi>)
 add_compile_options("$<${is_library}:${sanitizers};-Og;-g1;-fno-omit-frame-pointer;-w>")
 add_compile_definitions($<${is_library}:_GLIBCXX_ASSERTIONS>)
 
 function(graft_finish_sanitized_build)
   # Or else the library would call the programs' unchecked copies of inline functions.
   target_link_options(graft PRIVATE LINKER:-Bsymbolic-functions)
-  # With little to optimise, much of the build is reading the same headers. ccache cannot keep the results.
-  target_precompile_headers(
-    graft PRIVATE <algorithm> <chrono> <filesystem> <format> <functional> <map> <memory> <optional> <ranges> <set>
-    <source_location> <span> <sstream> <string> <unordered_map> <variant> <vector>)
-  set_target_properties(graft PROPERTIES CXX_COMPILER_LAUNCHER "")
   if(GRAFT_BUILD_TESTS)
     # These tests watch malloc unless they see that the sanitizer has replaced it.
     set_source_files_properties(tests/embedding/allocations_test.cpp tests/embedding/growth_test.cpp DIRECTORY tests
