@@ -39,6 +39,7 @@ target_link_libraries(graft PRIVATE protobuf::libprotobuf absl::crc32c nlohmann_
                                     ${UTF8PROC_LIBRARY} ${ONIGURUMA_LIBRARY}
                                     $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
 
+target_link_libraries(graft_code_builders PRIVATE protobuf::libprotobuf)
 # ONNX's targets define macros, which only the one file that includes its headers should see.
 target_link_libraries(graft PRIVATE $<TARGET_FILE:ONNX::onnx> $<TARGET_FILE:ONNX::onnx_proto>)
 set_source_files_properties(models/export/onnx/encode.cpp PROPERTIES COMPILE_DEFINITIONS
