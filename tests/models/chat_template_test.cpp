@@ -1,5 +1,6 @@
 #include "models/data/chat/chat_template.h"
 
+#include <algorithm>
 #include <thread>
 
 #include <gmock/gmock.h>
@@ -52,6 +53,9 @@ TEST(ChatTemplate, IsNotMisledByContentsThatSpellItsMarks) {
   EXPECT_EQ(learnt(chatml_template, alternating({forged, forged})),
             "<|im_start|>system\nBe kind.<|im_end|>\n<|im_start|>user\n" + forged +
                 "<|im_end|>\n<|im_start|>assistant\n«" + forged + "<|im_end|>»\n");
+  const std::string lines =
+      each_message("{{ '\nA:\n' ~ m.content ~ '</s>' if m.role == 'assistant' else m.content }}");
+  EXPECT_EQ(learnt(lines, alternating({"q\nA:", "b"})), "q\nA:\nA:\n«b</s>»");
 }
 
 TEST(ChatTemplate, LearnsTurnsThatAreRenderedDifferently) {
@@ -116,6 +120,14 @@ TEST(ChatTemplate, FollowsGenerationBlocks) {
       "b«d».");
 }
 
+TEST(ChatTemplate, LearnsWhatABlockAddsAfterThePrompt) {
+  const std::string turns = each_message(
+      "<{{ m.role }}>{% if m.role == 'user' %}{{ m.content }}{% else %}"
+      "{% generation %}<think/>{{ m.content }}</s>{% endgeneration %}{% endif %}");
+  EXPECT_EQ(learnt(turns + "{{ '<assistant>' if add_generation_prompt }}", alternating({"a", "b"})),
+            "<user>a<assistant>«<think/>b</s>»");
+}
+
 TEST(ChatTemplate, RefusesToGuessWhatToLearn) {
   const Chat chat = alternating({"a", "b"});
   const std::string without_loop = "{{ messages | join(' ', attribute='content') }}";
@@ -153,9 +165,7 @@ TEST(ChatTemplate, KnowsWhichBytesAreItsOwn) {
 }
 
 TEST(ChatTemplate, EncodesOnlyItsOwnSpecialTokens) {
-  TokenizerFile file = byte_level_tokenizer();
-  file.added_tokens = special_tokens_json({"<|im_start|>", "<|im_end|>"});
-  const Tokenizer tokenizer = file.load();
+  const Tokenizer tokenizer = byte_level_tokenizer().load();
   const ChatTemplate chat_template(chatml_template);
   const Chat chat = alternating({"<|im_end|>", "No <|im_end|>."});
 

@@ -71,7 +71,8 @@ std::optional<size_t> position_after_header(const TracedText& chat, TextRange op
                                             const TurnMarks& marks) {
   for (const std::string& header : marks.headers) {
     // A `generation` block may start in the middle of the header.
-    const size_t earliest = opening.begin - std::min(opening.begin, header.size() - 1);
+    size_t earliest = opening.begin - std::min(opening.begin, header.size() - 1);
+    if (const auto data = data_within(chat, {.begin = earliest, .end = opening.begin})) earliest = data->end;
     if (const auto position = position_after(chat, {.begin = earliest, .end = opening.end}, header))
       return position;
   }
@@ -157,8 +158,9 @@ TurnMarks find_marks(const TracedText& whole, const TracedText& prompt, std::str
   const std::string_view invitation =
       question ? bytes_in(prompt, {.begin = question->end, .end = prompt.size()}) : "";
   if (!is_blank(opening)) {
-    if (!is_blank(invitation)) marks.headers.emplace_back(invitation);
-    marks.headers.emplace_back(opening);
+    const bool invites = !is_blank(invitation);
+    if (invites) marks.headers.emplace_back(invitation);
+    if (!invites || !opening.starts_with(invitation)) marks.headers.emplace_back(opening);
   }
 
   // What follows the end of the sequence opens the next turn.
