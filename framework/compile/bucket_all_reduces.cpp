@@ -28,6 +28,7 @@ namespace {
 using namespace ir;
 
 // A bucket is closed once it is this large: enough to hide a network's latency, and little to wait for.
+// It is the same on every machine, as all replicas must make the same buckets.
 constexpr int64_t full_bucket_bytes = 1 << 20;
 
 struct AllReduce {

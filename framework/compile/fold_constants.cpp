@@ -103,7 +103,8 @@ void drop_other_arguments(Expr& expr, const Expr& kept, const Extents& space) {
   for (const Expr& argument : expr.args) {
     if (&argument != &kept && any_part(argument, checks)) return;
   }
-  Expr argument = std::move(expr.args[&kept - expr.args.data()]);
+  const auto position_of_kept = &kept - expr.args.data();
+  Expr argument = std::move(expr.args[position_of_kept]);
   expr = std::move(argument);
 }
 

@@ -70,8 +70,8 @@ void add_row(Table& table, CsvRecord record) {
   const size_t found = cells.size();
   while (cells.size() > width && is_blank(cells.back())) cells.pop_back();
   if (cells.size() != width) {
-    throw file_error(table.file, "line ", record.line, " has ", found, " cells, and the header on line ",
-                     table.header_line, " has ", width,
+    throw file_error(table.file, "line ", record.line, " has ", found, found == 1 ? " cell" : " cells",
+                     ", and the header on line ", table.header_line, " has ", width,
                      found > width ? "; put a cell that holds the separator in quotes"
                                    : "; it starts with " + in_quotes(cells[0]));
   }

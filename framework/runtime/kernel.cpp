@@ -12,7 +12,7 @@
 namespace graft::runtime {
 namespace {
 
-// CPUs fetch cache lines in pairs, and threads' workspaces should not share a pair.
+// Some CPUs fetch cache lines in pairs, and threads' workspaces should not share a pair.
 constexpr int64_t workspace_alignment = 2 * alignment;
 
 }  // namespace

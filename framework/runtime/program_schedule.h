@@ -12,7 +12,7 @@
 #include "framework/runtime/plan.h"
 #include "framework/runtime/stage.h"
 
-/// What the scheduler has decided about a program. The runtime carries it out, and decides nothing itself.
+/// What the scheduler has decided about a program. The runtime carries it out.
 namespace graft::runtime {
 
 /// Where temporaries lie in the arena.

@@ -28,7 +28,7 @@ constexpr int operations_per_slow_function = 8;
 
 constexpr int64_t kilobyte = 1024;
 constexpr int64_t tuned_l1_bytes = 32 * kilobyte;
-constexpr int64_t tuned_l2_bytes = 512 * kilobyte;
+constexpr int64_t tuned_l2_bytes = 256 * kilobyte;
 
 struct Budget {
   enum class Cache : uint8_t { l1, l2 };
@@ -240,7 +240,7 @@ bool uses_partials(const ir::Assignment& assignment, const ir::Nodes& nodes, con
 
 std::optional<int64_t> panel_columns(const ir::Assignment& assignment, const ir::Nodes& nodes,
                                      const Machine& machine) {
-  // oneDNN's kernels take four vectors of columns at a time.
+  // A narrower panel would read all of A again for few columns.
   constexpr int64_t narrowest_panel = 4 * line_elements;
   // A quicker matmul gains too little from threads.
   constexpr double shortest_microseconds = 4 * fork_microseconds;
@@ -257,19 +257,19 @@ std::optional<int64_t> panel_columns(const ir::Assignment& assignment, const ir:
 }
 
 bool pays_to_transpose_before(const ir::Loop& loop) {
-  // The copy costs about as much as oneDNN's own transposing does in a few iterations.
+  // A rough figure: the copy is one more pass over the weight, which a few iterations repay.
   constexpr int64_t fewest_iterations = 4;
   return loop.count >= fewest_iterations;
 }
 
 int64_t transposed_row_stride(int64_t columns) {
-  // Rows that lie a multiple of 1 kB apart compete for the same cache sets.
+  // Rows that lie a multiple of 1 kB apart fall into a few of the cache's sets. Padding a copy is free.
   constexpr int64_t conflicting_elements = 256;
   return columns % conflicting_elements == 0 ? columns + line_elements : columns;
 }
 
 bool needs_whole_kernel(const Load& load, const Machine& machine) {
-  // oneDNN shares a call out less well than slices would, and its kernel comes between two others.
+  // A rough allowance for what oneDNN's threads lose. Its kernel also comes between two others.
   constexpr double library_slowdown = 1.3;
   constexpr double forks = 2;
   const double threaded_by_library =

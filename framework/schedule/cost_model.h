@@ -8,7 +8,7 @@
 #include "framework/ir/code.h"
 #include "framework/schedule/machine.h"
 
-/// The cost model: every choice between ways to run the same code, and every number that such a choice rests
+/// The cost model: how work is cut, joined and given to threads, and every number that such a choice rests
 /// on. The rest of schedule/ finds out what is legal, asks here what pays, and carries it out.
 ///
 /// It goes by sizes and the Machine, never by a clock, so that a run can be repeated bit for bit.

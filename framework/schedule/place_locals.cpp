@@ -1,3 +1,8 @@
+// Decides where a section keeps the values that never leave it.
+//
+//   stage 1:  a = x + 1; b = exp(a)       =>      a stays in registers
+//   stage 2:  y =+ b * w                          b gets room for one slice, which later stages may use again
+
 #include "framework/schedule/place_locals.h"
 
 #include <algorithm>

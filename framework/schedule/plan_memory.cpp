@@ -1,3 +1,7 @@
+// Gives each temporary its place in the arena. Those that are never wanted at the same time share memory.
+//
+//   a = f(x); b = g(a); c = h(b); y = k(c)      =>      a and c at one offset, b at another
+
 #include "framework/schedule/plan_memory.h"
 
 #include <cstddef>

@@ -1,12 +1,18 @@
+// Decides how one kernel runs: its slices, its stages, and which thread takes what.
+//
+//   section of 128 rows:                   thread 0: rows 0 to 63, into its own copy of s
+//     y[b, i] = exp(x[b, i])       =>      thread 1: rows 64 to 127, into its own copy of s
+//     s[i] += y[b, i]                      then the copies are added to s, in order
+
 #include "framework/schedule/schedule_kernel.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 #include <utility>
 #include <vector>
 
 #include "framework/ir/rows.h"
+#include "framework/ir/uses.h"
 #include "framework/ir/visit.h"
 #include "framework/schedule/cost_model.h"
 #include "framework/schedule/describe_kernel.h"
@@ -18,13 +24,12 @@ namespace {
 
 // The nodes that several of the kernel's sections accumulate into.
 std::set<ir::NodeId> find_shared_targets(const ir::Function& kernel) {
+  const ir::Uses uses(kernel.body);
   std::set<ir::NodeId> shared;
-  std::map<ir::NodeId, const ir::Statement*> first_writers;
-  for (const ir::Statement& section : kernel.body) {
-    ir::iter(section, [&](const ir::Assignment& assignment) {
-      const auto first_writer = first_writers.try_emplace(assignment.target.node, &section).first;
-      if (first_writer->second != &section) shared.insert(assignment.target.node);
-    });
+  for (const ir::NodeId node : uses.nodes()) {
+    for (const ir::Use& use : uses.of(node)) {
+      if (use.writes && use.position != uses.last_write(node)->position) shared.insert(node);
+    }
   }
   return shared;
 }

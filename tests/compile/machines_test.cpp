@@ -20,9 +20,9 @@ using scheduler::Machine;
 using Dims = std::vector<int64_t>;
 
 constexpr int64_t kilobytes = 1024;
-constexpr cpu::Caches tuned_caches{.l1_bytes = 32 * kilobytes, .l2_bytes = 512 * kilobytes};
+constexpr cpu::Caches tuned_caches{.l1_bytes = 32 * kilobytes, .l2_bytes = 256 * kilobytes};
 constexpr cpu::Caches large_caches{.l1_bytes = 128 * kilobytes, .l2_bytes = 16384 * kilobytes};
-constexpr cpu::Caches small_caches{.l1_bytes = 4 * kilobytes, .l2_bytes = 32 * kilobytes};
+constexpr cpu::Caches small_caches{.l1_bytes = 4 * kilobytes, .l2_bytes = 8 * kilobytes};
 
 Machine machine_with(int threads, cpu::Caches caches = {}) {
   return {.threads = threads, .library_threads = threads, .caches = caches};
