@@ -1,13 +1,14 @@
 #include "framework/io/atomic_file.h"
 
 #include <filesystem>
-#include <fstream>
+#include <ostream>
 
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "framework/io/descriptor.h"
+#include "framework/io/disk_writer.h"
 #include "framework/io/file_error.h"
 
 namespace graft {
@@ -60,10 +61,11 @@ void write_atomically(const std::string& path, const std::function<void(std::ost
   if (!lock_alone(file, partial)) throw file_error(path, "cannot write: another save to it is under way");
 
   try {
-    std::ofstream out(partial, std::ios::binary);
+    if (::ftruncate(file.number(), 0) != 0) throw os_error(path, "write");
+    DiskWriter writer(file.number());
+    std::ostream out(&writer);
     write(out);
-    out.close();
-    if (!out || ::fsync(file.number()) != 0) throw os_error(path, "write");
+    if (!writer.finish() || !out || ::fsync(file.number()) != 0) throw os_error(path, "write");
     if (struct stat old{}; ::stat(path.c_str(), &old) == 0) ::fchmod(file.number(), old.st_mode);
     if (::rename(partial.c_str(), path.c_str()) != 0) throw os_error(path, "replace");
   } catch (...) {

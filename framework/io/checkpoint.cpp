@@ -1,5 +1,6 @@
 #include "framework/io/checkpoint.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -8,24 +9,60 @@
 #include "framework/io/bytes.h"
 #include "framework/io/checkpoint_header.h"
 #include "framework/io/file_error.h"
+#include "framework/io/halved_floats.h"
 #include "framework/io/records.h"
 
 namespace graft {
 namespace {
 
 constexpr std::string_view magic = "GRAFTCKP";
-constexpr int64_t max_header_bytes = 64 << 20;  // A damaged length must not ask for all memory.
-constexpr int64_t max_chunk_bytes = 1 << 20;    // Of a record, so that a small buffer can check any tensor.
+constexpr int64_t max_header_bytes = 64 << 20;   // A damaged length must not ask for all memory.
+constexpr int64_t max_chunk_bytes = 1 << 20;     // Of a record, so that a small buffer can check any tensor.
+constexpr size_t halved_chunk_bytes = 64 << 10;  // It stays in the cache from halving to writing.
+constexpr size_t least_bytes_to_halve = 4 << 10;
+
+// Format versions.
+constexpr uint32_t first_with_lora_settings = 3;
+constexpr uint32_t first_with_halved_tensors = 3;
 
 // The oldest format whose readers understand all of the checkpoint.
 uint32_t lowest_version_for(const Metadata& metadata) {
+  // Older readers would pass over these, and give the adapters another scale or other layers.
+  if (metadata.model.contains("lora_alpha") || metadata.model.contains("lora_on"))
+    return first_with_lora_settings;
   return metadata.preprocessing ? metadata.preprocessing->format_version : 1;
+}
+
+bool is_worth_halving(const TensorToSave& tensor) {
+  return tensor.info.type == ElementType::f32 && tensor.bytes.size() >= least_bytes_to_halve &&
+         can_halve(tensor.bytes);
+}
+
+void write_whole(std::ostream& out, std::string_view bytes) {
+  for (size_t done = 0; done < bytes.size() && out; done += max_chunk_bytes) {
+    write_record(out, bytes.substr(done, max_chunk_bytes));
+  }
+}
+
+void write_halved(std::ostream& out, std::span<const std::byte> floats) {
+  std::vector<std::byte> buffer(std::min(floats.size() / 2, halved_chunk_bytes));
+  while (!floats.empty() && out) {
+    const std::span<std::byte> halves = std::span(buffer).first(std::min(buffer.size(), floats.size() / 2));
+    halve(floats.first(2 * halves.size()), halves);
+    write_record(out, as_chars(halves));
+    floats = floats.subspan(2 * halves.size());
+  }
 }
 
 void write_records(std::ostream& out, const Metadata& metadata, std::span<const TensorToSave> tensors) {
   check_savable(tensors);
   CheckpointHeader header{.metadata = metadata};
-  for (const TensorToSave& tensor : tensors) header.tensors.push_back(tensor.info);
+  const uint32_t version = lowest_version_for(metadata);
+  for (const TensorToSave& tensor : tensors) {
+    header.tensors.push_back(tensor.info);
+    if (version >= first_with_halved_tensors && is_worth_halving(tensor))
+      header.halved.insert(tensor.info.name);
+  }
   const std::string header_bytes = serialize_checkpoint_header(header);
   if (std::ssize(header_bytes) > max_header_bytes) {
     throw Error(text("a checkpoint's names and metadata may take ", bytes_text(max_header_bytes), ", not ",
@@ -33,12 +70,13 @@ void write_records(std::ostream& out, const Metadata& metadata, std::span<const 
   }
 
   out << magic;
-  write_record(out, bytes_of(lowest_version_for(metadata)));
+  write_record(out, bytes_of(version));
   write_record(out, header_bytes);
   for (const TensorToSave& tensor : tensors) {
-    const std::string_view bytes = as_chars(tensor.bytes);
-    for (size_t done = 0; done < bytes.size() && out; done += max_chunk_bytes) {
-      write_record(out, bytes.substr(done, max_chunk_bytes));
+    if (header.halved.contains(tensor.info.name)) {
+      write_halved(out, tensor.bytes);
+    } else {
+      write_whole(out, as_chars(tensor.bytes));
     }
   }
 }
@@ -79,10 +117,12 @@ void Checkpoint::open(std::istream& in) {
   read_version();
   CheckpointHeader header = parse_checkpoint_header(records_->read(max_header_bytes), version_, name());
   metadata_ = std::move(header.metadata);
+  halved_ = std::move(header.halved);
   std::vector<char> buffer(std::min(max_chunk_bytes, records_->remaining()));
   for (TensorInfo& info : header.tensors) {
     data_positions_.push_back(records_->position());
-    verify_data(add(std::move(info)), buffer);
+    const bool is_halved = halved_.contains(info.name);
+    verify_data(add(std::move(info)), is_halved, buffer);
   }
   if (records_->remaining() > 0) {
     throw file_error(name(), "damaged: it goes on after its last tensor, at byte ", records_->position());
@@ -104,14 +144,27 @@ void Checkpoint::read_version() {
   }
 }
 
-void Checkpoint::verify_data(int64_t bytes, std::span<char> buffer) {
-  while (bytes > 0) bytes -= records_->read_into(buffer.first(std::min(bytes, std::ssize(buffer))));
+void Checkpoint::verify_data(int64_t bytes, bool is_halved, std::span<char> buffer) {
+  for (int64_t left = is_halved ? bytes / 2 : bytes; left > 0;) {
+    left -= records_->read_into(buffer.first(std::min(left, std::ssize(buffer))));
+    if (is_halved && left % 2 != 0)
+      throw file_error(name(), "damaged: a record ends within a number, at byte ", records_->position());
+  }
 }
 
 void Checkpoint::read_tensor(size_t index, ElementType /*type*/, std::span<std::byte> bytes) {
   records_->seek(data_positions_[index]);
+  if (halved_.contains(tensors()[index].name)) return read_halved(bytes);
   std::span<char> room(reinterpret_cast<char*>(bytes.data()), bytes.size());
   while (!room.empty()) room = room.subspan(records_->read_into(room));
+}
+
+void Checkpoint::read_halved(std::span<std::byte> floats) {
+  while (!floats.empty()) {
+    const std::string halves = records_->read(std::min(max_chunk_bytes, std::ssize(floats) / 2));
+    restore_halved(std::as_bytes(std::span(halves)), floats.first(2 * halves.size()));
+    floats = floats.subspan(2 * halves.size());
+  }
 }
 
 }  // namespace graft

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <iosfwd>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -41,14 +42,16 @@ class Checkpoint final : public TensorFile {
  private:
   void open(std::istream& in);
   void read_version();
-  void verify_data(int64_t bytes, std::span<char> buffer);
+  void verify_data(int64_t bytes, bool is_halved, std::span<char> buffer);
   void read_tensor(size_t index, ElementType type, std::span<std::byte> bytes) override;
+  void read_halved(std::span<std::byte> floats);
 
   std::unique_ptr<std::istream> own_stream_;
   std::unique_ptr<RecordReader> records_;
   uint32_t version_ = 0;
   Metadata metadata_;
   std::vector<int64_t> data_positions_;
+  std::set<std::string> halved_;
 };
 
 }  // namespace graft

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,7 @@ namespace graft {
 struct CheckpointHeader {
   Metadata metadata;
   std::vector<TensorInfo> tensors;
+  std::set<std::string> halved;  ///< The names of the f32 tensors that are stored as bf16.
 };
 
 std::string serialize_checkpoint_header(const CheckpointHeader& header);

@@ -119,14 +119,8 @@ void Routine::State::drop_old_plans() {
   while (plans.size() > max_plans) plans.pop_back();
 }
 
-// Bindings of the same tensors and sizes as last time need neither checks nor a search.
-void Routine::State::choose_plan(Bindings bindings) {
-  write_signature(*graph, bindings, next_signature);
-  if (next_signature == signature && plans.front().has_its_threads()) return;
-
-  const runtime::ForkDelay takes_locks;
+void Routine::State::find_plan(SizeValues sizes) {
   signature.clear();
-  SizeValues sizes = infer_sizes(*graph, bindings);
   const auto fits = [&](const detail::Specialised& plan) {
     return plan.sizes() == sizes && plan.has_its_threads();
   };
@@ -136,6 +130,15 @@ void Routine::State::choose_plan(Bindings bindings) {
     plans.emplace_front(*graph, *gathered, std::move(sizes),
                         backend == Backend::interpreter ? std::nullopt : std::optional(compile_options()));
   }
+}
+
+// Bindings of the same tensors and sizes as last time need neither checks nor a search.
+void Routine::State::choose_plan(Bindings bindings) {
+  write_signature(*graph, bindings, next_signature);
+  if (next_signature == signature && plans.front().has_its_threads()) return;
+
+  const runtime::ForkDelay takes_locks;
+  find_plan(infer_sizes(*graph, bindings));
   require_inputs(*graph, plans.front().lowered(), bindings);
   check_outputs(*graph, plans.front().lowered(), bindings);
   if (arena.data() == nullptr || arena.size() < plans.front().arena_bytes()) {
@@ -143,6 +146,15 @@ void Routine::State::choose_plan(Bindings bindings) {
     arena = runtime::Buffer(plans.front().arena_bytes(), "a routine's arena");
   }
   signature = next_signature;
+}
+
+int64_t Routine::prepare(Bindings bindings) {
+  State& state = this->state();
+  const runtime::ForkDelay takes_locks;
+  state.has_results = false;
+  state.find_plan(infer_sizes(*state.graph, bindings));
+  state.drop_old_plans();
+  return state.plans.front().arena_bytes();
 }
 
 void Routine::run(Bindings bindings) {

@@ -79,6 +79,9 @@ class Routine {
   /// Every input that the code reads must be bound. A run with sizes that it has a plan for allocates
   /// no tensor memory.
   void run(Bindings bindings = {});
+  /// Plans ahead for a run with the sizes that these bindings give, and returns the bytes of the arena that
+  /// it will need, without allocating them. The last run's results can no longer be read.
+  int64_t prepare(Bindings bindings);
 
   // What the last run left. A tensor can be read if it is stored, if the code consumed it or if it was kept.
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "framework/base/move_mark.h"
+#include "models/train/memory_check.h"
 #include "models/train/objective.h"
 #include "optim/split_loss.h"
 
@@ -31,6 +32,11 @@ class Evaluator {
 
   /// Throws if `run` would, because ranks must cut a batch and the loss does not allow that.
   void check(const Communicator& ranks) const;
+
+  /// Plans ahead for the largest batch of so many samples.
+  BatchMemory prepare(const Dataset& data, int64_t samples) {
+    return plan_largest_batch(routine_, inputs_, data, samples);
+  }
 
   /// Whether the loss of that step's samples is finite, or they count for nothing. All ranks call it.
   bool has_finite_loss(Sampler& sampler, int64_t step, Communicator& ranks);

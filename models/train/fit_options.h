@@ -54,7 +54,7 @@ struct FitOptions {
 
   std::string out;  ///< The run's folder. If empty, nothing is written.
   ExistingRun existing = ExistingRun::refuse;
-  int64_t save_every = 0;  ///< In steps; 0 for once a minute.
+  int64_t save_every = 0;  ///< In steps; 0 for once a minute, or less often if saving is slow.
   int64_t log_every = 50;
   /// Goes into the checkpoints. A resumed run must have the same settings, preprocessing and fingerprint.
   Metadata metadata;

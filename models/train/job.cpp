@@ -13,6 +13,7 @@
 #include "models/layers/linear.h"
 #include "models/train/earlier_preprocessing.h"
 #include "models/train/job_setup.h"
+#include "models/train/memory_check.h"
 #include "models/train/task_loss.h"
 
 namespace graft {
@@ -56,6 +57,14 @@ void refuse_overwriting_start(const std::string& init, const FitOptions& fit) {
   }
 }
 
+// Before the weights are loaded. The run itself checks again, when it knows what a batch needs.
+void require_memory_for_model(const Graph& graph, const Recipe& recipe) {
+  MemoryNeed need = stored_need(graph);
+  const int64_t moments = recipe.optimizer != "sgd" ? 2 : recipe.momentum == 0 ? 0 : 1;
+  need.state += moments * need.gradients;
+  require_memory(need);
+}
+
 /// Stands for the weights that were loaded, so that their file may move but not change.
 uint64_t fingerprint_of(const std::vector<Tensor>& tensors, const LoadReport& left_out) {
   uint64_t fingerprint = 0;
@@ -83,8 +92,9 @@ Job::Job(const JobOptions& options) : options_(options) {
   data_ = open_training_data(options_, asked, start.metadata);
   model_ = make_model(graph.scope(), fitted_to(data_.preprocessing, options.data.source, asked));
   const bool fine_tunes = start.tensors != nullptr;
-  if (fine_tunes) start_from(*start.tensors);
   for (const std::string& pattern : options.freeze) freeze(graph, pattern);
+  require_memory_for_model(graph, options.recipe);
+  if (fine_tunes) start_from(*start.tensors);
   regimen_ = work_out(options.recipe, model_->settings(), data_, fine_tunes);
 
   metadata_.model = model_->settings().to_map();
@@ -107,13 +117,8 @@ void Job::start_from(TensorFile& file) {
       .allow_missing = is_partial, .allow_extra = is_partial, .allow_misshapen = is_partial};
   const LoadReport left_out = load(tensors, file, allowed);
   metadata_.training["init"] = text("weights with the checksum ", fingerprint_of(tensors, left_out));
-  // LoRA froze all but the adapters, and a new head that stayed frozen would stay random.
-  for (const auto& afresh : {left_out.missing, left_out.misshapen}) {
-    for (const std::string& name : afresh) {
-      const Tensor tensor = model_->graph().find(name);
-      if (model_->settings().lora_rank != 0 && tensor.kind() == TensorKind::parameter) tensor.freeze(false);
-    }
-  }
+  train_whole(left_out.missing);
+  train_whole(left_out.misshapen);
 
   const auto note = [&](const std::vector<std::string>& names, std::string_view fate) {
     if (!names.empty()) data_.notes.push_back(text(file.name(), ": ", fate, ": ", join(names, ", ")));
@@ -121,6 +126,17 @@ void Job::start_from(TensorFile& file) {
   note(left_out.missing, "missing, so they start afresh");
   note(left_out.misshapen, "of another shape, so they start afresh");
   note(left_out.extra, "not used");
+}
+
+// LoRA freezes all but the adapters, and a new head that stayed frozen would stay random.
+void Job::train_whole(const std::vector<std::string>& tensors) const {
+  if (model_->settings().lora_rank == 0) return;
+  for (const std::string& name : tensors) {
+    const Tensor tensor = model_->graph().find(name);
+    const auto freezes_it = [&](const std::string& pattern) { return named_like(pattern)(tensor); };
+    if (tensor.kind() == TensorKind::parameter)
+      tensor.freeze(std::ranges::any_of(options_.freeze, freezes_it));
+  }
 }
 
 const Model& Job::model() const {

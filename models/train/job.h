@@ -52,6 +52,7 @@ class Job {
 
  private:
   void start_from(TensorFile& file);
+  void train_whole(const std::vector<std::string>& tensors) const;
   void adopt_earlier_preprocessing(const std::string& run);
 
   JobOptions options_;

@@ -1,11 +1,13 @@
 #include "models/train/training_run.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "framework/base/error.h"
 #include "framework/parallel/collectives.h"
 #include "models/train/common_start.h"
+#include "models/train/memory_check.h"
 #include "models/train/resume.h"
 #include "models/train/sample_checksum.h"
 
@@ -13,6 +15,8 @@ namespace graft {
 namespace {
 
 constexpr std::chrono::minutes usual_time_between_saves{1};
+// Where a save takes long, they are so many times that apart, and so cost half a percent of the run.
+constexpr int training_for_each_save = 200;
 
 }  // namespace
 
@@ -53,7 +57,12 @@ void TrainingRun::start() {
   if (!options_.out.empty() && ranks_.rank() == 0) open_folder();
   // Only now, since a resumed checkpoint has no optimizer state for what was frozen when it was saved.
   step_.follow_freezing();
-  if (folder_ && !folder_->resumes()) folder_->start(graph_, current_metadata());
+  if (!step_.has_run() && !is_over()) check_memory();
+  if (folder_ && !folder_->resumes()) {
+    const Clock::time_point begun = Clock::now();
+    folder_->start(graph_, current_metadata());
+    note_save(begun);
+  }
   if (ranks_.size() > 1) start_as_first_rank(graph_, state_);
   if (options_.on_start) options_.on_start(state_.steps, planned_steps_);
 }
@@ -74,6 +83,23 @@ void TrainingRun::open_folder() {
   const Progress progress = resume_from(folder_->last_checkpoint(), graph_, metadata_, planned_steps_);
   state_ = RunState::restore(progress);
   folder_->rewind(state_.steps);
+}
+
+// The run goes on to use the plans that this makes.
+void TrainingRun::check_memory() {
+  const auto own_share = [&](const Dataset& data) {
+    return (std::min(options_.batch, data.size()) - 1) / ranks_.size() + 1;
+  };
+  Routine& routine = step_.routine(sampler_.accumulates());
+  MemoryNeed need = stored_need(graph_);
+  need.training = plan_largest_batch(routine, step_.inputs(), train_, own_share(train_));
+  if (evaluator_ != nullptr) {
+    const Dataset& data = options_.valid ? options_.valid.get() : train_;
+    need.validation = evaluator_->prepare(data, own_share(data));
+  }
+  // The optimizer's state takes no memory until it is written, by a step or from a checkpoint.
+  need.filled = need.weights + (folder_ && folder_->resumes() ? need.state : 0);
+  require_memory(need);
 }
 
 void TrainingRun::finish() {
@@ -194,14 +220,21 @@ bool TrainingRun::last_batches_give_finite_loss() {
 
 bool TrainingRun::is_save_due() const {
   if (options_.save_every > 0) return state_.steps % options_.save_every == 0;
-  return counted_until_ - last_save_ >= usual_time_between_saves;
+  const Clock::duration since = counted_until_ - last_save_;
+  return since >= usual_time_between_saves && since >= training_for_each_save * last_save_took_;
 }
 
 // last.ckpt comes after all else that a step writes, so a resumed run writes again whatever a kill cut off.
 void TrainingRun::save() {
   if (is_over() && state_.best.empty()) folder_->save_best(graph_, current_metadata());
+  const Clock::time_point begun = Clock::now();
   folder_->save_last(graph_, current_metadata());
+  note_save(begun);
+}
+
+void TrainingRun::note_save(Clock::time_point begun) {
   last_save_ = Clock::now();
+  last_save_took_ = last_save_ - begun;
 }
 
 const Metadata& TrainingRun::current_metadata() {

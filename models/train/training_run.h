@@ -26,6 +26,7 @@ class TrainingRun {
 
   void start();
   void open_folder();
+  void check_memory();
   void finish();
   bool is_over() const;
 
@@ -44,6 +45,7 @@ class TrainingRun {
 
   bool is_save_due() const;
   void save();
+  void note_save(Clock::time_point begun);
   const Metadata& current_metadata();
   void count_time();
 
@@ -60,6 +62,7 @@ class TrainingRun {
   std::optional<RunFolder> folder_;
   Clock::time_point counted_until_ = Clock::now();
   Clock::time_point last_save_ = counted_until_;
+  Clock::duration last_save_took_{};
 };
 
 }  // namespace graft

@@ -66,22 +66,23 @@ Routine& TrainingStep::routine(bool accumulates) {
 
 double TrainingStep::run(Sampler& sampler, int64_t step) {
   Routine& on_batch = routine(sampler.accumulates());
-  bool has_run = false;
+  bool took_a_batch = false;
   const auto take = [&](const Batch& batch, int64_t first) {
     random_step_.integers()[0] = static_cast<int32_t>(step);
     first_sample_.integers()[0] = static_cast<int32_t>(first);
     on_batch.run(inputs_.bind(batch));
-    has_run = true;
+    took_a_batch = true;
   };
   if (has_samples_) has_samples_.fill(1);
   sampler.for_each_batch(step, take);
   // A rank without samples must still join the exchange. Its stand-in counts for nothing, and spares models
   // and data sets an empty batch.
-  if (!has_run) {
+  if (!took_a_batch) {
     has_samples_.fill(0);
     take(sampler.load(step), 0);
   }
   if (sampler.accumulates()) accumulation_->finish.run();
+  has_run_ = true;
 
   const bool is_accumulated = sampler.accumulates() || has_replicas();
   const double loss = is_accumulated ? accumulator_->mean_loss().item() : on_batch.item(objective_.loss);

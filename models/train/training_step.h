@@ -23,6 +23,7 @@ class TrainingStep {
   Evaluator evaluator() const { return {graph_, inputs_, objective_}; }
 
   const Optimizer& optimizer() const { return optimizer_; }
+  bool has_run() const { return has_run_; }
   Inputs& inputs() { return inputs_; }
 
   /// What runs on each batch: the whole step or, if it accumulates, all but the update.
@@ -59,6 +60,7 @@ class TrainingStep {
   /// Only with replicas: 0 while this rank runs a stand-in, as the step has no samples left for it.
   Tensor has_samples_;
   std::vector<Freezing> freezing_;
+  bool has_run_ = false;
 
   // Each is made when it is first needed.
   std::optional<GradientAccumulator> accumulator_;

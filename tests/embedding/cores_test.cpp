@@ -4,6 +4,7 @@
 
 #include <omp.h>
 
+#include "framework/runtime/free_memory.h"
 #include "tests/support/files.h"
 
 namespace graft::test {
@@ -64,6 +65,33 @@ TEST_F(CpuQuota, IsNoneWhereTheFilesAreMissingOrUnreadable) {
   write("proc/self/cgroup", "0::/\n");
   write("sys/fs/cgroup/cpu.max", "400000 0\n");
   EXPECT_EQ(cores(), 0);
+}
+
+using FreeMemory = CpuQuota;
+
+TEST_F(FreeMemory, IsTheMachinesOrWhatTheTightestGroupLeaves) {
+  EXPECT_EQ(runtime::free_memory(root.path()), std::nullopt);
+  write("proc/meminfo", "MemTotal: 100 kB\nMemAvailable:    60 kB\nSwapFree: 4 kB\nHugePages_Free: 0\n");
+  write("proc/self/mountinfo", "30 23 0:26 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n");
+  write("proc/self/cgroup", "0::/pod/app\n");
+  write("sys/fs/cgroup/pod/app/memory.max", "max\n");
+  EXPECT_EQ(runtime::free_memory(root.path()), 64 * 1024);
+  write("sys/fs/cgroup/pod/memory.max", "9000\n");
+  write("sys/fs/cgroup/pod/memory.current", "8000\n");
+  write("sys/fs/cgroup/pod/memory.stat", "anon 2000\nactive_file 1000\ninactive_file 5000\n");
+  EXPECT_EQ(runtime::free_memory(root.path()), 7000);
+}
+
+TEST_F(FreeMemory, IsLimitedByAGroupOfVersionOne) {
+  write("proc/meminfo", "MemAvailable: 60 kB\n");
+  write("proc/self/mountinfo", "37 36 0:33 /docker/1f /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory\n");
+  write("proc/self/cgroup", "5:cpu:/other\n4:memory:/docker/1f\n");
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+  write("sys/fs/cgroup/memory/memory.usage_in_bytes", "8000\n");
+  write("sys/fs/cgroup/memory/memory.stat", "inactive_file 1\ntotal_inactive_file 5000\n");
+  EXPECT_EQ(runtime::free_memory(root.path()), 60 * 1024);
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9000\n");
+  EXPECT_EQ(runtime::free_memory(root.path()), 6000);
 }
 
 // It also runs under OMP_PROC_BIND.

@@ -29,6 +29,8 @@ struct Routine::State {
   /// These, and where they leave one out, the last run's. Throws if one of these does not exist.
   SizeValues sizes_or_last(const SizeValues& sizes) const;
 
+  /// Puts the plan for these sizes first, and makes it if there is none.
+  void find_plan(SizeValues sizes);
   void choose_plan(Bindings bindings);
   void drop_old_plans();
 

@@ -1,0 +1,73 @@
+#include <csignal>
+#include <filesystem>
+
+#include <sys/resource.h>
+
+#include "framework/io/atomic_file.h"
+#include "framework/io/checkpoint.h"
+#include "tests/support/files.h"
+
+namespace graft::test {
+namespace {
+
+std::string counting_bytes(size_t count) {
+  std::string period;
+  for (int i = 0; i < 251; ++i) period += static_cast<char>(i);
+  std::string bytes;
+  while (bytes.size() < count) bytes += period;
+  return bytes.substr(0, count);
+}
+
+TEST(LargeSaves, HoldEveryByteWhereverTheyEnd) {
+  const ScratchFolder folder;
+  folder.write("file.partial", counting_bytes(10 << 20));  // As a killed save leaves it.
+  for (const size_t size : {0, 1, 4 << 20, (4 << 20) + 1, (9 << 20) + 77}) {
+    const std::string bytes = counting_bytes(size);
+    write_atomically(folder / "file", [&](std::ostream& out) { out << bytes; });
+    EXPECT_TRUE(read_file(folder / "file") == bytes) << size;
+  }
+}
+
+TEST(LargeSaves, ThatRunOutOfRoomLeaveTheOldFile) {
+  const ScratchFolder folder;
+  const std::string path = folder.write("file", "old");
+  const std::string bytes = counting_bytes(9 << 20);
+  rlimit usual{};
+  ::getrlimit(RLIMIT_FSIZE, &usual);
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  for (const rlim_t room : {(5 << 20) + 3, 6 << 20, (8 << 20) + 5}) {
+    const rlimit tight{.rlim_cur = room, .rlim_max = usual.rlim_max};
+    ::setrlimit(RLIMIT_FSIZE, &tight);
+    const std::string refusal =
+        refusal_of([&] { write_atomically(path, [&](std::ostream& out) { out << bytes; }); });
+    ::setrlimit(RLIMIT_FSIZE, &usual);
+    EXPECT_THAT(refusal, testing::HasSubstr("cannot write: File too large"));
+    EXPECT_EQ(read_file(path), "old");
+    EXPECT_FALSE(std::filesystem::exists(path + ".partial"));
+  }
+  std::signal(SIGXFSZ, handler);
+}
+
+TEST(LargeSaves, StoreFloatsAsBf16WhereThatLosesNothing) {
+  const ScratchFolder folder;
+  std::vector<uint32_t> bits(70'001);  // Every bf16, with NaNs, in several records and an odd rest.
+  for (uint32_t i = 0; i < bits.size(); ++i) bits[i] = i << 16U;
+  const auto saved_size = [&](const Settings& model, uint32_t version) {
+    const TensorToSave tensor{.info = {.name = "w", .dims = {std::ssize(bits)}},
+                              .bytes = std::as_bytes(std::span(bits))};
+    write_checkpoint(folder / "a.ckpt", {.model = model}, {&tensor, 1});
+    Checkpoint file(folder / "a.ckpt");
+    EXPECT_EQ(file.version(), version);
+    std::vector<uint32_t> read(bits.size(), 1);
+    file.read("w", std::as_writable_bytes(std::span(read)));
+    EXPECT_EQ(read, bits);
+    return std::filesystem::file_size(folder / "a.ckpt");
+  };
+  EXPECT_GT(saved_size({{"lora_rank", "2"}}, 1), 4 * bits.size()) << "older readers know no halved tensors";
+  EXPECT_LT(saved_size({{"lora_alpha", "4"}}, 3), 2 * bits.size() + 200);
+  bits.back() |= 1U;
+  EXPECT_GT(saved_size({{"lora_on", "fc"}}, 3), 4 * bits.size());
+}
+
+}  // namespace
+}  // namespace graft::test
