@@ -67,6 +67,9 @@ def compare_ids(name: str, file: Path, texts: Sequence[str], scratch: Path) -> i
     """Gives the number of ids."""
     oracle = Tokenizer.from_file(str(file))
     oracle.encode_special_tokens = True
+    if isinstance(oracle.model, Unigram):  # See `compare_details`.
+        for token in oracle.get_added_tokens_decoder().values():
+            texts = [text.replace(token.content, " ".join(token.content)) for text in texts]
     found = graft_records("ids", file, texts, scratch)
     count = 0
     for start in range(0, len(texts), 1000):
