@@ -31,10 +31,7 @@ target_link_options(graft_fuzz PRIVATE ${sanitizers})
 target_link_libraries(graft_fuzz PRIVATE protobuf::libprotobuf absl::crc32c nlohmann_json::nlohmann_json
                                          ZLIB::ZLIB ${UTF8PROC_LIBRARY} ${ICONV_LIBRARY})
 
-# The tokenizer runs on one thread here, and needs OpenMP's library only to count cores.
 find_library(ONIGURUMA_LIBRARY onig REQUIRED)
-find_library(GOMP_LIBRARY gomp REQUIRED)
 file(GLOB tokenizer CONFIGURE_DEPENDS ${root}/models/data/tokenizer/*.cpp)
-target_sources(graft_fuzz PRIVATE ../tokenizer_targets.cpp ${tokenizer} ${root}/framework/runtime/cores.cpp
-                                  ${root}/framework/runtime/threads.cpp)
-target_link_libraries(graft_fuzz PRIVATE ${ONIGURUMA_LIBRARY} ${GOMP_LIBRARY})
+target_sources(graft_fuzz PRIVATE one_thread.cpp ../tokenizer_targets.cpp ${tokenizer})
+target_link_libraries(graft_fuzz PRIVATE ${ONIGURUMA_LIBRARY})
