@@ -32,6 +32,7 @@ target_link_libraries(graft_fuzz PRIVATE protobuf::libprotobuf absl::crc32c nloh
                                          ZLIB::ZLIB ${UTF8PROC_LIBRARY} ${ICONV_LIBRARY})
 
 find_library(ONIGURUMA_LIBRARY onig REQUIRED)
-file(GLOB tokenizer CONFIGURE_DEPENDS ${root}/models/data/tokenizer/*.cpp)
-target_sources(graft_fuzz PRIVATE one_thread.cpp ../tokenizer_targets.cpp ${tokenizer})
+file(GLOB text_parsers CONFIGURE_DEPENDS ${root}/models/data/tokenizer/*.cpp ${root}/models/data/jinja/*.cpp
+                                         ${root}/models/data/chat/*.cpp)
+target_sources(graft_fuzz PRIVATE one_thread.cpp ../chat_targets.cpp ../tokenizer_targets.cpp ${text_parsers})
 target_link_libraries(graft_fuzz PRIVATE ${ONIGURUMA_LIBRARY})
