@@ -36,6 +36,7 @@
 #include "models/data/text/model_text.h"
 #include "models/data/token_windows.h"
 #include "models/data/tokenizer/tokenizer.h"
+#include "models/export/export_folder.h"
 #include "models/export/export_model.h"
 #include "models/export/onnx.h"
 #include "models/families/family.h"

@@ -1,10 +1,21 @@
+#include <filesystem>
+
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "framework/io/file_error.h"
 #include "framework/io/model_file.h"
+#include "models/export/export_folder.h"
 #include "models/export/export_model.h"
 
 namespace graft::cli {
+namespace {
+
+// "model.bin" is more likely a format that Graft lacks.
+bool names_a_folder(const std::string& path) {
+  return !path.empty() && (is_model_folder(path) || !std::filesystem::path(path).has_extension());
+}
+
+}  // namespace
 
 void export_model(const ExportArguments& arguments) {
   const std::string& to = arguments.to;
@@ -18,8 +29,10 @@ void export_model(const ExportArguments& arguments) {
     export_onnx(trained(), to);
   } else if (is_safetensors_path(to)) {
     export_weights(trained(), to);
+  } else if (names_a_folder(to)) {
+    export_folder(trained(), to);
   } else {
-    throw file_error(to, "the name must end in .safetensors or .onnx, which chooses the format");
+    throw file_error(to, "the name must end in .safetensors or .onnx, or in / for a model folder");
   }
   say("Wrote " + to);
 }

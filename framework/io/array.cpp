@@ -111,6 +111,10 @@ void Array::prefetch(int64_t first, int64_t length) const {
   for (int64_t at = std::max<int64_t>(begin, 0); at < end; at += cache_line) __builtin_prefetch(&bytes_[at]);
 }
 
+void Array::release(int64_t first, int64_t length) const {
+  blob_.release(bytes_.substr(first * size_of(type()), length * size_of(type())));
+}
+
 void Array::read(int64_t first, std::span<float> out) const { convert(first, out); }
 
 void Array::read(int64_t first, std::span<double> out) const { convert(first, out); }

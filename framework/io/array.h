@@ -46,6 +46,8 @@ class Array {
 
   /// A hint that these elements are about to be read.
   void prefetch(int64_t first, int64_t length) const;
+  /// A hint that they will not be read again soon: see `Blob::release`.
+  void release(int64_t first, int64_t length) const;
 
  private:
   Array(const Blob& blob, ArrayLayout layout);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "framework/io/descriptor.h"
 #include "framework/io/file_error.h"
@@ -37,7 +38,15 @@ Blob Blob::map_file(const std::string& path) {
   blob.owner_ = std::shared_ptr<const void>(start, [size](void* mapping) { ::munmap(mapping, size); });
   blob.bytes_ = {static_cast<const char*>(start), size};
   blob.name_ = path;
+  blob.is_mapped_ = true;
   return blob;
+}
+
+void Blob::release(std::string_view part) const {
+  if (!is_mapped_ || part.empty()) return;
+  // A mapping starts at a page.
+  const size_t into_page = (part.data() - bytes_.data()) % ::sysconf(_SC_PAGESIZE);
+  ::madvise(const_cast<char*>(part.data() - into_page), into_page + part.size(), MADV_DONTNEED);
 }
 
 }  // namespace graft

@@ -28,9 +28,13 @@ class Blob {
   const std::string& name() const { return name_; }
   std::string_view bytes() const { return bytes_; }
 
+  /// Gives back the memory that reading this part of a mapped file took. It can still be read again.
+  void release(std::string_view part) const;
+
  private:
   std::string name_;
   std::string_view bytes_;
+  bool is_mapped_ = false;
   CopiedOnMove<std::shared_ptr<const void>> owner_;
 };
 

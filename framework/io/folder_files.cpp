@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <iterator>
 #include <set>
 #include <string_view>
 
@@ -13,7 +14,7 @@
 namespace graft {
 namespace {
 
-constexpr auto travelling_files = std::to_array<const char*>({
+constexpr auto travelling_files = std::to_array<std::string_view>({
     config_file,
     "generation_config.json",
     "tokenizer.json",
@@ -100,11 +101,11 @@ FolderListing list_folder(const std::string& path) {
   return folder;
 }
 
+bool travels_with_model(std::string_view name) { return std::ranges::count(travelling_files, name) > 0; }
+
 std::vector<std::string> text_files(const FolderListing& folder) {
   std::vector<std::string> present;
-  for (const char* name : travelling_files) {
-    if (folder.has(name)) present.emplace_back(name);
-  }
+  std::ranges::copy_if(folder.names, std::back_inserter(present), travels_with_model);
   return present;
 }
 

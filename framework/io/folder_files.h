@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 // Which files of a Hugging Face model folder hold what.
@@ -33,7 +34,9 @@ struct FolderListing {
 bool is_model_folder(const std::string& path);
 FolderListing list_folder(const std::string& path);
 
-/// Those of the folder's files that travel with its model.
+/// Whether it names one of the `FolderTexts`.
+bool travels_with_model(std::string_view name);
+/// Those of the folder's files that do.
 std::vector<std::string> text_files(const FolderListing& folder);
 /// Those of the folder at this path, whatever its model is.
 FolderTexts read_folder_texts(const std::string& path);

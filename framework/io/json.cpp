@@ -1,5 +1,7 @@
 #include "framework/io/json.h"
 
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "framework/io/file_error.h"
@@ -7,28 +9,32 @@
 namespace graft {
 namespace {
 
+using Json = nlohmann::json;
+// Keeps the order of members, at the price of a search for each.
 using OrderedJson = nlohmann::ordered_json;
-
-// Printing a value recurses, so what is nested deeper than any configuration is dropped.
-bool is_shallow(int depth, OrderedJson::parse_event_t /*event*/, OrderedJson& /*value*/) {
-  constexpr int deepest = 16;
-  return depth < deepest;
-}
 
 // On one line, with U+FFFD for bytes that are not UTF-8.
 std::string compact_text(const OrderedJson& json) {
   return json.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false, OrderedJson::error_handler_t::replace);
 }
 
-OrderedJson parse_object(std::string_view contents, std::string_view file) {
-  OrderedJson json;
+bool is_deeper_than(const Json& json, int depth) {
+  if (!json.is_structured()) return false;
+  return depth == 0 || std::any_of(json.begin(), json.end(),
+                                   [&](const Json& inner) { return is_deeper_than(inner, depth - 1); });
+}
+
+Json parse_object(std::string_view contents, std::string_view file) {
+  Json json;
   try {
-    json = OrderedJson::parse(contents, is_shallow);
-  } catch (const OrderedJson::exception& fault) {
+    json = Json::parse(contents);
+  } catch (const Json::exception& fault) {
     const std::string_view cause = fault.what();
     throw file_error(file, "is not JSON: ", cause.substr(cause.find(' ') + 1));
   }
   if (!json.is_object()) throw file_error(file, "must hold a JSON object, not ", json.type_name());
+  constexpr int deepest = 64;  // Printing a value recurses.
+  if (is_deeper_than(json, deepest)) throw file_error(file, "is nested more than ", deepest, " levels deep");
   return json;
 }
 
@@ -43,7 +49,7 @@ std::string json_text(const JsonObject& object) {
 std::string json_list(const std::vector<std::string>& words) { return compact_text(OrderedJson(words)); }
 
 Settings read_json_object(std::string_view contents, std::string_view file) {
-  const OrderedJson json = parse_object(contents, file);
+  const Json json = parse_object(contents, file);
   Settings members;
   for (const auto& [key, value] : json.items()) {
     if (!value.is_null()) members[key] = value.is_string() ? value.get<std::string>() : value.dump();
@@ -52,29 +58,29 @@ Settings read_json_object(std::string_view contents, std::string_view file) {
 }
 
 JsonMembers read_json_members(std::string_view contents, std::string_view file) {
-  const OrderedJson json = parse_object(contents, file);
+  const Json json = parse_object(contents, file);
   JsonMembers members;
-  for (const auto& [key, value] : json.items()) members[key] = compact_text(value);
+  for (const auto& [key, value] : json.items()) members[key] = value.dump();
   return members;
 }
 
 std::optional<std::vector<std::string>> json_items(std::string_view value) {
   if (!value.starts_with('[')) return std::nullopt;
   std::vector<std::string> items;
-  for (const OrderedJson& item : OrderedJson::parse(value)) items.push_back(compact_text(item));
+  for (const Json& item : Json::parse(value)) items.push_back(item.dump());
   return items;
 }
 
 std::optional<std::string> json_word(std::string_view value) {
   if (!value.starts_with('"')) return std::nullopt;
-  return OrderedJson::parse(value).get<std::string>();
+  return Json::parse(value).get<std::string>();
 }
 
 JsonMembers json_members(const JsonObject& object) { return read_json_members(json_text(object), ""); }
 
 std::string json_file_text(const JsonMembers& members) {
-  OrderedJson json = OrderedJson::object();
-  for (const auto& [key, value] : members) json[key] = OrderedJson::parse(value);
+  Json json = Json::object();
+  for (const auto& [key, value] : members) json[key] = Json::parse(value);
   return json.dump(/*indent=*/2) + '\n';
 }
 

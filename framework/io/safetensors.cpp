@@ -1,6 +1,7 @@
 #include "framework/io/safetensors.h"
 
 #include <algorithm>
+#include <cstring>
 #include <optional>
 #include <ostream>
 #include <set>
@@ -99,6 +100,17 @@ void check_tiling(const std::vector<Entry>& entries, int64_t data_bytes, const s
   }
 }
 
+void read_as(ElementType type, const Array& array, int64_t first, std::span<std::byte> bytes) {
+  const size_t count = bytes.size() / size_of(type);
+  if (type == array.type()) {
+    std::memcpy(bytes.data(), array.bytes().data() + first * size_of(type), bytes.size());
+  } else if (array.holds_integers()) {
+    array.read(first, std::span(reinterpret_cast<int32_t*>(bytes.data()), count));
+  } else {
+    array.read(first, std::span(reinterpret_cast<float*>(bytes.data()), count));
+  }
+}
+
 std::string header_for(std::span<const TensorToSave> tensors, const Settings& metadata,
                        const std::string& file) {
   Json header = Json::object();
@@ -155,14 +167,14 @@ const Array& Safetensors::array(const std::string& tensor) const { return arrays
 
 ElementType Safetensors::stored_type(size_t index) const { return arrays_[index].type(); }
 
+// Each piece of the file is given back once it is read, so that a model is never in memory twice.
 void Safetensors::read_tensor(size_t index, ElementType type, std::span<std::byte> bytes) {
+  constexpr int64_t piece = 1 << 20;
   const Array& array = arrays_[index];
-  if (type == array.type()) {
-    std::ranges::copy(std::as_bytes(std::span(array.bytes())), bytes.begin());
-  } else if (array.holds_integers()) {
-    array.read(0, std::span(reinterpret_cast<int32_t*>(bytes.data()), array.count()));
-  } else {
-    array.read(0, std::span(reinterpret_cast<float*>(bytes.data()), array.count()));
+  for (int64_t first = 0; first < array.count(); first += piece) {
+    const int64_t length = std::min(piece, array.count() - first);
+    read_as(type, array, first, bytes.subspan(first * size_of(type), length * size_of(type)));
+    array.release(first, length);
   }
 }
 

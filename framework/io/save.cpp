@@ -1,7 +1,5 @@
 #include "framework/io/save.h"
 
-#include <deque>
-
 #include "framework/io/checkpoint.h"
 #include "framework/io/safetensors.h"
 #include "framework/io/torch_names.h"
@@ -11,17 +9,11 @@
 namespace graft {
 namespace {
 
-template <class Entry>
-std::vector<Entry> entries_for(std::span<const Tensor> tensors) {
-  std::vector<Entry> entries;
-  for (const Tensor& tensor : tensors) {
-    const TensorInfo info{.name = tensor.name(),
-                          .type = tensor.type(),
-                          .dims = tensor.dims(),
-                          .is_training_state = tensor.saved() == Saved::with_training};
-    entries.push_back({.info = info, .bytes = tensor.bytes()});
-  }
-  return entries;
+TensorInfo info_of(const Tensor& tensor) {
+  return {.name = tensor.name(),
+          .type = tensor.type(),
+          .dims = tensor.dims(),
+          .is_training_state = tensor.saved() == Saved::with_training};
 }
 
 // A tensor that nothing has consumed yet may still have open sizes.
@@ -49,7 +41,8 @@ std::vector<Tensor> training_tensors(const Graph& graph) {
 
 void save(std::span<const Tensor> tensors, const std::string& path, const Metadata& metadata,
           const SaveOptions& options) {
-  const auto entries = entries_for<TensorToSave>(tensors);
+  std::vector<TensorToSave> entries;
+  for (const Tensor& tensor : tensors) entries.push_back({.info = info_of(tensor), .bytes = tensor.bytes()});
   if (is_safetensors_path(path)) {
     Settings settings = metadata.model;
     settings["format"] = "pt";
@@ -74,14 +67,18 @@ LoadReport load(std::span<const Tensor> tensors, TensorFile& file, const LoadOpt
     group.push_back(tensor);
   }
 
-  // An identity must be in the file like any tensor, but keeps its value.
-  std::vector<TensorToLoad> targets = entries_for<TensorToLoad>(expected);
-  std::deque<std::vector<std::byte>> set_aside;
-  for (size_t i = 0; i < expected.size(); ++i) {
-    if (is_identity(expected[i])) targets[i].bytes = set_aside.emplace_back(targets[i].bytes.size());
-  }
+  // First, so that a refused load allocates nothing, and what is left out still gets its initializer.
+  std::vector<TensorInfo> infos;
+  for (const Tensor& tensor : expected) infos.push_back(info_of(tensor));
+  LoadReport report = file.compare(infos, options);
 
-  LoadReport report = file.load(targets, options);
+  std::vector<TensorToLoad> targets;
+  for (const Tensor& tensor : expected) {
+    // An identity must be in the file like any tensor, but keeps its value.
+    if (report.left_out(tensor.name()) || is_identity(tensor)) continue;
+    targets.push_back({.info = info_of(tensor), .bytes = tensor.bytes_to_overwrite()});
+  }
+  file.load(targets, {.allow_extra = true});
   for (const Tensor& tensor : newer) migrate(tensor, file);
   return report;
 }

@@ -30,6 +30,10 @@ std::string listing(std::string_view heading, std::span<const std::string> items
 
 }  // namespace
 
+bool LoadReport::left_out(const std::string& tensor) const {
+  return std::ranges::count(missing, tensor) > 0 || std::ranges::count(misshapen, tensor) > 0;
+}
+
 const TensorInfo* TensorFile::find(const std::string& tensor) const {
   const auto found = index_of_.find(tensor);
   return found == index_of_.end() ? nullptr : &tensors_[found->second];
@@ -59,18 +63,15 @@ bool TensorFile::fits(const TensorInfo& listed, const TensorInfo& target) const 
   return target.type == listed.type || target.type == stored_type(index_of(listed.name));
 }
 
-LoadReport TensorFile::load(std::span<const TensorToLoad> targets, const LoadOptions& options) {
+LoadReport TensorFile::compare(std::span<const TensorInfo> targets, const LoadOptions& options) const {
   LoadReport report;
   std::vector<std::string> shape_differences;
   std::set<std::string> wanted;
-  for (const TensorToLoad& target : targets) {
-    wanted.insert(target.info.name);
-    if (const auto counter = torch_counter_beside(target.info.name)) wanted.insert(*counter);
+  for (const TensorInfo& info : targets) {
+    wanted.insert(info.name);
+    if (const auto counter = torch_counter_beside(info.name)) wanted.insert(*counter);
   }
-  std::vector<const TensorToLoad*> matching;
-  for (const TensorToLoad& target : targets) {
-    const TensorInfo& info = target.info;
-    check_size(info, target.bytes.size());
+  for (const TensorInfo& info : targets) {
     const TensorInfo* stored = find_for(info.name);
     // A tensor that is found under PyTorch's name goes to the first target that claims it.
     const bool is_renamed = stored != nullptr && stored->name != info.name;
@@ -81,8 +82,6 @@ LoadReport TensorFile::load(std::span<const TensorToLoad> targets, const LoadOpt
       report.misshapen.push_back(info.name);
       shape_differences.push_back(
           text(info.name, " (", shape_text(*stored), " in the file, ", shape_text(info), " in the model)"));
-    } else {
-      matching.push_back(&target);
     }
   }
   for (const TensorInfo& stored : tensors_) {
@@ -94,10 +93,18 @@ LoadReport TensorFile::load(std::span<const TensorToLoad> targets, const LoadOpt
   if (!options.allow_extra) refused += listing("only in the file", report.extra);
   if (!options.allow_misshapen) refused += listing("of another shape", shape_differences);
   if (!refused.empty()) throw file_error(name_, "its tensors do not match the model's", refused);
+  return report;
+}
 
-  for (const TensorToLoad* target : matching) {
-    const TensorInfo* stored = find_for(target->info.name);
-    read_tensor(index_of(stored->name), target->info.type, target->bytes);
+LoadReport TensorFile::load(std::span<const TensorToLoad> targets, const LoadOptions& options) {
+  std::vector<TensorInfo> infos;
+  for (const auto& [info, bytes] : targets) {
+    check_size(info, bytes.size());
+    infos.push_back(info);
+  }
+  LoadReport report = compare(infos, options);
+  for (const auto& [info, bytes] : targets) {
+    if (!report.left_out(info.name)) read_tensor(index_of(find_for(info.name)->name), info.type, bytes);
   }
   return report;
 }

@@ -45,6 +45,9 @@ struct LoadReport {
   std::vector<std::string> missing;
   std::vector<std::string> extra;
   std::vector<std::string> misshapen;
+
+  /// Of a tensor that was asked for.
+  bool left_out(const std::string& tensor) const;
 };
 
 /// A file of named tensors. It was checked when it was opened, so it loads whole or not at all.
@@ -64,8 +67,11 @@ class TensorFile {
   /// Copies one tensor. Throws unless it exists and `bytes` has its size.
   void read(const std::string& tensor, std::span<std::byte> bytes);
 
-  /// Fills the targets by name. Any difference that `options` does not allow throws an error that lists them
-  /// all, before a byte is written.
+  /// Which of these tensors a load would leave out. Any difference that `options` does not allow throws an
+  /// error that lists them all.
+  LoadReport compare(std::span<const TensorInfo> targets, const LoadOptions& options = {}) const;
+
+  /// Fills the targets by name. It throws as `compare` does, before a byte is written.
   LoadReport load(std::span<const TensorToLoad> targets, const LoadOptions& options = {});
 
  protected:

@@ -93,6 +93,9 @@ Tensor Tensor::state(const std::string& name, Where where) const {
 }
 
 std::span<std::byte> Tensor::bytes() const { return Internals::state(*this)->memory(id_, Field::value); }
+std::span<std::byte> Tensor::bytes_to_overwrite() const {
+  return Internals::state(*this)->memory(id_, Field::value, /*initialises=*/false);
+}
 std::span<float> Tensor::floats() const { return elements<float>(*this, Field::value, ElementType::f32); }
 std::span<int32_t> Tensor::integers() const {
   return elements<int32_t>(*this, Field::value, ElementType::i32);

@@ -90,6 +90,9 @@ class Tensor {
   Saved saved() const;
   /// The memory itself, row-major. It stays where it is for the life of the tensor.
   std::span<std::byte> bytes() const;
+  /// The same, for a caller that is about to write all of it. A tensor that has no values yet is spared its
+  /// initializer.
+  std::span<std::byte> bytes_to_overwrite() const;
   std::span<float> floats() const;
   std::span<int32_t> integers() const;
   std::span<float> grad_floats() const;

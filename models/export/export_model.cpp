@@ -24,7 +24,7 @@ std::unique_ptr<Model> plain_copy(const Model& model) {
   for (const Tensor& tensor : model_tensors(copy->graph())) {
     const Tensor original = model.graph().find(tensor.name());
     suggest_sizes(tensor, original.sizes());  // A layer may leave its inputs to be inferred.
-    std::ranges::copy(original.bytes(), tensor.bytes().begin());
+    std::ranges::copy(original.bytes(), tensor.bytes_to_overwrite().begin());
   }
   return copy;
 }

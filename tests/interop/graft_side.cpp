@@ -4,6 +4,7 @@
 //     graft_interop hard FOLDER                         the same for the hard cases
 //     graft_interop state_dict FOLDER                   reads torch and x, and writes graft and y.safetensors
 //     graft_interop outputs MODEL DATA CONTEXT FILE     a ready model's outputs y, flat
+//     graft_interop greedy MODEL COUNT ID...            prints the likeliest ids that follow these
 
 #include <algorithm>
 #include <iostream>
@@ -11,6 +12,7 @@
 #include "framework/base/error.h"
 #include "framework/io/save.h"
 #include "models/export/onnx.h"
+#include "models/families/generator.h"
 #include "models/layers/norm.h"
 #include "models/layers/recurrent.h"
 #include "models/train/trained_model.h"
@@ -130,6 +132,13 @@ void write_outputs(const std::string& model, const DataOptions& data, const std:
   save(file, path);
 }
 
+void print_greedy(const std::string& model, int64_t count, std::span<const std::string> words) {
+  std::vector<int32_t> prompt;
+  for (const std::string& word : words) prompt.push_back(std::stoi(word));
+  const TrainedModel trained(model);
+  std::cout << join(Generator(trained.model()).generate(prompt, {.tokens = count, .temperature = 0}), " ");
+}
+
 }  // namespace
 }  // namespace graft::test
 
@@ -149,10 +158,12 @@ int main(int argc, char** argv) try {
     graft::DataOptions data{.source = words[2]};
     if (words[3] != "0") data.context = std::stoll(words[3]);
     graft::test::write_outputs(words[1], data, words[4]);
+  } else if (words.size() > 3 && words[0] == "greedy") {
+    graft::test::print_greedy(words[1], std::stoll(words[2]), std::span(words).subspan(3));
   } else {
     throw graft::Error(
-        "usage: graft_interop operators|hard|state_dict FOLDER, or graft_interop outputs MODEL DATA CONTEXT "
-        "FILE");
+        "usage: graft_interop operators|hard|state_dict FOLDER, graft_interop outputs MODEL DATA CONTEXT "
+        "FILE, or graft_interop greedy MODEL COUNT ID...");
   }
   return 0;
 } catch (const std::exception& error) {

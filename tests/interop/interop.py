@@ -17,6 +17,7 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
     # Imported late: a child's peak memory starts at its parent's, which --finetune must keep small.
     import chat_templates
     import gpt2
+    import llama
     import onnx_runtime
     import ready_models
     import state_dicts
@@ -37,6 +38,10 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
         "jinja": chat_templates.check_small_templates,
         "table": ready_models.check_table_model,
         "rows": ready_models.check_rows_model,
+        "llama": llama.check_small_models,
+        "shards": llama.check_files,
+        "folders": llama.check_exports,
+        "smollm2": llama.check_smollm2,
         "variants": gpt2.check_variants,
         "distilgpt2": gpt2.check_pretrained,
         "lora": partial(gpt2.check_tuned, ["--lora", "8"], r"\.c_\w+\.weight"),

@@ -143,7 +143,7 @@ shape::ShapeId GraphState::view(TensorId id, const Shape& shape) {
   return views.back();
 }
 
-std::span<std::byte> GraphState::memory(TensorId id, Field field) {
+std::span<std::byte> GraphState::memory(TensorId id, Field field, bool initialises) {
   const TensorRecord& record = tensors[id];
   if (record.stored == nullptr) {
     throw Error(text(describe(id), " is not stored in the graph: read it from a routine that computes it"));
@@ -158,7 +158,8 @@ std::span<std::byte> GraphState::memory(TensorId id, Field field) {
     }
     const Size bytes = shape.elements() * size_of(record.type);
     const std::span<std::byte> fresh = allocate(*this, id, bytes.number());
-    if (field == Field::value && record.stored->init) initialise(record, shape, options.seed, fresh);
+    if (initialises && field == Field::value && record.stored->init)
+      initialise(record, shape, options.seed, fresh);
     buffer = fresh;
   }
   return *buffer;

@@ -124,7 +124,7 @@ struct GraphState : std::enable_shared_from_this<GraphState> {
   /// The solver's id for one of the tensor's `views`, which is added if it is new.
   shape::ShapeId view(TensorId id, const Shape& shape);
   /// A stored tensor's memory, allocated and initialised on first use.
-  std::span<std::byte> memory(TensorId id, Field field);
+  std::span<std::byte> memory(TensorId id, Field field, bool initialises = true);
   /// Sets every element of that memory, or of a copy of it. Throws if the tensor's type cannot hold the
   /// value.
   void fill(TensorId id, std::span<std::byte> bytes, double value) const;

@@ -10,7 +10,10 @@ namespace {
 constexpr const char* head_weight = "lm_head.weight";
 
 bool are_the_same(const Array& a, const Array& b) {
-  return a.type() == b.type() && a.dims() == b.dims() && a.bytes() == b.bytes();
+  const bool are_equal = a.type() == b.type() && a.dims() == b.dims() && a.bytes() == b.bytes();
+  a.release(0, a.count());
+  b.release(0, b.count());
+  return are_equal;
 }
 
 }  // namespace

@@ -50,18 +50,15 @@ ModelSettings settings_of(const FolderListing& folder) {
 
 // What the original config.json says beside the architecture, and is still true of the model.
 JsonMembers keys_to_keep(const std::string& family, const FolderTexts& original) {
-  if (!original.contains(config_file)) return {};
+  // Left out, these would be the ids of the architecture's first published tokenizer.
+  JsonMembers no_special_tokens{{"bos_token_id", "null"}, {"eos_token_id", "null"}};
+  if (!original.contains(config_file)) return no_special_tokens;
   ModelConfig config(original.at(config_file), config_file);
-  if (settings_from(config).kind != family) return {};
+  if (settings_from(config).kind != family) return no_special_tokens;
   JsonMembers kept = config.unread();
   std::erase_if(kept, [](const auto& member) { return member.first.starts_with('_'); });
   for (const char* key : {"name_or_path", "transformers_version"}) kept.erase(key);
   return kept;
-}
-
-std::string torch_type_name(ElementType type) {
-  if (type == ElementType::bf16) return "bfloat16";
-  return type == ElementType::f16 ? "float16" : "float32";
 }
 
 }  // namespace
@@ -85,7 +82,7 @@ std::vector<std::string> files_needed(const FolderListing& folder) {
   return needed;
 }
 
-std::string config_text(const ModelSettings& settings, const FolderTexts& original, ElementType type) {
+std::string config_text(const ModelSettings& settings, const FolderTexts& original) {
   const FolderFormat& format = settings.family().folder;
   if (!format.to_config) {
     const auto is_held = [](const Family& family) { return family.folder.to_config != nullptr; };
@@ -98,7 +95,7 @@ std::string config_text(const ModelSettings& settings, const FolderTexts& origin
       config["architectures"] = json_list({model_type.architecture});
   }
   // Older versions of transformers read the second.
-  config.merge(json_members({{"dtype", torch_type_name(type)}, {"torch_dtype", torch_type_name(type)}}));
+  config.merge(json_members({{"dtype", "float32"}, {"torch_dtype", "float32"}}));
   config.merge(keys_to_keep(settings.kind, original));  // This adds only the keys that are not there yet.
   return json_file_text(config);
 }

@@ -16,9 +16,9 @@ namespace graft {
 /// and the index of the shards, and throws if that shows that the folder cannot be opened.
 std::vector<std::string> files_needed(const FolderListing& folder);
 
-/// The config.json of a model with these complete settings, whose weights are stored as `type`. Of the one
-/// among the `original` files, it keeps what changes no result, such as the special tokens' ids. Throws if
-/// folders cannot hold the family.
-std::string config_text(const ModelSettings& settings, const FolderTexts& original, ElementType type);
+/// The config.json of a model with these complete settings and weights in f32. Of the one among the
+/// `original` files, it keeps what changes no result, such as the special tokens' ids. Throws if folders
+/// cannot hold the family.
+std::string config_text(const ModelSettings& settings, const FolderTexts& original);
 
 }  // namespace graft
