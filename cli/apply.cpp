@@ -3,11 +3,32 @@
 
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "framework/io/csv.h"
 #include "framework/io/json.h"
 #include "models/data/predictions.h"
+#include "models/data/text/model_text.h"
+#include "models/train/answers.h"
 #include "models/train/trained_model.h"
 
 namespace graft::cli {
+namespace {
+
+void predict_answers(const TrainedModel& trained, const ApplyArguments& arguments) {
+  const Data data = trained.open(arguments.data, Purpose::predict);
+  say_notes(data);
+  TextGenerator generator(trained, arguments.model);
+  int64_t unfinished = 0;
+  std::cout << "prediction\n";
+  answer_each(generator, *data.all, arguments.tokens, [&](const GeneratedText& answer) {
+    // Readers of CSV pass over an empty line.
+    std::cout << (answer.text.empty() ? R"("")" : csv_text_cell(answer.text)) << '\n' << std::flush;
+    if (!answer.has_ended) ++unfinished;
+  });
+  if (unfinished > 0)
+    say(text("note: ", unfinished, " of ", data.all->size(), " answers stop at --tokens ", arguments.tokens));
+}
+
+}  // namespace
 
 void evaluate(const ApplyArguments& arguments) {
   const TrainedModel trained(arguments.model, arguments.graph, arguments.adapter);
@@ -28,6 +49,7 @@ void evaluate(const ApplyArguments& arguments) {
 
 void predict(const ApplyArguments& arguments) {
   const TrainedModel trained(arguments.model, arguments.graph, arguments.adapter);
+  if (has_tokenizer(trained.preprocessing().files)) return predict_answers(trained, arguments);
   const std::string header = prediction_header(trained.preprocessing());
   const Data data = trained.open(arguments.data, Purpose::predict);
   say_notes(data);

@@ -47,12 +47,21 @@ void add_threads(CLI::App& command, GraphOptions& graph) {
   add_count(command, "--threads", graph.threads, "By default, one for each core");
 }
 
-void add_data_flags(CLI::App& command, DataOptions& data) {
+void add_text_flags(CLI::App& command, DataOptions& data, const std::string& sources) {
   command.option_defaults()->group("Data");
-  command
-      .add_option("--data", data.source,
-                  "A folder of IDX files; a .csv, .tsv, .npy or .txt file; or 'spirals'")
-      ->required();
+  command.add_option("--data", data.source, sources)->required();
+  command.add_option("--text", data.text, "The column or key with the text, for a model with a tokenizer")
+      ->allow_extra_args(false)
+      ->type_name("COLUMN");
+  command.add_option("--response", data.response, "The one with the answer to that text")
+      ->type_name("COLUMN");
+  command.add_option("--encoding", data.encoding,
+                     "Of a table or a text that is not UTF-8, as in windows-1252");
+}
+
+void add_data_flags(CLI::App& command, DataOptions& data) {
+  add_text_flags(command, data,
+                 "A folder of IDX files; a .csv, .tsv, .npy, .txt or .jsonl file; or 'spirals'");
   command.add_option("--labels", data.labels, "The .npy labels of a .npy source");
   command.add_option("--target", data.target, "The table's column to predict");
   command.add_option("--ignore", data.ignore, "A column to leave out; can be repeated")
@@ -69,8 +78,6 @@ void add_data_flags(CLI::App& command, DataOptions& data) {
   };
   command.add_option_function<std::string>("--date-order", set_order, "Of day, month and year in 01/02/03")
       ->check(CLI::IsMember({"dmy", "mdy", "ymd"}));
-  command.add_option("--encoding", data.encoding,
-                     "Of a table or a text that is not UTF-8, as in windows-1252");
   const auto set_task = [&](const std::string& task) {
     data.task = task == "regress" ? Task::regress : Task::classify;
   };
@@ -110,7 +117,7 @@ void add_model_flags(CLI::App& command, JobOptions& job) {
   add_count(command, "--layers", model.layers, "Of " + families_with(&SettingDefaults::layers));
   add_count(command, "--heads", model.heads, "Of the attention in " + families_with(&SettingDefaults::heads));
   add_count(command, "--width", model.width, "Of the embedding, or the first convolution's channels");
-  add_count(command, "--context", model.context, "Tokens in a window");
+  add_count(command, "--context", model.context, "Tokens in a window, or the most in a record");
   command.add_option("--dropout", model.dropout, "The share of activations to drop");
   add_own_setting_flags(command, model.own);
   command.add_option("--init", job.init, "Start from a checkpoint, a .safetensors file or a GPT-2 folder");
@@ -159,8 +166,10 @@ void add_recipe_flags(CLI::App& command, JobOptions& job) {
 
 void add_job_flags(CLI::App& command, JobOptions& job) {
   add_data_flags(command, job.data);
-  command.add_option("--valid-fraction", job.data.valid_fraction, "The share to hold out; 0 for none")
-      ->capture_default_str();
+  command.add_option("--valid", job.data.valid, "Data to validate on, of the same kind")->type_name("SOURCE");
+  command.add_option("--valid-labels", job.data.valid_labels, "Their .npy labels");
+  command.add_option("--valid-fraction", job.data.valid_fraction,
+                     "Or the share to hold out; 0 for none, and by default up to 0.1");
   command.add_flag("--augment", job.augment, "Shift and mirror training images at random");
   add_model_flags(command, job);
   add_recipe_flags(command, job);
@@ -181,7 +190,8 @@ void add_train_flags(CLI::App& command, TrainArguments& arguments) {
             0);
   add_count(command, "--log-every", fit.log_every, "Steps between lines of metrics.jsonl")
       ->capture_default_str();
-  add_count(command, "--valid-every", fit.valid_every, "Steps between validations; by default an epoch's", 0);
+  add_count(command, "--valid-every", fit.valid_every,
+            "Steps between validations; by default at most an epoch's", 0);
   add_count(command, "--patience", fit.patience, "Stop after so many validations without a lower loss",
             zero_too);
 }
@@ -210,12 +220,26 @@ void add_apply_flags(CLI::App& command, ApplyArguments& arguments) {
   add_count(command, "--batch", arguments.batch, "Samples in a batch; by default as in training");
   add_threads(command, arguments.graph);
   add_data_flags(command, arguments.data);
+  add_count(command, "--context", arguments.data.context,
+            "Tokens in a window, or the most in a record; by default as in training");
+  command.add_option("--valid", arguments.data.valid, "Has no effect: only --data is read");
+}
+
+void add_predict_flags(CLI::App& command, ApplyArguments& arguments) {
+  add_count(command, "--tokens", arguments.tokens, "The most in a language model's answer")
+      ->capture_default_str();
+  add_apply_flags(command, arguments);
+}
+
+void add_tokenize_flags(CLI::App& command, ApplyArguments& arguments) {
+  add_model_argument(command, arguments.model);
+  add_threads(command, arguments.graph);
+  add_text_flags(command, arguments.data, "A .jsonl, .csv, .tsv or .txt file");
 }
 
 void add_eval_flags(CLI::App& command, ApplyArguments& arguments) {
   command.add_flag("--json", arguments.json, "Print one JSON object");
   add_apply_flags(command, arguments);
-  add_count(command, "--context", arguments.data.context, "Tokens in a window; by default as in training");
   command.add_option("--valid-fraction", arguments.data.valid_fraction, "Has no effect: all the data count");
 }
 
@@ -280,8 +304,10 @@ int run(int argc, char** argv) {
   add_train_flags(command("train", "Train a model", [&] { status = train(training); }), training);
   ApplyArguments applying;
   add_eval_flags(command("eval", "Measure loss and accuracy", [&] { evaluate(applying); }), applying);
-  add_apply_flags(command("predict", "Write a prediction for each row, as CSV", [&] { predict(applying); }),
-                  applying);
+  add_predict_flags(command("predict", "Write a prediction for each row, as CSV", [&] { predict(applying); }),
+                    applying);
+  add_tokenize_flags(command("tokenize", "Write the token ids of each record", [&] { tokenize(applying); }),
+                     applying);
   GenerateArguments generating;
   add_generate_flags(command("generate", "Sample text", [&] { generate(generating); }), generating);
   std::string model;

@@ -32,9 +32,11 @@ struct ApplyArguments {
   DataOptions data;
   std::optional<int64_t> batch;
   bool json = false;
+  int64_t tokens = 512;  ///< The most in a language model's answer.
 };
 void evaluate(const ApplyArguments& arguments);
 void predict(const ApplyArguments& arguments);
+void tokenize(const ApplyArguments& arguments);
 
 struct GenerateArguments {
   std::string model;

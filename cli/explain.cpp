@@ -13,7 +13,10 @@ void explain(const ExplainArguments& arguments) {
   TrainingStep step(job.model().graph(), job.loss(), data.fields(), job.regimen().optimizer);
   const Routine& routine = step.routine(sampler.accumulates());
   const Batch& batch = sampler.load(0);
-  const SizeValues sizes{{to_string(Inputs::samples()), batch.size()}};
+  SizeValues sizes{{to_string(Inputs::samples()), batch.size()}};
+  for (const FieldValues& values : batch.fields()) {
+    if (values.field.dims == std::vector{Field::varying}) sizes[values.field.varying_name] = values.dims[1];
+  }
 
   if (arguments.code) {
     std::cout << routine.code(*arguments.code, sizes);

@@ -26,6 +26,9 @@ Listing listing_of(const Preprocessing& data) {
                {"input", dims_text(data.input_dims)},
                {"outputs", text(data.outputs)},
                {"target", data.target},
+               {"text", data.tokenized ? join(data.tokenized->text, ", ") : ""},
+               {"response", data.tokenized ? data.tokenized->response : ""},
+               {"files", join(data.files, ", ", [](const auto& file) { return file.first; })},
                {"classes", join(data.class_names, ", ")},
                {"columns", join(data.columns, ", ", input_name)},
                {"vocabulary", data.vocabulary.empty() ? "" : text(data.vocabulary.size(), " characters")}};

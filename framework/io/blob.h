@@ -31,6 +31,13 @@ class Blob {
   /// Gives back the memory that reading this part of a mapped file took. It can still be read again.
   void release(std::string_view part) const;
 
+  /// Shares all but the first bytes.
+  Blob after(size_t count) const {
+    Blob rest = *this;
+    rest.bytes_ = bytes_.substr(count);
+    return rest;
+  }
+
  private:
   std::string name_;
   std::string_view bytes_;

@@ -38,6 +38,24 @@ Json parse_object(std::string_view contents, std::string_view file) {
   return json;
 }
 
+bool is_deeper_than(int levels, const OrderedJson& json) {
+  if (!json.is_structured()) return false;
+  const auto is_too_deep = [&](const OrderedJson& item) { return is_deeper_than(levels - 1, item); };
+  return levels == 0 || std::any_of(json.begin(), json.end(), is_too_deep);
+}
+
+OrderedJson parse_line(std::string_view line) {
+  try {
+    return OrderedJson::parse(line);
+  } catch (const OrderedJson::exception& fault) {
+    // "[json.exception.parse_error.101] parse error at line 1, column 7: CAUSE; last read: 'ALL OF A STRING"
+    std::string_view cause = fault.what();
+    const size_t column = cause.find("column ");
+    cause.remove_prefix(column != std::string_view::npos ? column : cause.find(' ') + 1);
+    throw Error(text("is not one whole JSON object: ", cause.substr(0, cause.find("; last read"))));
+  }
+}
+
 }  // namespace
 
 std::string json_text(const JsonObject& object) {
@@ -82,6 +100,26 @@ std::string json_file_text(const JsonMembers& members) {
   Json json = Json::object();
   for (const auto& [key, value] : members) json[key] = Json::parse(value);
   return json.dump(/*indent=*/2) + '\n';
+}
+
+JsonLine read_json_line(std::string_view line) {
+  constexpr int deepest = 64;  // Printing a value recurses.
+  OrderedJson json = parse_line(line);
+  if (!json.is_object()) throw Error(text("must be a JSON object, not ", json.type_name()));
+  if (is_deeper_than(deepest, json)) throw Error(text("is nested more than ", deepest, " deep"));
+
+  using enum JsonLineMember::Kind;
+  JsonLine members;
+  for (auto& [key, value] : json.get_ref<OrderedJson::object_t&>()) {
+    if (value.is_string()) {
+      members[key] = {.text = std::move(value.get_ref<std::string&>())};
+    } else if (value.is_structured()) {
+      members[key] = {.kind = value.is_array() ? list : object, .text = value.dump()};
+    } else if (!value.is_null()) {
+      members[key] = {.kind = number_or_boolean, .text = value.dump()};
+    }
+  }
+  return members;
 }
 
 }  // namespace graft

@@ -44,4 +44,15 @@ std::optional<std::string> json_word(std::string_view value);
 /// The JSON text of an object, indented, with a line end.
 std::string json_file_text(const JsonMembers& members);
 
+struct JsonLineMember {
+  enum class Kind : uint8_t { string, number_or_boolean, list, object };
+  Kind kind = Kind::string;
+  std::string text;  ///< A string as it is, and any other value as its JSON text.
+};
+using JsonLine = std::map<std::string, JsonLineMember>;
+
+/// The members of one line of a .jsonl file that are not null. Throws unless it is one object, and leaves it
+/// to the caller to name the file and the line.
+JsonLine read_json_line(std::string_view line);
+
 }  // namespace graft

@@ -130,17 +130,17 @@ std::string name_key(std::string_view name) {
   return key;
 }
 
-Table read_table(const Blob& file, std::span<const std::string> expected) {
+Table read_table(const Blob& file, std::span<const std::string> expected, Accents accents) {
   if (expected.empty()) throw file_error(file.name(), "cannot find the header without a column's name");
-  const std::string contents = read_text(file);
-  Header header = find_header(contents, expected);
+  const Blob contents = accents == Accents::keep ? checked_text(file) : Blob(file.name(), read_text(file));
+  Header header = find_header(contents.bytes(), expected);
   if (header.record.cells.empty()) throw file_error(file.name(), "is empty");
 
   Table table{.file = file.name(), .separator = header.separator, .header_line = header.record.line};
   for (const std::string& cell : header.record.cells)
     table.columns.push_back({.name = plain_form(cell, LetterCase::keep)});
   while (!table.columns.empty() && table.columns.back().name.empty()) table.columns.pop_back();
-  if (header.matches == 0) throw no_such_column(table, expected.front());
+  if (header.matches == 0) throw NoHeader(no_such_column(table, expected.front()));
   if (!header.record.fault.empty())
     throw file_error(table.file, "line ", table.header_line, ": ", header.record.fault);
 

@@ -40,9 +40,18 @@ struct Table {
 /// The same for names that differ only in letter case, or in spaces, hyphens and underscores.
 std::string name_key(std::string_view name);
 
+/// Whether "e" and an accent become "é" (NFC). A tokenizer has rules of its own for that.
+enum class Accents : bool { compose, keep };
+
+/// What `read_table` throws if no line has any of the expected names.
+class NoHeader : public Error {
+ public:
+  explicit NoHeader(const Error& cause) : Error(cause) {}
+};
+
 /// Reads a UTF-8 table with commas, semicolons, tabs or bars between its cells. The header is the line that
 /// has the most of the `expected` column names, which also settles the separator. Lines above it and empty
 /// rows are passed over. Throws if no line has any of the names, or if a row does not fit the header.
-Table read_table(const Blob& file, std::span<const std::string> expected);
+Table read_table(const Blob& file, std::span<const std::string> expected, Accents accents = Accents::compose);
 
 }  // namespace graft

@@ -46,28 +46,48 @@ std::string normalised(std::string_view words, int options) {
   return {reinterpret_cast<const char*>(result), static_cast<size_t>(length)};
 }
 
-}  // namespace
-
-std::string read_text(const Blob& file) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  std::string_view rest = file.bytes();
-  if (rest.starts_with(byte_order_mark)) rest.remove_prefix(byte_order_mark.size());
+std::string with_unix_line_ends(std::string_view rest) {
   std::string contents;
   contents.reserve(rest.size());
-  while (!rest.empty()) {
-    const auto [code_point, length] = decode_first(rest);
+  for (size_t end = rest.find('\r'); end != std::string_view::npos; end = rest.find('\r')) {
+    contents += rest.substr(0, end);
+    rest.remove_prefix(end + 1);
+    if (!rest.starts_with('\n')) contents += '\n';
+  }
+  contents += rest;
+  return contents;
+}
+
+void require_utf8(const Blob& file) {
+  const std::string_view contents = file.bytes();
+  for (size_t at = 0; at < contents.size();) {
+    const auto byte = static_cast<unsigned char>(contents[at]);
+    const auto [code_point, length] = byte < 0x80 ? Decoded{byte} : decode_first(contents.substr(at));
     if (code_point <= 0) {  // NUL is valid, but only binary files and UTF-16 have it.
-      const char* likely_encoding = rest.find('\0') == std::string_view::npos ? "windows-1252" : "utf-16";
-      throw file_error(file.name(), "line ", std::ranges::count(contents, '\n') + 1,
+      const bool has_nul = contents.find('\0', at) != std::string_view::npos;
+      throw file_error(file.name(), "line ", std::ranges::count(contents.substr(0, at), '\n') + 1,
                        code_point == 0 ? " holds a NUL byte" : " is not UTF-8",
                        "; save the file as UTF-8 text, or name its encoding, as in ",
-                       option_text("encoding", likely_encoding));
+                       option_text("encoding", has_nul ? "utf-16" : "windows-1252"));
     }
-    if (!rest.starts_with("\r\n")) contents += code_point == '\r' ? "\n" : rest.substr(0, length);
-    rest.remove_prefix(length);
+    at += length;
   }
-  if (is_ascii(contents)) return contents;
-  return normalised(contents, 0);
+}
+
+}  // namespace
+
+Blob checked_text(const Blob& file) {
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  Blob contents = file.bytes().starts_with(byte_order_mark) ? file.after(byte_order_mark.size()) : file;
+  if (contents.bytes().find('\r') != std::string_view::npos)
+    contents = Blob(file.name(), with_unix_line_ends(contents.bytes()));
+  require_utf8(contents);
+  return contents;
+}
+
+std::string read_text(const Blob& file) {
+  const Blob contents = checked_text(file);
+  return is_ascii(contents.bytes()) ? std::string(contents.bytes()) : normalised(contents.bytes(), 0);
 }
 
 Blob to_utf8(const Blob& file, const std::string& encoding) {

@@ -7,8 +7,11 @@
 
 namespace graft {
 
-/// The file's UTF-8 text, the same whichever system saved it: no byte-order mark, "\n" at the end of each
-/// line, and accents composed (NFC). Throws, naming the line, if it is not UTF-8.
+/// The file's UTF-8 text, the same whichever system saved it: no byte-order mark, and "\n" at the end of each
+/// line. It is a copy only if the line ends had to change. Throws, naming the line, if it is not UTF-8.
+Blob checked_text(const Blob& file);
+
+/// The same, with accents composed (NFC).
 std::string read_text(const Blob& file);
 
 /// The file in UTF-8, from any encoding that iconv knows. Throws at bytes that are not of that encoding.

@@ -1,61 +1,26 @@
 #include "models/data/open_data.h"
 
-#include <filesystem>
+#include <algorithm>
+#include <utility>
 
 #include "framework/base/option_text.h"
+#include "framework/base/random.h"
 #include "framework/base/standard_floats.h"
 #include "framework/io/file_error.h"
-#include "framework/io/unicode.h"
 #include "models/data/detail/sources.h"
+#include "models/data/text/model_text.h"
 
 namespace graft {
 namespace {
 
-enum class Kind : uint8_t { spirals, idx_folder, table, npy, text };
-
-Kind kind_of(const std::string& source) {
-  if (source.empty()) throw Error("no data source was given");
-  if (source == "spirals") return Kind::spirals;
-  std::error_code error;
-  const auto status = std::filesystem::status(source, error);
-  if (error) throw file_error(source, "cannot open: ", error.message());
-  if (is_directory(status)) return Kind::idx_folder;
-
-  std::string extension = std::filesystem::path(source).extension();
-  for (char& letter : extension) letter = ascii_lower_case(letter);
-  if (extension == ".csv" || extension == ".tsv") return Kind::table;
-  if (extension == ".npy") return Kind::npy;
-  if (extension == ".txt") return Kind::text;
-  throw file_error(source,
-                   "data must be a .csv, .tsv, .npy or .txt file, a folder of IDX files, or 'spirals'");
-}
-
-// An option that the source would pass over is more likely a mistake than meant.
-void check_options(Kind kind, const DataOptions& options) {
-  const std::string& source = options.source;
-  if (kind != Kind::npy && !options.labels.empty())
-    throw file_error(source, "only a .npy source takes labels");
-  const bool names_columns =
-      !options.target.empty() || !options.ignore.empty() || !options.categorical.empty();
-  if (kind != Kind::table && names_columns) {
-    throw file_error(source, "only a .csv or .tsv table has columns to name, such as a target");
-  }
-  if (kind != Kind::table && kind != Kind::text && !options.encoding.empty())
-    throw file_error(source, "only a table or a text has an encoding");
-  if (kind != Kind::table && options.date_order) throw file_error(source, "only a table has dates");
-  if (options.decimal && options.decimal != '.' && options.decimal != ',') {
-    throw Error(text("the decimal mark must be '.' or ',', not '", *options.decimal, '\''));
-  }
-}
-
-void check_against_model(Kind kind, const DataOptions& options) {
+void check_against_model(SourceKind kind, const DataOptions& options) {
   const std::string& source = options.source;
   const bool trains = options.purpose == Purpose::train;
   if (!options.preprocessing) {
     if (trains) return;
     throw file_error(source, "cannot be read without the model's preprocessing");
   }
-  const bool is_table = kind == Kind::table;
+  const bool is_table = kind == SourceKind::table;
   const bool model_reads_tables = !options.preprocessing->columns.empty();
   if (is_table && !model_reads_tables)
     throw file_error(source, "is a table, and the model was not trained on one");
@@ -72,21 +37,78 @@ std::optional<Blob> labels_of(const DataOptions& options) {
   return Blob::map_file(options.labels);
 }
 
+Data open_for_tokenizer(SourceKind kind, const DataOptions& options) {
+  const std::string& source = options.source;
+  if (!options.preprocessing || !has_tokenizer(options.preprocessing->files)) {
+    const bool trains = options.purpose == Purpose::train;
+    throw file_error(source, "records of text need a model with a tokenizer.json",
+                     trains ? "; start from one with " + option_text("init") : "");
+  }
+  if (!options.target.empty() || !options.ignore.empty() || !options.categorical.empty() || options.task) {
+    throw file_error(source, "a language model has no target and no other inputs; name its columns with ",
+                     option_text("text"), " and ", option_text("response"));
+  }
+  const Blob file = open_source(source, options.encoding);
+  const bool is_in_windows = kind == SourceKind::text && options.purpose != Purpose::predict;
+  return is_in_windows ? open_tokenized_text(file, options) : open_records(file, kind, options);
+}
+
+Data open_one_source(const DataOptions& options) {
+  const SourceKind kind = source_kind(options.source);
+  check_source_options(kind, options);
+  const bool needs_tokenizer =
+      kind == SourceKind::json_lines || !options.text.empty() || !options.response.empty();
+  const bool has_one = options.preprocessing && has_tokenizer(options.preprocessing->files);
+  if (needs_tokenizer || (has_one && holds_text(kind))) return open_for_tokenizer(kind, options);
+  check_against_model(kind, options);
+
+  if (kind == SourceKind::spirals) return open_spirals(options);
+  if (kind == SourceKind::idx_folder) return open_idx_folder(options);
+  const Blob file = open_source(options.source, options.encoding);
+  if (kind == SourceKind::table) return open_table(file, options);
+  if (kind == SourceKind::text) return open_characters(file, options);
+  return open_npy(file, labels_of(options), options);
+}
+
+void check_validation_options(const DataOptions& options) {
+  if (options.valid.empty()) {
+    if (options.valid_labels.empty()) return;
+    throw Error(text(option_text("valid_labels"), " needs ", option_text("valid")));
+  }
+  if (options.valid_fraction.value_or(0) != 0)
+    throw Error(text("give either ", option_text("valid"), " or ", option_text("valid_fraction")));
+  const bool is_array = source_kind(options.valid) == SourceKind::npy;
+  if (is_array && !options.labels.empty() && options.valid_labels.empty())
+    throw file_error(options.valid, "needs its labels, as ", option_text("valid_labels"));
+}
+
+// It is read as a trained model would read it to evaluate.
+void add_validation_source(Data& data, DataOptions options) {
+  const std::string source = std::exchange(options.source, options.valid);
+  options.labels = options.valid_labels;
+  options.purpose = Purpose::evaluate;
+  options.preprocessing = data.preprocessing;
+  const Data valid = open_one_source(options);
+  if (valid.all->fields() != data.train->fields())
+    throw file_error(options.valid, "must hold the same kind of samples as ", source,
+                     ": records, or windows");
+
+  data.valid = valid.all;
+  data.longest = std::max(data.longest, valid.longest);
+  data.fingerprint = random_bits(data.fingerprint, valid.fingerprint);
+  data.notes.insert(data.notes.end(), valid.notes.begin(), valid.notes.end());
+}
+
 }  // namespace
 
 Data open_data(const DataOptions& options) {
   const StandardFloats standard;
-  const Kind kind = kind_of(options.source);
-  check_options(kind, options);
-  check_against_model(kind, options);
-
-  if (kind == Kind::spirals) return open_spirals(options);
-  if (kind == Kind::idx_folder) return open_idx_folder(options);
-  Blob file = Blob::map_file(options.source);
-  if (!options.encoding.empty()) file = to_utf8(file, options.encoding);
-  if (kind == Kind::table) return open_table(file, options);
-  if (kind == Kind::text) return open_text(file, options);
-  return open_npy(file, labels_of(options), options);
+  if (options.purpose == Purpose::tokenize) throw Error("to tokenize, call tokenize_data");
+  if (options.purpose != Purpose::train) return open_one_source(options);
+  check_validation_options(options);
+  Data data = open_one_source(options);
+  if (!options.valid.empty()) add_validation_source(data, options);
+  return data;
 }
 
 }  // namespace graft

@@ -14,24 +14,37 @@ enum class Purpose : uint8_t {
   train,     ///< Gives `train` and `valid`.
   evaluate,  ///< Gives `all`.
   predict,   ///< Gives `all`, and neither needs nor reads labels or a target column.
+  tokenize,  ///< Only for `tokenize_data`, which sets it.
 };
 
 /// docs/data.md has the rules for each kind of source.
 struct DataOptions {
-  /// A folder of IDX files; a .csv, .tsv, .npy or .txt file; or "spirals".
+  /// A folder of IDX files; a .csv, .tsv, .npy, .txt or .jsonl file; or "spirals".
   std::string source;
   Purpose purpose = Purpose::train;
   /// A trained model's preprocessing, to apply instead of fitting one. Only training can do without.
   std::optional<Preprocessing> preprocessing;
+  std::string model = "MODEL";  ///< What errors call that model.
 
-  double valid_fraction = 0.1;  ///< Held out, unless the source has a validation set of its own.
-  uint64_t seed = 0;            ///< Chooses what is held out.
-  std::optional<Task> task;     ///< To classify or regress, whatever the labels or the target look like.
+  std::string valid;         ///< A source to validate on. Nothing is then held out.
+  std::string valid_labels;  ///< Its labels, if it is a .npy source.
+  /// Held out, unless the source has a validation set of its own. By default 0.1, but of text for a tokenizer
+  /// no more than 200 records or 50,000 tokens.
+  std::optional<double> valid_fraction;
+  uint64_t seed = 0;         ///< Chooses what is held out.
+  std::optional<Task> task;  ///< To classify or regress, whatever the labels or the target look like.
 
   std::string labels;  ///< The .npy file of labels for a .npy source.
 
-  std::optional<int64_t> context;  ///< Tokens in a window. By default the preprocessing's, or 64.
-  bool random_windows = true;      ///< For training. All other windows are consecutive.
+  /// Tokens in a window, or the most in a record. By default the preprocessing's, or 64.
+  std::optional<int64_t> context;
+  bool random_windows = true;  ///< For training. All other windows are consecutive.
+
+  /// For a model with a tokenizer: the column of a table, or the key of a .jsonl record, that holds the text.
+  /// Two are a pair of texts. By default those of the preprocessing, or else a record's usual keys.
+  std::vector<std::string> text;
+  std::string response;  ///< The column with the answer to that text, which alone is learnt.
+  int threads = 0;       ///< To tokenize on, as in `GraphOptions`.
 
   std::string target;                    ///< A table's column to predict.
   std::vector<std::string> ignore;       ///< Columns to leave out.
@@ -42,6 +55,9 @@ struct DataOptions {
   std::string encoding;  ///< Of a table or a text, as iconv names it. By default UTF-8.
   /// Whether to fit a scaling for the columns of .npy rows, and for values to regress.
   bool standardise = true;
+
+  /// The share of the samples to hold out.
+  double valid_share() const { return valid.empty() ? valid_fraction.value_or(0.1) : 0; }
 };
 
 /// The data sets have the field "x" and, unless opened to predict, the field "y":
@@ -51,12 +67,17 @@ struct DataOptions {
 /// | classify   | f32, of the input dims  | i32, a scalar |
 /// | regress    | f32, of the input dims  | f32 [outputs] |
 /// | next_token | i32 [context]           | i32 [context] |
+///
+/// Records of text have "x" and "y" of a varying "length" instead, with `padding_target` wherever nothing is
+/// learnt. To spare a model the other logits, they also list the targets: "rows" has their places among all
+/// n * length of the batch, and "rows_y" the targets themselves. Both are i32 of the varying size "learnt".
 struct Data {
   SharedDataset train;
   SharedDataset valid;  ///< Null if nothing is held out.
   SharedDataset all;  ///< Every sample, in the file's order. Of an IDX folder, its test files if it has them.
 
   Preprocessing preprocessing;     ///< With the task, the input dims and the number of outputs.
+  int64_t longest = 0;             ///< The most tokens in a record of text, and 0 for other data.
   uint64_t fingerprint = 0;        ///< Changes if the samples do. The path and the split play no part.
   std::vector<std::string> notes;  ///< What the user should be told, such as the rows that were left out.
 };

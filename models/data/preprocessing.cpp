@@ -183,8 +183,10 @@ Preprocessing decode_preprocessing(const EncodedPreprocessing& encoded, const st
 
 // What the model of a folder reads and predicts.
 Preprocessing token_ids_for(const Settings& model, const std::string& folder) {
+  // A model may have 100,000 positions, and a window of them all would not fit in memory.
+  constexpr int64_t longest_usual_context = 1024;
   return {.task = Task::next_token,
-          .input_dims = {std::stoll(model.at("context"))},
+          .input_dims = {std::min<int64_t>(std::stoll(model.at("context")), longest_usual_context)},
           .outputs = std::stoll(model.at("outputs")),
           .files = read_folder_texts(folder)};
 }

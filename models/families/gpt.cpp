@@ -54,9 +54,17 @@ class Gpt final : public LanguageModel {
 
  private:
   Tensor forward(const Tensor& tokens, Mode mode) const override {
+    return head(trunk_from_start(tokens, mode));
+  }
+
+  Tensor forward_at(const Tensor& tokens, const Tensor& rows, Mode mode) const override {
+    return head(pick_rows(trunk_from_start(tokens, mode), rows));
+  }
+
+  Tensor trunk_from_start(const Tensor& tokens, Mode mode) const {
     const Size length = tokens.size(1);
     const Tensor positions = slice(positions_.weight(), 0, {.stop = length});
-    return head(trunk(tokens, positions, mode));
+    return trunk(tokens, positions, mode);
   }
 
   Tensor trunk(const Tensor& tokens, const Tensor& positions, Mode mode,
@@ -80,6 +88,7 @@ class Gpt final : public LanguageModel {
 };
 
 TrainingDefaults gpt_training(const TrainingCase& job) {
+  if (job.data_are_tokenized) return text_tuning(job);
   // Longer windows come in smaller batches, so that a step's time and memory stay about the same.
   constexpr int64_t tokens_in_a_batch = 768;
   constexpr int64_t largest_batch = 12;

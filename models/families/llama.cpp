@@ -193,6 +193,10 @@ class Llama final : public LanguageModel {
 
   Tensor forward(const Tensor& tokens, Mode mode) const override { return head(trunk(tokens, mode)); }
 
+  Tensor forward_at(const Tensor& tokens, const Tensor& rows, Mode mode) const override {
+    return head(pick_rows(trunk(tokens, mode), rows));
+  }
+
   Tensor trunk(const Tensor& tokens, Mode mode, SequenceMemory* memory = nullptr) const {
     LlamaCall call{.mode = mode, .memory = memory};
     call.rope.frequencies = graph().constant({.output = {std::ssize(frequencies_)}}, frequencies_);

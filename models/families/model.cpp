@@ -5,6 +5,7 @@
 
 #include "models/families/adapters.h"
 #include "models/families/family.h"
+#include "ops/gather.h"
 #include "ops/reshape.h"
 #include "optim/option_checks.h"
 
@@ -58,6 +59,14 @@ void Model::merge_adapters() const {
   // To do nothing would export the weights without what was learnt.
   if (settings_.lora_rank != 0)
     OptionChecks(settings_.kind).fail("only a model from make_model knows its adapters");
+}
+
+Tensor pick_rows(const Tensor& sequences, const Tensor& rows) {
+  return embedding(flatten(sequences, 0, 1), rows);
+}
+
+Tensor LanguageModel::forward_at(const Tensor& tokens, const Tensor& rows, Mode mode) const {
+  return pick_rows((*this)(tokens, mode), rows);
 }
 
 std::optional<int64_t> LanguageModel::window() const {

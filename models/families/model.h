@@ -65,6 +65,10 @@ class LanguageModel : public Model {
   /// both of its axes [n, length] in the batch row, and starts at the memory's position.
   virtual Tensor next_logits(const Tensor& piece, SequenceMemory& memory) const = 0;
 
+  /// The logits [n, count, outputs] at just these `rows` [n, count], which number the n * length tokens in
+  /// order. A family saves time and memory if it overrides this to call `pick_rows` before its head.
+  virtual Tensor forward_at(const Tensor& tokens, const Tensor& rows, Mode mode) const;
+
   /// How many of the last tokens it can see, if there is a limit.
   std::optional<int64_t> window() const;
 
@@ -77,6 +81,9 @@ class LanguageModel : public Model {
  private:
   std::shared_ptr<const LanguageModel> self_{this, [](const LanguageModel*) {}};
 };
+
+/// From [n, length, width] to [n, count, width], for `LanguageModel::forward_at`.
+Tensor pick_rows(const Tensor& sequences, const Tensor& rows);
 
 /// Builds a model of the family that `settings.kind` names, with its parameters in the scope, usually
 /// `g.scope()`. With a `lora_rank`, its linear layers get adapters, and all else is frozen. docs/models.md

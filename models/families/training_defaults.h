@@ -9,11 +9,14 @@ namespace graft {
 /// What a family's training defaults may depend on.
 struct TrainingCase {
   const ModelSettings& model;
-  /// The tokens in a sample, for a language model. It can be less than the model's context.
+  /// The most tokens in a sample, for a language model. It can be less than the model's context.
   int64_t window = 0;
   bool data_are_a_table = false;
   /// Whether training starts from weights that are already trained.
   bool fine_tunes = false;
+  /// Whether the data are text that a pretrained model's own tokenizer has read.
+  bool data_are_tokenized = false;
+  int64_t samples = 0;  ///< To train on.
 };
 
 /// What trains a family well with AdamW and a cosine schedule. A `Recipe` takes from here what it leaves out.
@@ -35,5 +38,8 @@ struct TrainingDefaults {
   /// The share of the rate at which the cosine ends.
   double min_lr_share = 0;
 };
+
+/// For a pretrained language model on text, with adapters or without.
+TrainingDefaults text_tuning(const TrainingCase& job);
 
 }  // namespace graft

@@ -166,7 +166,7 @@ Scores Evaluator::run(const Dataset& data, int64_t batch) {
 }
 
 Scores Evaluator::run(const Dataset& data, int64_t batch, Communicator& ranks) {
-  Sampler sampler(data, {.batch = batch, .rank = ranks.rank(), .ranks = ranks.size()});
+  Sampler sampler(data, {.batch = batch, .rank = ranks.rank(), .ranks = ranks.size(), .any_order = true});
   check(ranks);
   start();
   sampler.for_each_batch([&](const Batch& samples) { take(samples); });

@@ -53,6 +53,8 @@ const Tensor& Inputs::operator[](std::string_view field) const {
   return tensors_[found - names_.begin()];
 }
 
+bool Inputs::has(std::string_view field) const { return std::ranges::count(names_, field) > 0; }
+
 Bindings Inputs::bind(const Batch& batch) {
   bindings_.clear();
   for (size_t i = 0; i < names_.size(); ++i) {

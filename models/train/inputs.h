@@ -19,6 +19,8 @@ class Inputs {
   /// Throws if there is no such field.
   const Tensor& operator[](std::string_view field) const;
 
+  bool has(std::string_view field) const;
+
   /// The number of samples in a batch.
   static Size samples() { return Graph::size("n"); }
 

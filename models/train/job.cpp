@@ -21,7 +21,9 @@ namespace {
 
 /// What shapes the training data beside their samples, which the fingerprint stands for.
 Settings data_settings(const JobOptions& options, const Preprocessing& data) {
-  Settings settings{{"valid_fraction", text(options.data.valid_fraction)},
+  Settings settings{{"valid_fraction", text(options.data.valid_share())},
+                    {"text", data.tokenized ? join(data.tokenized->text, ",") : ""},
+                    {"response", data.tokenized ? data.tokenized->response : ""},
                     {"target", data.target},
                     {"ignore", join(options.data.ignore, ",")},
                     {"categorical", join(options.data.categorical, ",")},
@@ -165,6 +167,7 @@ FitResult Job::fit(FitOptions options) {
   options.accumulate = options_.recipe.accumulate;
   options.shuffle = options_.shuffle;
   options.valid = data_.valid;
+  if (options.valid_every == 0) options.valid_every = regimen_.valid_every;
   options.final_check = Mode::eval;
   options.metadata = metadata_;
   return trainer_->fit(data_.train, options);

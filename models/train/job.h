@@ -9,7 +9,7 @@
 namespace graft {
 
 struct JobOptions {
-  DataOptions data;  ///< Its seed is the graph's.
+  DataOptions data;  ///< Its seed and threads are the graph's.
   /// The data give the input and output sizes and, if no kind is named, choose its `default_family`. Other
   /// settings that are left out are those of `init`, or else the family's defaults.
   ModelSettings model;

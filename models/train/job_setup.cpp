@@ -33,6 +33,8 @@ DataOptions training_data_options(const JobOptions& options, const ModelSettings
   DataOptions wanted = options.data;
   wanted.purpose = Purpose::train;
   wanted.seed = options.graph.seed;
+  wanted.threads = options.graph.threads;
+  wanted.model = options.init;
   wanted.random_windows = options.shuffle;
 
   const std::optional<Preprocessing> inherited = preprocessing_of(start, options.init);

@@ -20,13 +20,29 @@ constexpr double usual_beta1 = 0.9;
 // In steps. A long run needs no longer a warm-up than a short one.
 constexpr int64_t longest_usual_warmup = 100;
 
-TrainingDefaults defaults_for(const ModelSettings& model, const Preprocessing& data, bool fine_tunes) {
+TrainingDefaults defaults_for(const ModelSettings& model, const Data& data, bool fine_tunes) {
   const Family& family = model.family();
   if (!family.training) return {};
+  const Preprocessing& fitted = data.preprocessing;
+  const int64_t window = fitted.task == Task::next_token ? fitted.input_dims[0] : 0;
   return family.training({.model = model,
-                          .window = data.task == Task::next_token ? data.input_dims[0] : 0,
-                          .data_are_a_table = !data.columns.empty(),
-                          .fine_tunes = fine_tunes});
+                          .window = data.longest > 0 ? data.longest : window,
+                          .data_are_a_table = !fitted.columns.empty(),
+                          .fine_tunes = fine_tunes,
+                          .data_are_tokenized = fitted.tokenized.has_value(),
+                          .samples = data.train->size()});
+}
+
+// An epoch of a pretrained model can take hours, which is too long to wait for news.
+int64_t usual_valid_every(const Recipe& recipe, const Data& data, int64_t batch) {
+  if (!data.preprocessing.tokenized || !data.valid) return 0;
+  // A sample takes a third of the time to validate that it takes to train on, so validation takes about 4%.
+  constexpr int64_t trained_for_each_validated = 8;
+  constexpr int64_t fewest_steps = 50;
+  const int64_t samples = trained_for_each_validated * data.valid->size();
+  const int64_t steps = std::max(fewest_steps, samples / batch / recipe.accumulate);
+  const int64_t epoch = planned_steps(*data.train, {.batch = batch, .accumulate = recipe.accumulate});
+  return 2 * steps <= epoch ? steps : 0;
 }
 
 int64_t steps_for(const Recipe& recipe, const TrainingDefaults& defaults, int64_t batch,
@@ -127,7 +143,7 @@ class OptimizerChooser {
 }  // namespace
 
 Regimen work_out(const Recipe& recipe, const ModelSettings& model, const Data& data, bool fine_tunes) {
-  const TrainingDefaults defaults = defaults_for(model, data.preprocessing, fine_tunes);
+  const TrainingDefaults defaults = defaults_for(model, data, fine_tunes);
   const int64_t batch = recipe.batch.value_or(defaults.batch);
   const int64_t steps = steps_for(recipe, defaults, batch, *data.train);
 
@@ -135,7 +151,11 @@ Regimen work_out(const Recipe& recipe, const ModelSettings& model, const Data& d
   if (model.family().decays_only_matrices) groups.push_back(no_decay_on_vectors());
   OptimizerChooser chooser(recipe, defaults, steps);
   const OptimizerSpec optimizer = chooser.optimizer(groups);
-  return {.steps = steps, .batch = batch, .optimizer = optimizer, .settings = chooser.record()};
+  return {.steps = steps,
+          .batch = batch,
+          .optimizer = optimizer,
+          .settings = chooser.record(),
+          .valid_every = usual_valid_every(recipe, data, batch)};
 }
 
 }  // namespace graft

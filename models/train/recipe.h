@@ -34,7 +34,8 @@ struct Regimen {
   int64_t steps = 0;
   int64_t batch = 0;
   OptimizerSpec optimizer;
-  Settings settings;  ///< Those of the optimizer and the schedule, which a resumed run must repeat.
+  Settings settings;        ///< Those of the optimizer and the schedule, which a resumed run must repeat.
+  int64_t valid_every = 0;  ///< The default for `FitOptions::valid_every`.
 };
 
 /// `fine_tunes` says that the weights are already trained. Throws at a value that is out of range, or that

@@ -50,6 +50,8 @@ std::string preprocessing_changes(std::optional<Preprocessing> before,
   if (before && now) {
     before->decimal = now->decimal;
     before->had_percent_signs = now->had_percent_signs;
+    // Nor do a model folder's files, which Graft 0.3 did not keep. If they change a token, the same holds.
+    before->files = now->files;
   }
   return before == now ? "" : "\n  the data has other columns, classes, characters or scaling";
 }

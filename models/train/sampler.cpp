@@ -17,6 +17,9 @@ Sampler::Sampler(const Dataset& data, const SamplerOptions& options)
   if (order_.size < 1) throw Error("the data set has no samples");
   const int64_t batches_in_an_epoch = (order_.size - 1) / batch_size_ + 1;
   step_size_ = batch_size_ * std::min(options.accumulate, batches_in_an_epoch);
+  // A group is a whole step, so that a step has the same samples however it is cut into batches.
+  if ((options.shuffle || options.any_order) && data.length_of(0) > 0)
+    groups_.emplace(data, order_, step_size_);
 }
 
 int64_t Sampler::samples(int64_t step) const { return std::min(step_size_, order_.size - position(step)); }
@@ -39,7 +42,12 @@ const Batch& Sampler::load(int64_t step) {
 
 const Batch& Sampler::load(int64_t step, Range range) {
   samples_.resize(range.count);
-  order_.fill(epoch(step), position(step) + range.first, samples_);
+  const int64_t first = position(step) + range.first;
+  if (groups_) {
+    groups_->fill(epoch(step), first, samples_);
+  } else {
+    order_.fill(epoch(step), first, samples_);
+  }
   batch_.load(samples_, order_.key(epoch(step)));
   return batch_;
 }

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "models/data/dataset.h"
+#include "models/data/length_groups.h"
 #include "models/data/sample_order.h"
 
 namespace graft {
@@ -12,6 +15,8 @@ struct SamplerOptions {
   uint64_t seed = 0;
   int rank = 0;  ///< Each batch is cut into a share for each of the ranks, and only this one's is loaded.
   int ranks = 1;
+  /// Lets samples of like length go together, though they are not shuffled. Shuffled ones always do.
+  bool any_order = false;
 };
 
 /// Decides which samples each step takes, and loads them. That follows from the step's number alone, so a run
@@ -65,7 +70,8 @@ class Sampler {
   int ranks_;
   SampleOrder order_;
   int64_t batch_size_;
-  int64_t step_size_;  ///< The samples in all of a step's batches.
+  int64_t step_size_;                   ///< The samples in all of a step's batches.
+  std::optional<LengthGroups> groups_;  ///< Only if the samples have lengths.
   std::vector<int64_t> samples_;
   Batch batch_;
 };

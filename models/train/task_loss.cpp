@@ -37,8 +37,11 @@ LossFunction task_loss(const Model& model, const Preprocessing& preprocessing) {
   const double deviation = preprocessing.target_scaling.deviation;
   const std::vector<float> deviations = relative_deviations(preprocessing);
   return [&model, task, deviation, deviations](const Inputs& in, Mode mode) {
-    const Tensor outputs = model(in["x"], mode);
-    const Tensor& y = in["y"];
+    const auto* language_model = dynamic_cast<const LanguageModel*>(&model);
+    const bool lists_targets = language_model != nullptr && in.has("rows");
+    const Tensor outputs =
+        lists_targets ? language_model->forward_at(in["x"], in["rows"], mode) : model(in["x"], mode);
+    const Tensor& y = in[lists_targets ? "rows_y" : "y"];
     const Tensor loss =
         task == Task::regress ? regression_loss(outputs, y, deviations) : cross_entropy(outputs, y);
 

@@ -13,7 +13,8 @@
 
 namespace graft {
 
-TrainedModel::TrainedModel(const std::string& path, GraphOptions options, const std::string& adapter) {
+TrainedModel::TrainedModel(const std::string& path, GraphOptions options, const std::string& adapter)
+    : path_(path) {
   ModelFile file = open_model_file(path);
   if (!adapter.empty()) file = with_adapter(std::move(file), adapter);
   const std::optional<Preprocessing> stored = preprocessing_of(file.metadata, path);
@@ -44,6 +45,8 @@ const Model& TrainedModel::model() const {
 Data TrainedModel::open(DataOptions options, Purpose purpose) const {
   options.purpose = purpose;
   options.preprocessing = preprocessing();
+  options.model = path_;
+  options.threads = model().graph().options().threads;
   Data data = open_data(options);
   check_window(model().settings(), data.preprocessing);
   return data;

@@ -37,6 +37,7 @@ class TrainedModel {
  private:
   int64_t usual_batch() const;
 
+  std::string path_;
   Metadata metadata_;
   Preprocessing preprocessing_;
   std::unique_ptr<Model> model_;

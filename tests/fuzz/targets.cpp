@@ -118,12 +118,16 @@ void parse_csv(const std::string& input) {
 }
 
 std::vector<std::string> checkpoint_examples() {
-  const std::string whole(Blob::map_file(GRAFT_FIXTURES "/every-field-v1.ckpt").bytes());
-  std::istringstream file(whole.substr(checkpoint_magic.size()));
-  RecordReader records(file, "the fixture");
-  std::string parts = records.read(records.remaining());
-  while (records.remaining() > 0) parts += divider + records.read(records.remaining());
-  return {whole, parts};
+  std::vector<std::string> examples;
+  for (const char* path : {GRAFT_FIXTURES "/every-field-v1.ckpt", GRAFT_FIXTURES "/chat-v3.ckpt"}) {
+    const std::string whole(Blob::map_file(path).bytes());
+    std::istringstream file(whole.substr(checkpoint_magic.size()));
+    RecordReader records(file, "the fixture");
+    std::string parts = records.read(records.remaining());
+    while (records.remaining() > 0) parts += divider + records.read(records.remaining());
+    examples.insert(examples.end(), {whole, parts});
+  }
+  return examples;
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-"""LoRA fine-tuning of distilgpt2 in Graft and in PyTorch, on the same batches with the same settings."""
+"""Tunes a chat model with LoRA in Graft and in PEFT, on the same records with the same settings."""
 
 import dataclasses
 import json
@@ -9,34 +9,20 @@ import tempfile
 import time
 from pathlib import Path
 
-from programs import GRAFT, ROOT, prepare_gpt2, require
+from programs import GRAFT, ROOT, require, run
 
 sys.path.append(str(ROOT / "bench"))
-from peer_processes import TORCH_BUILDS, PeerScript, running  # noqa: E402
-from rounds import medians, print_table, take_turns  # noqa: E402
+from peer_processes import KEEP_FREED_MEMORY  # noqa: E402
+from rounds import print_table  # noqa: E402
 
-LOSS_TOLERANCE = 0.05
-TORCH_LORA = Path(__file__).with_name("torch_lora.py")
-HEAT_ROUNDS = 2
-HEAT_SECONDS = 1.0
-
-
-@dataclasses.dataclass(frozen=True)
-class Settings:
-    """Each is also a flag of `graft train`."""
-
-    lora: int = 8
-    steps: int = 100
-    batch: int = 4
-    context: int = 64
-    valid_fraction: float = 0.01
-    lr: float = 1e-3
-    beta2: float = 0.99
-    weight_decay: float = 0.1
-    clip: float = 1.0
-
-
-SETTINGS = Settings()
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TRAIN_RECORDS = 200
+VALID_RECORDS = 100
+RANK = 16
+BATCH = 4
+RATE = 1e-3
+LOSS_TOLERANCE = 0.02
+KILL_AFTER_STEP = 20
 
 
 @dataclasses.dataclass
@@ -46,6 +32,7 @@ class Result:
     seconds: float
     peak_megabytes: float
     valid_loss: float = 0
+    valid_tokens: int = 0
 
 
 def measure(*command: object, variables: dict[str, str] | None = None) -> tuple[Result, str]:
@@ -62,69 +49,90 @@ def measure(*command: object, variables: dict[str, str] | None = None) -> tuple[
         return result, output.read()
 
 
-def in_graft(model: Path, tokens: Path, out: Path) -> Result:
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in dataclasses.asdict(SETTINGS).items()]
-    flags += ["--schedule=constant", "--no-shuffle"]
-    result, _ = measure(GRAFT, "train", "--init", model, "--data", tokens, "--out", out, *flags)
+def model_folder() -> Path:
+    """Another process fetches it, as a child's peak memory starts at its parent's."""
+    files = ["*config.json", "special_tokens_map.json", "tokenizer.json", "model.safetensors"]
+    fetch = f"hub.snapshot_download({MODEL!r}, allow_patterns={files})"
+    return Path(run(sys.executable, "-c", f"import huggingface_hub as hub; print({fetch})").strip())
+
+
+def first_records(source: Path, count: int, copy: Path) -> Path:
+    copy.write_bytes(b"".join(source.read_bytes().splitlines(keepends=True)[:count]))
+    return copy
+
+
+def graft_command(folder: Path, train: Path, valid: Path) -> list[str]:
+    data = ["--data", train, "--valid", valid, "--text", "question", "--response", "answer"]
+    recipe = ["--lora", RANK, "--epochs", 1, "--batch", BATCH, "--lr", RATE]
+    return [str(word) for word in [GRAFT, "train", "--init", folder, *data, *recipe]]
+
+
+def in_graft(command: list[str], valid: Path, out: Path) -> Result:
+    result, _ = measure(*command, "--out", out)
     result.valid_loss = json.loads((out / "summary.json").read_text())["valid_loss"]
+    scores = json.loads(run(GRAFT, "eval", out / "last.ckpt", "--data", valid, "--json"))
+    require(scores["loss"] == result.valid_loss, f"eval gives {scores['loss']}, and not {result.valid_loss}")
+    result.valid_tokens = scores["samples"]
     return result
 
 
-def in_pytorch(model: Path, tokens: Path, peer: str) -> Result:
-    build, mode = peer.split()
-    script = PeerScript(build, TORCH_LORA)
-    result, printed = measure(*script.command(model, tokens, mode), variables=script.variables())
-    result.valid_loss = float(printed)
+def in_peft(folder: Path, train: Path, valid: Path) -> Result:
+    script = Path(__file__).with_name("peft_job.py")
+    variables = {**os.environ, "GLIBC_TUNABLES": KEEP_FREED_MEMORY}
+    result, printed = measure(sys.executable, script, folder, train, valid, variables=variables)
+    scores = json.loads(printed)
+    result.valid_loss, result.valid_tokens = scores["loss"], scores["samples"]
     return result
 
 
-def time_pytorch_steps(model: Path, tokens: Path) -> dict[str, float]:
-    """Milliseconds for each build and mode. This also fills the cache of `torch.compile`."""
-    scripts = [PeerScript(build, TORCH_LORA) for build in TORCH_BUILDS]
-    with running(scripts, [model, tokens], HEAT_SECONDS) as peers:
-        found = medians(take_turns("step", {}, HEAT_ROUNDS, peers))
-    return {peer: figures["step_ms"] for peer, figures in found.items()}
+def kill_and_resume(command: list[str], out: Path) -> None:
+    command = [*command, "--out", str(out), "--save-every", str(KILL_AFTER_STEP // 2), "--log-every", "1"]
+    log = out / "metrics.jsonl"
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while not log.exists() or log.read_text().count("\n") <= KILL_AFTER_STEP:
+            require(process.poll() is None, f"the run ended before step {KILL_AFTER_STEP + 1}")
+            time.sleep(0.1)
+        process.kill()
+    run(*command, "--resume")
 
 
-def finalists(step_ms: dict[str, float]) -> list[str]:
-    """The peer with the fastest step. If that one has to compile first, the fastest eager one as well."""
-    ranking = sorted(step_ms, key=step_ms.__getitem__)
-    fastest_eager = next(peer for peer in ranking if "eager" in peer)
-    return [fastest_eager] if ranking[0] == fastest_eager else [ranking[0], fastest_eager]
+def adapter_bytes(out: Path) -> bytes:
+    run(GRAFT, "export", out / "last.ckpt", "--to", out / "adapter", "--adapter")
+    return (out / "adapter" / "adapter_model.safetensors").read_bytes()
 
 
-def print_results(step_ms: dict[str, float], results: dict[str, Result]) -> None:
-    rows = []
-    for side in ["Graft", *step_ms]:
-        step = f"{step_ms[side]:.0f} ms" if side in step_ms else ""
-        whole_job = ["", "", ""]
-        if result := results.get(side):
-            whole_job = [
-                f"{result.valid_loss:.3f}",
-                f"{result.seconds:.1f} s",
-                f"{result.peak_megabytes:.0f} MiB",
-            ]
-        rows.append([side, step, *whole_job])
-    print_table(["", "One step", "Validation loss", "Time", "Peak memory"], rows)
+def print_results(results: dict[str, Result]) -> None:
+    rows = [
+        [
+            side,
+            f"{r.valid_loss:.4f}",
+            str(r.valid_tokens),
+            f"{r.seconds:.1f} s",
+            f"{r.peak_megabytes:.0f} MiB",
+        ]
+        for side, r in results.items()
+    ]
+    print_table(["", "Validation loss", "Its tokens", "Time", "Peak memory"], rows)
 
 
-def compare(text: Path, scratch: Path) -> bool:
-    """Tells whether Graft matches the loss in less time and memory than PyTorch at its fastest."""
-    model, tokens = prepare_gpt2(text, scratch)
-    print(SETTINGS, flush=True)
-    step_ms = time_pytorch_steps(model, tokens)
-    graft = in_graft(model, tokens, scratch / "run")
-    peers = {peer: in_pytorch(model, tokens, peer) for peer in finalists(step_ms)}
-    print_results(step_ms, {"Graft": graft} | peers)
+def compare(all_train: Path, all_valid: Path, scratch: Path) -> bool:
+    """Whether Graft matches PEFT's loss in less time and memory. Records have "question" and "answer"."""
+    folder = model_folder()
+    train = first_records(all_train, TRAIN_RECORDS, scratch / "train.jsonl")
+    valid = first_records(all_valid, VALID_RECORDS, scratch / "valid.jsonl")
+    command = graft_command(folder, train, valid)
+    graft = in_graft(command, valid, scratch / "whole")
+    peer = in_peft(folder, train, valid)
+    print_results({"Graft": graft, "transformers and PEFT": peer})
+    print(f"\nGraft is {peer.seconds / graft.seconds:.2f} times as fast.", flush=True)
 
-    fastest = min(peers, key=lambda peer: peers[peer].seconds)
-    print(f"\nGraft is {peers[fastest].seconds / graft.seconds:.2f} times as fast as {fastest}.")
+    kill_and_resume(command, scratch / "resumed")
     goals = {
-        f"loss within {LOSS_TOLERANCE}": all(
-            abs(graft.valid_loss - peer.valid_loss) <= LOSS_TOLERANCE for peer in peers.values()
-        ),
-        "less time": graft.seconds < peers[fastest].seconds,
-        "less memory": all(graft.peak_megabytes < peer.peak_megabytes for peer in peers.values()),
+        "the same tokens": graft.valid_tokens == peer.valid_tokens,
+        f"loss within {LOSS_TOLERANCE}": abs(graft.valid_loss - peer.valid_loss) <= LOSS_TOLERANCE,
+        "less time": graft.seconds < peer.seconds,
+        "less memory": graft.peak_megabytes < peer.peak_megabytes,
+        "the same bits when resumed": adapter_bytes(scratch / "whole") == adapter_bytes(scratch / "resumed"),
     }
     print("; ".join(f"{goal}: {'yes' if is_met else 'NO'}" for goal, is_met in goals.items()))
     return all(goals.values())

@@ -65,7 +65,13 @@ def main() -> bool:
     parser.add_argument(
         "checks", nargs="*", metavar="CHECK", help="by default all; docs/interop.md lists them"
     )
-    parser.add_argument("--finetune", type=Path, metavar="TEXT", help="race PyTorch at fine-tuning instead")
+    parser.add_argument(
+        "--finetune",
+        type=Path,
+        nargs=2,
+        metavar="JSONL",
+        help="race PEFT on these training and validation records instead",
+    )
     parser.add_argument("--texts", type=Path, nargs="+", default=[], metavar="FILE", help="for `tokenizers`")
     parser.add_argument("--tokenize", type=Path, metavar="TEXT", help="race the tokenizers package instead")
     parser.add_argument("--threads", type=int, default=2, help="for --tokenize")
@@ -76,10 +82,11 @@ def main() -> bool:
         with tempfile.TemporaryDirectory() as scratch:
             return tokenization.race(arguments.tokenize, arguments.threads, Path(scratch))
     if arguments.finetune:
-        if not arguments.finetune.is_file():
-            parser.error(f"{arguments.finetune} is not a file")
+        train, valid = arguments.finetune
+        if not train.is_file() or not valid.is_file():
+            parser.error(f"{train} or {valid} is not a file")
         with tempfile.TemporaryDirectory() as scratch:
-            return finetune.compare(arguments.finetune, Path(scratch))
+            return finetune.compare(train, valid, Path(scratch))
     checks = all_checks(arguments.texts)
     if unknown := set(arguments.checks) - set(checks):
         parser.error(f"there is no check {', '.join(unknown)}; choose from {', '.join(checks)}")

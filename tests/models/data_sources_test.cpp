@@ -125,7 +125,7 @@ TEST(TokenData, IdsNeedNoVocabularyButMustFitTheModel) {
 
 TEST(TextData, HoldsOutItsTail) {
   const auto open = [](const std::string& contents, const DataOptions& options) {
-    return open_text({"a.txt", contents}, options);
+    return open_characters({"a.txt", contents}, options);
   };
   const Data data = open("abab\r\nabébé", {.valid_fraction = 0.3, .context = 3, .random_windows = false});
   EXPECT_THAT(data.preprocessing.vocabulary, ElementsAre("\n", "a", "b", "é"));

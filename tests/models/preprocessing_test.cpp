@@ -34,7 +34,8 @@ TEST(StoredPreprocessing, ComesBackWithTheFormatThatItNeeds) {
 }
 
 TEST(StoredPreprocessing, IsEncodedAsInTheFixtures) {
-  for (const char* path : {GRAFT_FIXTURES "/every-field-v1.ckpt", GRAFT_FIXTURES "/sales-v2.ckpt"}) {
+  for (const char* path : {GRAFT_FIXTURES "/every-field-v1.ckpt", GRAFT_FIXTURES "/sales-v2.ckpt",
+                           GRAFT_FIXTURES "/chat-v3.ckpt"}) {
     const Metadata stored = Checkpoint(path).metadata();
     const EncodedPreprocessing again = preprocessing_of(stored, path).value();
     EXPECT_TRUE(again == *stored.preprocessing) << path;
@@ -48,6 +49,8 @@ TEST(StoredPreprocessing, IsRefusedIfItsWriterWasWrong) {
 
   const Preprocessing contradictory{.outputs = 3, .class_names = {"yes", "no"}};
   EXPECT_REFUSED(through_a_checkpoint({.preprocessing = contradictory}), "it has 2 names for 3 outputs");
+  const Preprocessing escaping{.files = {{"../config.json", "{}"}}};
+  EXPECT_REFUSED(through_a_checkpoint({.preprocessing = escaping}), "a file with the name '../config.json'");
 }
 
 }  // namespace

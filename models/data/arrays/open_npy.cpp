@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <span>
 #include <vector>
@@ -54,7 +55,7 @@ Preprocessing fit(const Samples& samples, const DataOptions& options) {
   if (!options.standardise) return preprocessing;
   checked_dataset(samples, preprocessing);  // Only sound samples can be fitted.
   const std::vector<int64_t> rows =
-      split_samples(samples.x.dims()[0], options.valid_fraction, options.seed).train;
+      split_samples(samples.x.dims()[0], options.valid_share(), options.seed).train;
   // An input that is always 0 leaves its weights untrained, so it has to stay 0.
   if (preprocessing.input_dims.size() == 1)
     preprocessing.feature_scalings = fit_columns(samples.x, rows, /*deviation_if_constant=*/INFINITY);
@@ -74,13 +75,24 @@ void note_constant_columns(const Blob& file, Data& data) {
                             constant.size(), ", the first at index ", constant[0]));
 }
 
+Data open_token_ids(const Array& ids, const DataOptions& options) {
+  Data data = open_tokens(ids, options);
+  data.preprocessing.tokenized.reset();
+  // An id that only the validation file has needs an output too.
+  if (!options.preprocessing && !options.valid.empty() && source_kind(options.valid) == SourceKind::npy) {
+    const int64_t needed = count_ids(read_npy(Blob::map_file(options.valid)), max_classes, "token id");
+    data.preprocessing.outputs = std::max(data.preprocessing.outputs, needed);
+  }
+  return data;
+}
+
 }  // namespace
 
 Data open_npy(const Blob& file, const std::optional<Blob>& labels, const DataOptions& options) {
   Samples samples{.x = read_npy(file)};
   const bool model_reads_tokens = !options.preprocessing || options.preprocessing->task == Task::next_token;
   const bool could_be_tokens = samples.x.dims().size() == 1 && samples.x.holds_integers();
-  if (!labels && model_reads_tokens && could_be_tokens) return open_tokens(samples.x, options);
+  if (!labels && model_reads_tokens && could_be_tokens) return open_token_ids(samples.x, options);
 
   if (labels) {
     samples.y = read_npy(*labels);

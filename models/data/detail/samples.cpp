@@ -109,7 +109,7 @@ Data for_purpose(const SharedDataset& whole, Preprocessing preprocessing, uint64
                  const DataOptions& options) {
   Data data{.preprocessing = std::move(preprocessing), .fingerprint = fingerprint};
   if (options.purpose == Purpose::train) {
-    const DatasetSplit parts = split_dataset(whole, options.valid_fraction, options.seed);
+    const DatasetSplit parts = split_dataset(whole, options.valid_share(), options.seed);
     data.train = parts.train;
     data.valid = parts.valid;
   } else {

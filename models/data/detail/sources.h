@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
+
 #include "framework/io/blob.h"
 #include "models/data/open_data.h"
 
@@ -8,10 +11,30 @@
 
 namespace graft {
 
+enum class SourceKind : uint8_t { spirals, idx_folder, table, npy, text, json_lines };
+
+/// By the file's name. Throws if it does not exist, or is of no known kind.
+SourceKind source_kind(const std::string& source);
+
+/// Whether a tokenizer can read it.
+inline bool holds_text(SourceKind kind) {
+  return kind == SourceKind::text || kind == SourceKind::json_lines || kind == SourceKind::table;
+}
+
+/// Throws at an option that such a source has no use for.
+void check_source_options(SourceKind kind, const DataOptions& options);
+
+/// The file's bytes, in UTF-8 if an encoding is named.
+Blob open_source(const std::string& path, const std::string& encoding);
+
 Data open_idx_folder(const DataOptions& options);
 Data open_spirals(const DataOptions& options);
 Data open_table(const Blob& file, const DataOptions& options);
-Data open_text(const Blob& file, const DataOptions& options);
+Data open_characters(const Blob& file, const DataOptions& options);
+
+// These need a preprocessing with a tokenizer.
+Data open_tokenized_text(const Blob& file, DataOptions options);
+Data open_records(const Blob& file, SourceKind kind, const DataOptions& options);
 
 /// `labels` is absent for token ids, and to predict.
 Data open_npy(const Blob& file, const std::optional<Blob>& labels, const DataOptions& options);

@@ -31,6 +31,7 @@ std::optional<std::string> find_file(const std::string& folder, const std::strin
 }
 
 std::optional<std::string> find_test_part(const DataOptions& options) {
+  if (options.purpose == Purpose::train && !options.valid.empty()) return std::nullopt;
   const auto has = [&](const std::string& part) {
     return find_file(options.source, part + "-images") || find_file(options.source, part + "-labels");
   };
@@ -74,7 +75,7 @@ Preprocessing fit(const Samples& train, double valid_fraction, const DataOptions
 
 Data open_to_train(const std::optional<std::string>& test_part, const DataOptions& options) {
   const Samples train = read_part("train", options);
-  const double valid_fraction = test_part ? 0 : options.valid_fraction;
+  const double valid_fraction = test_part ? 0 : options.valid_share();
   const Preprocessing preprocessing =
       options.preprocessing ? *options.preprocessing : fit(train, valid_fraction, options);
   const SharedDataset whole = checked_dataset(train, preprocessing);

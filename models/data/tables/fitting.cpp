@@ -13,7 +13,7 @@ TableFitting::TableFitting(const Table& table, const DataOptions& options, std::
       options_(options),
       notes_(notes),
       numbers_(table, options.decimal),
-      train_rows_(split_samples(table.rows(), options.valid_fraction, options.seed).train),
+      train_rows_(split_samples(table.rows(), options.valid_share(), options.seed).train),
       ignored_(table.columns_named(options.ignore)),
       categorical_(table.columns_named(options.categorical)) {}
 

@@ -39,7 +39,7 @@ Data open_tokens(const Array& tokens, const DataOptions& options) {
     data.all = token_windows(tokens, {.context = context});
     return data;
   }
-  const int64_t held_out = held_out_count(count, options.valid_fraction);
+  const int64_t held_out = held_out_count(count, options.valid_share());
   const int64_t boundary = held_out == 0 ? count : count - std::max(held_out, shortest_window);
   data.train = token_windows(tokens, {.context = context, .random = options.random_windows, .end = boundary});
   if (held_out > 0) data.valid = token_windows(tokens, {.context = context, .begin = boundary});

@@ -1,0 +1,48 @@
+#include "models/data/text/padded_lengths.h"
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+
+#include "framework/base/rounding.h"
+
+namespace graft {
+namespace {
+
+constexpr int64_t finest_step = 8;
+// Compiling a step takes about as long as training on so many tokens.
+constexpr int64_t tokens_for_a_compile = 250;
+// A routine keeps 16 plans, and an epoch's last batch may need one of its own.
+constexpr size_t most_lengths = 15;
+
+/// How many samples are padded to each length.
+using SamplesByLength = std::map<int64_t, int64_t>;
+
+/// The tokens of padding that it adds to do without this length, which is not the last.
+int64_t cost_of_dropping(SamplesByLength::const_iterator length) {
+  return length->second * (std::next(length)->first - length->first);
+}
+
+}  // namespace
+
+std::vector<int64_t> padded_lengths(const Dataset& data, int64_t limit) {
+  SamplesByLength samples;
+  for (int64_t sample = 0; sample < data.size(); ++sample)
+    ++samples[std::min(limit, round_up(data.length_of(sample), finest_step))];
+
+  while (samples.size() > 1) {
+    auto cheapest = samples.begin();
+    for (auto length = samples.begin(); std::next(length) != samples.end(); ++length) {
+      if (cost_of_dropping(length) < cost_of_dropping(cheapest)) cheapest = length;
+    }
+    if (samples.size() <= most_lengths && cost_of_dropping(cheapest) > tokens_for_a_compile) break;
+    std::next(cheapest)->second += cheapest->second;
+    samples.erase(cheapest);
+  }
+
+  std::vector<int64_t> lengths;
+  for (const auto& [length, count] : samples) lengths.push_back(length);
+  return lengths;
+}
+
+}  // namespace graft

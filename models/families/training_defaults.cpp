@@ -1,0 +1,48 @@
+#include "models/families/training_defaults.h"
+
+#include <algorithm>
+
+namespace graft {
+namespace {
+
+int64_t tuning_batch(const TrainingCase& job) {
+  // Longer samples come in smaller batches, so that a step's memory stays about the same.
+  constexpr int64_t most_tokens = 2048;
+  // Few samples come in smaller batches too, so that an epoch still has some steps.
+  constexpr int64_t least_steps_in_an_epoch = 8;
+  constexpr int64_t largest = 8;
+  const int64_t fitting = std::min(most_tokens / job.window, job.samples / least_steps_in_an_epoch);
+  return std::clamp<int64_t>(fitting, 1, largest);
+}
+
+// A model soon learns samples by heart, so the more there are, the less often it sees each.
+int64_t tuning_epochs(const TrainingCase& job) {
+  constexpr int64_t few = 1000;
+  constexpr int64_t many = 10'000;
+  if (job.samples < few) return 3;
+  return job.samples < many ? 2 : 1;
+}
+
+double tuning_rate(const ModelSettings& model) {
+  // Adam moves each weight by about the rate, so a wider layer's outputs move more.
+  constexpr double rate = 1e-3;
+  constexpr double widest_at_that_rate = 576;
+  const double scale =
+      std::min(1.0, widest_at_that_rate / static_cast<double>(std::max<int64_t>(model.width, 1)));
+  // At the adapters' rate, trained weights would forget what they know.
+  constexpr double share_for_all_weights = 0.1;
+  return rate * scale * (model.lora_rank != 0 ? 1 : share_for_all_weights);
+}
+
+}  // namespace
+
+TrainingDefaults text_tuning(const TrainingCase& job) {
+  return {.batch = tuning_batch(job),
+          .epochs = tuning_epochs(job),
+          .least_steps = 40,
+          .lr = tuning_rate(job.model),
+          .clip = 1,
+          .warmup_share = 0.1};
+}
+
+}  // namespace graft
