@@ -26,8 +26,8 @@ constexpr auto travelling_files = std::to_array<std::string_view>({
 });
 
 std::string read_folder_text(const std::string& path) {
-  // The largest published tokenizers have about a quarter of this.
-  constexpr int64_t most_bytes = int64_t{128} << 20;
+  // Above the largest published tokenizers, and below what a checkpoint can carry.
+  constexpr int64_t most_bytes = int64_t{48} << 20;
   // A pipe or a device might never end. A link that leads nowhere gets the message of `map_file`.
   if (std::error_code ignored; std::filesystem::is_other(path, ignored)) {
     throw file_error(path, "is not an ordinary file");

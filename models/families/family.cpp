@@ -29,6 +29,10 @@ void check_description(const Family& family) {
 
   const OptionChecks checks(family.name);
   if (!family.build) checks.fail("a family needs `build`, such as construct<TheModel>");
+  const bool reads_folders = !family.folder.model_types.empty();
+  if (reads_folders != (family.folder.from_config != nullptr)) {
+    checks.fail("`folder` needs both model_types and from_config");
+  }
   const bool takes_tokens = family.takes == SampleKind::tokens;
   if (takes_tokens && family.defaults.context < 1) {
     checks.fail("a family that takes tokens needs a default context");

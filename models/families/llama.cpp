@@ -260,6 +260,10 @@ void check_llama_sizes(const LlamaSettings& s, const OptionChecks& checks) {
       .at_least("head_width", s.head_width, 2)
       .at_least("mlp_width", s.mlp_width, 1)
       .at_least("norm_epsilon", s.norm_epsilon, 0);
+  // transformers refuses this too, even with a head_width of its own.
+  if (s.variant == "llama" && s.width % s.heads != 0) {
+    checks.fail(text("a width of ", s.width, " cannot be split into ", s.heads, " heads"));
+  }
   if (s.heads % s.kv_heads != 0) {
     checks.fail(text(s.heads, " heads cannot share ", s.kv_heads, " kv_heads equally"));
   }

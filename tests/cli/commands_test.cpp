@@ -136,6 +136,9 @@ TEST_F(Commands, FineTunesTokenIdsWithLoraAndExportsThemMerged) {
   EXPECT_LT(tuned, std::stod(evaluation("base/last.ckpt --data own.npy --context 3").at("loss")) - 0.01);
 
   succeed("export tuned/last.ckpt --to model.onnx");
+  succeed("export tuned/last.ckpt --to exported/");
+  succeed("inspect exported");
+  expect_refusal("export tuned/last.ckpt --to exported", "already holds 'config.json'");
   const std::string onnx = read_file(folder / "model.onnx");
   EXPECT_THAT(onnx, ::testing::HasSubstr("transformer.h.0.attn.c_attn.weight"));
   EXPECT_THAT(onnx, ::testing::Not(::testing::HasSubstr("lora_a")));

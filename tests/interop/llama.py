@@ -48,6 +48,7 @@ SMALL_MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "llama3": ("llama", {"rope_parameters": LLAMA3 | {"rope_theta": 500.0}, "head_dim": 16}),
     "mistral": ("mistral", {"sliding_window": None}),
     "mistral window": ("mistral", {"sliding_window": 5, "head_dim": 12}),
+    "mistral layer types": ("mistral", {"sliding_window": 5, "head_dim": 8, "layer_types": ALTERNATING}),
     "qwen2": ("qwen2", {"tie_word_embeddings": True}),
     "qwen2 late windows": ("qwen2", WINDOW | {"max_window_layers": 1}),
     "qwen3": ("qwen3", {"head_dim": 16, "tie_word_embeddings": True}),

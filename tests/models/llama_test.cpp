@@ -83,6 +83,20 @@ TEST(Llama, Llama3ScalingSlowsTheSlowPairsAndBlendsThoseBetween) {
   EXPECT_THAT(rotary.frequencies(6), all_near({1, blended, 0.01F / 8}, 1e-7F));
 }
 
+TEST(Llama, UnscaledFrequenciesTurnAsTheirBaseDoes) {
+  const Graph g;
+  const Tensor x = g.param("x", {.input = Row{}, .output = {5, 6}}, init::normal(1));
+  const Tensor frequencies = g.constant({.output = {3}}, Rotary{.base = 50}.frequencies(6));
+  const auto gradient = [&](const RopeOptions& options) {
+    g.compile(grad_update(sum(rope(x, options) * x))).run();
+    return x.read_grad();
+  };
+  EXPECT_THAT(evaluate(rope(x, {.frequencies = frequencies})),
+              all_near(evaluate(rope(x, {.base = 50})), 1e-5F));
+  const std::vector<float> by_base = gradient({.base = 50});
+  EXPECT_THAT(gradient({.frequencies = frequencies}), all_near(by_base, 1e-5F));
+}
+
 TEST(Llama, SettingsThatMakeNoModelAreRefused) {
   const auto completed = [](const OwnSettings& own) { return small_llama(own).completed(); };
   EXPECT_REFUSED(completed({{"kv_heads", 3}}), "4 heads cannot share 3 kv_heads");

@@ -99,6 +99,12 @@ TEST_P(Masks, ABiasIsAddedToTheScores) {
   expect_no_effect_of_padding({.bias = g.constant({0, 1, 0, -infinity, -infinity})});
 }
 
+TEST_P(Masks, AWindowHidesAllButTheLastKeys) {
+  EXPECT_THAT(evaluate(attention(zero, zero, values, {.causal = true, .window = 1})), are_near({2, 4}));
+  EXPECT_THAT(evaluate(attention(zero, zero, values, {.causal = true, .window = 2})), are_near({2, 3}));
+  EXPECT_REFUSED(attention(zero, zero, values, {.window = 2}), "a window needs the causal mask");
+}
+
 INSTANTIATE_ON_EACH_BACKEND(Masks);
 
 }  // namespace

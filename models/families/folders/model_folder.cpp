@@ -90,6 +90,7 @@ std::string config_text(const ModelSettings& settings, const FolderTexts& origin
                      ", and this model is ", settings.kind));
   }
   JsonMembers config = format.to_config(settings);
+  if (!config.contains("model_type")) throw Error(settings.kind + ": its `to_config` gives no model_type");
   for (const ModelType& model_type : format.model_types) {
     if (json_word(config.at("model_type")) == model_type.name)
       config["architectures"] = json_list({model_type.architecture});
