@@ -39,6 +39,7 @@
 #include "models/data/tokenizer/tokenizer.h"
 #include "models/export/export_folder.h"
 #include "models/export/export_model.h"
+#include "models/export/gguf.h"
 #include "models/export/onnx.h"
 #include "models/families/family.h"
 #include "models/families/folders/model_folder.h"

@@ -273,7 +273,7 @@ void add_generate_flags(CLI::App& command, GenerateArguments& arguments) {
 
 void add_export_flags(CLI::App& command, ExportArguments& arguments) {
   add_model_argument(command, arguments.model);
-  command.add_option("--to", arguments.to, "A .safetensors or .onnx file")->required();
+  command.add_option("--to", arguments.to, "A .gguf, .safetensors or .onnx file")->required();
   const auto set_adapter = [&](const std::string& folder) {
     arguments.adapter = folder;
     arguments.writes_adapter = folder.empty();
@@ -284,6 +284,15 @@ void add_export_flags(CLI::App& command, ExportArguments& arguments) {
           "Alone: write just the adapters, as a PEFT folder. With such a folder: merge it in")
       ->expected(0, 1)
       ->type_name("[DIR]");
+
+  std::vector<std::string> types;
+  for (const GgufTypeInfo& info : gguf_types) types.emplace_back(info.name);
+  const auto set_type = [&](const std::string& name) {
+    arguments.type = std::ranges::find(gguf_types, name, &GgufTypeInfo::name)->type;
+  };
+  command.add_option_function<std::string>("--type", set_type, "Of a .gguf file's matrices; by default f16")
+      ->check(CLI::IsMember(types));
+  add_count(command, "--context", arguments.context, "The most tokens that a .gguf file is meant for");
 }
 
 }  // namespace

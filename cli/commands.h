@@ -1,5 +1,6 @@
 #pragma once
 
+#include "framework/io/gguf_type.h"
 #include "models/train/job.h"
 #include "models/train/text_generator.h"
 
@@ -57,6 +58,8 @@ struct ExportArguments {
   std::string adapter;  ///< A folder of adapters to put on the model first.
   std::string to;
   bool writes_adapter = false;
+  std::optional<GgufType> type;
+  std::optional<int64_t> context;
 };
 void export_model(const ExportArguments& arguments);
 

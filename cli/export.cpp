@@ -6,6 +6,7 @@
 #include "framework/io/model_file.h"
 #include "models/export/export_folder.h"
 #include "models/export/export_model.h"
+#include "models/export/gguf.h"
 
 namespace graft::cli {
 namespace {
@@ -20,11 +21,18 @@ bool names_a_folder(const std::string& path) {
 void export_model(const ExportArguments& arguments) {
   const std::string& to = arguments.to;
   const auto trained = [&] { return TrainedModel(arguments.model, {}, arguments.adapter); };
+  if ((arguments.type || arguments.context) && !to.ends_with(".gguf")) {
+    throw file_error(to, "--type and --context are only for a .gguf file");
+  }
   if (arguments.writes_adapter) {
     if (to.ends_with(".onnx") || to.ends_with(".gguf") || is_safetensors_path(to)) {
       throw file_error(to, "names a file, and --adapter without a value writes a folder");
     }
     export_adapter(trained(), to);
+  } else if (to.ends_with(".gguf")) {
+    const GgufOptions options{.type = arguments.type.value_or(GgufOptions{}.type),
+                              .context = arguments.context.value_or(0)};
+    for (const std::string& note : export_gguf(trained(), to, options)) say("note: " + note);
   } else if (to.ends_with(".onnx")) {
     export_onnx(trained(), to);
   } else if (is_safetensors_path(to)) {
@@ -32,7 +40,7 @@ void export_model(const ExportArguments& arguments) {
   } else if (names_a_folder(to)) {
     export_folder(trained(), to);
   } else {
-    throw file_error(to, "the name must end in .safetensors or .onnx, or in / for a model folder");
+    throw file_error(to, "the name must end in .gguf, .safetensors or .onnx, or in / for a model folder");
   }
   say("Wrote " + to);
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "models/families/folders/folder_format.h"
+#include "models/families/gguf_layout.h"
 #include "models/families/model.h"
 #include "models/families/training_defaults.h"
 #include "optim/option_checks.h"
@@ -58,6 +59,8 @@ struct Family {
 
   /// How Hugging Face model folders hold it, if they do.
   FolderFormat folder;
+  /// How llama.cpp runs it, if it does. Throws at settings with which llama.cpp would compute something else.
+  std::function<GgufLayout(const ModelSettings& settings)> gguf;
 };
 
 template <class TheModel>

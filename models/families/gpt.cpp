@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "models/families/gguf_layouts.h"
 #include "models/families/table.h"
 #include "models/layers/embedding.h"
 #include "models/layers/transformer.h"
@@ -170,6 +171,7 @@ Family gpt() {
                  .to_config = gpt_to_config,
                  .tensor_name = gpt_tensor_name,
                  .tied_embedding = "transformer.wte.weight"},
+      .gguf = gpt_as_gguf,
   };
 }
 

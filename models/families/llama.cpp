@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "framework/io/file_error.h"
+#include "models/families/gguf_layouts.h"
 #include "models/families/rotary_settings.h"
 #include "models/families/table.h"
 #include "models/layers/attention_heads.h"
@@ -458,6 +459,7 @@ Family llama() {
                  .to_config = llama_to_config,
                  .tensor_name = llama_tensor_name,
                  .tied_embedding = "model.embed_tokens.weight"},
+      .gguf = llama_as_gguf,
   };
 }
 

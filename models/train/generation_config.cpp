@@ -7,6 +7,7 @@
 #include "framework/base/parse_number.h"
 #include "framework/io/file_error.h"
 #include "framework/io/json.h"
+#include "models/data/text/model_text.h"
 
 namespace graft {
 namespace {
@@ -52,6 +53,25 @@ class GenerationFile {
   Settings keys_;
 };
 
+// The special token with which the template closes an assistant's turn. The files of a base model that was
+// given a template often name only the end of a text.
+std::optional<int32_t> end_of_turn(const Tokenizer& tokenizer, const ChatTemplate& chat_template) {
+  const std::vector<ChatMessage> chat{{.role = "user", .content = "Hi"},
+                                      {.role = "assistant", .content = "Hi"}};
+  EncodedChat encoded;
+  try {
+    encoded = encode_chat(tokenizer, chat_template, chat);
+  } catch (const Error&) {
+    return std::nullopt;  // A template that turns this chat down may still take the user's.
+  }
+  for (size_t i = encoded.ids.size(); i-- > 0;) {
+    if (!encoded.marked[i]) continue;
+    if (tokenizer.kind(encoded.ids[i]) == TokenKind::special) return encoded.ids[i];
+    break;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 GenerationConfig read_generation_config(const std::map<std::string, std::string>& files,
@@ -72,6 +92,20 @@ GenerationConfig read_generation_config(const std::map<std::string, std::string>
     options.top_p = generation.number("top_p", options.top_p);
   }
   return config;
+}
+
+std::vector<int32_t> end_marks_of(const std::map<std::string, std::string>& files, const std::string& name,
+                                  const Tokenizer& tokenizer,
+                                  const std::optional<ChatTemplate>& chat_template) {
+  std::vector<int32_t> marks;
+  const auto add = [&](std::optional<int32_t> mark) {
+    if (mark) marks.push_back(*mark);
+  };
+  add(end_mark_of(files, name, tokenizer));
+  if (chat_template) add(end_of_turn(tokenizer, *chat_template));
+  const GenerationConfig config = read_generation_config(files, name);
+  for (const int32_t mark : config.options.end_marks) add(mark);
+  return marks;
 }
 
 }  // namespace graft

@@ -4,7 +4,10 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "models/data/chat/chat_template.h"
+#include "models/data/tokenizer/tokenizer.h"
 #include "models/families/generator.h"
 
 namespace graft {
@@ -20,5 +23,11 @@ struct GenerationConfig {
 /// `files` are as in `Preprocessing::files`, and may lack either file. Errors call the model `name`.
 GenerationConfig read_generation_config(const std::map<std::string, std::string>& files,
                                         const std::string& name);
+
+/// All tokens that end the model's text: the tokenizer's end mark, the one that closes a turn in the
+/// template, and those of the two files. Some may come twice.
+std::vector<int32_t> end_marks_of(const std::map<std::string, std::string>& files, const std::string& name,
+                                  const Tokenizer& tokenizer,
+                                  const std::optional<ChatTemplate>& chat_template);
 
 }  // namespace graft

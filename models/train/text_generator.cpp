@@ -16,25 +16,6 @@ constexpr int64_t longest_answer = 2048;
 
 constexpr DecodeOptions without_special{.skip_special = true};
 
-// The special token with which the template closes an assistant's turn. The files of a base model that was
-// given a template often name only the end of a text.
-std::optional<int32_t> end_of_turn(const Tokenizer& tokenizer, const ChatTemplate& chat_template) {
-  const std::vector<ChatMessage> chat{{.role = "user", .content = "Hi"},
-                                      {.role = "assistant", .content = "Hi"}};
-  EncodedChat encoded;
-  try {
-    encoded = encode_chat(tokenizer, chat_template, chat);
-  } catch (const Error&) {
-    return std::nullopt;  // A template that turns this chat down may still take the user's.
-  }
-  for (size_t i = encoded.ids.size(); i-- > 0;) {
-    if (!encoded.marked[i]) continue;
-    if (tokenizer.kind(encoded.ids[i]) == TokenKind::special) return encoded.ids[i];
-    break;
-  }
-  return std::nullopt;
-}
-
 /// Decodes the tokens that follow a prompt. Many decoders treat a text's first token differently, so this
 /// one sees the prompt too.
 class ContinuingDecoder {
@@ -93,16 +74,9 @@ TextGenerator::TextGenerator(const Model& model, const Preprocessing& preprocess
     template_fault_ = fault;
   }
 
-  std::vector<int32_t>& end_marks = config_.options.end_marks;
-  if (const std::optional<int32_t> mark = end_mark_of(preprocessing.files, name, *tokenizer_)) {
-    end_marks.push_back(*mark);
-    // A model without a start mark has seen texts begin after the end of others.
-    if (!config_.start_mark) config_.start_mark = mark;
-  }
-  if (chat_template_) {
-    if (const std::optional<int32_t> mark = end_of_turn(*tokenizer_, *chat_template_))
-      end_marks.push_back(*mark);
-  }
+  config_.options.end_marks = end_marks_of(preprocessing.files, name, *tokenizer_, chat_template_);
+  // A model without a start mark has seen texts begin after the end of others.
+  if (!config_.start_mark) config_.start_mark = end_mark_of(preprocessing.files, name, *tokenizer_);
   // To read a long window anew for each token would take seconds a token.
   config_.options.slide = std::max<int64_t>(generator_.window().value_or(0) / 2, 1);
 }

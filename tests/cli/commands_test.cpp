@@ -301,7 +301,7 @@ TEST_F(Commands, RefusesBadInputAndWritesNothing) {
 
   expect_refusal("train --data spirals --optimizer sgd --lr 1e30 --out run", "training has diverged");
   expect_refusal("generate run/last.ckpt", "only gpt, lstm, gru and llama");
-  expect_refusal("export run/last.ckpt --to model.bin", "must end in .safetensors");
+  expect_refusal("export run/last.ckpt --to model.bin", "must end in .gguf, .safetensors");
   expect_refusal("eval run --data spirals", "name its best.ckpt or last.ckpt");
 }
 

@@ -18,6 +18,7 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
     import chat_templates
     import gpt2
     import llama
+    import llama_cpp
     import onnx_runtime
     import ready_models
     import state_dicts
@@ -36,6 +37,10 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
         "chats": chat_templates.check_published,
         "chat_ids": chat_templates.check_ids,
         "jinja": chat_templates.check_small_templates,
+        "gguf": llama_cpp.check_architectures,
+        "gguf_ids": llama_cpp.check_tokenizers,
+        "gguf_chat": llama_cpp.check_smollm2,
+        "gguf_gpt2": llama_cpp.check_gpt2,
         "table": ready_models.check_table_model,
         "rows": ready_models.check_rows_model,
         "llama": llama.check_small_models,
