@@ -13,7 +13,7 @@ import numpy as np
 import torch
 import transformers
 from huggingface_hub import snapshot_download
-from llama import GREEDY_TOKENS, SMALL_MODELS, SMOLLM2, loaded, logits_of, random_model, tuned
+from llama import GREEDY_TOKENS, SIZES, SMALL_MODELS, SMOLLM2, loaded, logits_of, random_model, tuned
 from odd_texts import odd_texts
 from programs import GRAFT, ROOT, Array, require, require_close, run
 from tokenizers import Tokenizer, models, pre_tokenizers
@@ -28,12 +28,6 @@ MOST_DIVERGENCE = {"f16": 1e-4, "bf16": 1e-3, "q8_0": 2e-2}
 PROMPT = "The quick brown fox jumps over 13 lazy dogs"
 QUESTION = "Why is the sky blue?"
 
-# The models of which llama.cpp would compute something else, and a word of the message.
-REFUSED = {
-    "mistral window": "sliding_window",
-    "qwen2 late windows": "sliding_window",
-    "qwen3 layer types": "sliding_window",
-}
 MORE_MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "wide window": ("mistral", {"sliding_window": 128, "head_dim": 12}),
     "qwen2 linear": ("qwen2", SMALL_MODELS["linear"][1]),
@@ -127,8 +121,8 @@ def check_architectures(scratch: Path) -> str:
     errors = []
     for name, (model_type, keys) in (SMALL_MODELS | MORE_MODELS).items():
         folder = saved(random_model(model_type, keys | vocabulary), tokenizer, scratch / name)
-        if name in REFUSED:
-            require_refusal(name, folder, REFUSED[name])
+        if 0 < (keys.get("sliding_window") or 0) < SIZES["max_position_embeddings"]:
+            require_refusal(name, folder, "sliding_window")
         else:
             errors.append(compare_logits(name, export(folder, file), loaded(folder)))
 
