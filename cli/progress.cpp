@@ -46,7 +46,8 @@ ProgressDisplay::ProgressDisplay() {
 
 void ProgressDisplay::show_step(const StepReport& report) {
   ++steps_;
-  stretch_.samples += report.samples;
+  const int64_t tokens = report.tokens > 0 ? report.tokens : report.samples * window_;
+  stretch_.samples_or_tokens += window_ > 0 ? tokens : report.samples;
   if (!report.skipped) {
     ++stretch_.losses;
     stretch_.loss_sum += report.loss;
@@ -61,17 +62,24 @@ void ProgressDisplay::show_step(const StepReport& report) {
   if (elapsed < pause && report.step < report.steps) return;
 
   const double mean_loss = stretch_.loss_sum / stretch_.losses;
-  const double samples_a_second = stretch_.samples / elapsed.count();
+  const double speed = stretch_.samples_or_tokens / elapsed.count();
+  const char* const unit = window_ > 0 ? " tokens/s, " : " samples/s, ";
   const double seconds_a_step = Seconds(now - start_).count() / steps_;
   const double seconds_left = seconds_a_step * (report.steps - report.step);
-  const std::string figures = text("loss ", rounded(mean_loss), ", ", std::llround(samples_a_second),
-                                   " samples/s, ", duration_text(seconds_left), " left");
+  const std::string figures = text("loss ", rounded(mean_loss), ", ", std::llround(speed), unit,
+                                   duration_text(seconds_left), " left");
   stretch_ = {};
   if (is_terminal_) {
     draw_bar(report, figures);
   } else {
     say(place_of(report) + ": " + figures);
   }
+}
+
+void ProgressDisplay::start(int64_t window) {
+  window_ = window;
+  stretch_ = {};
+  start_ = stretch_.start;
 }
 
 void ProgressDisplay::show_validation(const StepReport& report, const Scores& scores) {

@@ -14,6 +14,9 @@ class ProgressDisplay {
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
   ~ProgressDisplay() { erase_bar(); }
 
+  /// Just before the first step. With a window, it counts tokens: so many a sample, unless a step tells its
+  /// own.
+  void start(int64_t window);
   void show_step(const StepReport& report);
   void show_validation(const StepReport& report, const Scores& scores);
 
@@ -22,7 +25,7 @@ class ProgressDisplay {
   /// The steps since the last display.
   struct Stretch {
     Clock::time_point start = Clock::now();
-    int64_t samples = 0;
+    int64_t samples_or_tokens = 0;
     int64_t losses = 0;
     double loss_sum = 0;
   };
@@ -34,6 +37,7 @@ class ProgressDisplay {
   bool has_bar_ = false;
   Clock::time_point start_ = Clock::now();
   Clock::time_point last_validation_;
+  int64_t window_ = 0;
   int64_t steps_ = 0;
   int64_t skipped_ = 0;
   Stretch stretch_;

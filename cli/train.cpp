@@ -121,6 +121,8 @@ FitResult fit_with_progress(Job& job, FitOptions fit) {
   ProgressDisplay display;
   fit.on_start = [&](int64_t done, int64_t steps) {
     say(job_text(job) + '\n' + start_text(fit, done, steps));
+    const Preprocessing& data = job.data().preprocessing;
+    display.start(data.task == Task::next_token ? data.input_dims[0] : 0);
   };
   if (is_first_rank()) {
     fit.on_step = std::bind_front(&ProgressDisplay::show_step, &display);

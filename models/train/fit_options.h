@@ -27,6 +27,7 @@ struct StepReport {
   int64_t steps = 0;    ///< That the run is to take in all.
   int64_t epoch = 0;    ///< From 1.
   int64_t samples = 0;  ///< In this step.
+  int64_t tokens = 0;   ///< The sum of their `Dataset::length_of`, and so 0 unless their lengths vary.
   double loss = 0;
   double lr = 0;
   bool skipped = false;  ///< Its gradients were not finite, so it changed nothing.

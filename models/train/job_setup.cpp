@@ -22,6 +22,20 @@ void refuse_other_heads(const JobOptions& options, const ModelSettings& before) 
                    option_text("heads"), ", or give ", option_text("partial_init"));
 }
 
+// Adapters that were trained at one scale would compute something else at another.
+void refuse_other_adapters(const JobOptions& options, const ModelSettings& before) {
+  if (before.lora_rank == 0 || options.partial_init) return;
+  const std::string& file = options.adapter.empty() ? options.init : options.adapter;
+  const auto require_same = [&](std::string_view setting, double asked, double trained) {
+    if (asked == 0 || asked == trained) return;
+    throw file_error(file, "has adapters that were trained with ", option_text(setting, text(trained)),
+                     ", not ", asked, "; leave that out, or export the model to merge them");
+  };
+  const auto rank = static_cast<double>(before.lora_rank);
+  require_same("lora_rank", static_cast<double>(options.model.lora_rank), rank);
+  require_same("lora_alpha", options.model.lora_alpha, before.lora_alpha == 0 ? rank : before.lora_alpha);
+}
+
 // Of the model to start from, or else its family's default. 0 leaves the choice to the data.
 int64_t usual_context(const ModelSettings& asked) {
   if (asked.context != 0 || asked.kind.empty()) return asked.context;
@@ -85,6 +99,7 @@ ModelSettings asked_settings(const JobOptions& options, const Metadata& start) {
   if (before.kind.empty() || asks_for_another_kind) return options.model;
   require_known_family(before.kind, options.init);
   refuse_other_heads(options, before);
+  refuse_other_adapters(options, before);
 
   Settings merged = options.model.to_map();
   merged.insert(start.model.begin(), start.model.end());  // This adds only what the options leave out.

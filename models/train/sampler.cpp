@@ -7,7 +7,8 @@
 namespace graft {
 
 Sampler::Sampler(const Dataset& data, const SamplerOptions& options)
-    : rank_(options.rank),
+    : data_(&data),
+      rank_(options.rank),
       ranks_(options.ranks),
       order_{.size = data.size(), .seed = options.seed, .shuffle = options.shuffle},
       batch_size_(std::min(options.batch, data.size())),
@@ -23,6 +24,14 @@ Sampler::Sampler(const Dataset& data, const SamplerOptions& options)
 }
 
 int64_t Sampler::samples(int64_t step) const { return std::min(step_size_, order_.size - position(step)); }
+
+int64_t Sampler::total_length(int64_t step) {
+  if (data_->length_of(0) == 0) return 0;
+  choose(step, {.first = 0, .count = samples(step)});
+  int64_t total = 0;
+  for (const int64_t sample : samples_) total += data_->length_of(sample);
+  return total;
+}
 
 // Where a batch does not divide, the first ranks take one sample more: 10 samples on 4 ranks are 3, 3, 2, 2.
 Sampler::Range Sampler::share(int64_t step, int64_t batch_start) const {
@@ -40,7 +49,7 @@ const Batch& Sampler::load(int64_t step) {
   return load(step, own.count > 0 ? own : stand_in);
 }
 
-const Batch& Sampler::load(int64_t step, Range range) {
+void Sampler::choose(int64_t step, Range range) {
   samples_.resize(range.count);
   const int64_t first = position(step) + range.first;
   if (groups_) {
@@ -48,6 +57,10 @@ const Batch& Sampler::load(int64_t step, Range range) {
   } else {
     order_.fill(epoch(step), first, samples_);
   }
+}
+
+const Batch& Sampler::load(int64_t step, Range range) {
+  choose(step, range);
   batch_.load(samples_, order_.key(epoch(step)));
   return batch_;
 }

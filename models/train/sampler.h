@@ -35,6 +35,8 @@ class Sampler {
   /// How many of its epoch's samples come before the step.
   int64_t position(int64_t step) const { return step % steps_per_epoch() * step_size_; }
   int64_t samples(int64_t step) const;
+  /// The sum of `Dataset::length_of` over the samples of all ranks.
+  int64_t total_length(int64_t step);
 
   /// Calls `use(batch, first)` on this rank's share of each batch of the step, unless that is empty. `first`
   /// is where it starts among the step's samples.
@@ -64,8 +66,11 @@ class Sampler {
     int64_t count = 0;
   };
   Range share(int64_t step, int64_t batch_start) const;
+  /// Puts their numbers in `samples_`.
+  void choose(int64_t step, Range range);
   const Batch& load(int64_t step, Range range);
 
+  const Dataset* data_;
   int rank_;
   int ranks_;
   SampleOrder order_;

@@ -15,8 +15,8 @@ namespace graft {
 namespace {
 
 constexpr std::chrono::minutes usual_time_between_saves{1};
-// Where a save takes long, they are so many times that apart, and so cost half a percent of the run.
-constexpr int training_for_each_save = 200;
+// Where a save takes long, they are so many times that apart, and so cost a third of a percent of the run.
+constexpr int training_for_each_save = 300;
 
 }  // namespace
 
@@ -147,6 +147,7 @@ StepReport TrainingRun::take_step() {
           .steps = planned_steps_,
           .epoch = sampler_.epoch(step) + 1,
           .samples = sampler_.samples(step),
+          .tokens = sampler_.total_length(step),
           .loss = loss,
           .lr = status.lr.item(),
           .skipped = skipped};

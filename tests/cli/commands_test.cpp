@@ -129,7 +129,12 @@ TEST_F(Commands, FineTunesTokenIdsWithLoraAndExportsThemMerged) {
   folder.write("own.npy", npy_file("<i4", "(9,)", raw_bytes<int32_t>({2, 1, 0, 2, 1, 0, 2, 1, 0})));
   const std::string train = "train --valid-fraction 0 --steps 20 --data ";
   succeed(train + "base.npy --layers 1 --width 8 --context 4 --out base");
-  succeed(train + "own.npy --init base/last.ckpt --lora 2 --context 3 --lr 0.05 --out tuned");
+  const Outcome tuning =
+      succeed(train + "own.npy --init base/last.ckpt --lora 2 --context 3 --lr 0.05 --out tuned");
+  EXPECT_THAT(tuning.err, AllOf(HasSubstr(" tokens/s, "), HasSubstr(" left")));
+  succeed("export tuned/last.ckpt --to adapter/ --adapter");
+  EXPECT_EQ(evaluation("base/last.ckpt --adapter adapter --data own.npy --context 3 --batch 1"),
+            evaluation("tuned/last.ckpt --data own.npy --batch 1"));
   EXPECT_EQ(tensor("tuned/last.ckpt", "transformer.wte.weight", 72),
             tensor("base/last.ckpt", "transformer.wte.weight", 72));
   const double tuned = std::stod(evaluation("tuned/last.ckpt --data own.npy").at("loss"));

@@ -20,6 +20,7 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
     import llama
     import llama_cpp
     import onnx_runtime
+    import peft_folders
     import ready_models
     import state_dicts
     import tokenization
@@ -49,6 +50,8 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
         "smollm2": llama.check_smollm2,
         "variants": gpt2.check_variants,
         "distilgpt2": gpt2.check_pretrained,
+        "peft": peft_folders.check_peft_adapters,
+        "adapters": peft_folders.check_graft_adapters,
         "lora": partial(gpt2.check_tuned, ["--lora", "8"], r"\.c_\w+\.weight"),
         "freeze": partial(gpt2.check_tuned, ["--freeze", "*.w?e.*", "--freeze", "*.attn.*"], r"\.(ln_|mlp)"),
         "full": partial(gpt2.check_tuned, [], "."),

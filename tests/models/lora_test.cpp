@@ -141,6 +141,8 @@ TEST_F(PeftFolders, GoOutAndComeBackIn) {
   EXPECT_EQ(logits_of(job.model()), wanted);
   EXPECT_THAT(job.model().settings().lora_on,
               ElementsAre("transformer.h.*.attn.c_attn", "transformer.h.1.mlp.c_proj"));
+  options.model.lora_alpha = 2;
+  EXPECT_REFUSED(Job(options), "trained with `lora_alpha = 6`, not 2");
 
   write_config(
       text(R"("use_rslora": true, "use_dora": false, "new": null, "lora_alpha": )", 6 / std::sqrt(2.0)));

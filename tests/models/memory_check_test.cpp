@@ -54,7 +54,11 @@ TEST(MemoryCheck, TheLongestBatchIsRefusedBeforeTheFirstStep) {
                     HasSubstr("lower `batch`"), HasSubstr("lower `context`")));
   EXPECT_TRUE(std::filesystem::is_empty(folder / "run"));
   options.on_start = {};
-  EXPECT_EQ(trainer.fit(OneLongSample(3), options).steps, 1);
+  options.steps = 2;
+  int64_t tokens = 0;
+  options.on_step = [&](const StepReport& report) { tokens += report.tokens; };
+  trainer.fit(OneLongSample(3), options);
+  EXPECT_EQ(tokens, 7 * 2 + 3) << "padding does not count";
 }
 
 TEST(MemoryCheck, ARunUsesThePlanThatWasPrepared) {
