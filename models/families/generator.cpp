@@ -13,7 +13,7 @@ namespace graft {
 namespace {
 
 // Each step attends to the whole cache, filled or not, and a window may have 131,072 positions. So the cache
-// starts at this size, where it costs a few percent of a step, and doubles when it is full.
+// starts at this size, where it costs a tenth of a step or less, and doubles when it is full.
 constexpr int64_t first_capacity = 512;
 
 // Each length of a piece needs a plan of its own, so prompts are read in these two: a short one for a line of

@@ -2,10 +2,12 @@
 
 #include <filesystem>
 #include <string>
+#include <utility>
 
 #include "framework/io/save.h"
 #include "models/families/model.h"
 #include "tests/support/files.h"
+#include "tests/support/small_folders.h"
 #include "tests/support/small_tokenizers.h"
 
 namespace graft::test {
@@ -40,6 +42,15 @@ inline std::string write_small_chat_model(const ScratchFolder& folder) {
       {.kind = "llama", .outputs = small_vocabulary, .layers = 1, .heads = 2, .width = 24, .context = 64});
   save(graph, folder / "base/model.safetensors");
   return folder / "base";
+}
+
+/// A folder with a model in which each token shows in the logits, and whose end mark only the template names.
+/// `texts` add files, or replace the tokenizer or the template.
+inline void write_random_chat_model(const std::string& folder, FolderTexts texts = {}) {
+  texts.emplace("tokenizer.json", byte_level_tokenizer().json());
+  texts.emplace("chat_template.jinja", small_chat_template);
+  const int32_t vocabulary = Tokenizer::from_json(texts.at("tokenizer.json")).size();
+  write_model_folder(folder, small_llama({}, vocabulary), std::move(texts));
 }
 
 }  // namespace graft::test
