@@ -18,6 +18,8 @@ dependencies:
   - cli11=2
   - nlohmann_json=3
   - indicators=2.3
+  - libcurl=8
+  - openssl=3
   - zlib=1.3
   - libutf8proc=2.11
   - oniguruma=6.9.10

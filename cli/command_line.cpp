@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
+#include "cli/local_paths.h"
 #include "framework/base/error.h"
 #include "framework/base/parse_number.h"
 #include "models/families/listing.h"
@@ -34,7 +35,7 @@ CLI::Option* add_count(CLI::App& command, const std::string& flag, Value& value,
 }
 
 void add_model_argument(CLI::App& command, std::string& path) {
-  command.add_option("MODEL", path, "A checkpoint, or a Hugging Face GPT-2 folder")
+  command.add_option("MODEL", path, "A checkpoint, a Hugging Face model folder, or hf://ORG/NAME[@REVISION]")
       ->required()
       ->type_name("");
 }
@@ -120,7 +121,8 @@ void add_model_flags(CLI::App& command, JobOptions& job) {
   add_count(command, "--context", model.context, "Tokens in a window, or the most in a record");
   command.add_option("--dropout", model.dropout, "The share of activations to drop");
   add_own_setting_flags(command, model.own);
-  command.add_option("--init", job.init, "Start from a checkpoint, a .safetensors file or a GPT-2 folder");
+  command.add_option("--init", job.init,
+                     "Start from a checkpoint, a .safetensors file, a model folder or hf://ORG/NAME");
   command.add_flag("--partial-init", job.partial_init, "Load only the tensors that fit, as for a new head");
   command.add_option("--freeze", job.freeze, "Parameters not to train, as in 'conv*'; can be repeated")
       ->allow_extra_args(false);
@@ -310,24 +312,31 @@ int run(int argc, char** argv) {
   };
 
   TrainArguments training;
-  add_train_flags(command("train", "Train a model", [&] { status = train(training); }), training);
+  add_train_flags(command("train", "Train a model", [&] { status = train(with_local_paths(training)); }),
+                  training);
   ApplyArguments applying;
-  add_eval_flags(command("eval", "Measure loss and accuracy", [&] { evaluate(applying); }), applying);
-  add_predict_flags(command("predict", "Write a prediction for each row, as CSV", [&] { predict(applying); }),
+  add_eval_flags(command("eval", "Measure loss and accuracy", [&] { evaluate(with_local_paths(applying)); }),
+                 applying);
+  add_predict_flags(command("predict", "Write a prediction for each row, as CSV",
+                            [&] { predict(with_local_paths(applying)); }),
                     applying);
-  add_tokenize_flags(command("tokenize", "Write the token ids of each record", [&] { tokenize(applying); }),
+  add_tokenize_flags(command("tokenize", "Write the token ids of each record",
+                             [&] { tokenize(with_local_paths(applying, Needed::tokenizer)); }),
                      applying);
   GenerateArguments generating;
-  add_generate_flags(command("generate", "Sample text", [&] { generate(generating); }), generating);
+  add_generate_flags(command("generate", "Sample text", [&] { generate(with_local_paths(generating)); }),
+                     generating);
   std::string model;
-  add_model_argument(command("inspect", "List a model's settings and tensors", [&] { inspect(model); }),
-                     model);
+  add_model_argument(
+      command("inspect", "List a model's settings and tensors", [&] { inspect(local_path(model)); }), model);
   ExportArguments exporting;
-  add_export_flags(command("export", "Write a model for other programs", [&] { export_model(exporting); }),
+  add_export_flags(command("export", "Write a model for other programs",
+                           [&] { export_model(with_local_paths(exporting)); }),
                    exporting);
   ExplainArguments explaining;
-  add_explain_flags(command("explain", "Show the compiled training step", [&] { explain(explaining); }),
-                    explaining);
+  add_explain_flags(
+      command("explain", "Show the compiled training step", [&] { explain(with_local_paths(explaining)); }),
+      explaining);
 
   constexpr int usage_error = 2;  // Bad input of any other kind ends with 1.
   try {

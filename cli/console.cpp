@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <cstdlib>
 #include <format>
 #include <iostream>
+
+#include <unistd.h>
 
 #include "framework/parallel/world.h"
 
@@ -14,6 +17,19 @@ bool is_first_rank() { return world().ranks->rank() == 0; }
 
 void say(const std::string& line) {
   if (is_first_rank()) std::cerr << line + '\n';
+}
+
+bool can_draw_over() {
+  static const bool can = [] {
+    const char* const kind = std::getenv("TERM");
+    return ::isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+  }();
+  return can;
+}
+
+std::chrono::milliseconds progress_pause() {
+  using namespace std::chrono_literals;
+  return can_draw_over() ? 200ms : 5s;  // Without a terminal, each line stays in a log.
 }
 
 void say_notes(const Data& data) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+
 #include "models/data/open_data.h"
 #include "models/train/evaluator.h"
 
@@ -12,6 +14,13 @@ bool is_first_rank();
 
 /// A line on standard error, from the first rank.
 void say(const std::string& line);
+
+/// Whether standard error is a terminal, on which a line of progress can replace the last.
+bool can_draw_over();
+constexpr const char* erase_to_end = "\033[K";  // Of the terminal's line.
+
+/// The time from one line of progress to the next.
+std::chrono::milliseconds progress_pause();
 
 void say_notes(const Data& data);
 

@@ -1,7 +1,6 @@
 #include "cli/progress.h"
 
 #include <cmath>
-#include <cstdlib>
 #include <iostream>
 #include <sstream>
 #include <utility>
@@ -18,13 +17,10 @@ namespace {
 using namespace std::chrono_literals;
 using Seconds = std::chrono::duration<double>;
 
-constexpr Seconds between_bars = 200ms;
-constexpr Seconds between_lines = 5s;           // Without a terminal, each stays in a log.
 constexpr Seconds between_validations = 500ms;  // A small table has hundreds of epochs a second.
 constexpr int64_t most_skips_shown = 3;         // The end of the run tells how many there were.
 constexpr int64_t narrowest_bar = 5;
 constexpr int64_t widest_bar = 30;
-constexpr const char* erase_to_end = "\033[K";  // Of the terminal's line.
 
 int64_t terminal_columns() {
   constexpr int64_t usual_columns = 80;
@@ -38,11 +34,6 @@ std::string place_of(const StepReport& report) {
 }
 
 }  // namespace
-
-ProgressDisplay::ProgressDisplay() {
-  const char* kind = std::getenv("TERM");
-  is_terminal_ = ::isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
-}
 
 void ProgressDisplay::show_step(const StepReport& report) {
   ++steps_;
@@ -58,8 +49,7 @@ void ProgressDisplay::show_step(const StepReport& report) {
 
   const Clock::time_point now = Clock::now();
   const Seconds elapsed = now - stretch_.start;
-  const Seconds pause = is_terminal_ ? between_bars : between_lines;
-  if (elapsed < pause && report.step < report.steps) return;
+  if (elapsed < progress_pause() && report.step < report.steps) return;
 
   const double mean_loss = stretch_.loss_sum / stretch_.losses;
   const double speed = stretch_.samples_or_tokens / elapsed.count();
@@ -69,7 +59,7 @@ void ProgressDisplay::show_step(const StepReport& report) {
   const std::string figures = text("loss ", rounded(mean_loss), ", ", std::llround(speed), unit,
                                    duration_text(seconds_left), " left");
   stretch_ = {};
-  if (is_terminal_) {
+  if (can_draw_over()) {
     draw_bar(report, figures);
   } else {
     say(place_of(report) + ": " + figures);

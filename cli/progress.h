@@ -9,7 +9,7 @@ namespace graft::cli {
 /// Shows a run on standard error: as a bar on a terminal, and else as a plain line now and then.
 class ProgressDisplay {
  public:
-  ProgressDisplay();
+  ProgressDisplay() = default;
   ProgressDisplay(const ProgressDisplay&) = delete;
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
   ~ProgressDisplay() { erase_bar(); }
@@ -33,7 +33,6 @@ class ProgressDisplay {
   void draw_bar(const StepReport& report, const std::string& figures);
   void erase_bar();
 
-  bool is_terminal_;
   bool has_bar_ = false;
   Clock::time_point start_ = Clock::now();
   Clock::time_point last_validation_;

@@ -1,4 +1,5 @@
 find_package(GTest CONFIG REQUIRED)
+find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 include(GoogleTest)
 
 # Test code only drives the library, and builds several times faster unoptimised.
@@ -19,6 +20,7 @@ add_subdirectory(parallel)
 
 target_compile_definitions(cli_tests PRIVATE GRAFT_PROGRAM="$<TARGET_FILE:graft_cli>")
 add_dependencies(cli_tests graft_cli)
+target_link_libraries(cli_tests PRIVATE OpenSSL::Crypto)  # The mock hub names files by their hashes.
 target_link_libraries(ops_tests PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 
 # The compiler's and the operators' tests again, with every kernel held to an older instruction set.

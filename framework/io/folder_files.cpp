@@ -25,21 +25,6 @@ constexpr auto travelling_files = std::to_array<std::string_view>({
     "chat_template.json",
 });
 
-std::string read_folder_text(const std::string& path) {
-  // Above the largest published tokenizers, and below what a checkpoint can carry.
-  constexpr int64_t most_bytes = int64_t{48} << 20;
-  // A pipe or a device might never end. A link that leads nowhere gets the message of `map_file`.
-  if (std::error_code ignored; std::filesystem::is_other(path, ignored)) {
-    throw file_error(path, "is not an ordinary file");
-  }
-  const Blob file = Blob::map_file(path);
-  if (std::ssize(file.bytes()) > most_bytes) {
-    throw file_error(path, "has ", bytes_text(std::ssize(file.bytes())), ", and the limit is ",
-                     bytes_text(most_bytes));
-  }
-  return std::string(file.bytes());
-}
-
 [[noreturn]] void refuse_lack_of_weights(const FolderListing& folder) {
   const auto is_pickled = [](std::string_view name) {
     return name.starts_with("pytorch_model") && name.ends_with(".bin");
@@ -53,27 +38,6 @@ std::string read_folder_text(const std::string& path) {
                    "save it again with save_pretrained");
 }
 
-std::vector<std::string> shards_in_index(const FolderListing& folder) {
-  const std::string path = folder.path_of(shard_index_file);
-  JsonMembers index = read_json_members(folder.read(shard_index_file), path);
-  const std::string& weight_map = index["weight_map"];
-  if (!weight_map.starts_with('{') || weight_map == "{}") {
-    throw file_error(path, "has no weight_map that gives each tensor's file");
-  }
-  std::set<std::string> shards;
-  for (const auto& [tensor, shard] : read_json_object(weight_map, path)) shards.insert(shard);
-  for (const std::string& shard : shards) {
-    const bool is_plain_name = shard.find_first_of("/\\") == std::string::npos;
-    if (!is_plain_name || !shard.ends_with(".safetensors")) {
-      throw file_error(path, "names ", in_quotes(shard),
-                       ", and a shard must be a .safetensors file beside it");
-    }
-    if (!folder.has(shard))
-      throw file_error(path, "names the shard ", in_quotes(shard), ", which is missing");
-  }
-  return {shards.begin(), shards.end()};
-}
-
 }  // namespace
 
 bool FolderListing::has(const std::string& name) const { return std::ranges::count(names, name) > 0; }
@@ -85,6 +49,21 @@ std::string FolderListing::path_of(const std::string& name) const {
 bool is_model_folder(const std::string& path) {
   std::error_code ignored;
   return std::filesystem::is_directory(path, ignored);
+}
+
+std::string read_folder_text(const std::string& path) {
+  // Above the largest published tokenizers, and below what a checkpoint can carry.
+  constexpr int64_t most_bytes = int64_t{48} << 20;
+  // A pipe or a device might never end. A link that leads nowhere gets the message of `map_file`.
+  if (std::error_code ignored; std::filesystem::is_other(path, ignored)) {
+    throw file_error(path, "is not an ordinary file");
+  }
+  const Blob file = Blob::map_file(path);
+  if (std::ssize(file.bytes()) > most_bytes) {
+    throw file_error(path, "has ", bytes_text(std::ssize(file.bytes())), ", and the limit is ",
+                     bytes_text(most_bytes));
+  }
+  return std::string(file.bytes());
 }
 
 FolderListing list_folder(const std::string& path) {
@@ -103,6 +82,8 @@ FolderListing list_folder(const std::string& path) {
 
 bool travels_with_model(std::string_view name) { return std::ranges::count(travelling_files, name) > 0; }
 
+std::span<const std::string_view> text_file_names() { return travelling_files; }
+
 std::vector<std::string> text_files(const FolderListing& folder) {
   std::vector<std::string> present;
   std::ranges::copy_if(folder.names, std::back_inserter(present), travels_with_model);
@@ -116,11 +97,36 @@ FolderTexts read_folder_texts(const std::string& path) {
   return texts;
 }
 
+std::vector<std::string> shards_in_index(const FolderListing& folder) {
+  const std::string path = folder.path_of(shard_index_file);
+  JsonMembers index = read_json_members(folder.read(shard_index_file), path);
+  const std::string& weight_map = index["weight_map"];
+  if (!weight_map.starts_with('{') || weight_map == "{}") {
+    throw file_error(path, "has no weight_map that gives each tensor's file");
+  }
+  std::set<std::string> shards;
+  for (const auto& [tensor, shard] : read_json_object(weight_map, path)) shards.insert(shard);
+  for (const std::string& shard : shards) {
+    const bool is_plain_name = shard.find_first_of("/\\") == std::string::npos;
+    if (!is_plain_name || !shard.ends_with(".safetensors")) {
+      throw file_error(path, "names ", in_quotes(shard),
+                       ", and a shard must be a .safetensors file beside it");
+    }
+  }
+  return {shards.begin(), shards.end()};
+}
+
 // As in transformers, the single file wins.
 std::vector<std::string> weight_files(const FolderListing& folder) {
   if (folder.has(weights_file)) return {weights_file};
-  if (folder.has(shard_index_file)) return shards_in_index(folder);
-  refuse_lack_of_weights(folder);
+  if (!folder.has(shard_index_file)) refuse_lack_of_weights(folder);
+  std::vector<std::string> shards = shards_in_index(folder);
+  for (const std::string& shard : shards) {
+    if (folder.has(shard)) continue;
+    throw file_error(folder.path_of(shard_index_file), "names the shard ", in_quotes(shard),
+                     ", which is missing");
+  }
+  return shards;
 }
 
 }  // namespace graft

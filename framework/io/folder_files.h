@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,12 +35,20 @@ struct FolderListing {
 bool is_model_folder(const std::string& path);
 FolderListing list_folder(const std::string& path);
 
+/// Throws if the file is far too large for one of the `FolderTexts`.
+std::string read_folder_text(const std::string& path);
+
+/// The names that `FolderTexts` may have.
+std::span<const std::string_view> text_file_names();
 /// Whether it names one of the `FolderTexts`.
 bool travels_with_model(std::string_view name);
 /// Those of the folder's files that do.
 std::vector<std::string> text_files(const FolderListing& folder);
 /// Those of the folder at this path, whatever its model is.
 FolderTexts read_folder_texts(const std::string& path);
+
+/// The shards that the index names, whether or not the folder has them.
+std::vector<std::string> shards_in_index(const FolderListing& folder);
 
 /// The safetensors files with the weights: `weights_file`, or the shards. Throws if there are none, or if the
 /// index names a file that is not in the folder.

@@ -16,7 +16,9 @@ Check = Callable[[Path], str]
 def all_checks(texts: list[Path]) -> dict[str, Check]:
     # Imported late: a child's peak memory starts at its parent's, which --finetune must keep small.
     import chat_templates
+    import generation
     import gpt2
+    import hub_cache
     import llama
     import llama_cpp
     import onnx_runtime
@@ -48,6 +50,8 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
         "shards": llama.check_files,
         "folders": llama.check_exports,
         "smollm2": llama.check_smollm2,
+        "generation": generation.check_greedy_text,
+        "hub": hub_cache.check_both_ways,
         "variants": gpt2.check_variants,
         "distilgpt2": gpt2.check_pretrained,
         "peft": peft_folders.check_peft_adapters,
