@@ -90,7 +90,7 @@ void converse(Conversation& conversation, const TextOptions& options) {
 }  // namespace
 
 void generate(const GenerateArguments& arguments) {
-  const TrainedModel trained(arguments.model, arguments.graph);
+  const TrainedModel trained(arguments.model, arguments.graph, arguments.adapter);
   const ModelSettings& settings = trained.model().settings();
   if (!settings.is_language_model()) {
     throw file_error(arguments.model, "holds the model ", settings.kind, "; only ",
