@@ -1,6 +1,7 @@
 #include "framework/io/blob.h"
 
 #include <array>
+#include <cstdint>
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -44,8 +45,7 @@ Blob Blob::map_file(const std::string& path) {
 
 void Blob::release(std::string_view part) const {
   if (!is_mapped_ || part.empty()) return;
-  // A mapping starts at a page.
-  const size_t into_page = (part.data() - bytes_.data()) % ::sysconf(_SC_PAGESIZE);
+  const size_t into_page = reinterpret_cast<uintptr_t>(part.data()) % ::sysconf(_SC_PAGESIZE);
   ::madvise(const_cast<char*>(part.data() - into_page), into_page + part.size(), MADV_DONTNEED);
 }
 

@@ -140,6 +140,7 @@ TEST_F(TextRecords, NameTheFirstBadLine) {
       {R"({"text":)" + std::string(100, '[') + std::string(100, ']') + '}', "is nested more than 64 deep"}};
   for (const auto& [line, cause] : cases)
     EXPECT_THAT(refusal(line), ::testing::HasSubstr("a.jsonl: line 1002: " + cause));
+  EXPECT_REFUSED(open("a.jsonl", "[\n{}]"), "with no list around them");
   EXPECT_REFUSED(open("a.jsonl", "\n"), "a.jsonl: has no records");
   EXPECT_REFUSED(open("a.csv", "q,a\nQ,A\n"), "name the columns with `text` and `response`");
   EXPECT_REFUSED(open_data({.source = folder.write("a.jsonl", each_form)}), "need a model with a tokenizer");

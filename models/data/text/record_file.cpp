@@ -104,7 +104,9 @@ RecordFile::RecordFile(const Blob& file, SourceKind kind, const DataOptions& opt
   try {
     first = members_of(0);
   } catch (const Error& fault) {
-    throw file_error(name_, "line ", line(0), ": ", fault.what());
+    const bool is_one_list = text_.bytes().substr(places_[0].start).starts_with('[');
+    throw file_error(name_, "line ", line(0), ": ", fault.what(),
+                     is_one_list ? "; put each record on a line of its own, with no list around them" : "");
   }
   if (kind == SourceKind::json_lines)
     columns_ = columns_to_read(options, [&](const std::string& key) { return first.contains(key); });
