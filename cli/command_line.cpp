@@ -275,7 +275,8 @@ void add_generate_flags(CLI::App& command, GenerateArguments& arguments) {
 
 void add_export_flags(CLI::App& command, ExportArguments& arguments) {
   add_model_argument(command, arguments.model);
-  command.add_option("--to", arguments.to, "A .gguf, .safetensors or .onnx file")->required();
+  command.add_option("--to", arguments.to, "A .gguf, .safetensors or .onnx file, or DIR/ for a model folder")
+      ->required();
   const auto set_adapter = [&](const std::string& folder) {
     arguments.adapter = folder;
     arguments.writes_adapter = folder.empty();
