@@ -58,7 +58,7 @@ def train(base: Path, x: Array, flags: list[object], scratch: Path) -> Path:
 def gradients_of(model: Any, x: Array) -> dict[str, Array]:
     labels = torch.from_numpy(np.append(x.flatten()[1:], 0)).long()
     logits = model(torch.from_numpy(x).long()).logits
-    torch.nn.functional.cross_entropy(logits.flatten(0, 1), labels).backward()  # type: ignore[no-untyped-call]
+    torch.nn.functional.cross_entropy(logits.flatten(0, 1), labels).backward()
     trained = {name: tensor for name, tensor in model.named_parameters() if tensor.requires_grad}
     return {name.replace(".default", ""): tensor.grad.numpy() for name, tensor in trained.items()}
 
@@ -80,7 +80,7 @@ def check_peft_adapters(scratch: Path) -> str:
     x = llama.random_windows()
     logit_errors, gradient_errors = [], []
     for name, keys in CASES:
-        base, adapter = scratch / name, scratch / f"{name} adapter"
+        base, adapter, merged = scratch / name, scratch / f"{name} adapter", scratch / f"{name} merged"
         save_base(name, base)
         # Both matrices start at random, so both have gradients.
         config = peft.LoraConfig(**{"r": 4, "lora_alpha": 2, "init_lora_weights": False} | keys)
@@ -88,8 +88,8 @@ def check_peft_adapters(scratch: Path) -> str:
         with warnings.catch_warnings(action="ignore"):
             model.save_pretrained(adapter)
 
-        run(GRAFT, "export", base, "--adapter", adapter, "--to", f"{scratch}/merged/")
-        logit_errors.append(llama.compare_logits(name, scratch / "merged", model, x, scratch))
+        run(GRAFT, "export", base, "--adapter", adapter, "--to", f"{merged}/")
+        logit_errors.append(llama.compare_logits(name, merged, model, x, scratch))
 
         step: list[object] = ["--adapter", adapter, "--optimizer", "sgd", "--lr", 1, "--steps", 1]
         checkpoint = train(base, x, step, scratch)

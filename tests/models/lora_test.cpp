@@ -3,6 +3,7 @@
 #include "tests/models/small_inputs.h"
 #include "tests/support/files.h"
 #include "tests/support/model_problem.h"
+#include "tests/support/training.h"
 
 namespace graft::test {
 namespace {
