@@ -3,10 +3,11 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "framework/io/file_error.h"
-#include "framework/io/model_file.h"
+#include "framework/io/safetensors.h"
 #include "models/export/export_folder.h"
 #include "models/export/export_model.h"
 #include "models/export/gguf.h"
+#include "models/families/model_file.h"
 
 namespace graft::cli {
 namespace {

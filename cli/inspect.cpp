@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "framework/io/dims.h"
 #include "models/data/preprocessing.h"
+#include "models/families/model_file.h"
 
 namespace graft::cli {
 namespace {

@@ -8,6 +8,8 @@ foreach(source ${sources})
   add_executable(example_${name} ${source})
   set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
   target_link_libraries(example_${name} PRIVATE graft)
-  add_test(NAME example.${name} COMMAND sh -c [[rm -rf "$0.run" && mkdir "$0.run" && cd "$0.run" && "$0"]]
-                                        $<TARGET_FILE:example_${name}>)
+  if(NOT name STREQUAL tune_and_chat)  # It needs a model, which a test in tests/cli makes for it.
+    add_test(NAME example.${name} COMMAND sh -c [[rm -rf "$0.run" && mkdir "$0.run" && cd "$0.run" && "$0"]]
+                                          $<TARGET_FILE:example_${name}>)
+  endif()
 endforeach()

@@ -19,7 +19,8 @@ endforeach()
 add_subdirectory(parallel)
 
 target_compile_definitions(cli_tests PRIVATE GRAFT_PROGRAM="$<TARGET_FILE:graft_cli>")
-add_dependencies(cli_tests graft_cli)
+target_compile_definitions(cli_tests PRIVATE GRAFT_CHAT_EXAMPLE="$<TARGET_FILE:example_tune_and_chat>")
+add_dependencies(cli_tests graft_cli example_tune_and_chat)
 target_link_libraries(cli_tests PRIVATE OpenSSL::Crypto)  # The mock hub names files by their hashes.
 target_link_libraries(ops_tests PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 

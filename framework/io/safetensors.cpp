@@ -188,4 +188,6 @@ void write_safetensors(const std::string& path, std::span<const TensorToSave> te
   });
 }
 
+bool is_safetensors_path(const std::string& path) { return path.ends_with(".safetensors"); }
+
 }  // namespace graft

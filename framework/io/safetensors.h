@@ -37,4 +37,6 @@ class Safetensors final : public TensorFile {
 void write_safetensors(const std::string& path, std::span<const TensorToSave> tensors,
                        const Settings& metadata = {});
 
+bool is_safetensors_path(const std::string& path);
+
 }  // namespace graft

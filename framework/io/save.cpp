@@ -83,12 +83,4 @@ LoadReport load(std::span<const Tensor> tensors, TensorFile& file, const LoadOpt
   return report;
 }
 
-LoadReport load(std::span<const Tensor> tensors, const std::string& path, const LoadOptions& options) {
-  return load(tensors, *open_model_file(path).tensors, options);
-}
-
-LoadReport load(const Graph& graph, const std::string& path, const LoadOptions& options) {
-  return load(model_tensors(graph), path, options);
-}
-
 }  // namespace graft

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "framework/io/model_file.h"
+#include "framework/io/metadata.h"
+#include "framework/io/tensor_file.h"
 #include "framework/tensor/graph.h"
 
 // A graph's tensors to and from files, by name.
@@ -18,11 +19,6 @@ struct SaveOptions {
 void save(const Graph& graph, const std::string& path, const Metadata& metadata = {},
           const SaveOptions& options = {});
 
-/// Loads the model's parameters and state from anything that `open_model_file` reads, and passes over a
-/// checkpoint's training state. It loads all or nothing: any difference that `options` does not allow throws
-/// an error that lists them all. A parameter that nothing uses yet takes its open sizes from the file.
-LoadReport load(const Graph& graph, const std::string& path, const LoadOptions& options = {});
-
 // The same for a choice of tensors.
 
 /// The parameters and the state that belong to the model, such as running statistics.
@@ -32,7 +28,7 @@ std::vector<Tensor> training_tensors(const Graph& graph);
 
 void save(std::span<const Tensor> tensors, const std::string& path, const Metadata& metadata = {},
           const SaveOptions& options = {});
-LoadReport load(std::span<const Tensor> tensors, const std::string& path, const LoadOptions& options = {});
+/// All or nothing. models/families/model_file.h has the same for a path.
 LoadReport load(std::span<const Tensor> tensors, TensorFile& file, const LoadOptions& options = {});
 
 }  // namespace graft

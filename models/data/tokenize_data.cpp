@@ -1,12 +1,12 @@
 #include "models/data/tokenize_data.h"
 
 #include "framework/io/file_error.h"
-#include "framework/io/model_file.h"
 #include "framework/io/unicode.h"
 #include "models/data/characters.h"
 #include "models/data/detail/sources.h"
 #include "models/data/text/model_text.h"
 #include "models/data/text/record_encoder.h"
+#include "models/families/model_file.h"
 
 namespace graft {
 namespace {

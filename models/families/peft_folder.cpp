@@ -16,6 +16,7 @@
 #include "framework/io/safetensors.h"
 #include "framework/io/save.h"
 #include "models/families/adapters.h"
+#include "models/families/model_file.h"
 #include "models/families/peft_config.h"
 
 namespace graft {

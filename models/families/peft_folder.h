@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "framework/io/model_file.h"
 #include "models/families/model.h"
+#include "models/families/model_file.h"
 
 // LoRA adapters as Hugging Face's PEFT saves them: a folder with adapter_config.json and
 // adapter_model.safetensors.

@@ -9,6 +9,7 @@
 #include "framework/io/file_error.h"
 #include "framework/io/records.h"
 #include "framework/io/save.h"
+#include "models/families/model_file.h"
 #include "models/families/peft_folder.h"
 #include "models/layers/linear.h"
 #include "models/train/earlier_preprocessing.h"

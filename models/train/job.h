@@ -1,8 +1,8 @@
 #pragma once
 
 #include "framework/base/move_mark.h"
-#include "framework/io/model_file.h"
 #include "models/families/family.h"
+#include "models/families/model_file.h"
 #include "models/train/recipe.h"
 #include "models/train/trainer.h"
 

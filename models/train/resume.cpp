@@ -7,6 +7,7 @@
 #include "framework/io/file_error.h"
 #include "framework/io/save.h"
 #include "models/data/preprocessing.h"
+#include "models/families/model_file.h"
 #include "models/train/differences.h"
 
 namespace graft {

@@ -4,7 +4,9 @@
 
 #include "framework/base/parse_number.h"
 #include "framework/io/file_error.h"
+#include "framework/io/safetensors.h"
 #include "framework/io/save.h"
+#include "models/families/model_file.h"
 #include "models/families/peft_folder.h"
 #include "models/layers/linear.h"
 #include "models/train/model_checks.h"

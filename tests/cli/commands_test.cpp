@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "framework/base/text.h"
-#include "framework/io/model_file.h"
+#include "models/families/model_file.h"
 #include "tests/support/array_files.h"
 #include "tests/support/dice.h"
 #include "tests/support/program.h"

@@ -12,6 +12,7 @@
 #include "models/families/family.h"
 #include "models/families/generator.h"
 #include "models/families/listing.h"
+#include "models/families/model_file.h"
 #include "models/layers/embedding.h"
 #include "models/train/job.h"
 #include "ops/ops.h"

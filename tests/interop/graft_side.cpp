@@ -13,6 +13,7 @@
 #include "framework/io/save.h"
 #include "models/export/onnx.h"
 #include "models/families/generator.h"
+#include "models/families/model_file.h"
 #include "models/layers/norm.h"
 #include "models/layers/recurrent.h"
 #include "models/train/trained_model.h"

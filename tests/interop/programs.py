@@ -1,12 +1,13 @@
 """Runs Graft's programs, and compares numbers."""
 
+import json
 import os
 import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from huggingface_hub import snapshot_download
 from safetensors.numpy import load_file
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -41,10 +42,12 @@ def graft_outputs(model: Path, data: Path, scratch: Path, context: int = 0) -> A
 
 def prepare_gpt2(text: Path, scratch: Path) -> tuple[Path, Path]:
     """distilgpt2's folder, which is downloaded once, and a file with the text's tokens."""
-    folder = CACHE / "distilgpt2"
-    run(sys.executable, ROOT / "examples" / "finetune_gpt2" / "prepare.py", text, folder)
-    np.save(scratch / "tokens.npy", np.load(folder / "tokens.npy"))
-    return folder / "gpt2", scratch / "tokens.npy"
+    folder = CACHE / "distilgpt2" / "gpt2"
+    files = ["config.json", "model.safetensors", "tokenizer.json"]
+    snapshot_download("distilbert/distilgpt2", local_dir=folder, allow_patterns=files)
+    ids = json.loads(run(GRAFT, "tokenize", folder, "--data", text))
+    np.save(scratch / "tokens.npy", np.array(ids, np.int32))
+    return folder, scratch / "tokens.npy"
 
 
 def require_close(what: str, found: Array, wanted: Array, tolerance: float) -> float:

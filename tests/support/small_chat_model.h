@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "framework/io/folder_files.h"
 #include "framework/io/save.h"
 #include "models/families/model.h"
 #include "tests/support/files.h"

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "framework/io/folder_files.h"
 #include "framework/io/save.h"
 #include "models/families/folders/model_folder.h"
 #include "models/families/model.h"

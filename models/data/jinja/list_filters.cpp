@@ -30,9 +30,9 @@ Value follow_path(Value item, const Value& path, const Value& fallback = {}) {
     step_to(path);
     return item;
   }
-  for (TracedText& step : split(*path.string(), ".", /*most=*/-1)) {
+  for (const TracedText& step : split(*path.string(), ".", /*most=*/-1)) {
     const auto index = parse_number<int64_t>(step.bytes());
-    step_to(index ? Value(*index) : Value(std::move(step)));
+    step_to(index ? Value(*index) : Value(step));
   }
   return item;
 }

@@ -170,7 +170,7 @@ std::optional<Value> match_pooling(Context& context, const Statement& statement,
   Attributes attributes = windows->attributes();
   if (!weight) return net.add("MaxPool", {floats(context, image)}, Type::f32, map.view(), attributes);
   attributes.emplace("count_include_pad", 1);
-  const Value mean = net.add("AveragePool", {floats(context, image)}, Type::f32, map.view(), attributes);
+  Value mean = net.add("AveragePool", {floats(context, image)}, Type::f32, map.view(), attributes);
   const int64_t taps = product(statement.extents_of(windows->taps)).number();
   const double factor = *weight * static_cast<double>(taps);
   if (static_cast<float>(factor) == 1) return mean;

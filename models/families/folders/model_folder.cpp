@@ -9,6 +9,7 @@
 #include "models/families/folders/common_keys.h"
 #include "models/families/folders/folder_tensors.h"
 #include "models/families/listing.h"
+#include "models/families/model_file.h"
 
 namespace graft {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "framework/io/folder_files.h"
-#include "framework/io/model_file.h"
+#include "models/families/model_file.h"
 #include "models/families/settings.h"
 
 // Hugging Face model folders, for every family that has a `FolderFormat`. `open_model_folder` is defined
@@ -20,5 +20,8 @@ std::vector<std::string> files_needed(const FolderListing& folder);
 /// `original` files, it keeps what changes no result, such as the special tokens' ids. Throws if folders
 /// cannot hold the family.
 std::string config_text(const ModelSettings& settings, const FolderTexts& original);
+
+/// Reads a folder's config.json and safetensors files as the settings and tensors of a family.
+ModelFile open_model_folder(const std::string& folder);
 
 }  // namespace graft

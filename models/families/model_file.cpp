@@ -1,7 +1,9 @@
-#include "framework/io/model_file.h"
+#include "models/families/model_file.h"
 
 #include "framework/io/checkpoint.h"
 #include "framework/io/safetensors.h"
+#include "framework/io/save.h"
+#include "models/families/folders/model_folder.h"
 
 namespace graft {
 
@@ -17,6 +19,12 @@ ModelFile open_model_file(const std::string& path) {
   return {.tensors = std::move(file), .metadata = metadata};
 }
 
-bool is_safetensors_path(const std::string& path) { return path.ends_with(".safetensors"); }
+LoadReport load(std::span<const Tensor> tensors, const std::string& path, const LoadOptions& options) {
+  return load(tensors, *open_model_file(path).tensors, options);
+}
+
+LoadReport load(const Graph& graph, const std::string& path, const LoadOptions& options) {
+  return load(model_tensors(graph), path, options);
+}
 
 }  // namespace graft
