@@ -4,6 +4,7 @@ add_library(graft_code_builders STATIC)
 foreach(folder ops ops/detail optim optim/detail models/layers models/export/onnx)
   graft_add_sources(graft_code_builders ${folder}/*.cpp)
 endforeach()
+graft_precompile_headers(graft_code_builders)
 set_target_properties(graft_code_builders PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_options(graft_code_builders PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Og>)
 

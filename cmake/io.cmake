@@ -30,7 +30,8 @@ list(TRANSFORM message_includes REPLACE ".*/(.+)" "#include <\\1>")
 list(JOIN message_includes "\n" message_includes)
 file(CONFIGURE OUTPUT ${messages} CONTENT "${message_includes}\n")
 # Hidden, so that the messages cannot clash with a host program's.
-set_source_files_properties(${messages} PROPERTIES COMPILE_OPTIONS "-fvisibility=hidden;-O1;-w")
+set_source_files_properties(${messages} PROPERTIES COMPILE_OPTIONS "-fvisibility=hidden;-O1;-w"
+                                                   SKIP_PRECOMPILE_HEADERS ON)
 
 target_sources(graft PRIVATE ${messages})
 target_include_directories(graft SYSTEM PRIVATE ${generated_dir} ${UTF8PROC_INCLUDE_DIR} ${ICONV_INCLUDE_DIR}

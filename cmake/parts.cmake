@@ -7,6 +7,18 @@ add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${GRAFT_WARNINGS_AS_ERRORS}>:-Werror>)
 
+# GCC otherwise collects its garbage many times in each of the large files of a unity build. This is 512 MB.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=524288>)
+
+# In a unity build, reads the standard library's usual headers once for all of a target's folders.
+function(graft_precompile_headers target)
+  if(GRAFT_UNITY_BUILD)
+    target_precompile_headers(
+      ${target} PRIVATE <algorithm> <chrono> <cmath> <deque> <filesystem> <fstream> <functional> <map> <memory>
+      <numeric> <optional> <set> <span> <sstream> <string> <unordered_map> <unordered_set> <variant> <vector>)
+  endif()
+endfunction()
+
 # Adds the sources that match the patterns to a target. In a unity build, those of one folder are compiled as one
 # file, so the standard library's headers are read and instantiated once for them all.
 function(graft_add_sources target)
