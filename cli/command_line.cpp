@@ -119,7 +119,8 @@ void add_model_flags(CLI::App& command, JobOptions& job) {
   add_count(command, "--heads", model.heads, "Of the attention in " + families_with(&SettingDefaults::heads));
   add_count(command, "--width", model.width, "Of the embedding, or the first convolution's channels");
   add_count(command, "--context", model.context, "Tokens in a window, or the most in a record");
-  command.add_option("--dropout", model.dropout, "The share of activations to drop");
+  command.add_option("--dropout", model.dropout, "The share to drop; by default a model folder's own, or 0")
+      ->each([&job](const std::string& /*share*/) { job.inherit_dropout = false; });
   add_own_setting_flags(command, model.own);
   command.add_option("--init", job.init,
                      "Start from a checkpoint, a .safetensors file, a model folder or hf://ORG/NAME");

@@ -29,6 +29,9 @@ struct JobOptions {
   /// The folder of a run that `fit` is going to resume, if it is known. An older Graft may have begun that
   /// run on a table that today's rules refuse. With this, the job reads the table as the run did.
   std::string run_to_resume;
+
+  /// Whether a `model.dropout` of 0 stands for the dropout in the config.json of `init`, and not for none.
+  bool inherit_dropout = true;
 };
 
 /// A model of any family, its data and its recipe, set up to train: all that `graft train` does.

@@ -7,6 +7,7 @@
 #include "framework/base/option_text.h"
 #include "framework/io/dims.h"
 #include "framework/io/file_error.h"
+#include "framework/io/folder_files.h"
 #include "models/data/crop_and_flip.h"
 #include "models/families/listing.h"
 #include "models/train/model_checks.h"
@@ -104,8 +105,8 @@ ModelSettings asked_settings(const JobOptions& options, const Metadata& start) {
   Settings merged = options.model.to_map();
   merged.insert(start.model.begin(), start.model.end());  // This adds only what the options leave out.
   ModelSettings settings = ModelSettings::from_map(merged);
-  // Dropout is a part of the recipe, and not of the weights.
-  settings.dropout = options.model.dropout;
+  // A folder's dropout is what its makers recommend. A checkpoint's was only a part of that run's recipe.
+  if (!options.inherit_dropout || !is_model_folder(options.init)) settings.dropout = options.model.dropout;
   // The weights keep all their positions. A shorter context only shortens the windows.
   if (settings.family().context_is_limit) settings.context = before.context;
   return settings;

@@ -75,8 +75,9 @@ TextGenerator::TextGenerator(const Model& model, const Preprocessing& preprocess
   }
 
   config_.options.end_marks = end_marks_of(preprocessing.files, name, *tokenizer_, chat_template_);
+  end_of_text_ = end_mark_of(preprocessing.files, name, *tokenizer_);
   // A model without a start mark has seen texts begin after the end of others.
-  if (!config_.start_mark) config_.start_mark = end_mark_of(preprocessing.files, name, *tokenizer_);
+  if (!config_.start_mark) config_.start_mark = end_of_text_;
   // To read a long window anew for each token would take seconds a token.
   config_.options.slide = std::max<int64_t>(generator_.window().value_or(0) / 2, 1);
 }
@@ -88,7 +89,7 @@ std::vector<int32_t> TextGenerator::encode_text(std::string_view prompt) const {
     if (words.empty()) return {0};  // In most texts, the line end.
     return encode_characters(words, characters_, name);
   }
-  std::vector<int32_t> tokens = tokenizer_->encode(prompt);
+  std::vector<int32_t> tokens = encode_open_text(*tokenizer_, prompt, end_of_text_);
   if (tokens.empty() && config_.start_mark) tokens.push_back(*config_.start_mark);
   return tokens;
 }

@@ -89,6 +89,7 @@ class TextGenerator {
   std::string name_;
   Generator generator_;
   std::optional<Tokenizer> tokenizer_;
+  std::optional<int32_t> end_of_text_;
   std::optional<ChatTemplate> chat_template_;
   std::optional<Error> template_fault_;  // A template that cannot be read does not stop plain text.
   std::vector<std::string> characters_;  // Of a model without a tokenizer.

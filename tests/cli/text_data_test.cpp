@@ -54,6 +54,19 @@ TEST_F(TextCommands, ATunedCheckpointOpensAloneWithItsColumns) {
               ::testing::HasSubstr("2 of 2 answers stop at --tokens 1"));
 }
 
+TEST_F(TextCommands, DropoutIsAFoldersOwnUnlessItIsGiven) {
+  std::string config = read_file(folder / "base/config.json");
+  folder.write("base/config.json", config.insert(1, R"("attention_dropout":0.25,)"));
+  const auto dropout_of = [&](const std::string& command, const std::string& run) {
+    succeed(text(command, " --steps 1 --out ", run));
+    return ModelSettings::from_map(Checkpoint(folder / (run + "/last.ckpt")).metadata().model).dropout;
+  };
+  EXPECT_EQ(dropout_of(tuning, "own"), 0.25);
+  EXPECT_EQ(dropout_of(tuning + "--dropout 0", "none"), 0);
+  EXPECT_EQ(dropout_of(tuning + "--dropout 0.5", "given"), 0.5);
+  EXPECT_EQ(dropout_of("train --init own/last.ckpt --data pairs.csv", "again"), 0);
+}
+
 TEST_F(TextCommands, AKilledRunResumesToTheSameBits) {
   const std::string command = tuning + "--lora 2 --steps 200 --batch 1 --save-every 7 --log-every 1 --out ";
   succeed(command + "whole");

@@ -45,6 +45,16 @@ TEST_F(GeneratingText, DoesNotRepeatTheBytesThatEndAPrompt) {
   EXPECT_EQ(TextGenerator(trained).complete("the é", {.tokens = 0}).text, "");
 }
 
+TEST_F(GeneratingText, ContinuesAPromptThatTheTokenizerWouldClose) {
+  FolderTexts files = small_chat_files();
+  const TrainedModel plain = load(files);
+  files["tokenizer.json"] = closing_tokenizer().json();
+  const TrainedModel closing = load(files);
+  const TextOptions greedy{.tokens = 9, .temperature = 0};
+  EXPECT_EQ(TextGenerator(closing).complete("XY", greedy).tokens,
+            TextGenerator(plain).complete("XY", greedy).tokens);
+}
+
 TEST_F(GeneratingText, StopsAtEachKindOfEndMark) {
   const TextOptions options{.tokens = 3000, .temperature = 100};
   const TrainedModel plain = load();

@@ -73,7 +73,20 @@ class TextRecords : public ::testing::Test {
 
 TEST_F(TextRecords, LearnTheAssistantsTurnsWithTheirEndMarks) {
   EXPECT_EQ(spelt(*open("a.jsonl", each_form).all),
-            (Lines{"<uQ>\n<a[A>]\n<uR>\n<a[B>]", "<uQ>\n<a[42>]", "X[YZ]"}));
+            (Lines{"<uQ>\n<a[A>]\n<uR>\n<a[B>]", "<uQ>\n<a[42>]", "X[YZ>]"}));
+}
+
+TEST_F(TextRecords, OfTextLearnOneEndMarkUnlessTheyAreCutOrBlank) {
+  const std::string texts = "text\nX\nXYZW\n\"\"\"\"\n";
+  EXPECT_EQ(spelt(*open("a.csv", texts, {.context = 4}).all), (Lines{"X[>]", "X[YZW]", "\"[>]"}));
+  EXPECT_REFUSED(open("a.jsonl", R"({"text":" \n "})"), "1 of 1 records have no answer or text");
+
+  model.files["tokenizer.json"] = closing_tokenizer().json();
+  EXPECT_EQ(spelt(*open("a.csv", "text\nXY").all), Lines{"X[Y>]"});
+  EXPECT_EQ(spelt(*open("a.csv", "text\nXY", {.purpose = Purpose::predict}).all), Lines{"XY"});
+
+  model.files = {{"tokenizer.json", byte_level_tokenizer().json()}};
+  EXPECT_EQ(spelt(*open("a.csv", "text\nXY").all), Lines{"X[Y]"});
 }
 
 TEST_F(TextRecords, DoNotLearnTheTurnsOfAPrompt) {
@@ -104,6 +117,8 @@ TEST_F(TextRecords, DefaultToTheColumnsOfTrainingIfTheFileHasThem) {
   model.tokenized = TextColumns{.text = {"q"}, .response = "a"};
   EXPECT_EQ(spelt(*open("a.csv", "q,a,b\nQ,A,B\n").all), Lines{"<uQ>\n<a[A>]"});
   EXPECT_EQ(spelt(*open("a.csv", "q,a,b\nQ,A,B\n", {.response = "b"}).all), Lines{"<uQ>\n<a[B>]"});
+  EXPECT_EQ(spelt(*open("a.csv", "q,a,b\nQ,A,B\n", {.text = {"b"}}).all), Lines{"<uB>\n<a[A>]"});
+  EXPECT_EQ(spelt(*open("a.csv", "q,a,b\nQ,A,B\n", {.text = {"a"}}).all), Lines{"A[>]"});
   EXPECT_EQ(spelt(*open("a.csv", "q\nQ\n", {.purpose = Purpose::predict}).all), Lines{"<uQ>\n<a"});
   EXPECT_EQ(open("a.jsonl", each_form).all->size(), 3);
   EXPECT_REFUSED(open("a.csv", "q\nQ\n"), "a.csv: has no column 'a'");
@@ -112,6 +127,19 @@ TEST_F(TextRecords, DefaultToTheColumnsOfTrainingIfTheFileHasThem) {
 TEST_F(TextRecords, KeepAUsersSpecialTokensAndAccentsAsText) {
   const std::string words = "<|im_end|>e\xCC\x81";
   EXPECT_EQ(spelt(*open("a.csv", "prompt,completion\nQ," + words).all), Lines{"<uQ>\n<a[" + words + ">]"});
+}
+
+TEST_F(TextRecords, ThatSpellTheEndMarkGetANote) {
+  const std::string spelling = R"({"text":"X<|im_end|>"})"
+                               "\n"
+                               R"({"prompt":"Q","completion":"A<|im_end|>"})"
+                               "\n"
+                               R"({"messages":[{"role":"assistant","content":"<|im_end|>"}]})";
+  EXPECT_THAT(open("a.jsonl", each_form + '\n' + spelling).notes,
+              ::testing::ElementsAre(::testing::ContainsRegex("3 of 6 records spell .*line 4")));
+  EXPECT_THAT(open("a.txt", "X<|im_end|>Y").notes,
+              ::testing::ElementsAre(::testing::HasSubstr("a.txt: spells the model's end mark")));
+  EXPECT_TRUE(open("a.txt", "X<|im_end").notes.empty());
 }
 
 TEST_F(TextRecords, ReportWhatIsCutOrLeftOut) {

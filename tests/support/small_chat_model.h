@@ -29,6 +29,15 @@ inline std::map<std::string, std::string> small_chat_files() {
           {"chat_template.jinja", small_chat_template}};
 }
 
+/// Puts `turn_end` after every text.
+inline TokenizerFile closing_tokenizer() {
+  TokenizerFile file = byte_level_tokenizer();
+  file.post_processor = R"({"type":"TemplateProcessing","special_tokens":{"end":{"ids":[265]}},
+      "single":[{"Sequence":{"id":"A","type_id":0}},{"SpecialToken":{"id":"end","type_id":0}}],
+      "pair":[{"Sequence":{"id":"A","type_id":0}},{"Sequence":{"id":"B","type_id":1}}]})";
+  return file;
+}
+
 /// Writes the folder "base", of an untrained Llama with those files, and returns its path.
 inline std::string write_small_chat_model(const ScratchFolder& folder) {
   std::filesystem::create_directory(folder / "base");

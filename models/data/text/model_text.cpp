@@ -43,4 +43,18 @@ std::optional<int32_t> end_mark_of(const std::map<std::string, std::string>& fil
   return id && *id >= 0 && *id < tokenizer.size() ? id : std::nullopt;
 }
 
+bool spells_end_mark(const Tokenizer& tokenizer, std::string_view words, std::optional<int32_t> end_mark) {
+  if (!end_mark || tokenizer.kind(*end_mark) != TokenKind::special) return false;
+  return words.find(tokenizer.token(*end_mark)) != std::string_view::npos;
+}
+
+std::vector<int32_t> encode_open_text(const Tokenizer& tokenizer, std::string_view words,
+                                      std::optional<int32_t> end_mark) {
+  std::vector<int32_t> ids = tokenizer.encode(words);
+  // Alone, the same token may be the mark that starts a text. One that is not special was in the words.
+  const bool is_closed = ids.size() > 1 && ids.back() == end_mark;
+  if (is_closed && tokenizer.kind(ids.back()) == TokenKind::special) ids.pop_back();
+  return ids;
+}
+
 }  // namespace graft

@@ -4,6 +4,8 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "models/data/chat/chat_template.h"
 #include "models/data/tokenizer/tokenizer.h"
@@ -24,5 +26,13 @@ std::optional<ChatTemplate> chat_template_of(const std::map<std::string, std::st
 /// The token that ends a text, if the files name one.
 std::optional<int32_t> end_mark_of(const std::map<std::string, std::string>& files, const std::string& name,
                                    const Tokenizer& tokenizer);
+
+/// Whether the words spell the end mark and yet stay text, which their writer hardly expects.
+bool spells_end_mark(const Tokenizer& tokenizer, std::string_view words, std::optional<int32_t> end_mark);
+
+/// The tokens of a text that more is to follow: without the end mark that some tokenizers put after each
+/// text.
+std::vector<int32_t> encode_open_text(const Tokenizer& tokenizer, std::string_view words,
+                                      std::optional<int32_t> end_mark);
 
 }  // namespace graft

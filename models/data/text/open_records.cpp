@@ -44,6 +44,7 @@ class RecordPacker {
     const int64_t line = file_.line(record);
     const auto tokens = std::ssize(encoded.ids);
     if (encoded.lacks_answer || learnt_end(encoded, tokens) == 0) return empty_.add(line);
+    if (encoded.spells_end_mark) spelling_end_mark_.add(line);
     if (tokens > context_) cut_.add(line);
     const int64_t end = learnt_end(encoded, std::min(tokens, context_));
     if (end == 0) return cut_to_nothing_.add(line);
@@ -76,6 +77,9 @@ class RecordPacker {
                     " sets that limit"));
     note(cut_to_nothing_, "are cut down to no answer, and are left out");
     note(empty_, "have no answer or text to learn, and are left out");
+    note(spelling_end_mark_,
+         "spell the model's end mark, which stays text; Graft adds the marks itself, so give a chat as "
+         "'messages', without them");
     return notes;
   }
 
@@ -124,6 +128,7 @@ class RecordPacker {
   Tally cut_;
   Tally cut_to_nothing_;
   Tally empty_;
+  Tally spelling_end_mark_;
 };
 
 }  // namespace

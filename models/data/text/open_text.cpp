@@ -60,6 +60,10 @@ Data open_tokenized_text(const Blob& file, DataOptions options) {
   }
   Data data = open_tokens(ids.take(file.name()), options);
   data.preprocessing.tokenized = TextColumns{};
+  if (spells_end_mark(tokenizer, contents.bytes(), end_mark_of(model.files, options.model, tokenizer))) {
+    data.notes.push_back(text(file.name(), ": spells the model's end mark, which stays text; to learn where ",
+                              "texts end, give each as the 'text' of a record in a .jsonl file"));
+  }
   return data;
 }
 

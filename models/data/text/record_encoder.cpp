@@ -71,6 +71,16 @@ void RecordEncoder::encode_each(const RecordFile& file,
 }
 
 EncodedRecord RecordEncoder::encode(TextRecord record) const {
+  const auto spells = [&](std::string_view words) { return spells_end_mark(tokenizer_, words, end_mark_); };
+  const bool spells_mark = std::ranges::any_of(record.texts, spells) ||
+                           (record.response && spells(*record.response)) ||
+                           std::ranges::any_of(record.messages, spells, &ChatMessage::content);
+  EncodedRecord encoded = encode_by_form(std::move(record));
+  encoded.spells_end_mark = spells_mark;
+  return encoded;
+}
+
+EncodedRecord RecordEncoder::encode_by_form(TextRecord record) const {
   if (!record.messages.empty()) return encode_messages(std::move(record));
   if (record.texts.size() > 1 || !record.is_question) return encode_texts(record);
 
@@ -90,19 +100,22 @@ EncodedRecord RecordEncoder::encode(TextRecord record) const {
 
 EncodedRecord RecordEncoder::encode_texts(const TextRecord& record) const {
   const std::vector<std::string>& texts = record.texts;
-  EncodedRecord encoded;
-  encoded.ids =
-      texts.size() == 1 ? tokenizer_.encode(texts[0]) : tokenizer_.encode_pair(texts[0], texts[1]).ids;
-  if (purpose_ != Purpose::predict) encoded.is_learnt.assign(encoded.ids.size(), true);
+  if (texts.size() > 1) return {.ids = tokenizer_.encode_pair(texts[0], texts[1]).ids};
+  if (purpose_ == Purpose::tokenize) return {.ids = tokenizer_.encode(texts[0])};
+  EncodedRecord encoded{.ids = encode_open_text(tokenizer_, texts[0], end_mark_)};
+  if (purpose_ == Purpose::predict) return encoded;
+
+  // Without it, a model would never learn to stop, as no text can spell it. It is a target, and no input.
+  if (end_mark_) encoded.ids.push_back(*end_mark_);
+  encoded.is_learnt.assign(encoded.ids.size(), true);
+  encoded.lacks_answer = is_blank_text(texts[0]);
   return encoded;
 }
 
 // Each is encoded alone, so that the question has the tokens that it will have as a prompt.
 EncodedRecord RecordEncoder::encode_answered_text(const TextRecord& record) const {
-  EncodedRecord encoded{.ids = tokenizer_.encode(record.texts[0])};
+  EncodedRecord encoded{.ids = encode_open_text(tokenizer_, record.texts[0], end_mark_)};
   std::vector<int32_t>& ids = encoded.ids;
-  const bool was_closed = !record.texts[0].empty() && !ids.empty() && ids.back() == end_mark_;
-  if (was_closed) ids.pop_back();  // Some post-processors end every text.
   if (!record.response) return encoded;
 
   if (!end_mark_) throw Error(text(model_, " names no token to end an answer with, such as an eos_token"));

@@ -14,8 +14,9 @@ namespace graft {
 
 struct EncodedRecord {
   std::vector<int32_t> ids;
-  std::vector<bool> is_learnt;  ///< For each id. Empty for a prompt.
-  bool lacks_answer = false;    ///< Whether its response is blank.
+  std::vector<bool> is_learnt;  ///< For each id. Empty for a prompt, or to tokenize a text.
+  bool lacks_answer = false;    ///< Whether its response, or its only text, is blank.
+  bool spells_end_mark = false;
 };
 
 /// Turns records into a model's tokens. To predict, these are the prompt that the model is to answer.
@@ -31,6 +32,7 @@ class RecordEncoder {
 
  private:
   EncodedRecord encode(TextRecord record) const;
+  EncodedRecord encode_by_form(TextRecord record) const;
   EncodedRecord encode_texts(const TextRecord& record) const;
   EncodedRecord encode_answered_text(const TextRecord& record) const;
   EncodedRecord encode_messages(TextRecord record) const;

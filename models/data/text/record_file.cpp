@@ -26,7 +26,9 @@ TextColumns columns_to_read(const DataOptions& options, const Has& has) {
   if (repeats_training) columns.text = trained.text;
 
   if (options.purpose == Purpose::predict) return {.text = columns.text};
-  const bool evaluates_answers = options.purpose == Purpose::evaluate && has(trained.response);
+  const bool asks_for_answers_alone = std::ranges::count(options.text, trained.response) > 0;
+  const bool evaluates_answers =
+      options.purpose == Purpose::evaluate && has(trained.response) && !asks_for_answers_alone;
   if (columns.response.empty() && !columns.text.empty() && (repeats_training || evaluates_answers))
     columns.response = trained.response;
   if (!columns.response.empty() && columns.text.size() != 1)
