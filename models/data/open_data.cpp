@@ -56,10 +56,9 @@ Data open_for_tokenizer(SourceKind kind, const DataOptions& options) {
 Data open_one_source(const DataOptions& options) {
   const SourceKind kind = source_kind(options.source);
   check_source_options(kind, options);
-  const bool needs_tokenizer =
-      kind == SourceKind::json_lines || !options.text.empty() || !options.response.empty();
   const bool has_one = options.preprocessing && has_tokenizer(options.preprocessing->files);
-  if (needs_tokenizer || (has_one && holds_text(kind))) return open_for_tokenizer(kind, options);
+  if (needs_tokenizer(kind, options) || (has_one && holds_text(kind)))
+    return open_for_tokenizer(kind, options);
   check_against_model(kind, options);
 
   if (kind == SourceKind::spirals) return open_spirals(options);

@@ -9,6 +9,7 @@
 #include "framework/io/file_error.h"
 #include "framework/io/folder_files.h"
 #include "models/data/crop_and_flip.h"
+#include "models/data/detail/sources.h"
 #include "models/families/listing.h"
 #include "models/train/model_checks.h"
 
@@ -53,7 +54,9 @@ DataOptions training_data_options(const JobOptions& options, const ModelSettings
   wanted.random_windows = options.shuffle;
 
   const std::optional<Preprocessing> inherited = preprocessing_of(start, options.init);
-  if (inherited && !options.partial_init) wanted.preprocessing = inherited;
+  // A tokenizer cannot be fitted anew.
+  const bool fits_anew = options.partial_init && !needs_tokenizer(source_kind(wanted.source), wanted);
+  if (inherited && !fits_anew) wanted.preprocessing = inherited;
   // Weights that were trained on an array's values as they are must go on getting them so.
   const bool was_standardised = inherited && inherited->revision > 0;
   if (!options.init.empty() && !was_standardised) wanted.standardise = false;

@@ -67,6 +67,13 @@ TEST_F(TextCommands, DropoutIsAFoldersOwnUnlessItIsGiven) {
   EXPECT_EQ(dropout_of("train --init own/last.ckpt --data pairs.csv", "again"), 0);
 }
 
+TEST_F(TextCommands, APartialStartKeepsTheTokenizer) {
+  EXPECT_THAT(succeed(tuning + "--partial-init --layers 2 --steps 1 --out run").err,
+              ::testing::HasSubstr("missing, so they start afresh: model.layers.1."));
+  EXPECT_EQ(succeed("tokenize run/last.ckpt --data pairs.csv").out,
+            succeed("tokenize base --data pairs.csv --text q --response a").out);
+}
+
 TEST_F(TextCommands, AKilledRunResumesToTheSameBits) {
   const std::string command = tuning + "--lora 2 --steps 200 --batch 1 --save-every 7 --log-every 1 --out ";
   succeed(command + "whole");

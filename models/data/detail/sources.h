@@ -21,6 +21,11 @@ inline bool holds_text(SourceKind kind) {
   return kind == SourceKind::text || kind == SourceKind::json_lines || kind == SourceKind::table;
 }
 
+/// Whether only a tokenizer can read it.
+inline bool needs_tokenizer(SourceKind kind, const DataOptions& options) {
+  return kind == SourceKind::json_lines || !options.text.empty() || !options.response.empty();
+}
+
 /// Throws at an option that such a source has no use for.
 void check_source_options(SourceKind kind, const DataOptions& options);
 
