@@ -44,13 +44,12 @@ void remove_if_shared(const fs::path& leftover) {
   }
 }
 
-// Makes the rename last through a power cut. Not every file system can, and the save has succeeded.
-void sync_folder_of(const fs::path& file) {
+}  // namespace
+
+void sync_folder_of(const std::string& file) {
   const Descriptor folder(::open(fs::absolute(file).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
   if (folder.is_open()) ::fsync(folder.number());
 }
-
-}  // namespace
 
 void write_atomically(const std::string& path, const std::function<void(std::ostream&)>& write) {
   require_file_or_nothing(path);

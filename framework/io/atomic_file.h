@@ -12,4 +12,7 @@ namespace graft {
 /// file that it shared keeps its contents.
 void write_atomically(const std::string& path, const std::function<void(std::ostream&)>& write);
 
+/// Makes a rename to `file` last through a power cut. Not every file system can, so it reports no failure.
+void sync_folder_of(const std::string& file);
+
 }  // namespace graft

@@ -18,10 +18,13 @@ std::string compact_text(const OrderedJson& json) {
   return json.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false, OrderedJson::error_handler_t::replace);
 }
 
-bool is_deeper_than(const Json& json, int depth) {
+constexpr int deepest_json = 64;  // Printing a value recurses.
+
+template <class AnyJson>
+bool is_deeper_than(int levels, const AnyJson& json) {
   if (!json.is_structured()) return false;
-  return depth == 0 || std::any_of(json.begin(), json.end(),
-                                   [&](const Json& inner) { return is_deeper_than(inner, depth - 1); });
+  const auto is_too_deep = [&](const AnyJson& item) { return is_deeper_than(levels - 1, item); };
+  return levels == 0 || std::any_of(json.begin(), json.end(), is_too_deep);
 }
 
 Json parse_object(std::string_view contents, std::string_view file) {
@@ -33,15 +36,9 @@ Json parse_object(std::string_view contents, std::string_view file) {
     throw file_error(file, "is not JSON: ", cause.substr(cause.find(' ') + 1));
   }
   if (!json.is_object()) throw file_error(file, "must hold a JSON object, not ", json.type_name());
-  constexpr int deepest = 64;  // Printing a value recurses.
-  if (is_deeper_than(json, deepest)) throw file_error(file, "is nested more than ", deepest, " levels deep");
+  if (is_deeper_than(deepest_json, json))
+    throw file_error(file, "is nested more than ", deepest_json, " levels deep");
   return json;
-}
-
-bool is_deeper_than(int levels, const OrderedJson& json) {
-  if (!json.is_structured()) return false;
-  const auto is_too_deep = [&](const OrderedJson& item) { return is_deeper_than(levels - 1, item); };
-  return levels == 0 || std::any_of(json.begin(), json.end(), is_too_deep);
 }
 
 OrderedJson parse_line(std::string_view line) {
@@ -103,10 +100,9 @@ std::string json_file_text(const JsonMembers& members) {
 }
 
 JsonLine read_json_line(std::string_view line) {
-  constexpr int deepest = 64;  // Printing a value recurses.
   OrderedJson json = parse_line(line);
   if (!json.is_object()) throw Error(text("must be a JSON object, not ", json.type_name()));
-  if (is_deeper_than(deepest, json)) throw Error(text("is nested more than ", deepest, " deep"));
+  if (is_deeper_than(deepest_json, json)) throw Error(text("is nested more than ", deepest_json, " deep"));
 
   using enum JsonLineMember::Kind;
   JsonLine members;

@@ -10,6 +10,7 @@
 #include "framework/io/file_error.h"
 #include "framework/io/folder_files.h"
 #include "framework/io/json.h"
+#include "framework/io/staged_files.h"
 #include "models/families/folders/model_folder.h"
 
 namespace graft {
@@ -52,32 +53,17 @@ void require_no_model_in(const std::string& folder) {
 }  // namespace
 
 void export_folder(const TrainedModel& trained, const std::string& folder) {
-  namespace fs = std::filesystem;
   const Model& model = trained.model();
-  const std::string config = config_text(model.settings(), trained.preprocessing().files);
-  const FolderTexts texts = tokenizer_files(trained.preprocessing());
+  FolderTexts texts = tokenizer_files(trained.preprocessing());
+  texts[config_file] = config_text(model.settings(), trained.preprocessing().files);
 
-  std::error_code fault;
-  const bool is_new = fs::create_directories(folder, fault);
-  if (fault) throw file_error(folder, "cannot make the folder: ", fault.message());
-  require_no_model_in(folder);
-
-  std::vector<fs::path> written;
-  const auto next_file = [&](const std::string& name) {
-    return written.emplace_back(fs::path(folder) / name);
-  };
-  const auto write_text = [&](const std::string& name, const std::string& contents) {
-    write_atomically(next_file(name), [&](std::ostream& out) { out << contents; });
-  };
-  try {
-    save_merged(model, next_file(weights_file));
-    for (const auto& [name, contents] : texts) write_text(name, contents);
-    write_text(config_file, config);  // Last, so that no program loads the folder before it is whole.
-  } catch (...) {
-    for (const fs::path& file : written) fs::remove(file, fault);
-    if (is_new) fs::remove(folder, fault);
-    throw;
-  }
+  write_staged(folder, config_file, [&](const std::filesystem::path& stage) {
+    require_no_model_in(folder);
+    save_merged(model, stage / weights_file);
+    for (const auto& file : texts) {
+      write_atomically(stage / file.first, [&](std::ostream& out) { out << file.second; });
+    }
+  });
 }
 
 }  // namespace graft

@@ -15,6 +15,7 @@
 #include "framework/io/file_error.h"
 #include "framework/io/safetensors.h"
 #include "framework/io/save.h"
+#include "framework/io/staged_files.h"
 #include "models/families/adapters.h"
 #include "models/families/model_file.h"
 #include "models/families/peft_config.h"
@@ -27,8 +28,10 @@ constexpr std::string_view peft_prefix = "base_model.model.";
 constexpr std::string_view peft_a_suffix = ".lora_A.weight";
 constexpr std::string_view peft_b_suffix = ".lora_B.weight";
 
+constexpr const char* peft_config_file = "adapter_config.json";
+
 std::string peft_config_in(const std::string& folder) {
-  return std::filesystem::path(folder) / "adapter_config.json";
+  return std::filesystem::path(folder) / peft_config_file;
 }
 std::string peft_tensors_in(const std::string& folder) {
   return std::filesystem::path(folder) / "adapter_model.safetensors";
@@ -218,6 +221,10 @@ void save_adapter(const Model& model, const std::string& folder) {
   for (const Linear& layer : model.linear_layers()) {
     const Adapter* const adapter = layer.adapter();
     if (adapter == nullptr) continue;
+    if (adapter->was_merged) {
+      throw file_error(folder, "the adapters were merged into the weights, as every other export does; ",
+                       "write them first, or open the model again");
+    }
     if (config.rank != 0 && (config.rank != adapter->rank || config.alpha != adapter->alpha)) {
       throw file_error(folder, "the adapter of ", in_quotes(layer.name()),
                        " has another rank or alpha than those before it");
@@ -233,11 +240,11 @@ void save_adapter(const Model& model, const std::string& folder) {
     add(adapter->b, peft_b_suffix);
   }
 
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) throw file_error(folder, "cannot make the folder: ", error.message());
-  write_safetensors(peft_tensors_in(folder), tensors, {{"format", "pt"}});
-  write_atomically(peft_config_in(folder), [&](std::ostream& out) { out << peft_config_text(config); });
+  // New tensors beside an older config would load, with the wrong scale.
+  write_staged(folder, peft_config_file, [&](const std::filesystem::path& stage) {
+    write_safetensors(peft_tensors_in(stage), tensors, {{"format", "pt"}});
+    write_atomically(peft_config_in(stage), [&](std::ostream& out) { out << peft_config_text(config); });
+  });
 }
 
 }  // namespace graft

@@ -14,8 +14,8 @@ namespace graft {
 /// among its settings. Throws if the folder holds more than plain LoRA, or was made for another model.
 ModelFile with_adapter(ModelFile base, const std::string& folder);
 
-/// Writes the model's adapters, and makes the folder if need be. Throws if it has none, or if it has state
-/// that training changes too, such as running statistics.
+/// Writes the model's adapters, and makes the folder if need be. Throws if it has none, if they were
+/// merged, or if it has state that training changes too, such as running statistics.
 void save_adapter(const Model& model, const std::string& folder);
 
 }  // namespace graft

@@ -75,6 +75,7 @@ Tensor Linear::operator()(const Tensor& x, Where where) const {
 
 Code Linear::merge_adapter() const {
   if (adapter() == nullptr) return {};
+  adapter_->was_merged = true;
   const Tensor& a = adapter_->a;
   const Tensor& b = adapter_->b;
   return weight_.graph().code("merge the adapter of " + name_, [&] {

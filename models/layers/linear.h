@@ -26,6 +26,7 @@ struct Adapter {
   double alpha = 0;
   Tensor a;  ///< "lora_a", [rank, inputs].
   Tensor b;  ///< "lora_b", [outputs, rank]. It starts at zero, so a new adapter changes nothing.
+  bool was_merged = false;  ///< Set by `Linear::merge_adapter`. The weight then holds what it had learnt.
 
   double scale() const { return alpha / static_cast<double>(rank); }
 };

@@ -4,12 +4,11 @@
 #include <csignal>
 #include <numeric>
 
-#include <sys/resource.h>
-
 #include "framework/io/atomic_file.h"
 #include "framework/io/bytes.h"
 #include "framework/io/records.h"
 #include "models/data/preprocessing.h"
+#include "tests/support/file_size_limit.h"
 #include "tests/support/files.h"
 
 namespace graft::test {
@@ -198,14 +197,10 @@ TEST(AtomicSave, AWriteThatRunsOutOfRoomLeavesTheOldFile) {
   const std::string path = folder.write("run.ckpt", saved_bytes());
   Checkpoint open_meanwhile(path);
 
-  rlimit normal{};
-  getrlimit(RLIMIT_FSIZE, &normal);
-  const rlimit tight{100, normal.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-  setrlimit(RLIMIT_FSIZE, &tight);
-  const std::string refusal = refusal_of([&] { write_checkpoint(path, {}, blank_state().sources()); });
-  setrlimit(RLIMIT_FSIZE, &normal);
-  std::signal(SIGXFSZ, handler);
+  const std::string refusal = refusal_of([&] {
+    const FileSizeLimit full_disk(100);
+    write_checkpoint(path, {}, blank_state().sources());
+  });
 
   EXPECT_EQ(refusal, path + ": cannot write: File too large");
   EXPECT_EQ(read_file(path), saved_bytes());

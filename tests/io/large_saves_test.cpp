@@ -1,10 +1,10 @@
-#include <csignal>
 #include <filesystem>
 
 #include <sys/resource.h>
 
 #include "framework/io/atomic_file.h"
 #include "framework/io/checkpoint.h"
+#include "tests/support/file_size_limit.h"
 #include "tests/support/files.h"
 
 namespace graft::test {
@@ -32,20 +32,15 @@ TEST(LargeSaves, ThatRunOutOfRoomLeaveTheOldFile) {
   const ScratchFolder folder;
   const std::string path = folder.write("file", "old");
   const std::string bytes = counting_bytes(9 << 20);
-  rlimit usual{};
-  ::getrlimit(RLIMIT_FSIZE, &usual);
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   for (const rlim_t room : {(5 << 20) + 3, 6 << 20, (8 << 20) + 5}) {
-    const rlimit tight{.rlim_cur = room, .rlim_max = usual.rlim_max};
-    ::setrlimit(RLIMIT_FSIZE, &tight);
-    const std::string refusal =
-        refusal_of([&] { write_atomically(path, [&](std::ostream& out) { out << bytes; }); });
-    ::setrlimit(RLIMIT_FSIZE, &usual);
+    const std::string refusal = refusal_of([&] {
+      const FileSizeLimit full_disk(room);
+      write_atomically(path, [&](std::ostream& out) { out << bytes; });
+    });
     EXPECT_THAT(refusal, testing::HasSubstr("cannot write: File too large"));
     EXPECT_EQ(read_file(path), "old");
     EXPECT_FALSE(std::filesystem::exists(path + ".partial"));
   }
-  std::signal(SIGXFSZ, handler);
 }
 
 TEST(LargeSaves, StoreFloatsAsBf16WhereThatLosesNothing) {

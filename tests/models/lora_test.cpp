@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "tests/models/small_inputs.h"
+#include "tests/support/file_size_limit.h"
 #include "tests/support/files.h"
 #include "tests/support/model_problem.h"
 #include "tests/support/training.h"
@@ -150,6 +151,29 @@ TEST_F(PeftFolders, GoOutAndComeBackIn) {
   EXPECT_THAT(logits_with_adapter(), all_near(wanted));
 }
 
+TEST_F(PeftFolders, AreNotWrittenOnceAnotherExportHasMergedThem) {
+  const TrainedModel trained(tuned);
+  export_folder(trained, folder / "merged");
+  EXPECT_REFUSED(export_adapter(trained, adapter), "write them first");
+  EXPECT_EQ(logits_with_adapter(), logits_of(TrainedModel(tuned).model()));
+}
+
+TEST_F(PeftFolders, ReplaceAnOlderOneWholeOrNotAtAll) {
+  const std::vector<float> older = logits_with_adapter();
+  JobOptions options = job_on_text();
+  options.init = base;
+  options.model = {.lora_rank = 2, .lora_alpha = 1};
+  Job(options).fit({.out = folder / "newer"});
+  const TrainedModel newer(folder / "newer/last.ckpt");
+  {
+    const FileSizeLimit full_disk(1000);
+    EXPECT_REFUSED(export_adapter(newer, adapter), "cannot write");
+  }
+  EXPECT_EQ(logits_with_adapter(), older);
+  export_adapter(newer, adapter);
+  EXPECT_EQ(logits_with_adapter(), logits_of(newer.model()));
+}
+
 TEST_F(PeftFolders, MoreThanPlainLoraIsRefusedByName) {
   for (const std::string key :
        {R"("use_dora": true)", R"("bias": "all")", R"("modules_to_save": ["score"])",
@@ -186,6 +210,7 @@ TEST_F(PeftFolders, OneForAnotherModelIsRefused) {
   write_tensors({"score.weight"});
   EXPECT_REFUSED(logits_with_adapter(), "score.weight' is neither");
 
+  EXPECT_REFUSED(TrainedModel{adapter}, "holds only adapters; name the model");
   EXPECT_REFUSED(TrainedModel(tuned, {}, adapter), "has adapters already");
   EXPECT_REFUSED(TrainedModel(base, {}, folder / "base"), "is not a PEFT folder");
   EXPECT_REFUSED(export_adapter(TrainedModel(base), adapter), "has no adapters");

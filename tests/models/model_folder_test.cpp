@@ -1,13 +1,17 @@
 // ./run interop checks such folders against transformers itself.
 
 #include <filesystem>
+#include <ostream>
 #include <string>
 #include <vector>
 
+#include "framework/io/atomic_file.h"
 #include "framework/io/json.h"
+#include "framework/io/staged_files.h"
 #include "graft.h"
 #include "models/families/llama.h"
 #include "tests/models/small_inputs.h"
+#include "tests/support/file_size_limit.h"
 #include "tests/support/files.h"
 #include "tests/support/small_folders.h"
 #include "tests/support/training.h"
@@ -242,13 +246,41 @@ TEST_F(ModelFolder, AnExportReplacesNothingAndAFailureLeavesNothing) {
   const ScratchFolder out;
   out.write("notes.txt", "mine");
   EXPECT_REFUSED(export_folder(trained, out / "notes.txt"), "cannot make the folder");
-  std::filesystem::create_directory(out / "config.json.partial");  // Makes the last file fail.
-  EXPECT_REFUSED(export_folder(trained, out.path()), "config.json: cannot write");
-  std::filesystem::remove(out / "config.json.partial");
+  {
+    const FileSizeLimit full_disk(1000);
+    EXPECT_REFUSED(export_folder(trained, out.path()), "model.safetensors: cannot write");
+    EXPECT_REFUSED(export_folder(trained, out / "new/"), "model.safetensors: cannot write");
+  }
   EXPECT_THAT(list_folder(out.path()).names, ElementsAre("notes.txt"));
 
   export_folder(trained, out.path());
   EXPECT_EQ(read_file(out / "notes.txt"), "mine");
+}
+
+TEST_F(ModelFolder, WhatAKilledExportLeftIsDroppedByTheNext) {
+  const ScratchFolder out;
+  std::filesystem::create_directory(out / "graft-export.partial");
+  for (const std::string name : {"model.safetensors", "tokenizer.json", "config.json.partial"}) {
+    out.write("graft-export.partial/" + name, "of another model");
+  }
+  export_folder(TrainedModel(folder.path()), out.path());
+  EXPECT_THAT(list_folder(out.path()).names, ElementsAre("config.json", "model.safetensors"));
+  EXPECT_EQ(logits_of(TrainedModel(out.path()).model()), logits_of(*model));
+}
+
+TEST(StagedFiles, ShowOnlyOnceAllAreWrittenAndKeepASecondWriterOut) {
+  const ScratchFolder out;
+  out.write("key", "old");
+  out.write("weights", "old");
+  write_staged(out.path(), "key", [&](const std::filesystem::path& stage) {
+    for (const char* name : {"weights", "key"}) {
+      write_atomically(stage / name, [](std::ostream& file) { file << "new"; });
+    }
+    EXPECT_REFUSED(write_staged(out.path(), "key", {}), "another export to it is under way");
+    EXPECT_EQ(read_file(out / "key") + read_file(out / "weights"), "oldold");
+  });
+  EXPECT_EQ(read_file(out / "key") + read_file(out / "weights"), "newnew");
+  EXPECT_THAT(list_folder(out.path()).names, ElementsAre("key", "weights"));
 }
 
 TEST(ExportFolder, GivesAModelOfCharactersATokenizerAndRefusesOtherFamilies) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "framework/base/option_text.h"
 #include "framework/io/file_error.h"
 #include "models/families/family.h"
 #include "models/families/folders/common_keys.h"
@@ -41,6 +42,10 @@ ModelSettings settings_from(ModelConfig& config) {
 }
 
 ModelSettings settings_of(const FolderListing& folder) {
+  if (!folder.has(config_file) && folder.has("adapter_config.json")) {
+    throw file_error(folder.path, "holds only adapters; name the model that they were trained on, ",
+                     "and give this folder as ", option_text("adapter"));
+  }
   if (!folder.has(config_file)) {
     throw file_error(folder.path, "is a folder without the config.json of a Hugging Face model; ",
                      "for a training run, name its best.ckpt or last.ckpt");
