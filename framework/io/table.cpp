@@ -32,11 +32,18 @@ bool beats(const Header& later, const Header& earlier) {
   return filled_cells(later.record) >= std::max<int64_t>(1, 2 * filled_cells(earlier.record));
 }
 
-Header find_header(std::string_view contents, std::span<const std::string> expected) {
+// A header of one column fits them all, and then the first is taken.
+std::string_view separators_to_try(const Blob& file) {
+  const bool is_tsv = file.name().ends_with(".tsv") || file.name().ends_with(".TSV");
+  return is_tsv ? "\t,;|" : ",;\t|";
+}
+
+Header find_header(std::string_view contents, std::span<const std::string> expected,
+                   std::string_view separators) {
   std::set<std::string> expected_keys;
   for (const std::string& name : expected) expected_keys.insert(name_key(name));
   Header best{.rest = CsvReader({}, ','), .separator = ','};
-  for (const char separator : {',', ';', '\t', '|'}) {
+  for (const char separator : separators) {
     CsvReader reader(contents, separator);
     for (int tried = 0; tried < max_header_record; ++tried) {
       const std::optional<CsvRecord> record = reader.next();
@@ -133,7 +140,7 @@ std::string name_key(std::string_view name) {
 Table read_table(const Blob& file, std::span<const std::string> expected, Accents accents) {
   if (expected.empty()) throw file_error(file.name(), "cannot find the header without a column's name");
   const Blob contents = accents == Accents::keep ? checked_text(file) : Blob(file.name(), read_text(file));
-  Header header = find_header(contents.bytes(), expected);
+  Header header = find_header(contents.bytes(), expected, separators_to_try(file));
   if (header.record.cells.empty()) throw file_error(file.name(), "is empty");
 
   Table table{.file = file.name(), .separator = header.separator, .header_line = header.record.line};

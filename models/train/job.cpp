@@ -104,6 +104,10 @@ Job::Job(const JobOptions& options) : options_(options) {
   metadata_.preprocessing = data_.preprocessing;
   metadata_.progress.data_fingerprint = data_.fingerprint;
   metadata_.training.merge(data_settings(options, data_.preprocessing));
+  // What a partial start trained beside its adapters is in these weights too, and in no base.
+  if (start.metadata.training.contains("partial_init") &&
+      ModelSettings::from_map(start.metadata.model).lora_rank != 0)
+    metadata_.training["partial_init"] = "on";
   metadata_.training.insert(regimen_.settings.begin(), regimen_.settings.end());
   trainer_.emplace(graph, loss(), regimen_.optimizer);
 }

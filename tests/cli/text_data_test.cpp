@@ -37,6 +37,17 @@ TEST_F(TextCommands, TokenizeNeedsOnlyATokenizer) {
   EXPECT_EQ(succeed("tokenize bert --data a.tsv --text s --text t").out, "[1,3,2,7,2]\n");
 }
 
+TEST_F(TextCommands, ATsvOfOneColumnKeepsItsCommas) {
+  folder.write("a.tsv", "text\nX,Y\nZ,\n");
+  EXPECT_EQ(succeed("tokenize base --data a.tsv --text text").out, "[88,44,89]\n[90,44]\n");
+}
+
+TEST_F(TextCommands, AdaptersStayUnexportableAfterMoreTrainingFromAPartialStart) {
+  succeed(tuning + "--lora 2 --partial-init --steps 1 --out first");
+  succeed("train --init first/last.ckpt --data pairs.csv --valid pairs.csv --steps 1 --out second");
+  expect_refusal("export second/last.ckpt --to adapter/ --adapter", "export the whole model");
+}
+
 TEST_F(TextCommands, ATunedCheckpointOpensAloneWithItsColumns) {
   succeed(tuning + "--steps 150 --batch 3 --lr 0.02 --valid-every 150 --out run");
   const std::string ids = succeed("tokenize base --data pairs.csv --text q --response a").out;
