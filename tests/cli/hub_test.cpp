@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 
 #include <sys/file.h>
@@ -25,10 +26,12 @@ class Hub : public CommandTest {
     hub.files["pytorch_model.bin"] = "not needed";
   }
 
-  /// The program gets none of this process's variables, so it knows no real hub, cache, token or proxy.
+  /// Of this process's variables, the program gets only the sanitizer's, so it knows no real hub, cache,
+  /// token or proxy.
   std::vector<std::string> words_for(const std::string& command_line) const {
     std::vector<std::string> words{"/usr/bin/env", "-i", "OMP_NUM_THREADS=1", "HOME=" + folder.path(),
                                    "HF_ENDPOINT=" + hub.server.url()};
+    if (const char* options = std::getenv("ASAN_OPTIONS")) words.push_back(text("ASAN_OPTIONS=", options));
     for (const auto& [name, value] : variables) words.push_back(text(name, '=', value));
     words.emplace_back(GRAFT_PROGRAM);
     std::istringstream line(command_line);

@@ -48,7 +48,9 @@ void render_chats(const std::string& path) {
   std::ifstream requests(path);
   std::optional<Tokenizer> tokenizer;
   for (std::string line; std::getline(requests, line);) {
-    const Settings request = read_json_object(line, path);
+    // Templates print the keys of tools in their order, which this reader keeps.
+    Settings request;
+    for (const auto& [key, member] : read_json_line(line)) request[key] = member.text;
     if (request.contains("tokenizer") && !tokenizer)
       tokenizer = Tokenizer::from_file(request.at("tokenizer"));
     JsonObject answer;
