@@ -45,7 +45,8 @@ def prepare_gpt2(text: Path, scratch: Path) -> tuple[Path, Path]:
     folder = CACHE / "distilgpt2" / "gpt2"
     files = ["config.json", "model.safetensors", "tokenizer.json"]
     snapshot_download("distilbert/distilgpt2", local_dir=folder, allow_patterns=files)
-    ids = json.loads(run(GRAFT, "tokenize", folder, "--data", text))
+    (scratch / "text.txt").write_bytes(text.read_bytes())  # The name tells the command what it is.
+    ids = json.loads(run(GRAFT, "tokenize", folder, "--data", scratch / "text.txt"))
     np.save(scratch / "tokens.npy", np.array(ids, np.int32))
     return folder, scratch / "tokens.npy"
 
