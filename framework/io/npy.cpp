@@ -10,6 +10,8 @@
 namespace graft {
 namespace {
 
+constexpr std::string_view npy_magic = "\x93NUMPY";
+
 /// Parses a Python literal such as {'descr': '<f4', 'fortran_order': False, 'shape': (3, 4), }.
 class HeaderParser {
  public:
@@ -108,7 +110,6 @@ class HeaderParser {
 }  // namespace
 
 Array read_npy(const Blob& file) {
-  constexpr std::string_view magic = "\x93NUMPY";
   constexpr size_t max_header_bytes = 1 << 20;
   std::string_view rest = file.bytes();
   const auto take = [&](size_t size) {
@@ -122,7 +123,7 @@ Array read_npy(const Blob& file) {
 
   if (rest.starts_with("PK"))
     throw file_error(file.name(), "is an .npz archive; save each array with numpy.save");
-  if (take(magic.size()) != magic) throw file_error(file.name(), "is not a .npy file");
+  if (take(npy_magic.size()) != npy_magic) throw file_error(file.name(), "is not a .npy file");
   const std::string_view major_and_minor = take(2);
   const int version = static_cast<uint8_t>(major_and_minor[0]);
   if (version < 1 || version > 3) {
@@ -135,6 +136,18 @@ Array read_npy(const Blob& file) {
   }
   const ArrayLayout layout = HeaderParser(take(header_bytes), file.name()).parse();
   return {file, rest, layout};
+}
+
+std::string npy_header(int64_t rows, int64_t columns) {
+  // NumPy pads the header with spaces, so that the numbers start at a multiple of 64 bytes. Any matrix's
+  // fits.
+  constexpr size_t total_bytes = 128;
+  constexpr std::string_view version_1("\x01\x00", 2);
+  constexpr size_t literal_bytes = total_bytes - npy_magic.size() - version_1.size() - sizeof(uint16_t);
+  std::string header = text(npy_magic, version_1, static_cast<char>(literal_bytes), '\0');
+  header += text("{'descr': '<f4', 'fortran_order': False, 'shape': (", rows, ", ", columns, "), }");
+  header.resize(total_bytes - 1, ' ');
+  return header + '\n';
 }
 
 }  // namespace graft

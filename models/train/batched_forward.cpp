@@ -1,0 +1,118 @@
+#include "models/train/batched_forward.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <tuple>
+
+#include "models/train/batch_shapes.h"
+#include "models/train/sampler.h"
+#include "optim/option_checks.h"
+
+namespace graft {
+namespace {
+
+// Among so many, most texts find a batch's worth of their own length. Their rows take some tens of megabytes.
+constexpr int64_t texts_sorted_together = 16'384;
+// Of images or other samples of one size. A larger batch takes more memory, and is no faster.
+constexpr int64_t usual_forward_batch = 8;
+// About all the shapes that `batch_shapes` gives. The plans share their arena and the weights.
+constexpr size_t forward_plans = 128;
+
+}  // namespace
+
+BatchedForward::BatchedForward(const Model& model, const std::vector<Field>& fields,
+                               const std::function<Tensor(const Inputs&)>& forward)
+    : longest_text_(model.settings().context),
+      inputs_(model.graph(), fields),
+      rows_(forward(inputs_)),
+      width_(rows_.size(1).number()),
+      routine_(model.graph().compile({.max_plans = forward_plans}, rows_)) {}
+
+void BatchedForward::run(const Dataset& data, const UseRows& use, std::optional<int64_t> batch) {
+  OptionChecks("batches").at_least("batch", batch.value_or(1), 1);
+  if (data.size() == 0) return;
+  if (inputs_.has("mask")) {
+    for (int64_t first = 0; first < data.size(); first += texts_sorted_together) {
+      const int64_t count = std::min(texts_sorted_together, data.size() - first);
+      use(rows_of(read_texts(data, first, count), batch.value_or(count)));
+    }
+    return;
+  }
+  Sampler sampler(data, {.batch = batch.value_or(usual_forward_batch)});
+  sampler.for_each_batch([&](const Batch& samples) {
+    routine_.run(inputs_.bind(samples));
+    use(routine_.floats(rows_));
+  });
+}
+
+std::vector<BatchedForward::Text> BatchedForward::read_texts(const Dataset& data, int64_t first,
+                                                             int64_t count) {
+  std::vector<Text> texts;
+  texts.reserve(count);
+  Batch one(data);
+  for (int64_t sample = first; sample < first + count; ++sample) {
+    one.load({&sample, 1});
+    const int64_t length = std::ranges::count(one["mask"].ints, 1);
+    const auto unpadded = [&](std::string_view field) {
+      const std::vector<int32_t>& padded = one[field].ints;
+      return std::vector(padded.begin(), padded.begin() + length);
+    };
+    texts.push_back({.ids = unpadded("x"), .types = unpadded("types")});
+  }
+  return texts;
+}
+
+std::vector<float> BatchedForward::rows_of(const std::vector<Text>& texts, int64_t most_in_a_batch) {
+  // The longest first, and equal ones side by side.
+  std::vector<size_t> order(texts.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, [&](size_t left, size_t right) {
+    const Text& a = texts[left];
+    const Text& b = texts[right];
+    if (a.ids.size() != b.ids.size()) return a.ids.size() > b.ids.size();
+    return std::tie(a.ids, a.types) < std::tie(b.ids, b.types);
+  });
+
+  std::vector<const Text*> distinct;
+  std::vector<int64_t> lengths;
+  std::vector<size_t> place_of(texts.size());  // Among the distinct ones.
+  for (const size_t index : order) {
+    if (distinct.empty() || *distinct.back() != texts[index]) {
+      distinct.push_back(&texts[index]);
+      lengths.push_back(std::ssize(texts[index].ids));
+    }
+    place_of[index] = distinct.size() - 1;
+  }
+
+  std::vector<float> rows(texts.size() * width_);
+  size_t first = 0;
+  auto next = order.begin();
+  for (const BatchShape& shape : batch_shapes(lengths, {.texts = most_in_a_batch, .length = longest_text_})) {
+    const std::span<const float> results =
+        run_padded(std::span(distinct).subspan(first, shape.texts), shape.length);
+    for (; next != order.end() && place_of[*next] < first + shape.texts; ++next) {
+      const std::span<const float> row = results.subspan((place_of[*next] - first) * width_, width_);
+      std::ranges::copy(row, &rows[*next * width_]);
+    }
+    first += shape.texts;
+  }
+  return rows;
+}
+
+std::span<const float> BatchedForward::run_padded(std::span<const Text* const> texts, int64_t length) {
+  const std::array<int64_t, 2> dims{std::ssize(texts), length};
+  std::vector<int32_t> ids(texts.size() * length);
+  std::vector<int32_t> mask(ids.size());
+  std::vector<int32_t> types(ids.size());
+  for (size_t row = 0; row < texts.size(); ++row) {
+    const Text& text = *texts[row];
+    std::ranges::copy(text.ids, &ids[row * length]);
+    std::ranges::copy(text.types, &types[row * length]);
+    std::fill_n(&mask[row * length], text.ids.size(), 1);
+  }
+  routine_.run({{inputs_["x"], ids, dims}, {inputs_["mask"], mask, dims}, {inputs_["types"], types, dims}});
+  return routine_.floats(rows_);
+}
+
+}  // namespace graft
