@@ -24,6 +24,10 @@ dependencies:
   - libutf8proc=2.11
   - oniguruma=6.9.10
   - libiconv=1
+  - libjpeg-turbo=3
+  - libpng=1.6
+  - libwebp-base=1
+  - libexif=0.6
   - mpich=5
   # For ./run lint and the scripts in tools/. clang-tidy takes its built-in headers from clang-22.
   - clang-tools=22

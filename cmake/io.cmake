@@ -9,6 +9,7 @@ find_path(ONIGURUMA_INCLUDE_DIR oniguruma.h REQUIRED)
 find_library(ONIGURUMA_LIBRARY onig REQUIRED)
 find_path(ICONV_INCLUDE_DIR iconv.h REQUIRED)
 find_library(ICONV_LIBRARY iconv)  # Without it, the C library has iconv.
+include(${CMAKE_CURRENT_LIST_DIR}/image_libraries.cmake)
 
 set(generated_dir ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated_dir})
@@ -37,7 +38,7 @@ target_sources(graft PRIVATE ${messages})
 target_include_directories(graft SYSTEM PRIVATE ${generated_dir} ${UTF8PROC_INCLUDE_DIR} ${ICONV_INCLUDE_DIR}
                                                 ${ONIGURUMA_INCLUDE_DIR})
 target_link_libraries(graft PRIVATE protobuf::libprotobuf absl::crc32c nlohmann_json::nlohmann_json ZLIB::ZLIB
-                                    ${UTF8PROC_LIBRARY} ${ONIGURUMA_LIBRARY}
+                                    ${UTF8PROC_LIBRARY} ${ONIGURUMA_LIBRARY} graft_image_libraries
                                     $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
 
 target_link_libraries(graft_code_builders PRIVATE protobuf::libprotobuf)

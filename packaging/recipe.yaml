@@ -37,6 +37,10 @@ requirements:
     - libutf8proc 2.11.*
     - oniguruma 6.9.*
     - libiconv 1.*
+    - libjpeg-turbo 3.*
+    - libpng 1.6.*
+    - libwebp-base 1.*
+    - libexif 0.6.*
     - libgomp
   run:
     - libgomp

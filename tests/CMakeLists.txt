@@ -7,6 +7,7 @@ add_compile_options(-O0)
 
 add_library(test_support INTERFACE)
 target_link_libraries(test_support INTERFACE graft_from_inside GTest::gmock GTest::gtest_main)
+target_link_libraries(test_support INTERFACE graft_image_libraries)  # Tests encode their own images.
 target_compile_definitions(test_support INTERFACE GRAFT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 # One program a folder: tests/ir becomes ir_tests.

@@ -16,6 +16,7 @@
 #include "models/data/tables/written_date.h"
 #include "models/data/tables/written_number.h"
 #include "tests/fuzz/chat_targets.h"
+#include "tests/fuzz/image_target.h"
 #include "tests/fuzz/tokenizer_targets.h"
 #include "tests/support/array_files.h"
 
@@ -161,6 +162,7 @@ std::vector<FuzzTarget> fuzz_targets() {
       tokenizer_text_target(),
       chat_template_target(),
       chat_messages_target(),
+      image_target(),
       {"idx", parse_idx, {idx_file({2, 1}, {1, 2}), gzipped_idx_789()}},
       {"csv",
        parse_csv,

@@ -1,11 +1,13 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
 namespace graft {
+
+/// A larger picture is refused before it is decoded. This admits the photos of 200-megapixel phones.
+constexpr int64_t most_image_pixels = 250'000'000;
 
 /// In pixels.
 struct ImageSize {

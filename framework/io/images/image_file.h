@@ -1,20 +1,23 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "framework/io/blob.h"
 #include "framework/io/images/image.h"
 
 namespace graft {
 
-/// A larger picture is refused before it is decoded. This admits the photos of 200-megapixel phones.
-constexpr int64_t most_image_pixels = 250'000'000;
+/// Whether the bytes start as a JPEG, PNG or WebP file does. The rest may be damaged.
+bool is_image(std::string_view bytes);
 
 enum class Decoding {
-  exact,  ///< The pixels that Pillow gives.
-  quick,  ///< A JPEG that is to be much smaller is shrunk by 2, 4 or 8 as it is decoded, which changes its
-          ///< pixels a little.
+  /// The pixels that Pillow gives.
+  exact,
+  /// For random crops of files that were checked. A JPEG or WebP that is to become much smaller is shrunk by
+  /// 2, 4 or 8 as it is decoded, which changes its pixels a little. Rows below the crop are not read, so
+  /// damage there goes unseen.
+  quick,
 };
 
 /// A JPEG, PNG or WebP file, whatever its name. Sizes, regions and pixels are those of the upright picture,
@@ -32,8 +35,7 @@ class ImageFile {
 
   Image decode() const;
 
-  /// Gives `resized(decode(), resize)`, but resizes the rows as they are decoded, and may stop after the last
-  /// one that it needs.
+  /// Gives `resized(decode(), resize)` in far less memory, as it resizes the rows while they are decoded.
   Image decode(const Resize& resize, Decoding decoding = Decoding::exact) const;
 
   /// Throws if `decode` would, in less time and memory.

@@ -36,3 +36,9 @@ file(GLOB text_parsers CONFIGURE_DEPENDS ${root}/models/data/tokenizer/*.cpp ${r
                                          ${root}/models/data/chat/*.cpp)
 target_sources(graft_fuzz PRIVATE one_thread.cpp ../chat_targets.cpp ../tokenizer_targets.cpp ${text_parsers})
 target_link_libraries(graft_fuzz PRIVATE ${ONIGURUMA_LIBRARY})
+
+include(${root}/cmake/image_libraries.cmake)
+find_package(hwy 1.4 CONFIG REQUIRED)
+file(GLOB image_readers CONFIGURE_DEPENDS ${root}/framework/io/images/*.cpp)
+target_sources(graft_fuzz PRIVATE ../image_target.cpp ${image_readers})
+target_link_libraries(graft_fuzz PRIVATE graft_image_libraries hwy::hwy)
