@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <filesystem>
 #include <iterator>
 #include <set>
@@ -23,7 +24,36 @@ constexpr auto travelling_files = std::to_array<std::string_view>({
     "added_tokens.json",
     "chat_template.jinja",
     "chat_template.json",
+    word_list_file,
+    "preprocessor_config.json",
+    modules_file,
+    "sentence_bert_config.json",
+    "config_sentence_transformers.json",
 });
+
+// sentence-transformers saves a module in a sub-folder such as "1_Pooling".
+bool is_module_folder(std::string_view name) {
+  const size_t number_ends = name.find_first_not_of("0123456789");
+  const bool is_numbered = number_ends != 0 && number_ends < name.size() && name[number_ends] == '_';
+  const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+  return is_numbered && std::ranges::all_of(name, is_plain);
+}
+
+bool is_module_file(std::string_view name, std::string_view file) {
+  const size_t slash = name.find('/');
+  if (slash == std::string_view::npos) return false;
+  return is_module_folder(name.substr(0, slash)) && name.substr(slash + 1) == file;
+}
+
+std::vector<std::string> names_in(const std::filesystem::path& folder) {
+  std::vector<std::string> names;
+  std::error_code fault;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, fault)) {
+    names.push_back(entry.path().filename());
+  }
+  if (fault) throw file_error(folder.string(), "cannot list: ", fault.message());
+  return names;
+}
 
 [[noreturn]] void refuse_lack_of_weights(const FolderListing& folder) {
   const auto is_pickled = [](std::string_view name) {
@@ -68,11 +98,12 @@ std::string read_folder_text(const std::string& path) {
 
 FolderListing list_folder(const std::string& path) {
   FolderListing folder{.path = path};
-  std::error_code fault;
-  for (const auto& entry : std::filesystem::directory_iterator(path, fault)) {
-    folder.names.push_back(entry.path().filename());
+  for (const std::string& name : names_in(path)) {
+    folder.names.push_back(name);
+    if (!is_module_folder(name) || !is_model_folder(folder.path_of(name))) continue;
+    for (const std::string& file : names_in(folder.path_of(name)))
+      folder.names.push_back(text(name, '/', file));
   }
-  if (fault) throw file_error(path, "cannot list: ", fault.message());
   std::ranges::sort(folder.names);
   folder.read = [root = std::filesystem::path(path)](const std::string& name) {
     return read_folder_text(root / name);
@@ -80,13 +111,18 @@ FolderListing list_folder(const std::string& path) {
   return folder;
 }
 
-bool travels_with_model(std::string_view name) { return std::ranges::count(travelling_files, name) > 0; }
+bool travels_with_model(std::string_view name) {
+  return std::ranges::count(travelling_files, name) > 0 || is_module_file(name, config_file);
+}
+
+std::string sub_folder_of(const std::string& name) { return name.substr(0, name.rfind('/') + 1); }
 
 std::span<const std::string_view> text_file_names() { return travelling_files; }
 
 std::vector<std::string> text_files(const FolderListing& folder) {
   std::vector<std::string> present;
   std::ranges::copy_if(folder.names, std::back_inserter(present), travels_with_model);
+  if (folder.has("tokenizer.json")) std::erase(present, word_list_file);
   return present;
 }
 
@@ -116,8 +152,10 @@ std::vector<std::string> shards_in_index(const FolderListing& folder) {
   return {shards.begin(), shards.end()};
 }
 
+namespace {
+
 // As in transformers, the single file wins.
-std::vector<std::string> weight_files(const FolderListing& folder) {
+std::vector<std::string> main_weight_files(const FolderListing& folder) {
   if (folder.has(weights_file)) return {weights_file};
   if (!folder.has(shard_index_file)) refuse_lack_of_weights(folder);
   std::vector<std::string> shards = shards_in_index(folder);
@@ -127,6 +165,16 @@ std::vector<std::string> weight_files(const FolderListing& folder) {
                      ", which is missing");
   }
   return shards;
+}
+
+}  // namespace
+
+std::vector<std::string> weight_files(const FolderListing& folder) {
+  std::vector<std::string> files;
+  const auto holds_weights = [](const std::string& name) { return is_module_file(name, weights_file); };
+  std::ranges::copy_if(folder.names, std::back_inserter(files), holds_weights);
+  std::ranges::copy(main_weight_files(folder), std::back_inserter(files));
+  return files;
 }
 
 }  // namespace graft

@@ -36,7 +36,10 @@ std::vector<Linear> layers_to_adapt(const Model& model) {
   const OptionChecks checks(model.settings().kind);
   const std::vector<std::string>& globs = model.settings().lora_on;
   std::vector<Linear> layers = model.linear_layers();
-  if (layers.empty()) checks.fail("LoRA adapts Linear layers, and this model has none");
+  std::erase_if(layers, [&](const Linear& layer) { return model.is_in_head(layer.weight().name()); });
+  if (layers.empty())
+    checks.fail("LoRA adapts Linear layers, and this model has none" +
+                std::string(model.has_trunk() ? " in its trunk" : ""));
 
   if (globs.empty()) {
     const Linear* const head = model.output_layer();

@@ -14,8 +14,8 @@ namespace graft {
 /// "*.q_proj" and "*.q_proj.weight" all match "model.layers.0.self_attn.q_proj".
 bool matches_layer(const std::string& glob, const std::string& layer);
 
-/// The layers that `lora_on` matches. Without it, all but the head, unless that is the only one. Throws if a
-/// glob matches nothing, and lists the layers.
+/// The layers that `lora_on` matches. Without it, all but the head, unless that is the only one. A head on
+/// a trunk never gets one. Throws if a glob matches nothing, and lists the layers.
 std::vector<Linear> layers_to_adapt(const Model& model);
 
 /// "blocks.*.up" for "blocks.12.up".

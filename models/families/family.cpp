@@ -33,9 +33,12 @@ void check_description(const Family& family) {
   if (reads_folders != (family.folder.from_config != nullptr)) {
     checks.fail("`folder` needs both model_types and from_config");
   }
-  const bool takes_tokens = family.takes == SampleKind::tokens;
+  const bool takes_tokens = holds_ids(family.takes);
   if (takes_tokens && family.defaults.context < 1) {
     checks.fail("a family that takes tokens needs a default context");
+  }
+  if (family.takes == SampleKind::texts && !family.has_trunk()) {
+    checks.fail("a family that takes texts needs head_layers");
   }
   if (!takes_tokens && family.context_is_limit) {
     checks.fail("context_is_limit is for a family that takes tokens");
@@ -68,7 +71,10 @@ class Registry {
     return listed;
   }
 
-  const Family& default_for(SampleKind samples) const { return *defaults_.at(samples); }
+  const Family& default_for(SampleKind samples) const {
+    if (!defaults_.contains(samples)) throw Error("there is no default model for such data: name one");
+    return *defaults_.at(samples);
+  }
 
  private:
   mutable std::mutex mutex_;

@@ -20,7 +20,13 @@ enum class SampleKind : uint8_t {
   numbers,  ///< Of any shape, such as a table's row. A family that takes these takes images too.
   images,   ///< [channels, height, width].
   tokens,   ///< A window of a text. A family that takes these builds a `LanguageModel`.
+  texts,    ///< A whole text, or a pair. A family that takes these builds a `TextEncoder`.
 };
+
+/// Whether such samples are ids of tokens, of any length.
+constexpr bool holds_ids(SampleKind samples) {
+  return samples == SampleKind::tokens || samples == SampleKind::texts;
+}
 
 /// Which settings a family has, and their defaults. To give it any other is an error.
 struct SettingDefaults {
@@ -28,7 +34,7 @@ struct SettingDefaults {
   int64_t layers = 0;
   int64_t heads = 0;
   int64_t width = 0;
-  /// A family that takes tokens needs one.
+  /// A family that takes tokens or texts needs one.
   int64_t context = 0;
   /// Settings for which `ModelSettings` has no member. A default also fixes its setting's type.
   OwnSettings own;
@@ -44,10 +50,16 @@ struct Family {
 
   /// Whether `context` is the most tokens that its weights can read, and not just a length to train on.
   bool context_is_limit = false;
+  /// Whether its images may have another height and width than `input` says.
+  bool takes_any_size = false;
   /// Whether it has the setting `untied_head`.
   bool can_untie_head = false;
   /// Whether a `Job`'s weight decay spares vectors, such as biases and the weights of norms.
   bool decays_only_matrices = false;
+
+  /// For models that are a trunk and a head: the scopes of the layers that follow the trunk in any of them,
+  /// such as "classifier". Such a family also builds models with 0 `outputs`. See `Model::features`.
+  std::vector<std::string> head_layers;
 
   /// Fills in settings that follow from others. `all` is `asked` with the defaults, and is not checked yet.
   std::function<void(const ModelSettings& asked, ModelSettings& all)> derive;
@@ -61,6 +73,8 @@ struct Family {
   FolderFormat folder;
   /// How llama.cpp runs it, if it does. Throws at settings with which llama.cpp would compute something else.
   std::function<GgufLayout(const ModelSettings& settings)> gguf;
+
+  bool has_trunk() const { return !head_layers.empty(); }
 };
 
 template <class TheModel>
@@ -80,7 +94,7 @@ const Family* register_family(Family family);
 const Family* find_family(std::string_view name);
 /// Throws if there is none of this name, and lists those that there are.
 const Family& family_named(std::string_view name);
-/// The one that such data get if no family is named.
+/// The one that such data get if no family is named. Throws for texts, which need a pretrained model.
 const Family& default_family(SampleKind samples);
 
 std::vector<const Family*> all_families();

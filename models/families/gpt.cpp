@@ -147,7 +147,7 @@ JsonMembers gpt_to_config(const ModelSettings& s) {
                        {"tie_word_embeddings", !s.untied_head}});
 }
 
-std::optional<std::string> gpt_tensor_name(const std::string& stored) {
+std::optional<std::string> gpt_tensor_name(const std::string& stored, const ModelSettings& /*settings*/) {
   // Old files hold the causal masks, and transformers passes over them too.
   if (stored.ends_with(".attn.bias") || stored.ends_with(".attn.masked_bias")) return std::nullopt;
   const bool has_prefix = stored.starts_with("transformer.") || stored.starts_with("lm_head.");

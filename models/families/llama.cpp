@@ -432,7 +432,7 @@ JsonMembers llama_to_config(const ModelSettings& s) {
   return config;
 }
 
-std::optional<std::string> llama_tensor_name(const std::string& stored) {
+std::optional<std::string> llama_tensor_name(const std::string& stored, const ModelSettings& /*settings*/) {
   // Old files hold the frequencies, and transformers works them out anew too.
   if (stored.ends_with("rotary_emb.inv_freq")) return std::nullopt;
   const bool is_of_bare_model =

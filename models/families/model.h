@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -29,6 +30,21 @@ class Model {
   /// weights.
   Tensor operator()(const Tensor& x, Mode mode) const;
 
+  // A family with `head_layers` splits its models in two: the result is `head(features(x))`. With 0
+  // `outputs`, there is no head, and the result is an embedding.
+
+  bool has_trunk() const;
+  /// The trunk's result [n, width]. Throws if it has no trunk.
+  Tensor features(const Tensor& x, Mode mode) const;
+  /// The model's result for these features. Throws if it has no trunk.
+  Tensor head(const Tensor& features, Mode mode) const;
+  /// The part of `head` before the `output_layer`, which is what that layer reads.
+  virtual Tensor before_output(const Tensor& features, Mode /*mode*/) const { return features; }
+  /// Whether a tensor of this name is in one of the family's `head_layers`, and so not in the trunk.
+  bool is_in_head(const std::string& tensor) const;
+  /// A frozen layer that nothing reads, which the model keeps for other programs. A file may lack it.
+  virtual const Linear* spare_layer() const { return nullptr; }
+
   /// All that its family's `build` made, in that order.
   const std::vector<Linear>& linear_layers() const { return linear_layers_; }
 
@@ -47,14 +63,21 @@ class Model {
  protected:
   Model(Graph graph, ModelSettings settings) : graph_(std::move(graph)), settings_(std::move(settings)) {}
 
+  /// x in the shape in which `forward` takes it. Throws unless it fits the settings.
+  Tensor checked_input(const Tensor& x) const;
+
  private:
   /// x fits the settings. Tokens have both axes in the batch row, and other inputs only the first.
   virtual Tensor forward(const Tensor& x, Mode mode) const = 0;
+  /// The two halves of `forward`, for a model with a trunk.
+  virtual Tensor forward_trunk(const Tensor& x, Mode mode) const;
+  virtual Tensor forward_head(const Tensor& features, Mode mode) const;
 
   friend std::unique_ptr<Model> make_model(const Scope& scope, const ModelSettings& settings);
 
   Graph graph_;
   ModelSettings settings_;
+  std::string scope_name_;
   std::vector<Linear> linear_layers_;
 };
 
@@ -86,8 +109,8 @@ class LanguageModel : public Model {
 Tensor pick_rows(const Tensor& sequences, const Tensor& rows);
 
 /// Builds a model of the family that `settings.kind` names, with its parameters in the scope, usually
-/// `g.scope()`. With a `lora_rank`, its linear layers get adapters, and all else is frozen. docs/models.md
-/// lists the parameters' names and layouts.
+/// `g.scope()`. With a `lora_rank`, its linear layers get adapters, and all else is frozen but a head on a
+/// trunk. docs/models.md lists the parameters' names and layouts.
 std::unique_ptr<Model> make_model(const Scope& scope, const ModelSettings& settings);
 
 }  // namespace graft

@@ -58,12 +58,13 @@ void check_ranges(const OptionChecks& checks, const ModelSettings& settings) {
   if (settings.context != 0) check_size(checks, "context", settings.context);
   for (const int64_t size : settings.hidden) check_size(checks, "a hidden size", size);
   for (const int64_t size : settings.input) check_size(checks, "an input size", size);
-  check_size(checks, "outputs", settings.outputs);
+  const bool has_no_head = settings.outputs == 0 && settings.family().has_trunk();
+  if (!has_no_head) check_size(checks, "outputs", settings.outputs);
   checks.fraction("dropout", settings.dropout);
 }
 
 void check_input(const OptionChecks& checks, const std::vector<int64_t>& input, SampleKind takes) {
-  if (takes == SampleKind::tokens) return;
+  if (holds_ids(takes)) return;
   if (input.empty()) checks.fail("input must give the sizes of one sample");
   if (takes == SampleKind::images && input.size() != 3) {
     checks.fail(text("it takes images [channels, height, width], and a sample is [", join(input, ", "), ']'));
@@ -107,7 +108,7 @@ ModelSettings ModelSettings::completed() const {
   if (untied_head && !its.can_untie_head) refuse_setting(checks, "untied_head");
 
   ModelSettings all = with_defaults(checks, *this, its.defaults);
-  if (its.takes == SampleKind::tokens) all.input.clear();
+  if (holds_ids(its.takes)) all.input.clear();
   if (lora_alpha == static_cast<double>(lora_rank)) all.lora_alpha = 0;  // One spelling for a scale of 1.
   if (its.derive) its.derive(*this, all);
 

@@ -23,9 +23,10 @@ struct ModelSettings {
 
   /// The family's name.
   std::string kind;
-  /// One sample's sizes, such as channels, height and width. Language models take tokens, and ignore it.
+  /// One sample's sizes, such as channels, height and width. Models of text ignore it.
   std::vector<int64_t> input;
-  /// Classes, regression targets, or the size of the vocabulary.
+  /// Classes, regression targets, or the size of the vocabulary. A model with a trunk may have 0, and then
+  /// has no head.
   int64_t outputs = 0;
 
   std::vector<int64_t> hidden;

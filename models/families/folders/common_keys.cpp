@@ -10,7 +10,6 @@ void read_common_keys(ModelConfig& config) {
   }
   config.require("add_cross_attention", false);
   config.require("is_encoder_decoder", false);
-  config.require("is_causal", true);
   config.require("pruned_heads", "{}");
 
   // Where the model came from. The tensors show which heads it has.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "framework/io/folder_files.h"
 #include "framework/io/json.h"
 #include "models/families/folders/model_config.h"
 #include "models/families/settings.h"
@@ -13,9 +14,10 @@ namespace graft {
 
 /// What a config.json calls an architecture.
 struct ModelType {
-  /// Its `model_type`, such as "gpt2".
+  /// Its `model_type`, such as "gpt2". A folder of timm has none, and its `architecture` counts instead.
   std::string name;
-  /// The class in transformers that loads an exported folder, such as "GPT2LMHeadModel".
+  /// The class in transformers that loads an exported folder, such as "GPT2LMHeadModel". If that depends on
+  /// the head, `to_config` gives the "architectures" instead.
   std::string architecture;
 };
 
@@ -28,9 +30,17 @@ struct FolderFormat {
   /// The way back, from complete settings, with the `model_type`.
   std::function<JsonMembers(const ModelSettings& settings)> to_config;
 
+  /// Adds the settings that other text files than config.json give.
+  std::function<void(const FolderListing& folder, ModelSettings& settings)> from_files;
+  /// The way back: puts right the `files` that came with the original model, if any did.
+  std::function<void(const ModelSettings& settings, FolderTexts& files)> to_files;
+
   /// The model's name for a stored tensor, or none for one that is known to be unused. Without this function,
-  /// names stay as they are. An exported folder has the model's names.
-  std::function<std::optional<std::string>(const std::string& stored)> tensor_name;
+  /// names stay as they are. A tensor in a sub-folder comes as "2_Dense/linear.weight".
+  std::function<std::optional<std::string>(const std::string& stored, const ModelSettings& settings)>
+      tensor_name;
+  /// The way back. Without this function, an exported folder has the model's names.
+  std::function<std::string(const std::string& name, const ModelSettings& settings)> stored_name;
   /// The weight that "lm_head.weight" shares unless `untied_head` is set, if the family has such a head.
   std::string tied_embedding;
 };

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "framework/io/file_error.h"
+#include "models/families/family.h"
 
 namespace graft {
 namespace {
@@ -18,16 +19,19 @@ bool are_the_same(const Array& a, const Array& b) {
 
 }  // namespace
 
-FolderTensors::FolderTensors(const FolderListing& folder, const FolderFormat& format, bool ties_head)
+FolderTensors::FolderTensors(const FolderListing& folder, const ModelSettings& settings)
     : TensorFile(folder.path) {
+  const FolderFormat& format = settings.family().folder;
+  const bool ties_head = !settings.untied_head;
   const bool may_tie = !format.tied_embedding.empty();
   std::optional<Source> head;
   for (const std::string& shard : weight_files(folder)) {
     Safetensors& file = files_.emplace_back(folder.path_of(shard));
     for (const TensorInfo& stored : file.tensors()) {
       const Source source{.file = &file, .stored = &stored};
+      const std::string full_name = sub_folder_of(shard) + stored.name;
       const std::optional<std::string> name =
-          format.tensor_name ? format.tensor_name(stored.name) : stored.name;
+          format.tensor_name ? format.tensor_name(full_name, settings) : full_name;
       if (may_tie && name == head_weight) {
         head = source;
       } else if (name) {

@@ -13,8 +13,8 @@ namespace graft {
 /// The tensors of all of a folder's safetensors files, under the model's names.
 class FolderTensors final : public TensorFile {
  public:
-  /// `ties_head` is what config.json says.
-  FolderTensors(const FolderListing& folder, const FolderFormat& format, bool ties_head);
+  /// With the settings that the folder's text files give.
+  FolderTensors(const FolderListing& folder, const ModelSettings& settings);
 
   /// Whether the head has a weight that is not the embedding.
   bool has_own_head() const;

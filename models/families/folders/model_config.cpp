@@ -16,6 +16,13 @@ constexpr std::string_view json_null = "null";
 
 std::string quoted_value(const std::string& json) { return in_quotes(json_word(json).value_or(json)); }
 
+std::optional<int64_t> size_from(const std::string& json, int64_t least) {
+  const double written = parse_number<double>(json).value_or(-1);  // Some files have "8192.0".
+  const bool is_in_range = written >= static_cast<double>(least) && written <= ModelSettings::max_size;
+  if (!is_in_range || written != std::floor(written)) return std::nullopt;
+  return static_cast<int64_t>(written);
+}
+
 }  // namespace
 
 ModelConfig::ModelConfig(std::string_view contents, std::string path)
@@ -65,12 +72,30 @@ double ModelConfig::number(const std::string& key, double usual) {
 int64_t ModelConfig::size(const std::string& key, int64_t usual, int64_t least) {
   const std::optional<std::string> json = take(key);
   if (!json) return usual;
-  const double written = parse_number<double>(*json).value_or(-1);  // Some files have "8192.0".
-  const bool is_in_range = written >= static_cast<double>(least) && written <= ModelSettings::max_size;
-  if (!is_in_range || written != std::floor(written)) {
-    refuse(key, text("a whole number from ", least, " to ", ModelSettings::max_size));
+  const std::optional<int64_t> written = size_from(*json, least);
+  if (!written) refuse(key, text("a whole number from ", least, " to ", ModelSettings::max_size));
+  return *written;
+}
+
+std::vector<int64_t> ModelConfig::sizes(const std::string& key, const std::vector<int64_t>& usual) {
+  const std::optional<std::string> json = take(key);
+  if (!json) return usual;
+  const std::string wanted = text("a list of whole numbers from 1 to ", ModelSettings::max_size);
+  const auto items = json_items(*json);
+  if (!items) refuse(key, wanted);
+  std::vector<int64_t> all;
+  for (const std::string& item : *items) {
+    const std::optional<int64_t> written = size_from(item, 1);
+    if (!written) refuse(key, wanted);
+    all.push_back(*written);
   }
-  return static_cast<int64_t>(written);
+  return all;
+}
+
+JsonMembers ModelConfig::object(const std::string& key) {
+  const std::string json = take(key).value_or("{}");
+  if (!json.starts_with('{')) refuse(key, "an object");
+  return read_json_members(json, path_);
 }
 
 bool ModelConfig::is_null(const std::string& key) const {
@@ -78,9 +103,7 @@ bool ModelConfig::is_null(const std::string& key) const {
 }
 
 bool ModelConfig::unfold(const std::string& key) {
-  const std::string json = take(key).value_or("{}");
-  if (!json.starts_with('{')) refuse(key, "an object");
-  const JsonMembers nested = read_json_members(json, path_);
+  const JsonMembers nested = object(key);
   for (const auto& [name, value] : nested) {
     if (value != json_null) members_[text(key, '.', name)] = value;
   }

@@ -28,6 +28,10 @@ class ModelConfig {
   double number(const std::string& key, double usual);
   /// A whole number from `least` up.
   int64_t size(const std::string& key, int64_t usual, int64_t least = 1);
+  /// Whole numbers from 1 up.
+  std::vector<int64_t> sizes(const std::string& key, const std::vector<int64_t>& usual);
+  /// Empty if it is left out.
+  JsonMembers object(const std::string& key);
 
   /// For the few keys to which null means something else than being left out.
   bool is_null(const std::string& key) const;

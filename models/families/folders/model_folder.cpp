@@ -16,8 +16,9 @@ namespace graft {
 namespace {
 
 const Family& family_reading(ModelConfig& config) {
-  // GPT-2's first files were written before there was such a key.
-  const std::string wanted = config.word("model_type", "gpt2");
+  // timm has a key of its own. GPT-2's first files were written before there was either.
+  std::string wanted = config.word("model_type", "");
+  if (wanted.empty()) wanted = config.word("architecture", "gpt2");
   std::vector<std::string> known;
   for (const Family* family : all_families()) {
     for (const ModelType& type : family->folder.model_types) {
@@ -28,17 +29,22 @@ const Family& family_reading(ModelConfig& config) {
   config.fail(text("model_type is ", in_quotes(wanted), ", and Graft reads only ", in_words(known)));
 }
 
-ModelSettings settings_from(ModelConfig& config) {
-  const Family& family = family_reading(config);
-  read_common_keys(config);
-  ModelSettings settings = family.folder.from_config(config);
-  config.refuse_unknown();
-  settings.kind = family.name;
+ModelSettings checked_settings(const ModelSettings& settings, const std::string& file) {
   try {
     return settings.completed();
   } catch (const Error& fault) {
-    config.fail(fault.what());
+    throw file_error(file, fault.what());
   }
+}
+
+ModelSettings settings_from(ModelConfig& config) {
+  const Family& family = family_reading(config);
+  read_common_keys(config);
+  config.require("is_causal", family.takes == SampleKind::tokens);
+  ModelSettings settings = family.folder.from_config(config);
+  config.refuse_unknown();
+  settings.kind = family.name;
+  return settings;
 }
 
 ModelSettings settings_of(const FolderListing& folder) {
@@ -51,7 +57,10 @@ ModelSettings settings_of(const FolderListing& folder) {
                      "for a training run, name its best.ckpt or last.ckpt");
   }
   ModelConfig config(folder.read(config_file), folder.path_of(config_file));
-  return settings_from(config);
+  ModelSettings settings = checked_settings(settings_from(config), folder.path_of(config_file));
+  const FolderFormat& format = settings.family().folder;
+  if (format.from_files) format.from_files(folder, settings);
+  return checked_settings(settings, folder.path);
 }
 
 // What the original config.json says beside the architecture, and is still true of the model.
@@ -73,7 +82,7 @@ ModelFile open_model_folder(const std::string& folder) {
   const FolderListing listing = list_folder(folder);
   ModelSettings settings = settings_of(listing);
   const FolderFormat& format = settings.family().folder;
-  auto tensors = std::make_unique<FolderTensors>(listing, format, /*ties_head=*/!settings.untied_head);
+  auto tensors = std::make_unique<FolderTensors>(listing, settings);
   if (!format.tied_embedding.empty()) settings.untied_head = tensors->has_own_head();
 
   return {.tensors = std::move(tensors), .metadata = {.model = settings.to_map()}};
@@ -99,7 +108,7 @@ std::string config_text(const ModelSettings& settings, const FolderTexts& origin
   if (!config.contains("model_type")) throw Error(settings.kind + ": its `to_config` gives no model_type");
   for (const ModelType& model_type : format.model_types) {
     if (json_word(config.at("model_type")) == model_type.name)
-      config["architectures"] = json_list({model_type.architecture});
+      config.emplace("architectures", json_list({model_type.architecture}));
   }
   // Older versions of transformers read the second.
   config.merge(json_members({{"dtype", "float32"}, {"torch_dtype", "float32"}}));
