@@ -16,10 +16,11 @@ namespace {
 constexpr const char* adapter_config_file = "adapter_config.json";
 constexpr const char* adapter_weights_file = "adapter_model.safetensors";
 
-// The file without which the folder is of no use.
-const char* first_file(Needed needed) {
-  if (needed == Needed::adapter) return adapter_config_file;
-  return needed == Needed::tokenizer ? "tokenizer.json" : config_file;
+// The folder is of no use without one of these.
+std::vector<std::string> first_files(Needed needed) {
+  if (needed == Needed::adapter) return {adapter_config_file};
+  if (needed == Needed::tokenizer) return {"tokenizer.json", word_list_file};
+  return {config_file};
 }
 
 // The files that a model's folder might need, of those that the snapshot has.
@@ -31,7 +32,13 @@ FolderListing listing_of(HubSnapshot& snapshot, const HubName& name, Needed need
     return listing.has(file);
   };
   for (const std::string_view file : text_file_names()) list_if_there(std::string(file));
-  if (needed == Needed::tokenizer || list_if_there(weights_file)) return listing;
+  if (needed == Needed::tokenizer) return listing;
+  for (const SentenceModule& module : sentence_modules(listing)) {
+    const std::string its_config = text(module.path, '/', config_file);
+    if (!travels_with_model(its_config) || !list_if_there(its_config)) continue;
+    if (module.type.ends_with(".Dense")) list_if_there(text(module.path, '/', weights_file));
+  }
+  if (list_if_there(weights_file)) return listing;
   if (list_if_there(shard_index_file)) {
     for (const std::string& shard : shards_in_index(listing)) list_if_there(shard);
   } else {
@@ -47,7 +54,7 @@ std::vector<std::string> files_to_fetch(HubSnapshot& snapshot, const HubName& na
 }
 
 std::string fetch_from_hub(const HubName& name, const HubSettings& settings, Needed needed) {
-  HubSnapshot snapshot(name, settings, first_file(needed));
+  HubSnapshot snapshot(name, settings, first_files(needed));
   for (const std::string& file : files_to_fetch(snapshot, name, needed)) snapshot.fetch(file);
 
   // The revision moves on only now, and not for a tokenizer alone, so that an older copy stays usable
@@ -65,7 +72,7 @@ std::optional<std::string> whole_copy(const HubName& name, const HubSettings& se
   const std::optional<std::string> commit = cache.commit_of(name.revision);
   if (!commit) return std::nullopt;
   const auto is_cached = [&](const std::string& file) { return cache.has(*commit, file); };
-  if (!is_cached(first_file(needed))) return std::nullopt;
+  if (std::ranges::none_of(first_files(needed), is_cached)) return std::nullopt;
 
   const std::string folder = cache.snapshot(*commit);
   std::vector<std::string> weights;

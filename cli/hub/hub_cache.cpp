@@ -92,10 +92,10 @@ bool HubCache::is_known_absent(const std::string& commit, const std::string& fil
 
 // This only saves a question, so a cache that cannot be written to does without it.
 void HubCache::remember_absent(const std::string& commit, const std::string& file) const {
-  const fs::path marks = folder_ / ".no_exist" / commit;
+  const fs::path path = folder_ / ".no_exist" / commit / file;
   std::error_code read_only;
-  fs::create_directories(marks, read_only);
-  const std::ofstream mark(marks / file);
+  fs::create_directories(path.parent_path(), read_only);
+  const std::ofstream mark(path);
 }
 
 void HubCache::add(const std::string& commit, const std::string& file, const std::string& hash,

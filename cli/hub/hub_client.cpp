@@ -67,7 +67,7 @@ HubClient::HubClient(HubName name, const HubSettings& settings)
 
 std::string HubClient::url_of(const std::string& revision, const std::string& file) const {
   return text(settings_.endpoint, '/', name_.repository, "/resolve/", percent_encoded(revision), '/',
-              percent_encoded(file));
+              percent_encoded_path(file));
 }
 
 // A server's own words are never quoted, as they might repeat the token.

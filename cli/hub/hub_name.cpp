@@ -68,6 +68,18 @@ bool is_plain_name(std::string_view name) {
   return std::ranges::none_of(name, is_barred);
 }
 
+bool is_plain_path(std::string_view path) {
+  const size_t slash = path.find('/');
+  if (slash == std::string_view::npos) return is_plain_name(path);
+  return is_plain_name(path.substr(0, slash)) && is_plain_name(path.substr(slash + 1));
+}
+
+std::string percent_encoded_path(std::string_view path) {
+  const size_t slash = path.find('/');
+  if (slash == std::string_view::npos) return percent_encoded(path);
+  return text(percent_encoded(path.substr(0, slash)), '/', percent_encoded_path(path.substr(slash + 1)));
+}
+
 std::string percent_encoded(std::string_view name) {
   constexpr std::string_view digits = "0123456789ABCDEF";
   return join(name, "", [&](unsigned char byte) {

@@ -26,8 +26,12 @@ bool is_sha256(std::string_view name);
 
 /// Whether it can only name something directly inside a folder.
 bool is_plain_name(std::string_view name);
+/// The same, or inside one of its sub-folders, as "1_Pooling/config.json" is.
+bool is_plain_path(std::string_view path);
 
 /// As one segment of an address: "refs/pr/1" is "refs%2Fpr%2F1".
 std::string percent_encoded(std::string_view name);
+/// The same for each segment of a path.
+std::string percent_encoded_path(std::string_view path);
 
 }  // namespace graft::cli

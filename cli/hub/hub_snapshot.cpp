@@ -1,15 +1,24 @@
 #include "cli/hub/hub_snapshot.h"
 
+#include <algorithm>
+
 #include "framework/io/file_error.h"
 
 namespace graft::cli {
 
-HubSnapshot::HubSnapshot(const HubName& name, const HubSettings& settings, const std::string& first_file)
+HubSnapshot::HubSnapshot(const HubName& name, const HubSettings& settings,
+                         const std::vector<std::string>& first_files)
     : name_(name), cache_(settings.cache, name.repository), client_(name, settings), commit_(name.revision) {
   const bool is_pinned = is_sha1(name.revision);
-  if (is_pinned && cache_.has(commit_, first_file)) return;
+  const auto is_cached = [&](const std::string& file) { return cache_.has(commit_, file); };
+  if (is_pinned && std::ranges::any_of(first_files, is_cached)) return;
 
-  const HubAnswer answer = client_.ask_about(name.revision, first_file);
+  HubAnswer answer;
+  for (const std::string& file : first_files) {
+    answer = answers_[file] = client_.ask_about(name.revision, file);
+    if (answer.file) break;
+  }
+  const std::string& first_file = first_files.front();
   if (answer.is_surely_absent) {
     throw file_error(name.written, "has no ", first_file,
                      "; name a model in the format of transformers or PEFT");
@@ -19,11 +28,10 @@ HubSnapshot::HubSnapshot(const HubName& name, const HubSettings& settings, const
                               first_file, "; check the name"));
   }
   commit_ = answer.file->commit;
-  answers_[first_file] = answer;
 }
 
 bool HubSnapshot::has(const std::string& file) {
-  if (!is_plain_name(file))
+  if (!is_plain_path(file))
     throw file_error(name_.written, "names a file that cannot be in the model's folder");
   if (cache_.has(commit_, file)) return true;
   if (cache_.is_known_absent(commit_, file)) return false;

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "cli/hub/hub_cache.h"
 #include "cli/hub/hub_client.h"
@@ -12,8 +13,8 @@ namespace graft::cli {
 /// name, as mirrors often serve no listings, and never about one that the cache knows.
 class HubSnapshot {
  public:
-  /// Asks for the commit of the name's revision, by way of a file that the model must have.
-  HubSnapshot(const HubName& name, const HubSettings& settings, const std::string& first_file);
+  /// Asks for the commit of the name's revision, by way of files of which the model must have one.
+  HubSnapshot(const HubName& name, const HubSettings& settings, const std::vector<std::string>& first_files);
 
   const std::string& commit() const { return commit_; }
 

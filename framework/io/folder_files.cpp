@@ -11,6 +11,7 @@
 #include "framework/io/blob.h"
 #include "framework/io/file_error.h"
 #include "framework/io/json.h"
+#include "framework/io/word_list.h"
 
 namespace graft {
 namespace {
@@ -45,16 +46,6 @@ bool is_module_file(std::string_view name, std::string_view file) {
   return is_module_folder(name.substr(0, slash)) && name.substr(slash + 1) == file;
 }
 
-std::vector<std::string> names_in(const std::filesystem::path& folder) {
-  std::vector<std::string> names;
-  std::error_code fault;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, fault)) {
-    names.push_back(entry.path().filename());
-  }
-  if (fault) throw file_error(folder.string(), "cannot list: ", fault.message());
-  return names;
-}
-
 [[noreturn]] void refuse_lack_of_weights(const FolderListing& folder) {
   const auto is_pickled = [](std::string_view name) {
     return name.starts_with("pytorch_model") && name.ends_with(".bin");
@@ -66,6 +57,19 @@ std::vector<std::string> names_in(const std::filesystem::path& folder) {
   throw file_error(folder.path, "has its weights in ", in_quotes(*pickled),
                    ", a Python pickle, and Graft reads only safetensors; load the model in transformers, and "
                    "save it again with save_pretrained");
+}
+
+// As in transformers, the single file wins.
+std::vector<std::string> main_weight_files(const FolderListing& folder) {
+  if (folder.has(weights_file)) return {weights_file};
+  if (!folder.has(shard_index_file)) refuse_lack_of_weights(folder);
+  std::vector<std::string> shards = shards_in_index(folder);
+  for (const std::string& shard : shards) {
+    if (folder.has(shard)) continue;
+    throw file_error(folder.path_of(shard_index_file), "names the shard ", in_quotes(shard),
+                     ", which is missing");
+  }
+  return shards;
 }
 
 }  // namespace
@@ -94,6 +98,16 @@ std::string read_folder_text(const std::string& path) {
                      bytes_text(most_bytes));
   }
   return std::string(file.bytes());
+}
+
+std::vector<std::string> names_in(const std::string& folder) {
+  std::vector<std::string> names;
+  std::error_code fault;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, fault)) {
+    names.push_back(entry.path().filename());
+  }
+  if (fault) throw file_error(folder, "cannot list: ", fault.message());
+  return names;
 }
 
 FolderListing list_folder(const std::string& path) {
@@ -130,7 +144,22 @@ FolderTexts read_folder_texts(const std::string& path) {
   const FolderListing folder = list_folder(path);
   FolderTexts texts;
   for (const std::string& name : text_files(folder)) texts[name] = folder.read(name);
+  if (texts.contains(word_list_file)) {
+    if (const auto tokenizer = tokenizer_from_word_list(texts, path)) texts["tokenizer.json"] = *tokenizer;
+    texts.erase(word_list_file);
+  }
   return texts;
+}
+
+std::vector<SentenceModule> sentence_modules(const FolderListing& folder) {
+  if (!folder.has(modules_file)) return {};
+  const std::string path = folder.path_of(modules_file);
+  std::vector<SentenceModule> modules;
+  for (const std::string& item : read_json_items(folder.read(modules_file), path)) {
+    Settings keys = read_json_object(item, path);
+    modules.push_back({.type = keys["type"], .path = keys["path"]});
+  }
+  return modules;
 }
 
 std::vector<std::string> shards_in_index(const FolderListing& folder) {
@@ -151,23 +180,6 @@ std::vector<std::string> shards_in_index(const FolderListing& folder) {
   }
   return {shards.begin(), shards.end()};
 }
-
-namespace {
-
-// As in transformers, the single file wins.
-std::vector<std::string> main_weight_files(const FolderListing& folder) {
-  if (folder.has(weights_file)) return {weights_file};
-  if (!folder.has(shard_index_file)) refuse_lack_of_weights(folder);
-  std::vector<std::string> shards = shards_in_index(folder);
-  for (const std::string& shard : shards) {
-    if (folder.has(shard)) continue;
-    throw file_error(folder.path_of(shard_index_file), "names the shard ", in_quotes(shard),
-                     ", which is missing");
-  }
-  return shards;
-}
-
-}  // namespace
 
 std::vector<std::string> weight_files(const FolderListing& folder) {
   std::vector<std::string> files;

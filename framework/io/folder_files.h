@@ -38,6 +38,8 @@ struct FolderListing {
 };
 
 bool is_model_folder(const std::string& path);
+/// Of what is directly in the folder, in no order.
+std::vector<std::string> names_in(const std::string& folder);
 FolderListing list_folder(const std::string& path);
 
 /// Throws if the file is far too large for one of the `FolderTexts`.
@@ -49,11 +51,20 @@ std::span<const std::string_view> text_file_names();
 bool travels_with_model(std::string_view name);
 /// Those of the folder's files that do.
 std::vector<std::string> text_files(const FolderListing& folder);
-/// Those of the folder at this path, whatever its model is.
+/// Those of the folder at this path, whatever its model is. A `word_list_file` comes as a tokenizer.json.
 FolderTexts read_folder_texts(const std::string& path);
 
 /// "2_Dense/" for "2_Dense/config.json", and "" for "config.json".
 std::string sub_folder_of(const std::string& name);
+
+struct SentenceModule {
+  /// Its class, such as "sentence_transformers.models.Pooling".
+  std::string type;
+  /// Its sub-folder, if it has one.
+  std::string path;
+};
+/// Those that the folder's `modules_file` lists, if it has one.
+std::vector<SentenceModule> sentence_modules(const FolderListing& folder);
 
 /// The shards that the index names, whether or not the folder has them.
 std::vector<std::string> shards_in_index(const FolderListing& folder);

@@ -27,7 +27,7 @@ bool is_deeper_than(int levels, const AnyJson& json) {
   return levels == 0 || std::any_of(json.begin(), json.end(), is_too_deep);
 }
 
-Json parse_object(std::string_view contents, std::string_view file) {
+Json parse_file(std::string_view contents, std::string_view file) {
   Json json;
   try {
     json = Json::parse(contents);
@@ -35,9 +35,14 @@ Json parse_object(std::string_view contents, std::string_view file) {
     const std::string_view cause = fault.what();
     throw file_error(file, "is not JSON: ", cause.substr(cause.find(' ') + 1));
   }
-  if (!json.is_object()) throw file_error(file, "must hold a JSON object, not ", json.type_name());
   if (is_deeper_than(deepest_json, json))
     throw file_error(file, "is nested more than ", deepest_json, " levels deep");
+  return json;
+}
+
+Json parse_object(std::string_view contents, std::string_view file) {
+  Json json = parse_file(contents, file);
+  if (!json.is_object()) throw file_error(file, "must hold a JSON object, not ", json.type_name());
   return json;
 }
 
@@ -79,6 +84,12 @@ JsonMembers read_json_members(std::string_view contents, std::string_view file) 
   return members;
 }
 
+std::vector<std::string> read_json_items(std::string_view contents, std::string_view file) {
+  const Json json = parse_file(contents, file);
+  if (!json.is_array()) throw file_error(file, "must hold a JSON list, not ", json.type_name());
+  return json_items(json.dump()).value();
+}
+
 std::optional<std::vector<std::string>> json_items(std::string_view value) {
   if (!value.starts_with('[')) return std::nullopt;
   std::vector<std::string> items;
@@ -91,12 +102,18 @@ std::optional<std::string> json_word(std::string_view value) {
   return Json::parse(value).get<std::string>();
 }
 
-JsonMembers json_members(const JsonObject& object) { return read_json_members(json_text(object), ""); }
+JsonMembers json_members(const JsonObject& object) {
+  JsonMembers members;
+  for (const auto& [key, value] : object) {
+    members[key] = std::visit([](const auto& held) { return compact_text(held); }, value);
+  }
+  return members;
+}
 
 std::string json_file_text(const JsonMembers& members) {
   Json json = Json::object();
   for (const auto& [key, value] : members) json[key] = Json::parse(value);
-  return json.dump(/*indent=*/2) + '\n';
+  return json.dump(/*indent=*/2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
 }
 
 JsonLine read_json_line(std::string_view line) {

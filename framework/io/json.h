@@ -35,6 +35,9 @@ using JsonMembers = std::map<std::string, std::string>;
 /// Throws, naming the file, unless the text is one object.
 JsonMembers read_json_members(std::string_view contents, std::string_view file);
 
+/// Each item as its JSON text. Throws, naming the file, unless the text is one list.
+std::vector<std::string> read_json_items(std::string_view contents, std::string_view file);
+
 JsonMembers json_members(const JsonObject& object);
 
 // These two take the text of a member or an item, and give nothing if it is of another type.

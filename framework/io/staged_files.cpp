@@ -30,14 +30,15 @@ bool make_folder(const fs::path& folder) {
 
 // Of what a killed process left there.
 void clear_stage(const fs::path& stage) {
-  for (const std::string& name : list_folder(stage).names) {
-    const fs::path leftover = stage / name;
-    if (::unlink(leftover.c_str()) != 0) throw os_error(leftover.string(), "remove");
+  for (const std::string& name : names_in(stage)) {
+    std::error_code fault;
+    fs::remove_all(stage / name, fault);
+    if (fault) throw file_error((stage / name).string(), "cannot remove: ", fault.message());
   }
 }
 
 void move_from_stage(const fs::path& stage, const fs::path& folder, const std::string& key_file) {
-  std::vector<std::string> names = list_folder(stage).names;
+  std::vector<std::string> names = names_in(stage);
   std::erase(names, key_file);
   names.push_back(key_file);
 

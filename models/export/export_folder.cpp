@@ -2,15 +2,25 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
+#include <memory>
 #include <ostream>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "framework/io/atomic_file.h"
 #include "framework/io/file_error.h"
 #include "framework/io/folder_files.h"
 #include "framework/io/json.h"
+#include "framework/io/safetensors.h"
+#include "framework/io/save.h"
 #include "framework/io/staged_files.h"
+#include "framework/io/torch_names.h"
+#include "models/export/fold_scalings.h"
+#include "models/export/head_labels.h"
+#include "models/export/model_copy.h"
+#include "models/families/family.h"
 #include "models/families/folders/model_folder.h"
 
 namespace graft {
@@ -40,6 +50,50 @@ FolderTexts tokenizer_files(const Preprocessing& data) {
   return files;
 }
 
+// So that other programs cut a long text where Graft does.
+void state_length_of_texts(int64_t length, FolderTexts& files) {
+  for (const auto& [file, key] : {std::pair{"sentence_bert_config.json", "max_seq_length"},
+                                  std::pair{"tokenizer_config.json", "model_max_length"}}) {
+    JsonMembers keys = files.contains(file) ? read_json_members(files.at(file), file) : JsonMembers{};
+    keys[key] = text(length);
+    files[file] = json_file_text(keys);
+  }
+}
+
+FolderTexts texts_to_export(const ModelSettings& settings, const Preprocessing& data) {
+  const Family& family = settings.family();
+  FolderTexts texts = tokenizer_files(data);
+  texts[config_file] = config_text(settings, data.files, head_labels_of(data));
+  if (family.takes == SampleKind::texts) state_length_of_texts(data.input_dims.at(0), texts);
+  if (family.folder.to_files) family.folder.to_files(settings, texts);
+  return texts;
+}
+
+std::filesystem::path with_its_folder_made(const std::filesystem::path& file) {
+  std::error_code reported_by_the_write;
+  std::filesystem::create_directories(file.parent_path(), reported_by_the_write);
+  return file;
+}
+
+void write_merged_weights(const Model& model, const std::filesystem::path& folder) {
+  model.merge_adapters();
+  std::map<std::string, std::vector<TensorToSave>> by_sub_folder;
+  for (const Tensor& tensor : model_tensors(model.graph())) {
+    if (is_adapter(tensor)) continue;
+    const std::string stored = stored_name(tensor.name(), model.settings());
+    const std::string sub_folder = sub_folder_of(stored);
+    const TensorInfo info{
+        .name = stored.substr(sub_folder.size()), .type = tensor.type(), .dims = tensor.dims()};
+    by_sub_folder[sub_folder].push_back({.info = info, .bytes = tensor.bytes()});
+  }
+  Settings metadata = model.settings().without_adapters().to_map();
+  metadata["format"] = "pt";
+  for (const auto& [sub_folder, tensors] : by_sub_folder) {
+    write_safetensors(with_its_folder_made(folder / sub_folder / weights_file), as_state_dict(tensors, {}),
+                      metadata);
+  }
+}
+
 // Even a file that the export would not replace might be taken for a part of the new model.
 void require_no_model_in(const std::string& folder) {
   for (const std::string& name : list_folder(folder).names) {
@@ -54,14 +108,17 @@ void require_no_model_in(const std::string& folder) {
 
 void export_folder(const TrainedModel& trained, const std::string& folder) {
   const Model& model = trained.model();
-  FolderTexts texts = tokenizer_files(trained.preprocessing());
-  texts[config_file] = config_text(model.settings(), trained.preprocessing().files);
+  const Preprocessing& data = trained.preprocessing();
+  const FolderTexts texts = texts_to_export(model.settings(), data);
+  const std::unique_ptr<Model> unscaled = has_scalings_to_fold(data) ? plain_copy(model) : nullptr;
+  if (unscaled) fold_scalings(*unscaled, data);
 
   write_staged(folder, config_file, [&](const std::filesystem::path& stage) {
     require_no_model_in(folder);
-    save_merged(model, stage / weights_file);
+    write_merged_weights(unscaled ? *unscaled : model, stage);
     for (const auto& file : texts) {
-      write_atomically(stage / file.first, [&](std::ostream& out) { out << file.second; });
+      write_atomically(with_its_folder_made(stage / file.first),
+                       [&](std::ostream& out) { out << file.second; });
     }
   });
 }

@@ -1,33 +1,22 @@
 #include "models/export/export_model.h"
 
-#include <algorithm>
 #include <memory>
 #include <vector>
 
 #include "framework/base/option_text.h"
 #include "framework/io/file_error.h"
 #include "framework/io/json.h"
-#include "framework/io/save.h"
-#include "framework/tensor/open_shape.h"
 #include "models/export/fold_scalings.h"
+#include "models/export/head_labels.h"
+#include "models/export/model_copy.h"
 #include "models/export/onnx.h"
 #include "models/export/preprocessing_ops.h"
+#include "models/families/family.h"
 #include "models/families/peft_folder.h"
+#include "models/families/text_encoder.h"
 
 namespace graft {
 namespace {
-
-// A model in a graph of its own that computes the same, and has no adapters.
-std::unique_ptr<Model> plain_copy(const Model& model) {
-  model.merge_adapters();
-  std::unique_ptr<Model> copy = make_model(Graph().scope(), model.settings().without_adapters());
-  for (const Tensor& tensor : model_tensors(copy->graph())) {
-    const Tensor original = model.graph().find(tensor.name());
-    suggest_sizes(tensor, original.sizes());  // A layer may leave its inputs to be inferred.
-    std::ranges::copy(original.bytes(), tensor.bytes_to_overwrite().begin());
-  }
-  return copy;
-}
 
 // What a program that runs the ONNX file needs, to fill its input and to read its output.
 Settings metadata_of(const Model& model, const Preprocessing& data) {
@@ -46,13 +35,27 @@ Settings metadata_of(const Model& model, const Preprocessing& data) {
   return metadata;
 }
 
+// With the names that tokenizers give them. An input that the model does not read is left out of the file.
+TextInputs text_inputs(const Graph& graph) {
+  const Shape shape{.batch = {Graph::size("n"), Graph::size("length")}};
+  return {.ids = graph.labels("input_ids", shape),
+          .mask = graph.labels("attention_mask", shape),
+          .types = graph.labels("token_type_ids", shape)};
+}
+
+Tensor result_to_export(const Model& model, const Preprocessing& data) {
+  if (model.settings().family().takes != SampleKind::texts)
+    return model(preprocessed_input(model.graph(), data), Mode::eval);
+  return as_text_encoder(model)(text_inputs(model.graph()), Mode::eval);
+}
+
 }  // namespace
 
 void export_onnx(const TrainedModel& trained, const std::string& path) {
   const Preprocessing& data = trained.preprocessing();
   const std::unique_ptr<Model> model = plain_copy(trained.model());
-  const Tensor result = (*model)(preprocessed_input(model->graph(), data), Mode::eval);
-  OnnxOutput output{"logits", result};
+  const Tensor result = result_to_export(*model, data);
+  OnnxOutput output{model->settings().outputs == 0 ? "embedding" : "logits", result};
   if (data.task == Task::regress) output = {"prediction", in_own_units(result, data)};
   export_onnx({output}, path, {.metadata = metadata_of(*model, data)});
 }
@@ -69,7 +72,14 @@ void export_adapter(const TrainedModel& trained, const std::string& folder) {
     throw file_error(folder, "adapters cannot hold what ", option_text("partial_init"),
                      " started afresh; export the whole model");
   }
-  save_adapter(trained.model(), folder);
+  const Preprocessing& data = trained.preprocessing();
+  const Model& model = trained.model();
+  if (!model.has_trunk() || !has_scalings_to_fold(data))
+    return save_adapter(model, folder, head_labels_of(data));
+  require_savable_adapters(model, folder);
+  const std::unique_ptr<Model> copy = copy_of(model);
+  fold_scalings(*copy, data);
+  save_adapter(*copy, folder, head_labels_of(data));
 }
 
 }  // namespace graft

@@ -36,10 +36,18 @@ std::vector<Linear> layers_to_adapt(const Model& model) {
   const OptionChecks checks(model.settings().kind);
   const std::vector<std::string>& globs = model.settings().lora_on;
   std::vector<Linear> layers = model.linear_layers();
-  std::erase_if(layers, [&](const Linear& layer) { return model.is_in_head(layer.weight().name()); });
-  if (layers.empty())
-    checks.fail("LoRA adapts Linear layers, and this model has none" +
-                std::string(model.has_trunk() ? " in its trunk" : ""));
+  // PEFT's adapters are often on BERT's pooler too, so a glob may still spell out such a layer.
+  const auto is_out_of_reach = [&](const Linear& layer) {
+    const bool is_output =
+        model.output_layer() != nullptr && layer.weight().is(model.output_layer()->weight());
+    return model.is_in_head(layer.weight().name()) &&
+           (is_output || std::ranges::count(globs, layer.name()) == 0);
+  };
+  std::erase_if(layers, is_out_of_reach);
+  if (layers.empty()) {
+    checks.fail(
+        text("LoRA adapts Linear layers, and this model has none", model.has_trunk() ? " in its trunk" : ""));
+  }
 
   if (globs.empty()) {
     const Linear* const head = model.output_layer();

@@ -15,7 +15,7 @@ namespace graft {
 bool matches_layer(const std::string& glob, const std::string& layer);
 
 /// The layers that `lora_on` matches. Without it, all but the head, unless that is the only one. A head on
-/// a trunk never gets one. Throws if a glob matches nothing, and lists the layers.
+/// a trunk is trained whole instead. Throws if a glob matches nothing, and lists the layers.
 std::vector<Linear> layers_to_adapt(const Model& model);
 
 /// "blocks.*.up" for "blocks.12.up".

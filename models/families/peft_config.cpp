@@ -55,9 +55,10 @@ bool is_plain_lora(const std::string& key, const std::string& value) {
 
 }  // namespace
 
-PeftConfig read_peft_config(std::string_view contents, const std::string& file) {
+PeftConfig read_peft_config(std::string_view contents, const std::string& file, bool may_hold_head) {
   Settings keys = read_json_object(contents, file);
   if (!keys.contains("peft_type")) throw file_error(file, "has no 'peft_type'");
+  if (may_hold_head) keys.erase("modules_to_save");  // The tensors tell which.
   const auto refuse = [&](const std::string& key, std::string_view reason) {
     throw file_error(file, in_quotes(key), " is ", in_quotes(keys.at(key)), ", ", reason);
   };
@@ -75,12 +76,12 @@ PeftConfig read_peft_config(std::string_view contents, const std::string& file) 
   if (!is_among(keys.at("use_rslora"), {"true", "false"})) refuse("use_rslora", "and must be true or false");
   // rsLoRA divides by the rank's root.
   if (keys.at("use_rslora") == "true") alpha *= std::sqrt(static_cast<double>(rank));
-  return {.rank = rank, .alpha = alpha};
+  return {.rank = rank, .alpha = alpha, .task_type = keys["task_type"]};
 }
 
 // Only keys that every release of PEFT knows.
 std::string peft_config_text(const PeftConfig& config) {
-  const Settings keys{
+  Settings keys{
       {"bias", R"("none")"},
       {"fan_in_fan_out", SettingValue(config.has_transposed_weights).written()},
       {"inference_mode", "true"},
@@ -89,8 +90,9 @@ std::string peft_config_text(const PeftConfig& config) {
       {"peft_type", R"("LORA")"},
       {"r", text(config.rank)},
       {"target_modules", json_list(config.target_modules)},
-      {"task_type", config.is_language_model ? R"("CAUSAL_LM")" : "null"},
+      {"task_type", config.task_type.empty() ? "null" : text('"', config.task_type, '"')},
   };
+  if (!config.modules_to_save.empty()) keys["modules_to_save"] = json_list(config.modules_to_save);
   const auto line = [](const auto& key) { return text("  \"", key.first, "\": ", key.second); };
   return text("{\n", join(keys, ",\n", line), "\n}\n");
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <ostream>
@@ -13,10 +14,13 @@
 #include "framework/io/atomic_file.h"
 #include "framework/io/dims.h"
 #include "framework/io/file_error.h"
+#include "framework/io/json.h"
 #include "framework/io/safetensors.h"
 #include "framework/io/save.h"
 #include "framework/io/staged_files.h"
 #include "models/families/adapters.h"
+#include "models/families/family.h"
+#include "models/families/folders/model_folder.h"
 #include "models/families/model_file.h"
 #include "models/families/peft_config.h"
 
@@ -29,6 +33,7 @@ constexpr std::string_view peft_a_suffix = ".lora_A.weight";
 constexpr std::string_view peft_b_suffix = ".lora_B.weight";
 
 constexpr const char* peft_config_file = "adapter_config.json";
+constexpr const char* embedding_task = "FEATURE_EXTRACTION";
 
 std::string peft_config_in(const std::string& folder) {
   return std::filesystem::path(folder) / peft_config_file;
@@ -47,19 +52,25 @@ std::optional<std::string> layer_in(std::string_view tensor, std::string_view su
   return std::string(tensor);
 }
 
-/// A base model's tensors, and then a folder's under the model's names for them.
+/// A base model's tensors, and a folder's under the model's names for them. `classifier` tells which of
+/// those are a head's, and is null if the family has no trunk.
 class AdaptedTensors final : public TensorFile {
  public:
-  AdaptedTensors(std::unique_ptr<TensorFile> base, const std::string& folder, int64_t rank)
+  AdaptedTensors(std::unique_ptr<TensorFile> base, const std::string& folder, int64_t rank,
+                 const Model* classifier)
       : TensorFile(text(base->name(), " with ", folder)),
         base_(std::move(base)),
         adapter_(peft_tensors_in(folder)) {
-    for (const TensorInfo& stored : base_->tensors()) add(stored);
+    if (classifier != nullptr) add_head(*classifier);
+    for (const TensorInfo& stored : base_->tensors()) {
+      if (!peft_names_.contains(stored.name)) add(stored);
+    }
     for (const TensorInfo& stored : adapter_.tensors()) {
       if (const auto layer = layer_in(stored.name, peft_a_suffix)) add_layer(*layer, stored, rank);
     }
     for (const TensorInfo& stored : adapter_.tensors()) {
-      if (std::ranges::count(peft_names_, stored.name) == 0) require_copy_of_base(stored);
+      const auto is_it = [&](const auto& names) { return names.second == stored.name; };
+      if (std::ranges::none_of(peft_names_, is_it)) require_copy_of_base(stored);
     }
     if (layers_.empty()) throw file_error(adapter_.name(), "holds no adapters");
   }
@@ -76,7 +87,26 @@ class AdaptedTensors final : public TensorFile {
     return {globs.begin(), globs.end()};
   }
 
+  /// Null unless the folder itself has this tensor.
+  const TensorInfo* find_in_folder(const std::string& name) const {
+    return peft_names_.contains(name) ? find(name) : nullptr;
+  }
+  const Settings& folder_metadata() const { return adapter_.metadata(); }
+
  private:
+  void add_as(const std::string& name, const TensorInfo& stored) {
+    add({.name = name, .type = stored.type, .dims = stored.dims});
+    peft_names_[name] = stored.name;
+  }
+
+  void add_head(const Model& classifier) {
+    for (const Tensor& parameter : classifier.graph().parameters()) {
+      if (!classifier.is_in_head(parameter.name())) continue;
+      if (const TensorInfo* stored = adapter_.find(text(peft_prefix, parameter.name())))
+        add_as(parameter.name(), *stored);
+    }
+  }
+
   bool matches_other_layer(const std::string& glob) const {
     return std::ranges::any_of(base_->tensors(), [&](const TensorInfo& stored) {
       const std::optional<std::string> layer = layer_in(stored.name, ".weight");
@@ -113,9 +143,8 @@ class AdaptedTensors final : public TensorFile {
 
     const std::string layer = layer_in(weight.name, ".weight").value();
     layers_.insert(layer);
-    add({.name = layer + ".lora_a", .type = a.type, .dims = a.dims});
-    add({.name = layer + ".lora_b", .type = b->type, .dims = b->dims});
-    peft_names_.insert(peft_names_.end(), {a.name, b->name});
+    add_as(layer + ".lora_a", a);
+    add_as(layer + ".lora_b", *b);
   }
 
   // With an adapter on the head, PEFT also saves the head's weight, in case the vocabulary has grown.
@@ -139,15 +168,15 @@ class AdaptedTensors final : public TensorFile {
   }
 
   void read_tensor(size_t index, ElementType /*type*/, std::span<std::byte> bytes) override {
-    const size_t of_base = base_->tensors().size();
-    if (index < of_base) return base_->read(tensors()[index].name, bytes);
-    adapter_.read(peft_names_[index - of_base], bytes);
+    const std::string& name = tensors()[index].name;
+    if (!peft_names_.contains(name)) return base_->read(name, bytes);
+    adapter_.read(peft_names_.at(name), bytes);
   }
 
   std::unique_ptr<TensorFile> base_;
   Safetensors adapter_;
   std::set<std::string> layers_;
-  std::vector<std::string> peft_names_;  ///< Of the tensors that follow the base's.
+  std::map<std::string, std::string> peft_names_;  ///< Of the folder's tensors, by the model's names.
 };
 
 void require_peft_files(const std::string& folder) {
@@ -161,7 +190,63 @@ void require_peft_files(const std::string& folder) {
   }
 }
 
+// A model that is built only for the names of its head. Null if the family has no trunk.
+std::unique_ptr<Model> any_classifier(ModelSettings settings) {
+  if (find_family(settings.kind) == nullptr || !settings.family().has_trunk()) return nullptr;
+  settings.outputs = 1;
+  return make_model(Graph().scope(), settings);
+}
+
+// The folder's head decides the number of outputs. Its labels are Graft's addition to the format.
+void take_head(const AdaptedTensors& tensors, const Model& classifier, const PeftConfig& config,
+               Metadata& base) {
+  const int64_t before = ModelSettings::from_map(base.model).outputs;
+  const TensorInfo* const weight = tensors.find_in_folder(classifier.output_layer()->weight().name());
+  const bool has_head = weight != nullptr && !weight->dims.empty();
+  if (!has_head && config.task_type != embedding_task) return;
+
+  const int64_t outputs = has_head ? weight->dims[0] : 0;
+  if (outputs != before && base.preprocessing) {
+    throw file_error(tensors.name(),
+                     "the adapters come with another head, so their base must be a model folder");
+  }
+  base.model["outputs"] = text(outputs);
+  if (tensors.folder_metadata().contains(adapted_head_key)) {
+    base.model[adapted_head_key] = tensors.folder_metadata().at(adapted_head_key);
+  } else if (outputs != before) {
+    base.model[adapted_head_key] = "{}";
+  }
+}
+
 // Writing
+
+// An embedder is exported as a bare encoder, whose layers have shorter names.
+std::string peft_name_of(const Linear& layer, const Model& model) {
+  if (model.settings().outputs > 0) return layer.name();
+  return layer_in(stored_name(layer.weight().name(), model.settings()), ".weight").value();
+}
+
+std::string peft_task_of(const ModelSettings& settings) {
+  if (settings.is_language_model()) return "CAUSAL_LM";
+  if (settings.family().takes != SampleKind::texts) return "";
+  return settings.outputs > 0 ? "SEQ_CLS" : embedding_task;
+}
+
+// Adds the layers of a classifier's head that were trained whole.
+void add_head_to_save(const Model& model, PeftConfig& config, std::vector<TensorToSave>& tensors) {
+  for (const std::string& scope : model.settings().family().head_layers) {
+    const size_t before = tensors.size();
+    for (const Linear& layer : model.linear_layers()) {
+      if (layer.adapter() != nullptr || !layer.weight().name().starts_with(scope + '.')) continue;
+      for (const Tensor& tensor : {layer.weight(), layer.bias()}) {
+        if (tensor)
+          tensors.push_back({.info = {.name = text(peft_prefix, tensor.name()), .dims = tensor.dims()},
+                             .bytes = tensor.bytes()});
+      }
+    }
+    if (tensors.size() > before) config.modules_to_save.push_back(scope);
+  }
+}
 
 /// PEFT takes a name for every module whose own name ends in it. So "q_proj" does, if all have an adapter.
 std::vector<std::string> target_modules_of(const Model& model) {
@@ -175,12 +260,15 @@ std::vector<std::string> target_modules_of(const Model& model) {
     if (layer.adapter() == nullptr) continue;
     // Modules of any kind may be numbered alike.
     const bool is_number = last_part(layer).find_first_not_of("0123456789") == std::string::npos;
-    targets.insert(is_number || not_on_all.contains(last_part(layer)) ? layer.name() : last_part(layer));
+    targets.insert(is_number || not_on_all.contains(last_part(layer)) ? peft_name_of(layer, model)
+                                                                      : last_part(layer));
   }
   return {targets.begin(), targets.end()};
 }
 
-void require_only_adapters_learnt(const Model& model, const std::string& folder) {
+}  // namespace
+
+void require_savable_adapters(const Model& model, const std::string& folder) {
   if (model.settings().lora_rank == 0) {
     throw file_error(folder, "the model has no adapters to write, as it was trained without ",
                      option_text("lora_rank"));
@@ -190,9 +278,12 @@ void require_only_adapters_learnt(const Model& model, const std::string& folder)
     throw file_error(folder, "adapters cannot hold ", in_quotes(tensor.name()),
                      ", which training changes too; export the whole model");
   }
+  for (const Linear& layer : model.linear_layers()) {
+    if (layer.adapter() == nullptr || !layer.adapter()->was_merged) continue;
+    throw file_error(folder, "the adapters were merged into the weights, as every other export does; ",
+                     "write them first, or open the model again");
+  }
 }
-
-}  // namespace
 
 ModelFile with_adapter(ModelFile base, const std::string& folder) {
   require_peft_files(folder);
@@ -202,29 +293,28 @@ ModelFile with_adapter(ModelFile base, const std::string& folder) {
                      " were trained on");
   }
   const Blob config_file = Blob::map_file(peft_config_in(folder));
-  const PeftConfig config = read_peft_config(config_file.bytes(), config_file.name());
-  auto tensors = std::make_unique<AdaptedTensors>(std::move(base.tensors), folder, config.rank);
+  const std::unique_ptr<Model> classifier = any_classifier(settings);
+  const PeftConfig config = read_peft_config(config_file.bytes(), config_file.name(), classifier != nullptr);
+  auto tensors =
+      std::make_unique<AdaptedTensors>(std::move(base.tensors), folder, config.rank, classifier.get());
 
   settings.lora_rank = config.rank;
   settings.lora_alpha = config.alpha;
   settings.lora_on = tensors->globs();
   base.metadata.model.merge(settings.to_map());
+  if (classifier && classifier->output_layer() != nullptr)
+    take_head(*tensors, *classifier, config, base.metadata);
   base.tensors = std::move(tensors);
   return base;
 }
 
-void save_adapter(const Model& model, const std::string& folder) {
-  require_only_adapters_learnt(model, folder);
-  PeftConfig config{.target_modules = target_modules_of(model),
-                    .is_language_model = model.settings().is_language_model()};
+void save_adapter(const Model& model, const std::string& folder, const HeadLabels& labels) {
+  require_savable_adapters(model, folder);
+  PeftConfig config{.task_type = peft_task_of(model.settings()), .target_modules = target_modules_of(model)};
   std::vector<TensorToSave> tensors;
   for (const Linear& layer : model.linear_layers()) {
     const Adapter* const adapter = layer.adapter();
     if (adapter == nullptr) continue;
-    if (adapter->was_merged) {
-      throw file_error(folder, "the adapters were merged into the weights, as every other export does; ",
-                       "write them first, or open the model again");
-    }
     if (config.rank != 0 && (config.rank != adapter->rank || config.alpha != adapter->alpha)) {
       throw file_error(folder, "the adapter of ", in_quotes(layer.name()),
                        " has another rank or alpha than those before it");
@@ -233,16 +323,22 @@ void save_adapter(const Model& model, const std::string& folder) {
     config.alpha = adapter->alpha;
     config.has_transposed_weights |= layer.is_transposed();
     const auto add = [&](const Tensor& tensor, std::string_view suffix) {
-      tensors.push_back({.info = {.name = text(peft_prefix, layer.name(), suffix), .dims = tensor.dims()},
-                         .bytes = tensor.bytes()});
+      tensors.push_back(
+          {.info = {.name = text(peft_prefix, peft_name_of(layer, model), suffix), .dims = tensor.dims()},
+           .bytes = tensor.bytes()});
     };
     add(adapter->a, peft_a_suffix);
     add(adapter->b, peft_b_suffix);
   }
+  Settings metadata{{"format", "pt"}};
+  if (model.has_trunk() && model.settings().outputs > 0) {
+    add_head_to_save(model, config, tensors);
+    metadata[adapted_head_key] = json_file_text(label_keys(labels, model.settings().outputs));
+  }
 
   // New tensors beside an older config would load, with the wrong scale.
   write_staged(folder, peft_config_file, [&](const std::filesystem::path& stage) {
-    write_safetensors(peft_tensors_in(stage), tensors, {{"format", "pt"}});
+    write_safetensors(peft_tensors_in(stage), tensors, metadata);
     write_atomically(peft_config_in(stage), [&](std::ostream& out) { out << peft_config_text(config); });
   });
 }

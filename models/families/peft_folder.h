@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "models/families/folders/labels.h"
 #include "models/families/model.h"
 #include "models/families/model_file.h"
 
@@ -11,11 +12,15 @@
 namespace graft {
 
 /// The base model with the folder's adapters: their tensors beside its own, and their rank, alpha and layers
-/// among its settings. Throws if the folder holds more than plain LoRA, or was made for another model.
+/// among its settings. A head in the folder takes the place of the base's. Throws if the folder holds more
+/// than plain LoRA, or was made for another model.
 ModelFile with_adapter(ModelFile base, const std::string& folder);
 
-/// Writes the model's adapters, and makes the folder if need be. Throws if it has none, if they were
-/// merged, or if it has state that training changes too, such as running statistics.
-void save_adapter(const Model& model, const std::string& folder);
+/// Throws if the model has no adapters, if they were merged, or if it has state that training changes too,
+/// such as running statistics.
+void require_savable_adapters(const Model& model, const std::string& folder);
+
+/// Writes the model's adapters, and any head on its trunk with these labels. It makes the folder if need be.
+void save_adapter(const Model& model, const std::string& folder, const HeadLabels& labels = {});
 
 }  // namespace graft

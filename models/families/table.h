@@ -14,6 +14,10 @@ Family lstm();
 Family gru();
 Family gpt();
 Family llama();
+Family bert();
+Family distilbert();
+Family roberta();
+Family xlm_roberta();
 
 struct TableEntry {
   Family family;
@@ -30,6 +34,10 @@ inline std::vector<TableEntry> table() {
       {.family = gru()},
       {.family = gpt(), .is_default = true},
       {.family = llama()},
+      {.family = bert()},
+      {.family = distilbert()},
+      {.family = roberta()},
+      {.family = xlm_roberta()},
   };
 }
 

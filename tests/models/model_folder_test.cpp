@@ -292,7 +292,7 @@ TEST(ExportFolder, GivesAModelOfCharactersATokenizerAndRefusesOtherFamilies) {
     save(model->graph(), out / "a.ckpt", {.model = model->settings().to_map(), .preprocessing = characters});
     return TrainedModel(out / "a.ckpt");
   };
-  EXPECT_REFUSED(export_folder(trained("lstm"), out / "lstm"), "only gpt and llama, and this model is lstm");
+  EXPECT_REFUSED(export_folder(trained("lstm"), out / "lstm"), ", and this model is lstm");
   EXPECT_FALSE(std::filesystem::exists(out / "lstm"));
 
   const TrainedModel gpt = trained("gpt");

@@ -72,6 +72,8 @@ TEST(Models, TheUpdatesOfAllMatricesShareAKernel) {
 
 TEST(Models, DropoutActsInTrainModeAlone) {
   for (const std::string& kind : model_kinds()) {
+    if (family_named(kind).has_trunk())
+      continue;  // Their defaults are large, and they have tests of their own.
     SCOPED_TRACE(kind);
     const Graph g({.checked = true});
     const ModelProblem problem(g, {.kind = kind, .input = {1, 4, 4}, .outputs = 5, .dropout = 0.5});

@@ -107,7 +107,7 @@ TEST(Save, ReadsAHuggingFaceFolderAndRefusesOtherArchitectures) {
   };
   EXPECT_EQ(logits_of(open_with(R"("n_head": 2)").model()), logits_of(*original));
   EXPECT_REFUSED(open_with(R"("n_head": 2.5)"), "config.json: n_head must be a whole number");
-  EXPECT_REFUSED(open_with(R"("model_type": "bert")"), "model_type is 'bert'");
+  EXPECT_REFUSED(open_with(R"("model_type": "t5")"), "model_type is 't5'");
   EXPECT_REFUSED(open_with(R"("activation_function": "relu")"), "needs gelu_new");
   EXPECT_REFUSED(open_with("oops"), "config.json: is not JSON: parse error at line 2");
 }

@@ -28,14 +28,19 @@ std::vector<std::string> label_names(ModelConfig& config) {
   return names;
 }
 
-JsonMembers label_keys(const std::vector<std::string>& names) {
+JsonMembers label_keys(const HeadLabels& labels, int64_t outputs) {
+  const bool are_named = std::ssize(labels.names) == outputs;
   JsonObject by_id;
   JsonObject by_name;
-  for (const std::string& name : names) {
-    by_name.emplace_back(name, std::ssize(by_id));
-    by_id.emplace_back(text(by_id.size()), name);
+  for (int64_t id = 0; id < outputs; ++id) {
+    const std::string name = are_named ? labels.names[id] : text("LABEL_", id);
+    by_id.emplace_back(text(id), name);
+    by_name.emplace_back(name, id);
   }
-  return {{"id2label", json_text(by_id)}, {"label2id", json_text(by_name)}};
+  JsonMembers keys{{"id2label", json_file_text(json_members(by_id))},
+                   {"label2id", json_file_text(json_members(by_name))}};
+  if (!labels.problem_type.empty()) keys.merge(json_members({{"problem_type", labels.problem_type}}));
+  return keys;
 }
 
 }  // namespace graft

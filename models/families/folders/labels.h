@@ -19,7 +19,17 @@ int64_t head_size(ModelConfig& config, std::string_view class_ending);
 /// The names in id2label, in the order of the logits. Empty if there are none.
 std::vector<std::string> label_names(ModelConfig& config);
 
-/// id2label and label2id.
-JsonMembers label_keys(const std::vector<std::string>& names);
+/// What a head's outputs mean. A member is empty if that is not known.
+struct HeadLabels {
+  std::vector<std::string> names;
+  /// As transformers has it, such as "regression".
+  std::string problem_type;
+};
+
+/// id2label, label2id and any problem_type. Outputs without a name get that of transformers, "LABEL_0".
+JsonMembers label_keys(const HeadLabels& labels, int64_t outputs);
+
+/// The model's setting under which a head that came with adapters has its `label_keys`, as a JSON object.
+constexpr const char* adapted_head_key = "head_labels";
 
 }  // namespace graft

@@ -97,7 +97,13 @@ std::vector<std::string> files_needed(const FolderListing& folder) {
   return needed;
 }
 
-std::string config_text(const ModelSettings& settings, const FolderTexts& original) {
+std::string stored_name(const std::string& tensor, const ModelSettings& settings) {
+  const FolderFormat& format = settings.family().folder;
+  return format.stored_name ? format.stored_name(tensor, settings) : tensor;
+}
+
+std::string config_text(const ModelSettings& settings, const FolderTexts& original,
+                        const HeadLabels& labels) {
   const FolderFormat& format = settings.family().folder;
   if (!format.to_config) {
     const auto is_held = [](const Family& family) { return family.folder.to_config != nullptr; };
@@ -112,7 +118,13 @@ std::string config_text(const ModelSettings& settings, const FolderTexts& origin
   }
   // Older versions of transformers read the second.
   config.merge(json_members({{"dtype", "float32"}, {"torch_dtype", "float32"}}));
-  config.merge(keys_to_keep(settings.kind, original));  // This adds only the keys that are not there yet.
+  JsonMembers kept = keys_to_keep(settings.kind, original);
+  if (settings.family().has_trunk()) {
+    if (settings.outputs > 0) config.merge(label_keys(labels, settings.outputs));
+    // These may be of another head.
+    for (const char* key : {"id2label", "label2id", "num_labels", "finetuning_task"}) kept.erase(key);
+  }
+  config.merge(kept);  // This adds only the keys that are not there yet.
   return json_file_text(config);
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "framework/io/folder_files.h"
+#include "models/families/folders/labels.h"
 #include "models/families/model_file.h"
 #include "models/families/settings.h"
 
@@ -18,8 +19,12 @@ std::vector<std::string> files_needed(const FolderListing& folder);
 
 /// The config.json of a model with these complete settings and weights in f32. Of the one among the
 /// `original` files, it keeps what changes no result, such as the special tokens' ids. Throws if folders
-/// cannot hold the family.
-std::string config_text(const ModelSettings& settings, const FolderTexts& original);
+/// cannot hold the family. The `labels` are those of a head on a trunk.
+std::string config_text(const ModelSettings& settings, const FolderTexts& original,
+                        const HeadLabels& labels = {});
+
+/// What an exported folder calls a tensor of a model with these settings.
+std::string stored_name(const std::string& tensor, const ModelSettings& settings);
 
 /// Reads a folder's config.json and safetensors files as the settings and tensors of a family.
 ModelFile open_model_folder(const std::string& folder);
