@@ -46,7 +46,7 @@ struct Resize {
   std::optional<ImageRegion> keep;  ///< The part of the result that is wanted, inside `size`. By default all.
 };
 
-/// Equals Pillow's result bit for bit.
+/// Equals the result of Pillow 13 bit for bit.
 Image resized(const Image& image, const Resize& resize);
 
 }  // namespace graft

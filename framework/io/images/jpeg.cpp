@@ -1,6 +1,8 @@
 #include <array>
 #include <csetjmp>
 #include <cstdio>
+#include <deque>
+#include <exception>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,6 +14,7 @@
 
 #include "framework/io/images/decoder.h"
 #include "framework/io/images/picture_memory.h"
+#include "framework/runtime/buffer.h"
 
 namespace graft::images {
 namespace {
@@ -40,6 +43,19 @@ void cmyk_to_rgb(uint8_t* row, int64_t width) {
   }
 }
 
+/// The coefficients of one component, which a progressive file refines scan by scan. libjpeg would take them
+/// from malloc, which keeps them for each thread once they are freed. A large Buffer goes back to the system.
+struct CoefficientPlane {
+  CoefficientPlane(int64_t width_in_blocks, int64_t height_in_blocks)
+      : blocks(width_in_blocks * height_in_blocks * int64_t{sizeof(JBLOCK)}, "a JPEG") {
+    for (int64_t y = 0; y < height_in_blocks; ++y)
+      rows.push_back(reinterpret_cast<JBLOCKROW>(blocks.data()) + y * width_in_blocks);
+  }
+
+  runtime::Buffer blocks;
+  std::vector<JBLOCKROW> rows;
+};
+
 class JpegDecoder : public Decoder {
  public:
   explicit JpegDecoder(const Blob& file) : file_(file) {
@@ -54,6 +70,8 @@ class JpegDecoder : public Decoder {
     guarded([&] {
       jpeg_create_decompress(&jpeg_);
       jpeg_.progress = &progress_;
+      jpeg_.mem->request_virt_barray = on_new_plane;
+      jpeg_.mem->access_virt_barray = on_plane_access;
       jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(file_.bytes().data()),
                    file_.bytes().size());
       jpeg_save_markers(&jpeg_, notes_marker, longest_marker);
@@ -132,8 +150,26 @@ class JpegDecoder : public Decoder {
     if (owner_of(jpeg).jpeg_.input_scan_number > most_scans) on_error(jpeg);
   }
 
+  static jvirt_barray_ptr on_new_plane(j_common_ptr jpeg, int /*pool*/, boolean /*zeroed*/, JDIMENSION width,
+                                       JDIMENSION height, JDIMENSION /*rows_at_once*/) {
+    try {
+      return reinterpret_cast<jvirt_barray_ptr>(&owner_of(jpeg).planes_.emplace_back(width, height));
+    } catch (const std::exception&) {
+      jpeg->err->msg_code = JERR_OUT_OF_MEMORY;  // An exception must not pass through libjpeg.
+    }
+    on_error(jpeg);
+  }
+
+  static JBLOCKARRAY on_plane_access(j_common_ptr jpeg, jvirt_barray_ptr plane, JDIMENSION first_row,
+                                     JDIMENSION count, boolean /*writes*/) {
+    std::vector<JBLOCKROW>& rows = reinterpret_cast<CoefficientPlane*>(plane)->rows;
+    if (size_t{first_row} + count > rows.size()) ERREXIT(jpeg, JERR_BAD_VIRTUAL_ACCESS);
+    return rows.data() + first_row;
+  }
+
   const Blob& file_;
   std::optional<PictureMemory> memory_;
+  std::deque<CoefficientPlane> planes_;
   jpeg_decompress_struct jpeg_{};
   jpeg_error_mgr errors_{};
   jpeg_progress_mgr progress_{.progress_monitor = on_progress};

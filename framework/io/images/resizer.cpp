@@ -22,7 +22,7 @@ void require_inside(const ImageRegion& region, ImageSize size, std::string_view 
                    region.top, ") from ", size.width, "x", size.height);
 }
 
-/// Pillow's rule since its version 13. Older ones go across first.
+/// The rule of Pillow 13. Older versions go across first, unless a picture is 100 times as tall as wide.
 bool pillow_goes_down_first(ImageSize from, ImageSize to) {
   const int64_t rows_lost = from.height - to.height;
   const int64_t columns_lost = from.width - to.width;
