@@ -11,12 +11,12 @@ dependencies:
   - cxx-compiler
   - llama.cpp=9222=cpu*
   - numpy=2
-  - pillow
   - pip
   - pip:
       - onnx==1.24.0
       - onnxruntime==1.32.0
       - peft==0.22.0
+      - pillow==13.0.0  # Older versions round some resizings otherwise.
       - safetensors==0.8.0
       - scikit-learn==1.10.0
       - sentence-transformers==6.3.0
