@@ -49,8 +49,10 @@ void evaluate(const ApplyArguments& arguments) {
 
 void predict(const ApplyArguments& arguments) {
   const TrainedModel trained(arguments.model, arguments.graph, arguments.adapter);
-  if (has_tokenizer(trained.preprocessing().files)) return predict_answers(trained, arguments);
-  const std::string header = prediction_header(trained.preprocessing());
+  const Preprocessing& model = trained.preprocessing();
+  if (model.task == Task::next_token && has_tokenizer(model.files))
+    return predict_answers(trained, arguments);
+  const std::string header = prediction_header(model);
   const Data data = trained.open(arguments.data, Purpose::predict);
   say_notes(data);
   std::cout << header;

@@ -64,7 +64,9 @@ void add_data_flags(CLI::App& command, DataOptions& data) {
   add_text_flags(command, data,
                  "A folder of IDX files; a .csv, .tsv, .npy, .txt or .jsonl file; or 'spirals'");
   command.add_option("--labels", data.labels, "The .npy labels of a .npy source");
-  command.add_option("--target", data.target, "The table's column to predict");
+  command.add_option("--target", data.target, "The column or key to predict");
+  command.add_option("--match", data.match, "The text that each --text is to be nearest to, as an embedding")
+      ->type_name("COLUMN");
   command.add_option("--ignore", data.ignore, "A column to leave out; can be repeated")
       ->allow_extra_args(false);
   command.add_option("--categorical", data.categorical, "A column to read as categories; can be repeated")

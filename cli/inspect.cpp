@@ -22,13 +22,14 @@ void print(const std::string& heading, const Listing& rows) {
 }
 
 Listing listing_of(const Preprocessing& data) {
-  constexpr std::array tasks{"classify", "regress", "next token"};
+  constexpr std::array tasks{"classify", "regress", "next token", "embed"};
   Listing rows{{"task", tasks.at(static_cast<size_t>(data.task))},
                {"input", dims_text(data.input_dims)},
                {"outputs", text(data.outputs)},
                {"target", data.target},
                {"text", data.tokenized ? join(data.tokenized->text, ", ") : ""},
                {"response", data.tokenized ? data.tokenized->response : ""},
+               {"match", data.tokenized ? data.tokenized->match : ""},
                {"files", join(data.files, ", ", [](const auto& file) { return file.first; })},
                {"classes", join(data.class_names, ", ")},
                {"columns", join(data.columns, ", ", input_name)},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "framework/io/csv.h"
 #include "framework/io/file_error.h"
@@ -61,12 +62,7 @@ Header find_header(std::string_view contents, std::span<const std::string> expec
 }
 
 Error no_such_column(const Table& table, std::string_view name) {
-  constexpr size_t most_shown = 30;
-  const size_t shown = std::min(table.columns.size(), most_shown);
-  const auto name_of = [](const TableColumn& column) { return in_quotes(column.name); };
-  return file_error(table.file, "has no column ", in_quotes(name), "; line ", table.header_line, " has ",
-                    join(std::span(table.columns).first(shown), ", ", name_of),
-                    shown < table.columns.size() ? ", ..." : "");
+  return file_error(table.file, "has no column ", in_quotes(name), "; ", table.header_in_words());
 }
 
 void add_row(Table& table, CsvRecord record) {
@@ -101,6 +97,15 @@ void check_names(const Table& table) {
   }
 }
 
+template <class Item>
+void keep_marked(std::vector<Item>& items, const std::vector<bool>& kept) {
+  std::vector<Item> remaining;
+  for (size_t row = 0; row < items.size(); ++row) {
+    if (kept[row]) remaining.push_back(std::move(items[row]));
+  }
+  items = std::move(remaining);
+}
+
 }  // namespace
 
 const TableColumn& Table::column(std::string_view name) const {
@@ -124,6 +129,19 @@ std::set<const TableColumn*> Table::columns_named(std::span<const std::string> n
   std::set<const TableColumn*> named;
   for (const std::string& name : names) named.insert(&column(name));
   return named;
+}
+
+std::string Table::header_in_words() const {
+  constexpr size_t most_shown = 30;
+  const size_t shown = std::min(columns.size(), most_shown);
+  const auto name_of = [](const TableColumn& column) { return in_quotes(column.name); };
+  return text("line ", header_line, " has ", join(std::span(columns).first(shown), ", ", name_of),
+              shown < columns.size() ? ", ..." : "");
+}
+
+void Table::keep_rows(const std::vector<bool>& kept) {
+  for (TableColumn& column : columns) keep_marked(column.cells, kept);
+  keep_marked(lines, kept);
 }
 
 Error Table::cell_error(const TableColumn& column, int64_t row, std::string_view cause) const {

@@ -33,6 +33,12 @@ struct Table {
   /// The same for each of these names.
   std::set<const TableColumn*> columns_named(std::span<const std::string> names) const;
 
+  /// "line 1 has 'mass', 'site'"
+  std::string header_in_words() const;
+
+  /// Removes the rows that are not marked.
+  void keep_rows(const std::vector<bool>& kept);
+
   /// "FILE: line 7, column 'mass': 'heavy' CAUSE"
   Error cell_error(const TableColumn& column, int64_t row, std::string_view cause) const;
 };

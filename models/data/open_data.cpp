@@ -48,6 +48,9 @@ Data open_for_tokenizer(SourceKind kind, const DataOptions& options) {
     throw file_error(source, "a language model has no target and no other inputs; name its columns with ",
                      option_text("text"), " and ", option_text("response"));
   }
+  if (!options.match.empty())
+    throw file_error(options.model, "is a language model, and ", option_text("match"),
+                     " needs a text encoder");
   const Blob file = open_source(source, options.encoding);
   const bool is_in_windows = kind == SourceKind::text && options.purpose != Purpose::predict;
   return is_in_windows ? open_tokenized_text(file, options) : open_records(file, kind, options);
@@ -56,6 +59,8 @@ Data open_for_tokenizer(SourceKind kind, const DataOptions& options) {
 Data open_one_source(const DataOptions& options) {
   const SourceKind kind = source_kind(options.source);
   check_source_options(kind, options);
+  if (options.preprocessing && options.preprocessing->is_for_text_encoder())
+    return open_encoder_texts(kind, options);
   const bool has_one = options.preprocessing && has_tokenizer(options.preprocessing->files);
   if (needs_tokenizer(kind, options) || (has_one && holds_text(kind)))
     return open_for_tokenizer(kind, options);
@@ -103,7 +108,11 @@ void add_validation_source(Data& data, DataOptions options) {
 Data open_data(const DataOptions& options) {
   const StandardFloats standard;
   if (options.purpose == Purpose::tokenize) throw Error("to tokenize, call tokenize_data");
-  if (options.purpose != Purpose::train) return open_one_source(options);
+  if (options.purpose != Purpose::train) {
+    DataOptions alone = options;
+    alone.valid.clear();
+    return open_one_source(alone);
+  }
   check_validation_options(options);
   Data data = open_one_source(options);
   if (!options.valid.empty()) add_validation_source(data, options);

@@ -29,7 +29,7 @@ struct DataOptions {
   std::string valid;         ///< A source to validate on. Nothing is then held out.
   std::string valid_labels;  ///< Its labels, if it is a .npy source.
   /// Held out, unless the source has a validation set of its own. By default 0.1, but of text for a tokenizer
-  /// no more than 200 records or 50,000 tokens.
+  /// no more than 200 records or 50,000 tokens, and for a text encoder 400 records or a hundredth.
   std::optional<double> valid_fraction;
   uint64_t seed = 0;         ///< Chooses what is held out.
   std::optional<Task> task;  ///< To classify or regress, whatever the labels or the target look like.
@@ -44,9 +44,10 @@ struct DataOptions {
   /// Two are a pair of texts. By default those of the preprocessing, or else a record's usual keys.
   std::vector<std::string> text;
   std::string response;  ///< The column with the answer to that text, which alone is learnt.
+  std::string match;     ///< The column with the text that each is to be nearest to, to learn embeddings.
   int threads = 0;       ///< To tokenize on, as in `GraphOptions`.
 
-  std::string target;                    ///< A table's column to predict.
+  std::string target;                    ///< The column or key to predict.
   std::vector<std::string> ignore;       ///< Columns to leave out.
   std::vector<std::string> categorical;  ///< Columns to read as text, though they hold numbers.
   std::optional<char> decimal;           ///< '.' or ',', for a table whose numbers do not show which.
@@ -71,6 +72,10 @@ struct DataOptions {
 /// Records of text have "x" and "y" of a varying "length" instead, with `padding_target` wherever nothing is
 /// learnt. To spare a model the other logits, they also list the targets: "rows" has their places among all
 /// n * length of the batch, and "rows_y" the targets themselves. Both are i32 of the varying size "learnt".
+///
+/// For a text encoder, "x" is i32 of a varying "length", and so are "mask" and "types", as in `TextInputs`.
+/// Pairs to match have no "y", but "match_x", "match_mask" and "match_types" of a varying "match_length", and
+/// the i32 scalars "text_id" and "match_id", which are equal wherever the tokens are.
 struct Data {
   SharedDataset train;
   SharedDataset valid;  ///< Null if nothing is held out.

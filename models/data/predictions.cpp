@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <numeric>
 
 #include "framework/base/error.h"
 #include "framework/base/text.h"
@@ -17,16 +18,29 @@ void check_task(const Preprocessing& preprocessing) {
     throw Error(
         "a model of the next token has no prediction for each row; generate text with it, or evaluate it");
   }
+  if (preprocessing.task == Task::embed)
+    throw Error("a model without a head has no prediction; embed with it, or train a head on it first");
+}
+
+void require_finite_outputs(std::span<const float> outputs) {
+  if (std::ranges::all_of(outputs, [](float output) { return std::isfinite(output); })) return;
+  throw Error("the model's output is not finite; its training may have diverged");
+}
+
+Prediction likeliest_class(const std::vector<std::string>& names, std::span<const float> logits) {
+  const auto best = std::ranges::max_element(logits);
+  const size_t index = best - logits.begin();
+  std::vector<double> shares;
+  for (const double logit : logits) shares.push_back(std::exp(logit - *best));
+  const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
+  for (double& share : shares) share /= total;
+  return {
+      .label = index < names.size() ? names[index] : text(index), .probability = 1 / total, .scores = shares};
 }
 
 std::string class_cells(const std::vector<std::string>& names, std::span<const float> logits) {
-  const auto best = std::ranges::max_element(logits);
-  const size_t index = best - logits.begin();
-  double total = 0;
-  for (const double logit : logits) total += std::exp(logit - *best);
-  const double probability = 1 / total;
-  const std::string name = index < names.size() ? csv_text_cell(names[index]) : text(index);
-  return text(name, ',', probability);
+  const Prediction best = likeliest_class(names, logits);
+  return text(csv_text_cell(best.label), ',', best.probability);
 }
 
 // The output has the digits of an f32, and a mean far above the deviation puts more in front of them. With
@@ -61,6 +75,18 @@ std::string value_cells(const Preprocessing& preprocessing, std::span<const floa
 
 }  // namespace
 
+Prediction prediction_of(const Preprocessing& preprocessing, std::span<const float> outputs) {
+  check_task(preprocessing);
+  if (outputs.empty() || std::ssize(outputs) != preprocessing.outputs)
+    throw Error(text("a prediction takes ", preprocessing.outputs, " outputs, not ", outputs.size()));
+  require_finite_outputs(outputs);
+  if (preprocessing.task == Task::classify) return likeliest_class(preprocessing.class_names, outputs);
+  Prediction values;
+  for (const float output : outputs)
+    values.scores.push_back(preprocessing.output_scaling(values.scores.size()).undo(output));
+  return values;
+}
+
 std::string prediction_header(const Preprocessing& preprocessing) {
   check_task(preprocessing);
   if (preprocessing.task == Task::classify) return "prediction,probability\n";
@@ -76,9 +102,7 @@ std::string prediction_rows(const Preprocessing& preprocessing, std::span<const 
   if (width < 1 || std::ssize(outputs) % width != 0) {
     throw Error(text(outputs.size(), " numbers do not make predictions of ", width, " outputs each"));
   }
-  if (!std::ranges::all_of(outputs, [](float output) { return std::isfinite(output); })) {
-    throw Error("the model's output is not finite; its training may have diverged");
-  }
+  require_finite_outputs(outputs);
   std::string rows;
   for (; !outputs.empty(); outputs = outputs.subspan(width)) {
     const std::span<const float> row = outputs.first(width);

@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "models/data/preprocessing.h"
 
@@ -9,8 +10,19 @@
 
 namespace graft {
 
+/// What a model says of one sample.
+struct Prediction {
+  std::string label;       ///< The likeliest class: its name, or else its number. Empty for a regression.
+  double probability = 0;  ///< Of that class.
+  /// The probability of each class, or the regressed values in the target's own units.
+  std::vector<double> scores;
+};
+
+/// From the logits or values of one sample. Throws if one is not finite.
+Prediction prediction_of(const Preprocessing& preprocessing, std::span<const float> outputs);
+
 /// The header line. A classifier has the columns "prediction" and "probability"; a regression has
-/// "prediction", or "prediction_1" and so on. Throws for a model of the next token.
+/// "prediction", or "prediction_1" and so on. Throws for any other task.
 std::string prediction_header(const Preprocessing& preprocessing);
 
 /// One line for each sample. `outputs` holds the model's logits or values, a sample after another.

@@ -13,6 +13,7 @@
 #include "framework/io/folder_files.h"
 #include "framework/io/proto_lists.h"
 #include "framework/io/unicode.h"
+#include "models/data/folder_preprocessing.h"
 
 namespace graft {
 namespace {
@@ -38,6 +39,7 @@ void store(const Column& column, proto::Column* message) {
 void store(const TextColumns& columns, proto::TextColumns* message) {
   store_list(columns.text, message->mutable_text());
   message->set_response(columns.response);
+  message->set_match(columns.match);
 }
 
 void store(const Preprocessing& preprocessing, proto::Preprocessing* message) {
@@ -78,7 +80,7 @@ Column restore(const proto::Column& message) {
 }
 
 TextColumns restore(const proto::TextColumns& message) {
-  return {.text = restore_list(message.text()), .response{message.response()}};
+  return {.text = restore_list(message.text()), .response{message.response()}, .match{message.match()}};
 }
 
 template <class Item, class List>
@@ -170,7 +172,7 @@ bool misleads_version_1(const Preprocessing& data) {
 
 uint32_t format_version_for(const Preprocessing& data) {
   // A reader of format 2 would take the model for one of bare token ids, and lose its tokenizer.
-  if (data.tokenized) return 3;
+  if (data.tokenized || data.task == Task::embed || data.is_for_text_encoder()) return 3;
   return misleads_version_1(data) ? 2 : 1;
 }
 
@@ -181,21 +183,24 @@ Preprocessing decode_preprocessing(const EncodedPreprocessing& encoded, const st
   return restore(message);
 }
 
-// What the model of a folder reads and predicts.
-Preprocessing token_ids_for(const Settings& model, const std::string& folder) {
-  // A model may have 100,000 positions, and a window of them all would not fit in memory.
-  constexpr int64_t longest_usual_context = 1024;
-  return {.task = Task::next_token,
-          .input_dims = {std::min<int64_t>(std::stoll(model.at("context")), longest_usual_context)},
-          .outputs = std::stoll(model.at("outputs")),
-          .files = read_folder_texts(folder)};
-}
-
 }  // namespace
 
 std::string input_name(const Column& column) {
   constexpr std::array suffixes{"", ".days", ".month", ".day", ".weekday", ".hour"};
   return column.name + suffixes.at(static_cast<size_t>(column.date_part));
+}
+
+Preprocessing Preprocessing::without_head() const {
+  Preprocessing trunk = *this;
+  trunk.task = Task::embed;
+  trunk.outputs = 0;
+  trunk.units.erase(target);
+  trunk.had_percent_signs.erase(target);
+  trunk.target.clear();
+  trunk.target_scaling = {};
+  trunk.output_scalings.clear();
+  trunk.class_names.clear();
+  return trunk;
 }
 
 Preprocessing::operator EncodedPreprocessing() const {
@@ -207,7 +212,7 @@ Preprocessing::operator EncodedPreprocessing() const {
 
 std::optional<Preprocessing> preprocessing_of(const Metadata& metadata, const std::string& path) {
   if (metadata.preprocessing) return decode_preprocessing(*metadata.preprocessing, path);
-  if (is_model_folder(path)) return token_ids_for(metadata.model, path);
+  if (is_model_folder(path)) return folder_preprocessing(metadata.model, path);
   return std::nullopt;
 }
 

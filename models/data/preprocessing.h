@@ -13,8 +13,9 @@
 
 namespace graft {
 
-/// What a model is to predict: a class, one or more values, or each token from those before it.
-enum class Task : uint8_t { classify, regress, next_token };
+/// What a model is to predict: a class, one or more values, each token from those before it, or a vector that
+/// stands for the sample. The last is what a model without a head gives.
+enum class Task : uint8_t { classify, regress, next_token, embed };
 
 /// Standardisation: a model sees (value - mean) / deviation. The default changes nothing.
 struct Scaling {
@@ -66,6 +67,7 @@ std::string input_name(const Column& column);
 struct TextColumns {
   std::vector<std::string> text;
   std::string response;
+  std::string match;  ///< The text that each one is to be nearest to, for `Task::embed`.
 
   bool operator==(const TextColumns&) const = default;
 };
@@ -74,7 +76,7 @@ struct TextColumns {
 struct Preprocessing {
   Task task = Task::classify;
   std::vector<int64_t> input_dims;       ///< Of one sample: {features}, {C, H, W} or {context}.
-  int64_t outputs = 0;                   ///< The number of classes, regressed values or distinct tokens.
+  int64_t outputs = 0;                   ///< Classes, regressed values or distinct tokens. 0 to embed.
   Scaling pixel_scaling;                 ///< Of IDX images.
   std::vector<std::string> vocabulary;   ///< Each token's text. Empty if the data came as token ids.
   std::vector<Column> columns;           ///< Of a table, in the order of the inputs.
@@ -101,6 +103,12 @@ struct Preprocessing {
   /// Set if the data were text that the tokenizer in `files` read.
   std::optional<TextColumns> tokenized;
 
+  /// Whether the model reads whole texts, of at most `input_dims[0]` tokens.
+  bool is_for_text_encoder() const { return task != Task::next_token && files.contains("tokenizer.json"); }
+
+  /// With the same inputs, and `Task::embed` in place of all that it says of the outputs.
+  Preprocessing without_head() const;
+
   const Scaling& output_scaling(size_t output) const {
     return output_scalings.empty() ? target_scaling : output_scalings[output];
   }
@@ -111,7 +119,7 @@ struct Preprocessing {
 };
 
 /// The preprocessing of the model file at `path`, which has this metadata. Throws if it is damaged. A model
-/// folder stores none: its model reads token ids, or text if the folder has a tokenizer.
+/// folder stores none: its task, its labels and the size of its inputs are what its files say.
 std::optional<Preprocessing> preprocessing_of(const Metadata& metadata, const std::string& path);
 
 }  // namespace graft

@@ -14,6 +14,7 @@
 #include "models/families/family.h"
 #include "models/families/peft_folder.h"
 #include "models/families/text_encoder.h"
+#include "models/train/resume.h"
 
 namespace graft {
 namespace {
@@ -68,7 +69,7 @@ void export_weights(const TrainedModel& trained, const std::string& path) {
 }
 
 void export_adapter(const TrainedModel& trained, const std::string& folder) {
-  if (trained.metadata().training.contains("partial_init")) {
+  if (had_partial_start(trained.metadata())) {
     throw file_error(folder, "adapters cannot hold what ", option_text("partial_init"),
                      " started afresh; export the whole model");
   }

@@ -119,6 +119,7 @@ ModelSettings gpt_from_config(ModelConfig& config) {
   s.layers = config.size("num_hidden_layers", config.size("n_layer", 12));
   s.heads = config.size("num_attention_heads", config.size("n_head", 12));
   s.untied_head = !config.is_on("tie_word_embeddings", true);
+  s.dropout = config.number("resid_pdrop", 0.1);
 
   config.one_of("activation_function", {"gelu_new", "gelu_pytorch_tanh", "gelu_fast"});
   config.require("layer_norm_epsilon", NormOptions{}.epsilon);
@@ -126,8 +127,8 @@ ModelSettings gpt_from_config(ModelConfig& config) {
   config.require("scale_attn_weights", true);
   config.require("scale_attn_by_inverse_layer_idx", false);
 
-  // How transformers rounds, and how it trains.
-  config.ignore({"reorder_and_upcast_attn", "attn_pdrop", "embd_pdrop", "resid_pdrop"});
+  // How transformers rounds, and the rates for which `dropout` stands too.
+  config.ignore({"reorder_and_upcast_attn", "attn_pdrop", "embd_pdrop"});
   // Other heads than the language model's.
   config.ignore({"hidden_dropout", "summary_activation", "summary_first_dropout", "summary_last_dropout",
                  "summary_proj_to_labels", "summary_type", "summary_use_proj"});
@@ -143,6 +144,7 @@ JsonMembers gpt_to_config(const ModelSettings& s) {
                        {"n_embd", s.width},
                        {"n_layer", s.layers},
                        {"n_head", s.heads},
+                       {"resid_pdrop", s.dropout},
                        {"activation_function", "gelu_new"},
                        {"tie_word_embeddings", !s.untied_head}});
 }

@@ -15,6 +15,9 @@ std::vector<std::string> families_where(const std::function<bool(const Family&)>
 }
 
 std::vector<std::string> families_reading(SampleKind samples) {
+  // Texts need a pretrained model, so none is the default.
+  if (samples == SampleKind::texts)
+    return families_where([&](const Family& family) { return family.takes == samples; });
   const Family& usual = default_family(samples);
   std::vector<std::string> names{usual.name};
   const auto add_those_that_take = [&](SampleKind taken) {

@@ -8,13 +8,13 @@
 #include "framework/io/bytes.h"
 #include "framework/io/file_error.h"
 #include "framework/io/records.h"
-#include "framework/io/save.h"
+#include "models/families/load_weights.h"
 #include "models/families/model_file.h"
 #include "models/families/peft_folder.h"
-#include "models/layers/linear.h"
 #include "models/train/earlier_preprocessing.h"
 #include "models/train/job_setup.h"
 #include "models/train/memory_check.h"
+#include "models/train/resume.h"
 #include "models/train/task_loss.h"
 
 namespace graft {
@@ -25,6 +25,7 @@ Settings data_settings(const JobOptions& options, const Preprocessing& data) {
   Settings settings{{"valid_fraction", text(options.data.valid_share())},
                     {"text", data.tokenized ? join(data.tokenized->text, ",") : ""},
                     {"response", data.tokenized ? data.tokenized->response : ""},
+                    {"match", data.tokenized ? data.tokenized->match : ""},
                     {"target", data.target},
                     {"ignore", join(options.data.ignore, ",")},
                     {"categorical", join(options.data.categorical, ",")},
@@ -92,8 +93,12 @@ Job::Job(const JobOptions& options) : options_(options) {
   }
 
   const ModelSettings asked = asked_settings(options_, start.metadata);
-  data_ = open_training_data(options_, asked, start.metadata);
+  const std::optional<Preprocessing> inherited = preprocessing_of(start.metadata, options.init);
+  data_ = open_training_data(options_, asked, inherited);
   model_ = make_model(graph.scope(), fitted_to(data_.preprocessing, options.data.source, asked));
+  has_new_head_ = model_->has_trunk() && inherited && needs_new_head(*inherited, data_.preprocessing);
+  if (has_new_head_ && inherited->task != Task::embed)
+    data_.notes.push_back(text(options.init, ": its head predicts something else, so a new one is trained"));
   const bool fine_tunes = start.tensors != nullptr;
   for (const std::string& pattern : options.freeze) freeze(graph, pattern);
   require_memory_for_model(graph, options.recipe);
@@ -105,24 +110,19 @@ Job::Job(const JobOptions& options) : options_(options) {
   metadata_.progress.data_fingerprint = data_.fingerprint;
   metadata_.training.merge(data_settings(options, data_.preprocessing));
   // What a partial start trained beside its adapters is in these weights too, and in no base.
-  if (start.metadata.training.contains("partial_init") &&
-      ModelSettings::from_map(start.metadata.model).lora_rank != 0)
-    metadata_.training["partial_init"] = "on";
+  if (had_partial_start(start.metadata) && ModelSettings::from_map(start.metadata.model).lora_rank != 0)
+    metadata_.training[earlier_partial_start] = "on";
   metadata_.training.insert(regimen_.settings.begin(), regimen_.settings.end());
   trainer_.emplace(graph, loss(), regimen_.optimizer);
 }
 
 void Job::start_from(TensorFile& file) {
-  std::vector<Tensor> tensors = model_tensors(model_->graph());
-  const auto is_new_adapter = [&](const Tensor& tensor) {
-    return is_adapter(tensor) && !file.find(tensor.name());
-  };
-  std::erase_if(tensors, is_new_adapter);
-
   const bool is_partial = options_.partial_init;
   const LoadOptions allowed{
       .allow_missing = is_partial, .allow_extra = is_partial, .allow_misshapen = is_partial};
-  const LoadReport left_out = load(tensors, file, allowed);
+  const WeightOptions wanted{.new_head = has_new_head_, .new_adapters = true, .allowed = allowed};
+  const LoadReport left_out = load_weights(*model_, file, wanted);
+  const std::vector<Tensor> tensors = tensors_to_load(*model_, file, wanted);
   metadata_.training["init"] = text("weights with the checksum ", fingerprint_of(tensors, left_out));
   train_whole(left_out.missing);
   train_whole(left_out.misshapen);

@@ -19,8 +19,11 @@ struct JobOptions {
   bool shuffle = true;   ///< If not, the windows of a text are consecutive too.
   bool augment = false;  ///< Shifts and mirrors training images at random.
 
-  std::string init;  ///< Weights to start from: anything that `open_model_file` reads.
-  /// Fits the preprocessing anew, and loads only those tensors of `init` that fit, as a new head needs.
+  /// Weights to start from: anything that `open_model_file` reads. A model with a trunk gets a new head if
+  /// the data have other classes, or another task.
+  std::string init;
+  /// Fits the preprocessing anew, and loads only those tensors of `init` that fit. Other models need this for
+  /// a new head.
   bool partial_init = false;
   std::vector<std::string> freeze;  ///< Patterns of parameter names.
   /// A PEFT folder with LoRA adapters for `init`, to go on training. It sets their rank, alpha and layers.
@@ -61,6 +64,7 @@ class Job {
   JobOptions options_;
   Data data_;
   std::unique_ptr<Model> model_;
+  bool has_new_head_ = false;
   MoveMark moves_;
   Regimen regimen_;
   Metadata metadata_;

@@ -44,8 +44,18 @@ int64_t usual_context(const ModelSettings& asked) {
   return asked.family().defaults.context;
 }
 
+// A partial start fits all anew that it can. A tokenizer, and how a trunk takes its files, it cannot.
+std::optional<Preprocessing> kept_by_partial_start(const Preprocessing& inherited, const ModelSettings& asked,
+                                                   const DataOptions& data) {
+  const SourceKind kind = source_kind(data.source);
+  const bool has_trunk = !asked.kind.empty() && asked.family().has_trunk();
+  if (has_trunk && kind != SourceKind::npy) return inherited.without_head();
+  if (needs_tokenizer(kind, data)) return inherited;
+  return data.preprocessing;
+}
+
 DataOptions training_data_options(const JobOptions& options, const ModelSettings& asked,
-                                  const Metadata& start) {
+                                  const std::optional<Preprocessing>& inherited) {
   DataOptions wanted = options.data;
   wanted.purpose = Purpose::train;
   wanted.seed = options.graph.seed;
@@ -53,10 +63,9 @@ DataOptions training_data_options(const JobOptions& options, const ModelSettings
   wanted.model = options.init;
   wanted.random_windows = options.shuffle;
 
-  const std::optional<Preprocessing> inherited = preprocessing_of(start, options.init);
-  // A tokenizer cannot be fitted anew.
-  const bool fits_anew = options.partial_init && !needs_tokenizer(source_kind(wanted.source), wanted);
-  if (inherited && !fits_anew) wanted.preprocessing = inherited;
+  if (inherited)
+    wanted.preprocessing =
+        options.partial_init ? kept_by_partial_start(*inherited, asked, wanted) : inherited;
   // Weights that were trained on an array's values as they are must go on getting them so.
   const bool was_standardised = inherited && inherited->revision > 0;
   if (!options.init.empty() && !was_standardised) wanted.standardise = false;
@@ -71,6 +80,7 @@ DataOptions training_data_options(const JobOptions& options, const ModelSettings
 
 SampleKind sample_kind_of(const Preprocessing& data) {
   if (data.task == Task::next_token) return SampleKind::tokens;
+  if (data.is_for_text_encoder()) return SampleKind::texts;
   return data.input_dims.size() == 3 ? SampleKind::images : SampleKind::numbers;
 }
 
@@ -79,7 +89,7 @@ void refuse_unreadable(const Family& family, const Preprocessing& data, const st
   const std::vector<std::string> readers = families_reading(samples);
   if (std::ranges::count(readers, family.name) > 0) return;
   const std::string contents =
-      samples == SampleKind::tokens ? "text or token ids" : "samples of " + dims_text(data.input_dims);
+      holds_ids(samples) ? "text or token ids" : "samples of " + dims_text(data.input_dims);
   throw file_error(source, "holds ", contents, ", which ", family.name, " cannot read; choose ",
                    in_words(readers, "or"));
 }
@@ -108,15 +118,18 @@ ModelSettings asked_settings(const JobOptions& options, const Metadata& start) {
   Settings merged = options.model.to_map();
   merged.insert(start.model.begin(), start.model.end());  // This adds only what the options leave out.
   ModelSettings settings = ModelSettings::from_map(merged);
-  // A folder's dropout is what its makers recommend. A checkpoint's was only a part of that run's recipe.
-  if (!options.inherit_dropout || !is_model_folder(options.init)) settings.dropout = options.model.dropout;
+  // A folder's dropout is what its makers recommend. A checkpoint's was only a part of that run's recipe,
+  // unless it has a trunk, which came from a folder.
+  const bool has_own_dropout = is_model_folder(options.init) || settings.family().has_trunk();
+  if (!options.inherit_dropout || !has_own_dropout) settings.dropout = options.model.dropout;
   // The weights keep all their positions. A shorter context only shortens the windows.
   if (settings.family().context_is_limit) settings.context = before.context;
   return settings;
 }
 
-Data open_training_data(const JobOptions& options, const ModelSettings& asked, const Metadata& start) {
-  Data data = open_data(training_data_options(options, asked, start));
+Data open_training_data(const JobOptions& options, const ModelSettings& asked,
+                        const std::optional<Preprocessing>& inherited) {
+  Data data = open_data(training_data_options(options, asked, inherited));
   Preprocessing& fitted = data.preprocessing;
 
   // Token ids need not reach the end of the model's vocabulary.
@@ -139,12 +152,18 @@ ModelSettings fitted_to(const Preprocessing& data, const std::string& source, Mo
   refuse_unreadable(family, data, source);
   if (family.takes == SampleKind::images) refuse_channels_last(data.input_dims, source);
 
-  settings.input = data.input_dims;
+  if (family.takes != SampleKind::texts) settings.input = data.input_dims;
   settings.outputs = data.outputs;
   const bool has_fixed_context = family.context_is_limit && settings.context != 0;
   if (family.takes == SampleKind::tokens && !has_fixed_context) settings.context = data.input_dims[0];
   check_window(settings, data);
   return settings;
+}
+
+bool needs_new_head(const Preprocessing& inherited, const Preprocessing& data) {
+  if (data.task == Task::embed) return false;
+  return data.task != inherited.task || data.outputs != inherited.outputs ||
+         data.class_names != inherited.class_names || data.target_scaling != inherited.target_scaling;
 }
 
 }  // namespace graft

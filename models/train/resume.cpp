@@ -34,6 +34,7 @@ Settings without_derived(Settings settings) {
   std::erase_if(settings, [](const auto& setting) {
     return setting.first.starts_with(optimizer_prefix) || setting.first.starts_with(checksum_prefix);
   });
+  settings.erase(earlier_partial_start);
   return settings;
 }
 

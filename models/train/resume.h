@@ -8,6 +8,13 @@ namespace graft {
 // Among a run's training settings, those that the Trainer derives.
 inline constexpr const char* optimizer_prefix = "optimizer.";
 inline constexpr const char* checksum_prefix = "checksum.";
+/// Marks weights that a partial start of an earlier run gave. It is history, and no setting to repeat.
+inline constexpr const char* earlier_partial_start = "earlier_partial_init";
+
+/// Whether this run, or one that trained its adapters before, made a partial start.
+inline bool had_partial_start(const Metadata& run) {
+  return run.training.contains("partial_init") || run.training.contains(earlier_partial_start);
+}
 
 /// Declares the tensor of this name, if it is a parameter's training state that the graph lacks. A parameter
 /// that was unfrozen in the course of a run has moments that the same program does not have at its start.

@@ -2,6 +2,7 @@
 
 #include "framework/tensor/op.h"
 #include "models/data/token_windows.h"
+#include "models/families/text_encoder.h"
 #include "ops/arithmetic.h"
 #include "ops/loss.h"
 #include "ops/reduce.h"
@@ -32,6 +33,11 @@ Tensor regression_loss(const Tensor& outputs, const Tensor& y, const std::vector
 
 }  // namespace
 
+Tensor outputs_of(const Model& model, const Inputs& in, Mode mode) {
+  if (!in.has("mask")) return model(in["x"], mode);
+  return as_text_encoder(model)({.ids = in["x"], .mask = in["mask"], .types = in["types"]}, mode);
+}
+
 LossFunction task_loss(const Model& model, const Preprocessing& preprocessing) {
   const Task task = preprocessing.task;
   const double deviation = preprocessing.target_scaling.deviation;
@@ -40,7 +46,7 @@ LossFunction task_loss(const Model& model, const Preprocessing& preprocessing) {
     const auto* language_model = dynamic_cast<const LanguageModel*>(&model);
     const bool lists_targets = language_model != nullptr && in.has("rows");
     const Tensor outputs =
-        lists_targets ? language_model->forward_at(in["x"], in["rows"], mode) : model(in["x"], mode);
+        lists_targets ? language_model->forward_at(in["x"], in["rows"], mode) : outputs_of(model, in, mode);
     const Tensor& y = in[lists_targets ? "rows_y" : "y"];
     const Tensor loss =
         task == Task::regress ? regression_loss(outputs, y, deviations) : cross_entropy(outputs, y);

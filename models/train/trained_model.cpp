@@ -6,14 +6,24 @@
 #include "framework/io/file_error.h"
 #include "framework/io/safetensors.h"
 #include "framework/io/save.h"
+#include "models/families/load_weights.h"
 #include "models/families/model_file.h"
 #include "models/families/peft_folder.h"
 #include "models/layers/linear.h"
+#include "models/train/batched_forward.h"
 #include "models/train/model_checks.h"
 #include "models/train/sampler.h"
 #include "models/train/task_loss.h"
 
 namespace graft {
+namespace {
+
+// For a model folder. Larger batches take more memory, and are no faster.
+constexpr int64_t usual_image_batch = 8;
+constexpr int64_t usual_text_batch = 32;
+constexpr int64_t most_tokens_to_evaluate = 4096;
+
+}  // namespace
 
 TrainedModel::TrainedModel(const std::string& path, GraphOptions options, const std::string& adapter)
     : path_(path) {
@@ -36,7 +46,7 @@ TrainedModel::TrainedModel(const std::string& path, GraphOptions options, const 
   } catch (const Error& fault) {
     throw file_error(path, fault.what());
   }
-  load(model_tensors(graph), *file.tensors);
+  load_weights(*model_, *file.tensors);
 }
 
 const Model& TrainedModel::model() const {
@@ -54,24 +64,34 @@ Data TrainedModel::open(DataOptions options, Purpose purpose) const {
   return data;
 }
 
-int64_t TrainedModel::usual_batch() const {
+int64_t TrainedModel::usual_batch(const Dataset& data) const {
   const auto found = metadata_.training.find("batch");
-  if (found == metadata_.training.end()) return 1;
-  return parse_number<int64_t>(found->second).value_or(1);
+  if (found != metadata_.training.end()) return parse_number<int64_t>(found->second).value_or(1);
+  // A language model's logits for one window can take hundreds of megabytes.
+  if (preprocessing_.task == Task::next_token) return 1;
+  if (!preprocessing_.is_for_text_encoder()) return usual_image_batch;
+  int64_t longest = 1;
+  for (int64_t sample = 0; sample < data.size(); ++sample)
+    longest = std::max(longest, data.length_of(sample));
+  return std::clamp<int64_t>(most_tokens_to_evaluate / longest, 1, usual_text_batch);
 }
 
 Evaluation TrainedModel::evaluate(const Dataset& data, std::optional<int64_t> batch) const {
   Evaluator evaluator(model().graph(), task_loss(model(), preprocessing()), data.fields());
-  const Scores scores = evaluator.run(data, batch.value_or(usual_batch()));
+  const Scores scores = evaluator.run(data, batch.value_or(usual_batch(data)));
   return {.scores = scores, .samples = static_cast<int64_t>(evaluator.count())};
 }
 
 void TrainedModel::predict(const Dataset& data, const std::function<void(std::span<const float>)>& use,
                            std::optional<int64_t> batch) const {
+  const auto forward = [&](const Inputs& in) { return outputs_of(model(), in, Mode::eval); };
+  if (preprocessing_.is_for_text_encoder())
+    return BatchedForward(model(), data.fields(), forward).run(data, use, batch);
+
   Inputs inputs(model().graph(), data.fields());
-  const Tensor outputs = model()(inputs["x"], Mode::eval);
+  const Tensor outputs = forward(inputs);
   Routine routine = model().graph().compile(outputs);
-  Sampler sampler(data, {.batch = batch.value_or(usual_batch())});
+  Sampler sampler(data, {.batch = batch.value_or(usual_batch(data))});
   sampler.for_each_batch([&](const Batch& samples) {
     routine.run(inputs.bind(samples));
     use(routine.floats(outputs));

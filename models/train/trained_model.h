@@ -27,15 +27,16 @@ class TrainedModel {
   /// Opens data to evaluate or to predict, scaled and encoded as the model's training data were.
   Data open(DataOptions options, Purpose purpose) const;
 
-  // Without a batch size, these take that of training, and so repeat its validation to the last bit.
+  // Without a batch size, these take that of training, and so repeat its validation to the last bit. A
+  // model folder gets one that suits its samples.
 
   Evaluation evaluate(const Dataset& data, std::optional<int64_t> batch = {}) const;
-  /// Calls `use` with the logits or values of each batch, in order.
+  /// Calls `use` with the logits or values of some samples at a time, in order.
   void predict(const Dataset& data, const std::function<void(std::span<const float>)>& use,
                std::optional<int64_t> batch = {}) const;
 
  private:
-  int64_t usual_batch() const;
+  int64_t usual_batch(const Dataset& data) const;
 
   std::string path_;
   Metadata metadata_;

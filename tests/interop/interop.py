@@ -25,6 +25,7 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
     import peft_folders
     import ready_models
     import state_dicts
+    import text_classifiers
     import tokenization
 
     return {
@@ -37,6 +38,8 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
         "tokenizers": partial(tokenization.check_published, texts),
         "pipelines": tokenization.check_made,
         "unicode": tokenization.check_unicode,
+        "text_labels": text_classifiers.check_labels,
+        "text_pairs": text_classifiers.check_pairs,
         "chats": chat_templates.check_published,
         "chat_ids": chat_templates.check_ids,
         "jinja": chat_templates.check_small_templates,

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "framework/base/random.h"
 #include "framework/io/dims.h"
 #include "framework/io/file_error.h"
+#include "framework/io/folder_files.h"
 #include "framework/io/records.h"
 #include "models/data/array_dataset.h"
 #include "models/data/split.h"
+#include "models/data/tables/categories.h"
 
 namespace graft {
 namespace {
@@ -116,6 +119,15 @@ Data for_purpose(const SharedDataset& whole, Preprocessing preprocessing, uint64
     data.all = whole;
   }
   return data;
+}
+
+bool keeps_classes(const DataOptions& options, const std::vector<std::string>& names) {
+  if (!options.preprocessing || options.preprocessing->task != Task::classify) return false;
+  const std::vector<std::string>& known = options.preprocessing->class_names;
+  const std::vector<int32_t> ids = category_ids({.cells = names}, known);
+  if (std::ranges::any_of(ids, [](int32_t id) { return id < 0; })) return false;
+  // Photos of two of ImageNet's classes call for a choice between those two.
+  return !is_model_folder(options.model) || std::set(ids.begin(), ids.end()).size() == known.size();
 }
 
 int64_t count_ids(const Array& ids, int64_t limit, std::string_view noun) {

@@ -43,6 +43,11 @@ SharedDataset checked_dataset(const Samples& samples, const Preprocessing& prepr
 Data for_purpose(const SharedDataset& whole, Preprocessing preprocessing, uint64_t fingerprint,
                  const DataOptions& options);
 
+/// Whether the model to start from keeps its head and its classes on training data with these classes. A
+/// model folder does if they are its labels, and a checkpoint also if they are only some of its classes.
+/// Names match as in `category_ids`.
+bool keeps_classes(const DataOptions& options, const std::vector<std::string>& names);
+
 /// One more than the largest id. Throws at an id that is negative or not below `limit`; `noun` names it.
 int64_t count_ids(const Array& ids, int64_t limit, std::string_view noun);
 

@@ -33,11 +33,12 @@ void check_source_options(SourceKind kind, const DataOptions& options) {
     throw file_error(source, "only a .npy source takes labels");
   const bool names_columns =
       !options.target.empty() || !options.ignore.empty() || !options.categorical.empty();
-  if (kind != SourceKind::table && names_columns) {
+  const bool has_columns = kind == SourceKind::table || kind == SourceKind::json_lines;
+  if (names_columns && !has_columns) {
     throw file_error(source, "only a .csv or .tsv table has columns to name, such as a target");
   }
-  const bool names_texts = !options.text.empty() || !options.response.empty();
-  if (names_texts && kind != SourceKind::table && kind != SourceKind::json_lines)
+  const bool names_texts = !options.text.empty() || !options.response.empty() || !options.match.empty();
+  if (names_texts && !has_columns)
     throw file_error(source, "only a table or a .jsonl file has columns of text to name");
   if (options.text.size() > 2) throw Error(text(option_text("text"), " names one text, or a pair of them"));
   if (!holds_text(kind) && !options.encoding.empty())

@@ -23,7 +23,13 @@ inline bool holds_text(SourceKind kind) {
 
 /// Whether only a tokenizer can read it.
 inline bool needs_tokenizer(SourceKind kind, const DataOptions& options) {
-  return kind == SourceKind::json_lines || !options.text.empty() || !options.response.empty();
+  return kind == SourceKind::json_lines || !options.text.empty() || !options.response.empty() ||
+         !options.match.empty();
+}
+
+/// Whether the source is being read as the `valid` of another.
+inline bool is_validation_source(const DataOptions& options) {
+  return options.purpose == Purpose::evaluate && !options.valid.empty();
 }
 
 /// Throws at an option that such a source has no use for.
@@ -40,6 +46,7 @@ Data open_characters(const Blob& file, const DataOptions& options);
 // These need a preprocessing with a tokenizer.
 Data open_tokenized_text(const Blob& file, DataOptions options);
 Data open_records(const Blob& file, SourceKind kind, const DataOptions& options);
+Data open_encoder_texts(SourceKind kind, DataOptions options);
 
 /// `labels` is absent for token ids, and to predict.
 Data open_npy(const Blob& file, const std::optional<Blob>& labels, const DataOptions& options);

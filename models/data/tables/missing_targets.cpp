@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <optional>
 #include <set>
-#include <utility>
 
 #include "framework/io/file_error.h"
 #include "models/data/tables/categories.h"
@@ -12,15 +11,6 @@
 
 namespace graft {
 namespace {
-
-template <class Item>
-void keep_rows(std::vector<Item>& items, const std::vector<bool>& kept) {
-  std::vector<Item> remaining;
-  for (size_t row = 0; row < items.size(); ++row) {
-    if (kept[row]) remaining.push_back(std::move(items[row]));
-  }
-  items = std::move(remaining);
-}
 
 /// The spellings in the target column that stand for no value.
 std::set<std::string> missing_targets(const Table& table, const TableColumn& target,
@@ -61,8 +51,7 @@ void drop_rows_without(const TableColumn& target, Table& table, const DataOption
   const int64_t first = std::find(kept.begin(), kept.end(), false) - kept.begin();
   notes.push_back(text(table.file, ": rows without ", in_quotes(target.name), " are left out: ", dropped,
                        ", the first on line ", table.lines[first], missing_remark(missing)));
-  for (TableColumn& column : table.columns) keep_rows(column.cells, kept);
-  keep_rows(table.lines, kept);
+  table.keep_rows(kept);
 }
 
 }  // namespace graft

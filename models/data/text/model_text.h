@@ -17,7 +17,7 @@ namespace graft {
 
 bool has_tokenizer(const std::map<std::string, std::string>& files);
 
-/// Throws if the model has none.
+/// Throws if the model has none. It lowers the case first if a sentence-transformers folder asks for that.
 Tokenizer tokenizer_of(const std::map<std::string, std::string>& files, const std::string& name);
 
 std::optional<ChatTemplate> chat_template_of(const std::map<std::string, std::string>& files,

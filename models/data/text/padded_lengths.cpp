@@ -9,11 +9,8 @@
 namespace graft {
 namespace {
 
-constexpr int64_t finest_step = 8;
 // Compiling a step takes about as long as training on so many tokens.
 constexpr int64_t tokens_for_a_compile = 250;
-// A routine keeps 16 plans, and an epoch's last batch may need one of its own.
-constexpr size_t most_lengths = 15;
 
 /// How many samples are padded to each length.
 using SamplesByLength = std::map<int64_t, int64_t>;
@@ -25,17 +22,17 @@ int64_t cost_of_dropping(SamplesByLength::const_iterator length) {
 
 }  // namespace
 
-std::vector<int64_t> padded_lengths(const Dataset& data, int64_t limit) {
+std::vector<int64_t> padded_lengths(std::span<const int64_t> sample_lengths, const PaddingOptions& options) {
   SamplesByLength samples;
-  for (int64_t sample = 0; sample < data.size(); ++sample)
-    ++samples[std::min(limit, round_up(data.length_of(sample), finest_step))];
+  for (const int64_t length : sample_lengths)
+    ++samples[std::min(options.limit, round_up(length, options.step))];
 
   while (samples.size() > 1) {
     auto cheapest = samples.begin();
     for (auto length = samples.begin(); std::next(length) != samples.end(); ++length) {
       if (cost_of_dropping(length) < cost_of_dropping(cheapest)) cheapest = length;
     }
-    if (samples.size() <= most_lengths && cost_of_dropping(cheapest) > tokens_for_a_compile) break;
+    if (samples.size() <= options.most_lengths && cost_of_dropping(cheapest) > tokens_for_a_compile) break;
     std::next(cheapest)->second += cheapest->second;
     samples.erase(cheapest);
   }

@@ -5,6 +5,7 @@
 
 #include "framework/io/file_error.h"
 #include "framework/runtime/threads.h"
+#include "models/data/text/json_records.h"
 #include "models/data/text/model_text.h"
 #include "models/data/tokenizer/tasks.h"
 
@@ -34,10 +35,6 @@ void naming_the_line(const RecordFile& file, size_t record, const Work& work) {
   } catch (const Error& fault) {
     throw file_error(file.name(), "line ", file.line(record), ": ", fault.what());
   }
-}
-
-bool is_blank_text(const std::string& words) {
-  return words.find_first_not_of(" \t\r\n") == std::string::npos;
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "framework/base/option_text.h"
 #include "framework/io/file_error.h"
 #include "framework/io/unicode.h"
+#include "models/data/text/json_records.h"
 
 namespace graft {
 namespace {
@@ -45,32 +46,6 @@ bool holds_questions(const TextColumns& columns, const DataOptions& options) {
 
 // The members of a record
 
-std::string keys_in_words(const JsonLine& members) {
-  constexpr size_t most_shown = 30;
-  std::vector<std::string> keys;
-  for (const auto& member : members) {
-    if (keys.size() < most_shown) keys.push_back(in_quotes(member.first));
-  }
-  return keys.empty() ? "nothing" : join(keys, ", ");
-}
-
-const JsonLineMember& member_named(const JsonLine& members, const std::string& key) {
-  const auto found = members.find(key);
-  if (found == members.end())
-    throw Error(text("has no ", in_quotes(key), "; it has ", keys_in_words(members)));
-  return found->second;
-}
-
-// A number, such as the answer 42, counts as its digits.
-const std::string& text_named(const JsonLine& members, const std::string& key) {
-  const JsonLineMember& member = member_named(members, key);
-  if (member.kind == JsonLineMember::Kind::list)
-    throw Error(text(in_quotes(key), " must be text, not a list"));
-  if (member.kind == JsonLineMember::Kind::object)
-    throw Error(text(in_quotes(key), " must be text, not an object"));
-  return member.text;
-}
-
 void append_messages(const JsonLine& members, const std::string& key, TextRecord& record) {
   const std::string& list = member_named(members, key).text;
   try {
@@ -98,7 +73,8 @@ RecordFile::RecordFile(const Blob& file, SourceKind kind, const DataOptions& opt
     return;
   } else {
     text_ = checked_text(file);
-    find_lines();
+    for (const auto& [number, words] : filled_lines(text_.bytes()))
+      places_.push_back({.line = number, .start = words.data(), .bytes = words.size()});
   }
   if (places_.empty()) throw file_error(name_, "has no records");
 
@@ -106,24 +82,11 @@ RecordFile::RecordFile(const Blob& file, SourceKind kind, const DataOptions& opt
   try {
     first = members_of(0);
   } catch (const Error& fault) {
-    const bool is_one_list = text_.bytes().substr(places_[0].start).starts_with('[');
-    throw file_error(name_, "line ", line(0), ": ", fault.what(),
-                     is_one_list ? "; put each record on a line of its own, with no list around them" : "");
+    throw file_error(name_, "line ", line(0), ": ", fault.what());
   }
   if (kind == SourceKind::json_lines)
     columns_ = columns_to_read(options, [&](const std::string& key) { return first.contains(key); });
   columns_hold_questions_ = holds_questions(columns_, options);
-}
-
-void RecordFile::find_lines() {
-  const std::string_view contents = text_.bytes();
-  int64_t number = 1;
-  for (size_t start = 0; start < contents.size(); ++number) {
-    const size_t end = std::min(contents.find('\n', start), contents.size());
-    const bool is_blank = contents.substr(start, end - start).find_first_not_of(" \t") == std::string::npos;
-    if (!is_blank) places_.push_back({.line = number, .start = start, .bytes = end - start});
-    start = end + 1;
-  }
 }
 
 // Keeps only the columns that are read, under the names by which they are asked for.
@@ -164,7 +127,7 @@ void RecordFile::read_rows(const Blob& file, const DataOptions& options) {
 
 JsonLine RecordFile::members_of(size_t record) const {
   if (kind_ == SourceKind::json_lines)
-    return read_json_line(text_.bytes().substr(places_[record].start, places_[record].bytes));
+    return read_json_record({places_[record].start, places_[record].bytes});
   JsonLine members;
   for (const TableColumn& column : table_.columns) members[column.name] = {.text = column.cells[record]};
   return members;

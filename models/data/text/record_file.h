@@ -49,11 +49,10 @@ class RecordFile {
  private:
   struct Place {
     int64_t line = 0;
-    size_t start = 0;  ///< In `text_`.
+    const char* start = nullptr;  ///< In `text_`.
     size_t bytes = 0;
   };
 
-  void find_lines();
   void read_rows(const Blob& file, const DataOptions& options);
   JsonLine members_of(size_t record) const;
   TextRecord by_columns(const JsonLine& members) const;

@@ -13,7 +13,9 @@ namespace {
 class RecordDataset final : public Dataset {
  public:
   RecordDataset(TokenRecords records, int64_t context) : records_(std::move(records)) {
-    lengths_ = padded_lengths(*this, context);
+    std::vector<int64_t> own_lengths(size());
+    for (int64_t sample = 0; sample < size(); ++sample) own_lengths[sample] = length_of(sample);
+    lengths_ = padded_lengths(own_lengths, {.limit = context});
     if (has_labels()) count_learnt_rows();
   }
 

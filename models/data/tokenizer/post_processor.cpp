@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "framework/base/error.h"
+#include "framework/base/text.h"
+
 namespace graft::tokenization {
 namespace {
 
@@ -12,6 +15,12 @@ int32_t known_id(const JsonNode& node, const Vocabulary& vocabulary) {
   const int32_t id = node.as_count();
   if (!vocabulary.has(id)) throw node.error("there is no token with the id ", id);
   return id;
+}
+
+size_t room_for_texts(size_t most_tokens, size_t added, size_t texts) {
+  if (most_tokens >= added + texts) return most_tokens - added;
+  throw Error(text("a context of ", most_tokens, " leaves no room beside the tokenizer's ", added,
+                   " special tokens; it must be at least ", added + texts));
 }
 
 }  // namespace
@@ -105,6 +114,32 @@ EncodedPair PostProcessor::join(std::span<const int32_t> first, std::span<const 
     joined.type_ids.resize(joined.ids.size(), slot.type_id);
   }
   return joined;
+}
+
+FittedText PostProcessor::fit(std::span<const int32_t> ids, size_t most_tokens) const {
+  const size_t room = room_for_texts(most_tokens, before_.size() + after_.size(), /*texts=*/1);
+  const std::span<const int32_t> kept = ids.first(std::min(ids.size(), room));
+  FittedText fitted{.ids = before_, .was_cut = kept.size() < ids.size()};
+  fitted.ids.insert(fitted.ids.end(), kept.begin(), kept.end());
+  fitted.ids.insert(fitted.ids.end(), after_.begin(), after_.end());
+  return fitted;
+}
+
+// Hugging Face's "longest_first". The shorter text gets up to half of the room, and the other one the rest.
+FittedText PostProcessor::fit(std::span<const int32_t> first, std::span<const int32_t> second,
+                              size_t most_tokens) const {
+  const auto added = static_cast<size_t>(std::ranges::count(pair_, Source::token, &Slot::source));
+  const size_t room = room_for_texts(most_tokens, added, /*texts=*/2);
+  const bool is_too_long = first.size() + second.size() > room;
+  if (is_too_long) {
+    const bool first_is_longer = first.size() > second.size();
+    std::span<const int32_t>& longer = first_is_longer ? first : second;
+    std::span<const int32_t>& shorter = first_is_longer ? second : first;
+    shorter = shorter.first(std::min(shorter.size(), room / 2));
+    longer = longer.first(room - shorter.size());
+  }
+  EncodedPair joined = join(first, second, /*add_tokens=*/true);
+  return {.ids = std::move(joined.ids), .type_ids = std::move(joined.type_ids), .was_cut = is_too_long};
 }
 
 }  // namespace graft::tokenization

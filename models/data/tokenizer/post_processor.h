@@ -22,6 +22,10 @@ class PostProcessor {
 
   EncodedPair join(std::span<const int32_t> first, std::span<const int32_t> second, bool add_tokens) const;
 
+  // For `Tokenizer::encode_to_fit`.
+  FittedText fit(std::span<const int32_t> ids, size_t most_tokens) const;
+  FittedText fit(std::span<const int32_t> first, std::span<const int32_t> second, size_t most_tokens) const;
+
  private:
   enum class Source { token, first_text, second_text };
 

@@ -152,6 +152,14 @@ EncodedPair Tokenizer::encode_pair(std::string_view first, std::string_view seco
   return pipeline_->post_processor.join(first_ids, second_ids, options.post_process);
 }
 
+FittedText Tokenizer::encode_to_fit(size_t most_tokens, std::string_view first,
+                                    std::optional<std::string_view> second) const {
+  const EncodeOptions bare{.post_process = false};
+  const std::vector<int32_t> first_ids = encode(first, bare);
+  if (!second) return pipeline_->post_processor.fit(first_ids, most_tokens);
+  return pipeline_->post_processor.fit(first_ids, encode(*second, bare), most_tokens);
+}
+
 std::vector<std::vector<int32_t>> Tokenizer::encode_batch(std::span<const std::string_view> texts,
                                                           const EncodeOptions& options) const {
   using namespace tokenization;

@@ -48,6 +48,12 @@ struct EncodedPair {
   std::vector<int32_t> type_ids;  ///< For each id: BERT's are 0 in the first text and 1 in the second.
 };
 
+struct FittedText {
+  std::vector<int32_t> ids;
+  std::vector<int32_t> type_ids;  ///< Empty unless it is a pair.
+  bool was_cut = false;
+};
+
 struct EncodedChat {
   std::vector<int32_t> ids;
   std::vector<bool> marked;  ///< For each id: whether the token has a byte in one of the marked ranges.
@@ -66,7 +72,8 @@ enum class TokenKind {
 
 /// Never changes. Copies are cheap, and any number of threads may use one at once.
 ///
-/// Texts must be UTF-8; otherwise the call throws and names the byte. Nothing is padded or truncated.
+/// Texts must be UTF-8; otherwise the call throws and names the byte. Nothing is padded, and only
+/// `encode_to_fit` truncates.
 class Tokenizer {
  public:
   /// Reads a tokenizer.json. Throws, naming it, at a component or an option that Graft lacks.
@@ -82,6 +89,11 @@ class Tokenizer {
 
   EncodedPair encode_pair(std::string_view first, std::string_view second,
                           const EncodeOptions& options = {}) const;
+
+  /// A text, or a pair, in at most so many tokens with the post-processor's, which all stay. A text loses its
+  /// end, and of a pair the longer one loses first. Throws if that leaves no room for a token of each.
+  FittedText encode_to_fit(size_t most_tokens, std::string_view first,
+                           std::optional<std::string_view> second = {}) const;
 
   std::vector<std::vector<int32_t>> encode_batch(std::span<const std::string_view> texts,
                                                  const EncodeOptions& options = {}) const;

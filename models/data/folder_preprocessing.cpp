@@ -1,0 +1,84 @@
+#include "models/data/folder_preprocessing.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "framework/base/parse_number.h"
+#include "framework/io/file_error.h"
+#include "framework/io/folder_files.h"
+#include "framework/io/json.h"
+#include "models/families/settings.h"
+
+namespace graft {
+namespace {
+
+/// Empty if the folder lacks that JSON file.
+Settings keys_of_file(const FolderTexts& files, const std::string& name, const std::string& folder) {
+  if (!files.contains(name)) return {};
+  return read_json_object(files.at(name), folder + '/' + name);
+}
+
+// transformers has {"id2label": {"0": "cat"}}, and timm {"label_names": ["cat"]} or the same by number.
+std::vector<std::string> labels_in(const Settings& config, int64_t classes, const std::string& path) {
+  const char* const key = config.contains("id2label") ? "id2label" : "label_names";
+  if (!config.contains(key)) return {};
+
+  std::vector<std::string> labels;
+  if (const auto items = json_items(config.at(key))) {
+    for (const std::string& item : *items) labels.push_back(json_word(item).value_or(item));
+  } else {
+    const Settings by_number = read_json_object(config.at(key), path);
+    for (int64_t id = 0; by_number.contains(text(id)); ++id) labels.push_back(by_number.at(text(id)));
+  }
+  if (std::ssize(labels) != classes)
+    throw file_error(path, key, " must name each of the model's ", classes, " classes, from 0");
+  return labels;
+}
+
+// As in transformers, a single output is a value.
+Task task_of_head(const Settings& config, int64_t outputs) {
+  if (outputs == 0) return Task::embed;
+  const auto problem = config.find("problem_type");
+  const bool says_regression = problem != config.end() && problem->second == "regression";
+  return outputs == 1 || says_regression ? Task::regress : Task::classify;
+}
+
+// The first of these files that states a length is believed, if the model has so many positions.
+int64_t longest_text(const FolderTexts& files, int64_t positions, const std::string& folder) {
+  for (const auto& [file, key] : {std::pair{"sentence_bert_config.json", "max_seq_length"},
+                                  std::pair{"tokenizer_config.json", "model_max_length"}}) {
+    // transformers writes 1e30 for no limit.
+    const std::optional<double> stated = parse_number<double>(keys_of_file(files, file, folder)[key]);
+    if (stated && *stated >= 1)
+      return static_cast<int64_t>(std::min(*stated, static_cast<double>(positions)));
+  }
+  return positions;
+}
+
+}  // namespace
+
+Preprocessing folder_preprocessing(const Settings& model, const std::string& folder) {
+  const ModelSettings settings = ModelSettings::from_map(model);
+  Preprocessing data{.outputs = settings.outputs, .files = read_folder_texts(folder)};
+  if (settings.is_language_model()) {
+    // A model may have 100,000 positions, and a window of them all would not fit in memory.
+    constexpr int64_t longest_usual_context = 1024;
+    data.task = Task::next_token;
+    data.input_dims = {std::min(settings.context, longest_usual_context)};
+    return data;
+  }
+
+  const Settings config = keys_of_file(data.files, config_file, folder);
+  data.task = task_of_head(config, settings.outputs);
+  if (data.task == Task::classify)
+    data.class_names = labels_in(config, settings.outputs, folder + '/' + config_file);
+
+  const bool reads_texts = settings.context != 0;
+  data.input_dims = settings.input;
+  if (reads_texts) data.input_dims = {longest_text(data.files, settings.context, folder)};
+  return data;
+}
+
+}  // namespace graft
