@@ -1,5 +1,10 @@
 #include "ops/norm.h"
 
+#include <algorithm>
+#include <functional>
+#include <vector>
+
+#include "framework/tensor/gather/freezing.h"
 #include "ops/detail/centring.h"
 #include "ops/detail/window.h"
 
@@ -111,6 +116,18 @@ void apply_statistics(const Slots& s, const Norm& norm, const RunningStatistics&
   s.v.at(norm.by.element) = norm.shifted(centred * scale);
 }
 
+// Training goes by the batch's statistics, unless the weight and the bias are frozen parameters.
+void by_statistics(const Norm& norm, const std::function<void()>& with_running,
+                   const std::function<void()>& with_batch) {
+  std::vector<Tensor> learnt;
+  for (const Tensor& tensor : {norm.weight, norm.bias}) {
+    if (tensor) learnt.push_back(tensor);
+  }
+  const auto is_parameter = [](const Tensor& tensor) { return tensor.kind() == TensorKind::parameter; };
+  if (learnt.empty() || !std::ranges::all_of(learnt, is_parameter)) return with_batch();
+  by_freezing(learnt, with_running, with_batch);
+}
+
 }  // namespace
 
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const NormOptions& options,
@@ -171,11 +188,14 @@ Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, con
   }
   call.require_fraction("the momentum", options.momentum);
   const auto forward = [&](const Slots& s) {
-    const Place squares = norm.forward(s);
-    stage_statistics(s, norm, squares, running, options.momentum);
+    const auto with_batch = [&] { stage_statistics(s, norm, norm.forward(s), running, options.momentum); };
+    by_statistics(norm, [&] { apply_statistics(s, norm, running); }, with_batch);
   };
-  return call.make(
-      {.shape = x.shape(), .forward = forward, .backprop = [&](const Slots& s) { norm.backprop(s); }});
+  const auto backprop = [&](const Slots& s) {
+    const auto with_running = [&] { s.g1.at(by.element) += s.g.at(by.element) * norm.per_group(s, "scale"); };
+    by_statistics(norm, with_running, [&] { norm.backprop(s); });
+  };
+  return call.make({.shape = x.shape(), .forward = forward, .backprop = backprop});
 }
 
 }  // namespace graft

@@ -36,7 +36,8 @@ struct BatchNormOptions {
 };
 
 /// x is [n, channels, ...], and each channel is normalised over all other axes. `Mode::eval` uses the running
-/// statistics. `Mode::train` uses the batch's, and updates the running ones.
+/// statistics. `Mode::train` uses the batch's, and updates the running ones. A routine that is compiled
+/// while the weight and the bias are both frozen uses the running statistics, and leaves them alone.
 /// A batch with one value a channel has no variance to tell, and leaves the running variance as it is.
 Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const RunningStatistics& running,
                   Mode mode, const BatchNormOptions& options = {}, Where where = Where::current());

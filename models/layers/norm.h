@@ -48,7 +48,7 @@ class GroupNorm {
 };
 
 /// For x [n, channels, ...]. "running_mean" and "running_var" are saved with the model. Each call in
-/// `Mode::train` updates them, unless the optimizer skips the step.
+/// `Mode::train` updates them, unless the optimizer skips the step. A frozen norm works as in `Mode::eval`.
 class BatchNorm {
  public:
   explicit BatchNorm(const Scope& scope, int64_t channels = inferred, const BatchNormOptions& options = {});

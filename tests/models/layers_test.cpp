@@ -100,6 +100,32 @@ TEST_P(Layers, BatchNormGoesOnAfterABatchOfOneSample) {
   EXPECT_THAT(g.find("norm.running_var").read(), all_near({1.1, 1.7}));
 }
 
+TEST_P(Layers, FrozenBatchNormUsesItsRunningStatisticsAndLeavesThemAlone) {
+  const Tensor x = g.param("x", {.input = Row{}, .output = {2, 1}}, init::values({1, 5}));
+  const Tensor loss = sum(square(BatchNorm(s / "norm", 1, {.epsilon = 0})(x, Mode::train)));
+  const Tensor mean = g.find("norm.running_mean");
+  const Tensor variance = g.find("norm.running_var");
+  mean.fill(1);
+  variance.fill(4);
+  const Sgd sgd(loss, {.lr = 0});
+  const auto loss_of_a_step = [&] {
+    Routine step = g.compile(grad_update(loss), sgd.update());
+    step.run();
+    return step.item(loss);
+  };
+
+  freeze(g, "norm.*");  // After the norm was called.
+  EXPECT_EQ(loss_of_a_step(), 4);
+  EXPECT_THAT(x.read_grad(), all_near({0, 2}));
+  EXPECT_EQ(mean.item(), 1);
+  EXPECT_EQ(variance.item(), 4);
+
+  unfreeze(g, "norm.bias");
+  EXPECT_FLOAT_EQ(loss_of_a_step(), 2);
+  EXPECT_FLOAT_EQ(mean.item(), 1.2F);
+  EXPECT_FLOAT_EQ(variance.item(), 4.4F);
+}
+
 struct Scorer {
   Embedding words;
   Gru encoder;

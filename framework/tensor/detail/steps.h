@@ -100,11 +100,18 @@ struct Made {
   auto operator<=>(const Made&) const = default;
 };
 
+/// The routines that a block is for: those compiled while these parameters are all frozen, or the others.
+struct FreezingCase {
+  std::vector<TensorId> parameters;  ///< Operands of the operator whose code it is.
+  bool all_are_frozen = false;
+};
+
 struct BlockStep {
   std::string name;
   Steps body;
   bool is_lazy = false;
   Made made;
+  std::optional<FreezingCase> only_for;
 };
 
 struct LoopStep {

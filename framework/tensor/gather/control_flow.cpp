@@ -10,11 +10,14 @@
 #include <utility>
 
 #include "framework/base/error.h"
+#include "framework/tensor/gather/freezing.h"
 #include "framework/tensor/gather/gatherer.h"
 
 namespace graft::detail {
 
 void Gatherer::emit(const BlockStep& block, const Context& context) {
+  if (!applies(state_, block)) return;
+  if (block.only_for) return emit(block.body, context);  // It is simply a part of its operator's code.
   forget_own(block.made);
   in_block(scope_, {.name = block.name, .is_lazy = block.is_lazy}, [&] { emit(block.body, context); });
   last_included_[block.made] = timeline_.now();

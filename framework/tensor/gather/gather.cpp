@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "framework/tensor/gather/freezing.h"
 #include "framework/tensor/gather/gatherer.h"
 
 namespace graft::detail {
@@ -139,17 +140,18 @@ void Gatherer::place(TensorId id, const Context& context) {
 
 void Gatherer::compute(TensorId id, VisitId visit, Run run) {
   const TensorRecord& record = state_.tensors[id];
+  const std::vector<TensorId> stages = stages_in_use(state_, record);
   const size_t draws_before = draws_;
   in_block(visits_[visit].scope, {.name = state_.name_of(id)}, [&] {
     if (run == Run::fresh) {
-      for (const TensorId staged : record.stages) prepare_update(staged);
+      for (const TensorId staged : stages) prepare_update(staged);
     }
     emit(record.forward, {.owner = id, .run = run});
   });
   timeline_.computed(id);
   Facts& facts = facts_[id];
   facts.as_of = visits_.time_in(visit, current_visit(), timeline_.now());
-  facts.has_effects = draws_ > draws_before || !record.stages.empty();
+  facts.has_effects = draws_ > draws_before || !stages.empty();
   facts.is_spent = run == Run::replay;
   facts.backprops_before = backprops_;
 }

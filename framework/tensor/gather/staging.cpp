@@ -3,6 +3,7 @@
 #include <set>
 
 #include "framework/tensor/detail/reach.h"
+#include "framework/tensor/gather/freezing.h"
 
 namespace graft {
 namespace {
@@ -39,8 +40,10 @@ namespace detail {
 
 std::vector<TensorId> staged_behind(const GraphState& state, TensorId root) {
   std::set<TensorId> staged;
-  for (const TensorId id : reach(state, {root}))
-    staged.insert(state.tensors[id].stages.begin(), state.tensors[id].stages.end());
+  for (const TensorId id : reach(state, {root})) {
+    const std::vector<TensorId> stages = stages_in_use(state, state.tensors[id]);
+    staged.insert(stages.begin(), stages.end());
+  }
   return {staged.begin(), staged.end()};
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "framework/base/error.h"
+#include "framework/tensor/gather/freezing.h"
 #include "framework/tensor/gather/gatherer.h"
 #include "framework/tensor/gather/staging.h"
 
@@ -59,7 +60,7 @@ void Gatherer::apply_all_updates() {
 
 // A replay cannot read state that the operator itself has updated since.
 void Gatherer::require_replayable(const Assign& assign, TensorId owner) const {
-  const std::vector<TensorId>& stages = state_.tensors[owner].stages;
+  const std::vector<TensorId> stages = stages_in_use(state_, state_.tensors[owner]);
   for_each_read(assign, [&](const Ref& ref) {
     const auto& stored = state_.tensors[ref.id()].stored;
     if (stored == nullptr || !stored->staged) return;
