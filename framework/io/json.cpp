@@ -68,6 +68,8 @@ std::string json_text(const JsonObject& object) {
 
 std::string json_list(const std::vector<std::string>& words) { return compact_text(OrderedJson(words)); }
 
+std::string json_sizes(const std::vector<int64_t>& sizes) { return text('[', join(sizes, ","), ']'); }
+
 Settings read_json_object(std::string_view contents, std::string_view file) {
   const Json json = parse_object(contents, file);
   Settings members;

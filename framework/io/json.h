@@ -21,6 +21,7 @@ using JsonObject = std::vector<std::pair<std::string, std::variant<bool, int64_t
 std::string json_text(const JsonObject& object);
 
 std::string json_list(const std::vector<std::string>& words);
+std::string json_sizes(const std::vector<int64_t>& sizes);
 
 /// The members that are not null. A string is given as it is, and any other value as its JSON text. Throws,
 /// naming the file, unless the text is one object.

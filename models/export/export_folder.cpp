@@ -17,6 +17,7 @@
 #include "framework/io/save.h"
 #include "framework/io/staged_files.h"
 #include "framework/io/torch_names.h"
+#include "framework/tensor/routine.h"
 #include "models/export/fold_scalings.h"
 #include "models/export/head_labels.h"
 #include "models/export/model_copy.h"
@@ -75,11 +76,27 @@ std::filesystem::path with_its_folder_made(const std::filesystem::path& file) {
   return file;
 }
 
+// The tensor itself, unless the family's folders hold something else for it. That is kept in `keeper`.
+Tensor stored_value(const Tensor& tensor, const ModelSettings& settings, const Graph& keeper) {
+  const FolderFormat& format = settings.family().folder;
+  const Tensor value = format.stored_value ? format.stored_value(tensor, settings) : tensor;
+  if (value.is(tensor)) return tensor;
+  Routine compute = tensor.graph().compile(value);
+  compute.run();
+  Tensor computed = keeper.state(tensor.name(), {.output = value.shape().axes()});
+  computed.write(compute.read(value));
+  return computed;
+}
+
 void write_merged_weights(const Model& model, const std::filesystem::path& folder) {
   model.merge_adapters();
   std::map<std::string, std::vector<TensorToSave>> by_sub_folder;
+  const Graph keeper;
+  std::vector<Tensor> values;
   for (const Tensor& tensor : model_tensors(model.graph())) {
-    if (is_adapter(tensor)) continue;
+    if (!is_adapter(tensor)) values.push_back(stored_value(tensor, model.settings(), keeper));
+  }
+  for (const Tensor& tensor : values) {
     const std::string stored = stored_name(tensor.name(), model.settings());
     const std::string sub_folder = sub_folder_of(stored);
     const TensorInfo info{

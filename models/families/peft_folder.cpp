@@ -42,6 +42,13 @@ std::string peft_tensors_in(const std::string& folder) {
   return std::filesystem::path(folder) / "adapter_model.safetensors";
 }
 
+/// What transformers calls a layer in memory. Empty if it has no such layer.
+std::string module_name(const std::string& layer, const ModelSettings& settings) {
+  const Family* const family = find_family(settings.kind);
+  if (family == nullptr || !family->folder.module_name) return layer;
+  return family->folder.module_name(layer, settings).value_or("");
+}
+
 // Reading
 
 /// The layer of which this is the tensor with that suffix, if it is one.
@@ -56,10 +63,11 @@ std::optional<std::string> layer_in(std::string_view tensor, std::string_view su
 /// those are a head's, and is null if the family has no trunk.
 class AdaptedTensors final : public TensorFile {
  public:
-  AdaptedTensors(std::unique_ptr<TensorFile> base, const std::string& folder, int64_t rank,
-                 const Model* classifier)
+  AdaptedTensors(std::unique_ptr<TensorFile> base, const ModelSettings& settings, const std::string& folder,
+                 int64_t rank, const Model* classifier)
       : TensorFile(text(base->name(), " with ", folder)),
         base_(std::move(base)),
+        settings_(settings),
         adapter_(peft_tensors_in(folder)) {
     if (classifier != nullptr) add_head(*classifier);
     for (const TensorInfo& stored : base_->tensors()) {
@@ -118,7 +126,11 @@ class AdaptedTensors final : public TensorFile {
   const TensorInfo& weight_of(const std::string& layer) const {
     if (const TensorInfo* weight = base_->find(layer + ".weight")) return *weight;
     for (const TensorInfo& stored : base_->tensors()) {
-      if (stored.name.substr(stored.name.find('.') + 1) == layer + ".weight") return stored;
+      const std::optional<std::string> in_files = layer_in(stored.name, ".weight");
+      if (!in_files) continue;
+      for (const std::string& name : {*in_files, module_name(*in_files, settings_)}) {
+        if (name == layer || name.substr(name.find('.') + 1) == layer) return stored;
+      }
     }
     throw file_error(adapter_.name(), "is for the layer ", in_quotes(layer), ", and ", base_->name(),
                      " has no weight of that name; was it trained on this model?");
@@ -174,6 +186,7 @@ class AdaptedTensors final : public TensorFile {
   }
 
   std::unique_ptr<TensorFile> base_;
+  ModelSettings settings_;
   Safetensors adapter_;
   std::set<std::string> layers_;
   std::map<std::string, std::string> peft_names_;  ///< Of the folder's tensors, by the model's names.
@@ -222,8 +235,9 @@ void take_head(const AdaptedTensors& tensors, const Model& classifier, const Pef
 
 // An embedder is exported as a bare encoder, whose layers have shorter names.
 std::string peft_name_of(const Linear& layer, const Model& model) {
-  if (model.settings().outputs > 0) return layer.name();
-  return layer_in(stored_name(layer.weight().name(), model.settings()), ".weight").value();
+  const ModelSettings& settings = model.settings();
+  if (settings.outputs > 0) return module_name(layer.name(), settings);
+  return module_name(layer_in(stored_name(layer.weight().name(), settings), ".weight").value(), settings);
 }
 
 std::string peft_task_of(const ModelSettings& settings) {
@@ -250,18 +264,23 @@ void add_head_to_save(const Model& model, PeftConfig& config, std::vector<Tensor
 
 /// PEFT takes a name for every module whose own name ends in it. So "q_proj" does, if all have an adapter.
 std::vector<std::string> target_modules_of(const Model& model) {
-  const auto last_part = [](const Linear& layer) { return layer.name().substr(layer.name().rfind('.') + 1); };
+  const auto last_part = [](const std::string& name) { return name.substr(name.rfind('.') + 1); };
   std::set<std::string> not_on_all;
   for (const Linear& layer : model.linear_layers()) {
-    if (layer.adapter() == nullptr) not_on_all.insert(last_part(layer));
+    if (layer.adapter() == nullptr) not_on_all.insert(last_part(module_name(layer.name(), model.settings())));
+  }
+  // PEFT adapts convolutions too.
+  for (const Tensor& parameter : model.graph().parameters()) {
+    const std::optional<std::string> layer = layer_in(parameter.name(), ".weight");
+    if (layer && parameter.rank() > 2) not_on_all.insert(last_part(*layer));
   }
   std::set<std::string> targets;
   for (const Linear& layer : model.linear_layers()) {
     if (layer.adapter() == nullptr) continue;
+    const std::string name = peft_name_of(layer, model);
     // Modules of any kind may be numbered alike.
-    const bool is_number = last_part(layer).find_first_not_of("0123456789") == std::string::npos;
-    targets.insert(is_number || not_on_all.contains(last_part(layer)) ? peft_name_of(layer, model)
-                                                                      : last_part(layer));
+    const bool is_number = last_part(name).find_first_not_of("0123456789") == std::string::npos;
+    targets.insert(is_number || not_on_all.contains(last_part(name)) ? name : last_part(name));
   }
   return {targets.begin(), targets.end()};
 }
@@ -279,7 +298,12 @@ void require_savable_adapters(const Model& model, const std::string& folder) {
                      ", which training changes too; export the whole model");
   }
   for (const Linear& layer : model.linear_layers()) {
-    if (layer.adapter() == nullptr || !layer.adapter()->was_merged) continue;
+    if (layer.adapter() == nullptr) continue;
+    if (module_name(layer.name(), model.settings()).empty()) {
+      throw file_error(folder, "transformers has no layer like ", in_quotes(layer.name()),
+                       "; export the whole model, or leave that layer out of ", option_text("lora_on"));
+    }
+    if (!layer.adapter()->was_merged) continue;
     throw file_error(folder, "the adapters were merged into the weights, as every other export does; ",
                      "write them first, or open the model again");
   }
@@ -295,8 +319,8 @@ ModelFile with_adapter(ModelFile base, const std::string& folder) {
   const Blob config_file = Blob::map_file(peft_config_in(folder));
   const std::unique_ptr<Model> classifier = any_classifier(settings);
   const PeftConfig config = read_peft_config(config_file.bytes(), config_file.name(), classifier != nullptr);
-  auto tensors =
-      std::make_unique<AdaptedTensors>(std::move(base.tensors), folder, config.rank, classifier.get());
+  auto tensors = std::make_unique<AdaptedTensors>(std::move(base.tensors), settings, folder, config.rank,
+                                                  classifier.get());
 
   settings.lora_rank = config.rank;
   settings.lora_alpha = config.alpha;

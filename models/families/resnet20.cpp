@@ -6,36 +6,12 @@
 #include <vector>
 
 #include "models/families/table.h"
-#include "models/layers/conv.h"
+#include "models/layers/conv_norm.h"
 #include "models/layers/linear.h"
-#include "models/layers/norm.h"
 #include "ops/ops.h"
 
 namespace graft::families {
 namespace {
-
-struct ConvNormSizes {
-  int64_t inputs = 0;
-  int64_t channels = 0;
-  int64_t window = 3;
-  int64_t stride = 1;
-};
-
-// A convolution, padded so that only the stride shrinks the image, and batch norm, which makes a bias
-// needless.
-class ConvNorm {
- public:
-  ConvNorm(const Scope& scope, const ConvNormSizes& sizes)
-      : conv_(scope / "conv", sizes.channels, {sizes.window, sizes.window},
-              {.inputs = sizes.inputs, .stride = sizes.stride, .padding = sizes.window / 2, .bias = false}),
-        norm_(scope / "norm", sizes.channels) {}
-
-  Tensor operator()(const Tensor& x, Mode mode) const { return norm_(conv_(x), mode); }
-
- private:
-  Conv conv_;
-  BatchNorm norm_;
-};
 
 // Where the channels double, the stride is 2, and a 1x1 convolution gives the shortcut the new shape.
 class Residual {

@@ -1,10 +1,12 @@
 #include "models/families/settings.h"
 
+#include <algorithm>
 #include <optional>
 #include <string_view>
 
 #include "framework/base/option_text.h"
 #include "models/families/family.h"
+#include "models/families/listing.h"
 #include "optim/option_checks.h"
 
 namespace graft {
@@ -100,6 +102,12 @@ ModelSettings ModelSettings::without_adapters() const {
 const Family& ModelSettings::family() const { return family_named(kind); }
 
 bool ModelSettings::is_language_model() const { return family().takes == SampleKind::tokens; }
+
+void ModelSettings::require_one_of(const std::string& name, const std::vector<std::string>& allowed) const {
+  const std::string& word = own.at(name).written();
+  if (std::ranges::count(allowed, word) > 0) return;
+  OptionChecks(kind).fail(text(name, " must be ", in_words(allowed, "or"), ", not ", in_quotes(word)));
+}
 
 ModelSettings ModelSettings::completed() const {
   const Family& its = family();

@@ -61,6 +61,9 @@ struct ModelSettings {
   /// With the defaults filled in. Throws if a setting is out of range, or has no meaning for the family.
   ModelSettings completed() const;
 
+  /// For a family's `check`: throws unless this setting of its own is one of these words.
+  void require_one_of(const std::string& name, const std::vector<std::string>& allowed) const;
+
   /// For a checkpoint. The keys are the members' names, but "model" for `kind`, and "own.NAME" for `own`.
   std::map<std::string, std::string> to_map() const;
   /// Ignores other keys, and leaves a member at 0 if its key is missing. Throws if a value is malformed.

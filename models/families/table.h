@@ -10,6 +10,8 @@ namespace graft::families {
 Family mlp();
 Family cnn();
 Family resnet20();
+Family resnet();
+Family vit();
 Family lstm();
 Family gru();
 Family gpt();
@@ -30,6 +32,8 @@ inline std::vector<TableEntry> table() {
       {.family = mlp(), .is_default = true},
       {.family = cnn(), .is_default = true},
       {.family = resnet20()},
+      {.family = resnet()},
+      {.family = vit()},
       {.family = lstm()},
       {.family = gru()},
       {.family = gpt(), .is_default = true},

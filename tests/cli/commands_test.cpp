@@ -277,7 +277,7 @@ TEST_F(Commands, RefusesMalformedCommandLinesWithStatus2) {
       {"--seed -1", "--seed"},
       {"--epochs 1.5", "--epochs"},
       {"--hidden 8,x", "--hidden"},
-      {"--model vit", "resnet20"},
+      {"--model vgg", "resnet20"},
       {"--resume --overwrite", "excludes"},
       {"--speed 9", "--speed"}};
   for (const auto& [flags, words] : mistakes) expect_refusal("train --data spirals " + flags, words, 2);

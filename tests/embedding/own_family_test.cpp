@@ -100,7 +100,8 @@ TEST(OwnFamily, CanBeRegisteredBeforeMain) {
   EXPECT_EQ(find_family("early"), registered_before_main);
   EXPECT_EQ(model_kinds().front(), "mlp");
   EXPECT_EQ(default_family(SampleKind::numbers).name, "mlp");
-  EXPECT_THAT(in_words(families_reading(SampleKind::images)), ::testing::StartsWith("cnn, resnet20, mlp"));
+  EXPECT_THAT(in_words(families_reading(SampleKind::images)),
+              ::testing::StartsWith("cnn, resnet20, resnet, vit, mlp"));
   EXPECT_THAT(families_reading(SampleKind::images), ::testing::Contains("early"));
 }
 

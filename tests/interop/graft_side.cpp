@@ -20,6 +20,7 @@
 #include "ops/ops.h"
 #include "tests/interop/chat_side.h"
 #include "tests/interop/hard_cases.h"
+#include "tests/interop/image_side.h"
 #include "tests/interop/tokenizer_side.h"
 #include "tests/ops/export_cases.h"
 
@@ -151,6 +152,8 @@ int main(int argc, char** argv) try {
     graft::test::run_tokenizer_job(words[1], words[2], words[3], words[4]);
   } else if (words.size() == 2 && words[0] == "chats") {
     graft::test::render_chats(words[1]);
+  } else if (words.size() >= 3 && words[0] == "images") {
+    graft::test::run_image_model(words[1], words[2], std::span(words).subspan(3));
   } else if (words.size() == 2 && words[0] == "hard") {
     graft::test::write_hard_cases(words[1]);
   } else if (words.size() == 2 && words[0] == "state_dict") {

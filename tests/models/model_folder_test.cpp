@@ -109,7 +109,7 @@ TEST_F(ModelFolder, WindowsAreReadAsTransformersDoes) {
 
 TEST_F(ModelFolder, AKeyThatMayChangeTheResultsIsRefusedByName) {
   EXPECT_REFUSED(settings_with("", "gemma"),
-                 "config.json: model_type is 'gemma', and Graft reads only gpt2, llama");
+                 "config.json: model_type is 'gemma', and Graft reads only resnet, vit, dinov2, gpt2, llama");
   EXPECT_REFUSED(settings_with(R"("hidden_act": "gelu")"), "hidden_act is 'gelu'");
   EXPECT_REFUSED(settings_with(R"("sliding_window": 4)"), "does not know 'sliding_window'");
   EXPECT_REFUSED(settings_with(R"("partial_rotary_factor": 0.5)"), "partial_rotary_factor is '0.5'");

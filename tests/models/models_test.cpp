@@ -157,7 +157,8 @@ TEST(ModelSettings, SurviveTheRoundTripThroughAMap) {
 
 TEST(ModelSettings, ThatMakeNoModelAreNamed) {
   const std::vector<std::pair<ModelSettings, std::string>> cases{
-      {{.kind = "vgg"}, "no model 'vgg': choose one of mlp, cnn, resnet20, lstm, gru, gpt, llama"},
+      {{.kind = "vgg"},
+       "no model 'vgg': choose one of mlp, cnn, resnet20, resnet, vit, lstm, gru, gpt, llama"},
       {{.kind = "mlp", .outputs = 2}, "mlp: input must give"},
       {{.kind = "mlp", .input = {2}}, "mlp: outputs must be from 1"},
       {{.kind = "mlp", .input = {2}, .outputs = 2, .hidden = {4, 0}}, "a hidden size must be from 1"},

@@ -92,6 +92,15 @@ std::vector<int64_t> ModelConfig::sizes(const std::string& key, const std::vecto
   return all;
 }
 
+std::vector<int64_t> ModelConfig::height_and_width(const std::string& key,
+                                                   const std::vector<int64_t>& usual) {
+  const std::optional<std::string> json = take(key);
+  if (json && !json->starts_with('[')) return std::vector<int64_t>(2, size(key, 1));
+  std::vector<int64_t> both = sizes(key, usual);
+  if (both.size() != 2) refuse(key, "one size or two");
+  return both;
+}
+
 JsonMembers ModelConfig::object(const std::string& key) {
   const std::string json = take(key).value_or("{}");
   if (!json.starts_with('{')) refuse(key, "an object");

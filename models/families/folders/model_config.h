@@ -30,6 +30,8 @@ class ModelConfig {
   int64_t size(const std::string& key, int64_t usual, int64_t least = 1);
   /// Whole numbers from 1 up.
   std::vector<int64_t> sizes(const std::string& key, const std::vector<int64_t>& usual);
+  /// Two sizes, or one that stands for both.
+  std::vector<int64_t> height_and_width(const std::string& key, const std::vector<int64_t>& usual);
   /// Empty if it is left out.
   JsonMembers object(const std::string& key);
 

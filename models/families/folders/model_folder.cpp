@@ -9,16 +9,29 @@
 #include "models/families/family.h"
 #include "models/families/folders/common_keys.h"
 #include "models/families/folders/folder_tensors.h"
+#include "models/families/folders/timm_config.h"
 #include "models/families/listing.h"
 #include "models/families/model_file.h"
 
 namespace graft {
 namespace {
 
+const Family& family_reading_timm(ModelConfig& config) {
+  const std::string wanted = config.word("architecture", "");
+  std::vector<std::string> known;
+  for (const Family* family : all_families()) {
+    const std::vector<std::string>& its = family->folder.timm_architectures;
+    if (std::ranges::count(its, wanted) > 0) return *family;
+    known.insert(known.end(), its.begin(), its.end());
+  }
+  config.fail(text("architecture is ", in_quotes(wanted), ", and of timm's models Graft reads only ",
+                   in_words(known)));
+}
+
 const Family& family_reading(ModelConfig& config) {
-  // timm has a key of its own. GPT-2's first files were written before there was either.
-  std::string wanted = config.word("model_type", "");
-  if (wanted.empty()) wanted = config.word("architecture", "gpt2");
+  if (is_timm_config(config)) return family_reading_timm(config);
+  // GPT-2's first files were written before there was such a key.
+  const std::string wanted = config.word("model_type", "gpt2");
   std::vector<std::string> known;
   for (const Family* family : all_families()) {
     for (const ModelType& type : family->folder.model_types) {
@@ -111,6 +124,7 @@ std::string config_text(const ModelSettings& settings, const FolderTexts& origin
                      ", and this model is ", settings.kind));
   }
   JsonMembers config = format.to_config(settings);
+  if (config.contains("architecture")) return timm_config_text(config, original, labels.names);
   if (!config.contains("model_type")) throw Error(settings.kind + ": its `to_config` gives no model_type");
   for (const ModelType& model_type : format.model_types) {
     if (json_word(config.at("model_type")) == model_type.name)
