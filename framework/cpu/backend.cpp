@@ -4,7 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "framework/cpu/onednn/stages.h"
+#include "framework/cpu/matmul/matmul_stage.h"
+#include "framework/cpu/onednn/convolution_stage.h"
 #include "framework/cpu/target.h"
 #include "framework/cpu/vector/tile_ops.h"
 #include "framework/cpu/vector/tile_stage.h"
@@ -34,10 +35,10 @@ class CpuBackend : public runtime::Backend {
                                              const runtime::Slicing& slicing) const override {
     const auto& first = std::get<ir::Assignment>(code.function.body.front());
     if (first.engine == ir::Engine::vector) return make_vector_stage(code, slicing);
+    if (first.engine == ir::Engine::matmul) return make_matmul_stage(first, slicing);
 
     // A primitive is made for one number of threads.
     const runtime::LibraryThreads threads(slicing.library_threads);
-    if (first.engine == ir::Engine::matmul) return make_matmul_stage(first, slicing);
     return make_convolution_stage(first, slicing);
   }
 

@@ -31,7 +31,7 @@ class HostFloatSettings {
   FloatSettings before_;
 };
 
-/// `FlushDenormals` on the workers of a team of this size, for oneDNN's parallel regions.
+/// `FlushDenormals` on the workers of a team of this size, for a stage's own parallel regions.
 class FlushOnWorkers {
  public:
   FlushOnWorkers(const Backend& backend, int team);

@@ -6,9 +6,9 @@
 
 namespace graft {
 
-/// A oneDNN primitive, or a loop of fused vector code. Tensors go by their origin names.
+/// A matmul, a oneDNN primitive, or a loop of fused vector code. Tensors go by their origin names.
 struct StageInfo {
-  std::string kind;            ///< "fused", "onednn matmul", "onednn convolution", ...
+  std::string kind;            ///< "fused", "matmul", "onednn convolution", ...
   std::string implementation;  ///< oneDNN's name for it, or "tiles" for vector code that is no machine code.
   std::vector<std::string> writes;
   std::vector<std::string> reads;

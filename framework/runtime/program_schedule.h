@@ -67,7 +67,7 @@ struct KernelSchedule {
   std::vector<SectionSchedule> sections;
   /// A part is one thread's work.
   std::vector<std::vector<Share>> parts;
-  /// If it is more than 1, there is one part, which calls oneDNN with this many threads.
+  /// If it is more than 1, there is one part, whose matmul or convolution starts this many threads.
   int library_threads = 1;
   /// Each thread's workspace starts with the partials of all sections.
   int64_t partial_bytes = 0;

@@ -38,7 +38,7 @@ Section::Call Section::bind(const StageSchedule& stage, const SectionSchedule& s
   const auto [compiled, operands] = stages.get(stage.nest, *nodes_, stage.unstored, stage.slicing);
   Call call{.stage = compiled, .values_per_row = stage.nest.front().space[0] / rows_};
   for (const ir::NodeId node : operands) call.operands.push_back(locate(node, schedule));
-  // oneDNN overwrites its target itself, and the target of partials is reset when they are joined.
+  // A product overwrites its target itself, and the target of partials is reset when they are joined.
   for (const ir::Assignment& assignment : stage.nest) {
     const ir::NodeId target = assignment.target.node;
     if (!assignment.reset || assignment.engine != ir::Engine::vector) continue;

@@ -48,7 +48,7 @@ struct Slicing {
   std::vector<int64_t> counts;
   /// How many threads may call it at once.
   size_t parts = 1;
-  /// How many threads oneDNN may use in one call.
+  /// How many threads a matmul or a convolution may start in one call.
   int library_threads = 1;
   /// Its target is one thread's zeroed copy, which all its slices add to.
   bool adds_to_target = false;
@@ -58,7 +58,7 @@ struct Slicing {
   bool operator==(const Slicing&) const = default;
 };
 
-/// Compiled assignments that run a slice at a time: a loop of vector code, or a oneDNN primitive.
+/// Compiled assignments that run a slice at a time: a loop of vector code, a matmul or a convolution.
 class Stage {
  public:
   Stage() = default;

@@ -16,7 +16,7 @@ namespace {
 
 // To start threads and to move data between their caches.
 constexpr double fork_microseconds = 4;
-// A multiply-add in oneDNN, at about 130 GFLOP/s.
+// A multiply-add in a library call, at about 130 GFLOP/s.
 constexpr double microseconds_per_library_point = 1.5e-5;
 // A load, a store or a simple operation of vector code, on one element.
 constexpr double microseconds_per_operation = 2.5e-5;
@@ -44,8 +44,8 @@ struct Budget {
   }
 };
 
-// What a slice should hold of its largest node. Vector code is bound by memory and wants thin slices. oneDNN
-// wants thicker ones, over which it spreads the cost of a call.
+// What a slice should hold of its largest node. Vector code is bound by memory and wants thin slices. A
+// library call wants thicker ones, over which it spreads its cost.
 constexpr Budget vector_slice{.cache = Budget::Cache::l1, .tuned_elements = 4096};
 constexpr Budget library_slice{.cache = Budget::Cache::l2, .tuned_elements = 32768};
 // The most that it may hold, and still find in cache what the stage before has written.
@@ -263,13 +263,15 @@ bool pays_to_transpose_before(const ir::Loop& loop) {
 }
 
 int64_t transposed_row_stride(int64_t columns) {
-  // Rows that lie a multiple of 1 kB apart fall into a few of the cache's sets. Padding a copy is free.
+  // Rows start on cache lines, so that no load spans two. Rows that lie a multiple of 1 kB apart would fall
+  // into a few of the cache's sets. Padding a copy is free.
   constexpr int64_t conflicting_elements = 256;
-  return columns % conflicting_elements == 0 ? columns + line_elements : columns;
+  const int64_t whole_lines = round_up(columns, line_elements);
+  return whole_lines % conflicting_elements == 0 ? whole_lines + line_elements : whole_lines;
 }
 
 bool needs_whole_kernel(const Load& load, const Machine& machine) {
-  // A rough allowance for what oneDNN's threads lose. Its kernel also comes between two others.
+  // A rough allowance for what the call's threads lose. Its kernel also comes between two others.
   constexpr double library_slowdown = 1.3;
   constexpr double forks = 2;
   const double threaded_by_library =

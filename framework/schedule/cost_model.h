@@ -23,7 +23,7 @@ struct Load {
   int64_t largest = 0;
   /// A rough time on one core.
   double microseconds = 0;
-  /// Whether oneDNN runs any of it.
+  /// Whether any of it is a library call: a matmul of cpu/matmul, or a convolution of oneDNN.
   bool has_library = false;
 
   void add(const Load& other);
@@ -51,7 +51,7 @@ int64_t transposed_row_stride(int64_t columns);
 
 // Fusion.
 
-/// Whether a call of oneDNN is too thin to slice and big enough for threads, so that it must have them all.
+/// Whether a library call is too thin to slice and big enough for threads, so that it must have them all.
 bool needs_whole_kernel(const Load& load, const Machine& machine);
 
 /// Whether one section should take the place of several. It saves forks and passes over memory, but has only
@@ -64,7 +64,7 @@ bool pays_to_join(const Load& joined, std::span<const Load> apart, const Machine
 struct Threads {
   /// Those that take slices.
   int own = 1;
-  /// Those among which oneDNN shares out the kernel's only call.
+  /// Those among which the kernel's only library call shares out its work.
   int library = 1;
 };
 

@@ -1,4 +1,4 @@
-// Loop fusion within a section. A call of oneDNN is a nest of its own. Vector assignments share one loop
+// Loop fusion within a section. A library call is a nest of its own. Vector assignments share one loop
 // wherever each point depends only on the same point of those before it.
 //
 //   h[n] = exp(x[n])              for n < 800                for b < 8, i < 100:

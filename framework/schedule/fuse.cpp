@@ -169,7 +169,7 @@ class Fuser {
     if (is_closed_.empty()) return {.kernel = next_kernel()};
     const size_t last = next_kernel() - 1;
 
-    // A call of oneDNN far from its place would keep its operands and its result alive for long.
+    // A library call far from its place would keep its operands and its result alive for long.
     const bool may_go_there = after.kernel == last || assignment.engine == Engine::vector;
     if (is_open(after.kernel) && may_go_there && !after.sections.empty() && pays(draft, after.sections))
       return {.kernel = after.kernel, .joined = after.sections};

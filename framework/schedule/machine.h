@@ -8,7 +8,7 @@ namespace graft::scheduler {
 /// so the same bits. It need not be the real one: a plan for more threads or other caches still runs.
 struct Machine {
   int threads = 1;
-  /// How many of them one call of oneDNN is sure to get: just one inside the host's own parallel region.
+  /// How many of them one library call is sure to get: just one inside the host's own parallel region.
   int library_threads = 1;
   cpu::Caches caches;
   /// Whether the system lets the process run code that it writes, as machine code and all of oneDNN need.

@@ -11,7 +11,7 @@ namespace graft::scheduler {
 /// Stores the temporaries around convolutions channels-last, so that nothing is reordered between layers.
 void choose_layouts(ir::Program& program);
 
-/// Transposes a weight once before a loop, where oneDNN would do it in each iteration.
+/// Transposes a weight once before a loop, so that each iteration reads it by rows.
 void transpose_before_loops(ir::Program& program);
 
 /// Cuts a matmul with too few rows for the threads into panels of columns.

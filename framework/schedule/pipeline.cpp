@@ -24,15 +24,9 @@ void for_machine(ir::Program& program, const Options& options) {
   step(program, options.machine);
 }
 
-// Where oneDNN cannot run, convolutions and matmuls stay vector code.
+// Where oneDNN cannot run, convolutions stay vector code, or become matmuls.
 void hand_over_convolutions(ir::Program& program, const Options& options) {
   if (options.machine.runs_generated_code) recognise_convolutions(program);
-}
-
-void hand_over_matmuls(ir::Program& program, const Options& options) {
-  if (!options.machine.runs_generated_code) return;
-  recognise_matmuls(program);
-  transpose_before_loops(program);
 }
 
 void form_kernels(ir::Program& program, const Options& options) {
@@ -58,7 +52,7 @@ constexpr auto all_passes = std::to_array<Pass>({
     {.name = "sink",
      .run = in_turn<sink_from_loops, fold_fills, propagate_copies, remove_dead_code>,
      .is_optional = true},
-    {.name = "matmuls", .run = hand_over_matmuls},
+    {.name = "matmuls", .run = in_turn<recognise_matmuls, transpose_before_loops>},
     {.name = "panels", .run = for_machine<split_thin_matmuls>, .is_optional = true},
     {.name = "overlap", .run = in_turn<start_sums_early>, .is_optional = true},
     {.name = "normalise", .run = for_machine<normalise_loops>},

@@ -1,4 +1,4 @@
-// Transposes a weight once before a loop, where oneDNN would do it in each round.
+// Transposes a weight once before a loop, so that each round reads it by rows, as is quickest from the cache.
 //
 //   for t:                                         w.transposed[k, n] = w[n, k]
 //     y[m, n] =+ h[m, k] * w[n, k]       =>        for t:

@@ -8,7 +8,7 @@
 namespace graft {
 
 enum class Backend : uint8_t {
-  fused,        ///< oneDNN primitives and fused vector kernels.
+  fused,        ///< Matmuls, convolutions and fused vector kernels.
   unfused,      ///< The same with a kernel for each statement.
   interpreter,  ///< The slow reference that defines what code means.
 };

@@ -89,6 +89,13 @@ Code thin_layer(const Graph& g) {
   return grad_update(mean(square(linear(x, w, {}))));
 }
 
+// A prime number of columns makes no equal panels, so the matmul shares out its work itself.
+Code prime_layer(const Graph& g) {
+  const Tensor x = weights(g, {4, 500});
+  const Tensor w = weights(g, {1009, 500});
+  return grad_update(mean(square(linear(x, w, {}))));
+}
+
 Code pointwise_chain(const Graph& g) {
   const Tensor x = weights(g, {4096, 64});
   const Tensor shift = weights(g, {64});
@@ -112,7 +119,7 @@ TEST(Machines, EveryPlanEqualsTheInterpreter) {
       {.threads = 3, .library_threads = 1},
       {.threads = 3, .library_threads = 3, .runs_generated_code = false},
   };
-  for (const auto build : {small_net, thin_layer}) {
+  for (const auto build : {small_net, thin_layer, prime_layer}) {
     AnyMachine code(build);
     const auto wanted = code.gradients(std::nullopt);
     for (size_t m = 0; m < machines.size(); ++m) {
@@ -169,7 +176,7 @@ TEST(Machines, AThinMatmulIsCutIntoAPanelForEachThread) {
   EXPECT_EQ(first_space(16), (Dims{16, 4, 96, 200}));
 }
 
-TEST(Machines, OneDnnGetsOnlyTheThreadsThatItIsSureOf) {
+TEST(Machines, ALibraryCallGetsOnlyTheThreadsThatItIsSureOf) {
   AnyMachine code([](const Graph& g) {
     const Tensor x = weights(g, {4, 2000});
     const Tensor w = weights(g, {1009, 2000});  // A prime number of columns makes no equal panels.
@@ -183,10 +190,11 @@ TEST(Machines, OneDnnGetsOnlyTheThreadsThatItIsSureOf) {
   }
 }
 
-TEST(Machines, WithoutGeneratedCodeEveryStageRunsOnTiles) {
+TEST(Machines, WithoutGeneratedCodeAllButMatmulsRunOnTiles) {
   AnyMachine code(small_net);
   EXPECT_THAT(to_string(code.plan(machine_with(1))), testing::HasSubstr("onednn"));
   for (const StageInfo& stage : code.plan({.runs_generated_code = false}).stages()) {
+    if (stage.kind == "matmul") continue;
     EXPECT_EQ(stage.kind, "fused");
     EXPECT_EQ(stage.implementation, "tiles");
   }

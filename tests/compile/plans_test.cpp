@@ -82,13 +82,13 @@ TEST_F(Plans, SoftmaxAndItsNeighboursShareOneKernel) {
 
 TEST_F(Plans, EqualExpressionsAreComputedOnce) {
   const Tensor x = param({64, 64});
-  EXPECT_THAT(kinds(g.compile(linear(x, x) + linear(x, x)).plan()), ElementsAre("onednn matmul", "fused"));
+  EXPECT_THAT(kinds(g.compile(linear(x, x) + linear(x, x)).plan()), ElementsAre("matmul", "fused"));
 }
 
 TEST_F(Plans, ViewsOfAMatmulsOperandsCostNothing) {
   const Tensor halves = unflatten(slice(param({32, 96}), 1, {32, 96}), 1, {2, 32});
   const Tensor product = einsum("hik,jk->hij", swap_axes(halves, 0, 1), param({48, 32}));
-  EXPECT_THAT(kinds(g.compile(product).plan()), ElementsAre("onednn matmul"));
+  EXPECT_THAT(kinds(g.compile(product).plan()), ElementsAre("matmul"));
 }
 
 TEST_F(Plans, ImagesBetweenConvolutionsAreChannelsLast) {

@@ -74,7 +74,7 @@ TEST(RandomEinsums, CompiledEqualsInterpreterInValuesAndGradients) {
     outcome.results = {outcome.routine.read(out), a.read_grad(), b.read_grad()};
     return outcome;
   });
-  for (const char* kind : {"onednn matmul", "onednn convolution", "onednn convolution to image",
+  for (const char* kind : {"matmul", "onednn convolution", "onednn convolution to image",
                            "onednn convolution to filter", "fused"}) {
     EXPECT_GT(reached.count(kind), 10) << kind;
   }

@@ -162,7 +162,7 @@ TEST(RandomGraphs, CompiledEqualsInterpreterInValuesAndGradients) {
     for (const Tensor& parameter : g.parameters()) outcome.results.push_back(parameter.read_grad());
     return outcome;
   });
-  for (const char* kind : {"onednn matmul", "onednn convolution", "onednn convolution to image",
+  for (const char* kind : {"matmul", "onednn convolution", "onednn convolution to image",
                            "onednn convolution to filter", "fused", "threaded"}) {
     EXPECT_GT(reached.count(kind), 20) << kind;
   }

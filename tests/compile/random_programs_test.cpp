@@ -203,7 +203,7 @@ TEST(RandomPrograms, CompiledEqualsInterpreter) {
     for (const Tensor& tensor : writer.stored) outcome.results.push_back(tensor.read());
     return outcome;
   });
-  EXPECT_GT(reached.count("onednn matmul"), 50);
+  EXPECT_GT(reached.count("matmul"), 50);
   EXPECT_GT(reached.count("threaded"), 10);
 }
 

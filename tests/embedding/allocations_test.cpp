@@ -10,8 +10,6 @@
 namespace {
 
 std::atomic<size_t> largest_request = 0;
-// Only oneDNN calls posix_memalign, for the panels that its sgemm packs.
-std::atomic<bool> excuses_panels = false;
 
 template <class Function>
 Function* note_and_find(Function*& original, const char* name, size_t bytes) {
@@ -32,7 +30,7 @@ void* calloc(size_t count, size_t size) noexcept { WATCHED(calloc, count * size,
 void* realloc(void* old, size_t size) noexcept { WATCHED(realloc, size, old, size); }
 void* aligned_alloc(size_t boundary, size_t size) noexcept { WATCHED(aligned_alloc, size, boundary, size); }
 int posix_memalign(void** memory, size_t boundary, size_t size) noexcept {
-  WATCHED(posix_memalign, excuses_panels ? 0 : size, memory, boundary, size);
+  WATCHED(posix_memalign, size, memory, boundary, size);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
@@ -40,8 +38,7 @@ namespace graft::test {
 namespace {
 
 template <class Action>
-size_t largest_allocation(const Action& action, bool but_for_panels = false) {
-  excuses_panels = but_for_panels;
+size_t largest_allocation(const Action& action) {
   largest_request = 0;
   action();
   return largest_request;
@@ -65,7 +62,7 @@ TEST(Allocations, ATrainingStepMakesNoneForTensors) {
   const Integers labels(size);
   const auto step = [&] { learner.step.run({{learner.x, features}, {learner.y, labels}}); };
   EXPECT_GT(largest_allocation(step), row_bytes) << "the first run compiles";
-  EXPECT_LT(largest_allocation(step, /*but_for_panels=*/true), row_bytes);
+  EXPECT_LT(largest_allocation(step), row_bytes);
 }
 
 }  // namespace

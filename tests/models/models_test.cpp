@@ -43,11 +43,11 @@ TEST(Models, HaveAllTheirParametersBeforeAnyUse) {
   }
 }
 
-TEST(Models, RunOnOneDnnAndNeverOnItsReferenceCode) {
+TEST(Models, RunOnLibraryCallsAndNeverOnOneDnnsReferenceCode) {
   for (const FullSize& model : full_sizes()) {
     std::vector<std::string> implementations;
     for (const StageInfo& stage : plan_of(model, AdamW::Options{}).stages()) {
-      if (stage.kind.starts_with("onednn")) implementations.push_back(stage.implementation);
+      if (stage.kind != "fused") implementations.push_back(stage.implementation);
     }
     EXPECT_THAT(implementations, Not(::testing::IsEmpty())) << model.settings.kind;
     EXPECT_THAT(implementations, ::testing::Each(Not(HasSubstr("ref")))) << model.settings.kind;

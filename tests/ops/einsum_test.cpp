@@ -46,14 +46,14 @@ TEST(Einsum, ManyOperandsAreContractedInACheapOrder) {
   EXPECT_EQ(flops, 2 * (2.0 * 512 * 512 * 16));
 }
 
-TEST(Einsum, APermutedBatchedMatmulAndItsGradientsRunOnOneDnn) {
+TEST(Einsum, APermutedBatchedMatmulAndItsGradientsAreMatmuls) {
   const Graph g;
   const Tensor a = g.param("a", {.input = Row{}, .output = {48, 3, 32}});
   const Tensor b = g.param("b", {.input = Row{}, .output = {40, 32, 3}});
   int matmuls = 0;
   for (const StageInfo& stage :
        g.compile(grad_update(sum(tanh(einsum("ibj,kjb->kbi", a, b))))).plan().stages()) {
-    matmuls += stage.kind.starts_with("onednn") && stage.flops > 0 ? 1 : 0;
+    matmuls += stage.kind == "matmul" ? 1 : 0;
   }
   EXPECT_EQ(matmuls, 3);
 }

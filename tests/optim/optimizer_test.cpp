@@ -180,7 +180,7 @@ TEST_P(Optimizing, ATiedWeightIsSteppedOnce) {
 }
 
 TEST_P(Optimizing, EveryRoutineSeesTheWeightsOfTheLastStep) {
-  // Wide enough for oneDNN. Each result is the mean of a layer's weights, times 2.
+  // Wide enough for matmuls. Each result is the mean of a layer's weights, times 2.
   constexpr int64_t width = 64;
   const Linear dense(g.scope() / "dense", width, {.bias = false, .init = init::constant(1)});
   const Conv conv(g.scope() / "conv", width, {1, 1}, {.bias = false, .init = init::constant(1)});

@@ -82,7 +82,7 @@ TEST_P(OptimizerParity, MuonTakesMoreAxesAsColumns) {
   EXPECT_TRUE(Fixture("optimizers.bin")["muon/wide"].matches(g.find("wide").floats(), tolerance));
 }
 
-TEST_P(OptimizerParity, MuonAgreesWithTheInterpreterOnMatricesForOneDnn) {
+TEST_P(OptimizerParity, MuonAgreesWithTheInterpreterOnLargerMatrices) {
   const Graph reference({.backend = Backend::interpreter});
   for (const Graph& graph : {g, reference}) {
     train(graph, make_problem(graph, {{"wide", {17, 45}}, {"tall", {50, 18}}}), cases().at("muon"));

@@ -15,7 +15,7 @@ void expect_no_more_kernels_than_built_in(const Routine& step) {
   EXPECT_LE(own.kernels.size(), built_in.kernels.size()) << to_string(own);
   EXPECT_LE(own.stages().size(), built_in.stages().size()) << to_string(own);
   const auto matmuls = [](const Plan& plan) {
-    return std::ranges::count(plan.stages(), "onednn matmul", &StageInfo::kind);
+    return std::ranges::count(plan.stages(), "matmul", &StageInfo::kind);
   };
   EXPECT_EQ(matmuls(own), 8);
 }

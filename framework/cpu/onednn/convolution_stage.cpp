@@ -4,6 +4,8 @@
 // choice. What lies otherwise is reordered on the way in or out: activations for each slice, the filter once
 // for each thread.
 
+#include "framework/cpu/onednn/convolution_stage.h"
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -12,7 +14,6 @@
 
 #include "framework/cpu/backend.h"
 #include "framework/cpu/onednn/primitive.h"
-#include "framework/cpu/onednn/stages.h"
 #include "framework/ir/convolution.h"
 
 namespace graft::cpu {

@@ -10,7 +10,7 @@
 
 #include "framework/base/error.h"
 #include "framework/base/random.h"
-#include "framework/cpu/target.h"
+#include "framework/cpu/vector/best_target.h"
 #include "framework/cpu/vector/f32_format.h"
 #include "framework/cpu/vector/tile_ops.h"
 #include "framework/cpu/vector/tile_steps-inl.h"
@@ -254,10 +254,8 @@ HWY_AFTER_NAMESPACE();
 namespace graft::cpu {
 namespace {
 
-// Highway's own dispatch can be limited only for the whole process, which would reach the host's code too.
 const TileOps* choose_ops() {
-  const int64_t usable = hwy::SupportedTargets() & HWY_TARGETS & ~barred_vector_targets();
-  const int64_t best = usable & -usable;  // The lowest bit.
+  const int64_t best = best_vector_target(HWY_TARGETS);
 #define GRAFT_RETURN_IF_BEST(TARGET, NAMESPACE) \
   if (best == (TARGET)) return NAMESPACE::best_ops();
   HWY_VISIT_TARGETS(GRAFT_RETURN_IF_BEST)

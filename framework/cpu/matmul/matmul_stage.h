@@ -6,10 +6,8 @@
 
 namespace graft::cpu {
 
-/// Stages for assignments in the forms that ir::Engine promises. They do their own resets.
+/// The stage for an assignment whose engine is matmul. It does its own reset.
 std::unique_ptr<runtime::Stage> make_matmul_stage(const ir::Assignment& assignment,
                                                   const runtime::Slicing& slicing);
-std::unique_ptr<runtime::Stage> make_convolution_stage(const ir::Assignment& assignment,
-                                                       const runtime::Slicing& slicing);
 
 }  // namespace graft::cpu
