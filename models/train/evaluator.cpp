@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "framework/parallel/collectives.h"
+#include "models/train/row_collector.h"
 #include "models/train/sampler.h"
 #include "optim/detail/ratio.h"
 #include "optim/unused_scope.h"
@@ -92,6 +93,7 @@ Code Evaluator::forward_code() const {
   for (const Figure& term : terms_) compute(term);
   for (const auto& [name, total] : totals_) compute(total);
   if (objective_.count) parts.emplace_back(objective_.count);
+  for (const auto& [name, rows] : objective_.collected) parts.emplace_back(rows);
   parts.push_back(undo_state(objective_.loss));  // Measuring moves no running statistic, in any mode.
   return sequence(parts);
 }
@@ -169,8 +171,17 @@ Scores Evaluator::run(const Dataset& data, int64_t batch, Communicator& ranks) {
   Sampler sampler(data, {.batch = batch, .rank = ranks.rank(), .ranks = ranks.size(), .any_order = true});
   check(ranks);
   start();
-  sampler.for_each_batch([&](const Batch& samples) { take(samples); });
-  return finish(ranks);
+  collected_.clear();
+  RowCollector collector(objective_.collected);
+  sampler.for_each_batch([&](const Batch& samples) {
+    take(samples);
+    collector.take(routine_);
+  });
+  Scores scores = finish(ranks);
+  collected_ = collector.finish(ranks);
+  if (!objective_.score_collected) return scores;
+  for (const auto& [name, score] : objective_.score_collected(collected_)) scores[name] = score;
+  return scores;
 }
 
 }  // namespace graft

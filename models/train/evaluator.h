@@ -14,9 +14,6 @@ namespace graft {
 
 class Sampler;
 
-/// Figures of a whole data set, by name: "loss", and each of the objective's totals.
-using Scores = std::map<std::string, double>;
-
 /// The loss in `Mode::eval`, compiled once. It always sees the current weights.
 class Evaluator {
  public:
@@ -43,6 +40,8 @@ class Evaluator {
 
   /// The last run's samples, or the sum of the objective's counts.
   double count() const { return count_; }
+  /// The last run's rows of `Objective::collected`.
+  const Collected& collected() const { return collected_; }
 
  private:
   /// A scalar of each batch, and its sum over the batches so far.
@@ -91,6 +90,7 @@ class Evaluator {
   std::map<std::string, Figure> totals_;
   Routine routine_;
   double count_ = 0;
+  Collected collected_;
   std::optional<Join> join_;
   MoveMark moves_;
 };

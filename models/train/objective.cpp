@@ -22,6 +22,10 @@ Objective build_objective(const LossFunction& loss, const Inputs& inputs, Mode m
     if (name == "loss") throw Error("a total cannot be named 'loss'");
     require_scalar(total, text("the total '", name, '\''));
   }
+  for (const auto& [name, rows] : objective.collected) {
+    if (!rows || rows.rank() == 0)
+      throw Error(text("the collected '", name, "' must have a row for each sample"));
+  }
   return objective;
 }
 
