@@ -58,6 +58,7 @@
 #include "models/layers/recurrent.h"
 #include "models/layers/transformer.h"
 #include "models/train/answers.h"
+#include "models/train/confusion_picture.h"
 #include "models/train/conversation.h"
 #include "models/train/job.h"
 #include "models/train/text_classifier.h"

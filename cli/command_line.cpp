@@ -319,8 +319,9 @@ int run(int argc, char** argv) {
   add_train_flags(command("train", "Train a model", [&] { status = train(with_local_paths(training)); }),
                   training);
   ApplyArguments applying;
-  add_eval_flags(command("eval", "Measure loss and accuracy", [&] { evaluate(with_local_paths(applying)); }),
-                 applying);
+  add_eval_flags(
+      command("eval", "Measure loss, accuracy and F1", [&] { evaluate(with_local_paths(applying)); }),
+      applying);
   add_predict_flags(command("predict", "Write a prediction for each row, as CSV",
                             [&] { predict(with_local_paths(applying)); }),
                     applying);

@@ -9,6 +9,7 @@
 
 #include <unistd.h>
 
+#include "framework/io/unicode.h"
 #include "framework/parallel/world.h"
 
 namespace graft::cli {
@@ -38,9 +39,21 @@ void say_notes(const Data& data) {
 
 std::string rounded(double number) { return std::format("{:.4g}", number); }
 
+std::string exact_text(double number) { return std::format("{}", number); }
+
+std::string percent(double share) { return std::format("{:.2f}%", 100 * share); }
+
+std::string padded(const std::string& words, int width) {
+  return words + std::string(std::max(0, width - display_width(words)), ' ');
+}
+
+std::string right_aligned(const std::string& words, int width) {
+  return padded("", width - display_width(words)) + words;
+}
+
 std::string scores_text(const Scores& scores) {
   std::string words = "loss " + rounded(scores.at("loss"));
-  if (scores.contains("accuracy")) words += std::format(", accuracy {:.2f}%", 100 * scores.at("accuracy"));
+  if (scores.contains("accuracy")) words += ", accuracy " + percent(scores.at("accuracy"));
   return words;
 }
 

@@ -27,6 +27,16 @@ void say_notes(const Data& data);
 /// To four significant digits.
 std::string rounded(double number);
 
+/// With all the digits that it needs to be read back.
+std::string exact_text(double number);
+
+/// "91.82%"
+std::string percent(double share);
+
+// With spaces, to fill so many columns of a terminal.
+std::string padded(const std::string& words, int width);
+std::string right_aligned(const std::string& words, int width);
+
 /// "loss 0.2314, accuracy 91.82%"
 std::string scores_text(const Scores& scores);
 

@@ -58,12 +58,23 @@ OrderedJson parse_line(std::string_view line) {
   }
 }
 
+std::string member_text(const std::string& key, const std::string& value) {
+  return text(compact_text(key), ':', value);
+}
+
 }  // namespace
 
-std::string json_text(const JsonObject& object) {
-  OrderedJson json = OrderedJson::object();
-  for (const auto& [key, value] : object) std::visit([&](const auto& held) { json[key] = held; }, value);
-  return compact_text(json);
+std::string json_text(const JsonObject& object, const JsonTables& tables) {
+  std::vector<std::string> members;
+  for (const auto& [key, value] : object) {
+    const std::string written = std::visit([](const auto& held) { return compact_text(held); }, value);
+    members.push_back(member_text(key, written));
+  }
+  for (const auto& [key, rows] : tables) {
+    const std::string items = join(rows, ",", [](const JsonObject& row) { return json_text(row); });
+    members.push_back(member_text(key, text('[', items, ']')));
+  }
+  return text('{', join(members, ","), '}');
 }
 
 std::string json_list(const std::vector<std::string>& words) { return compact_text(OrderedJson(words)); }

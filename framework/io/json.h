@@ -17,8 +17,11 @@ namespace graft {
 
 using JsonObject = std::vector<std::pair<std::string, std::variant<bool, int64_t, double, std::string>>>;
 
+/// Members that are lists of objects.
+using JsonTables = std::vector<std::pair<std::string, std::vector<JsonObject>>>;
+
 /// One line, with the members in this order and numbers at full precision. NaN and infinity become null.
-std::string json_text(const JsonObject& object);
+std::string json_text(const JsonObject& object, const JsonTables& tables = {});
 
 std::string json_list(const std::vector<std::string>& words);
 std::string json_sizes(const std::vector<int64_t>& sizes);

@@ -8,16 +8,19 @@
 #include "framework/base/rounding.h"
 #include "framework/base/text.h"
 #include "framework/io/atomic_file.h"
+#include "framework/io/svg.h"
 
 namespace graft {
 namespace {
 
-// The plot's edges, in a picture of 720 by 420.
+constexpr int chart_width = 720;
+constexpr int chart_height = 420;
+// The plot's edges.
 constexpr int left = 70;
 constexpr int right = 690;
 constexpr int top = 40;
 constexpr int bottom = 370;
-constexpr std::array colours{"#0072b2", "#d55e00", "#009e73", "#cc79a7"};
+constexpr std::array colours{svg::blue, svg::orange, svg::green, svg::purple};
 
 struct Point {
   double step;
@@ -84,37 +87,18 @@ std::vector<Point> points_to_draw(const Curve& curve) {
   return means;
 }
 
-std::string xml_text(std::string_view words) {
-  std::string escaped;
-  for (const char letter : words) {
-    switch (letter) {  // clang-format off
-      case '&': escaped += "&amp;"; break;
-      case '<': escaped += "&lt;"; break;
-      case '>': escaped += "&gt;"; break;
-      default: escaped += letter;
-    }  // clang-format on
-  }
-  return escaped;
-}
-
-std::string label(double x, double y, std::string_view anchor, std::string_view colour,
-                  std::string_view words) {
-  return text("<text x='", x, "' y='", y, "' text-anchor='", anchor, "' fill='", colour, "'>",
-              xml_text(words), "</text>\n");
-}
-
 std::string grid(const ChartAxis& steps, const ChartAxis& losses) {
-  std::string svg;
+  std::string elements;
   for (const double step : steps.ticks()) {
-    svg += text("<path d='M", steps.pixel(step), ' ', top, 'V', bottom, "' stroke='#ddd'/>\n");
-    svg += label(steps.pixel(step), bottom + 18, "middle", "#444", text(std::llround(step)));
+    elements += text("<path d='M", steps.pixel(step), ' ', top, 'V', bottom, "' stroke='#ddd'/>\n");
+    elements += svg::label(steps.pixel(step), bottom + 18, "middle", svg::ink, text(std::llround(step)));
   }
   for (const double loss : losses.ticks()) {
-    svg += text("<path d='M", left, ' ', losses.pixel(loss), 'H', right, "' stroke='#ddd'/>\n");
-    svg += label(left - 8, losses.pixel(loss) + 4, "end", "#444", text(loss));
+    elements += text("<path d='M", left, ' ', losses.pixel(loss), 'H', right, "' stroke='#ddd'/>\n");
+    elements += svg::label(left - 8, losses.pixel(loss) + 4, "end", svg::ink, text(loss));
   }
-  return svg + label((left + right) / 2.0, bottom + 38, "middle", "#444", "step") +
-         label(left - 8, top - 16, "end", "#444", "loss");
+  return elements + svg::label((left + right) / 2.0, bottom + 38, "middle", svg::ink, "step") +
+         svg::label(left - 8, top - 16, "end", svg::ink, "loss");
 }
 
 std::string line(const std::vector<Point>& points, const ChartAxis& steps, const ChartAxis& losses,
@@ -122,14 +106,14 @@ std::string line(const std::vector<Point>& points, const ChartAxis& steps, const
   const auto place = [&](const Point& point) {
     return text(steps.pixel(point.step), ',', losses.pixel(point.loss));
   };
-  std::string svg = text("<polyline fill='none' stroke-width='1.5' stroke='", colour, "' points='",
-                         join(points, " ", place), "'/>\n");
+  std::string elements = text("<polyline fill='none' stroke-width='1.5' stroke='", colour, "' points='",
+                              join(points, " ", place), "'/>\n");
   constexpr size_t most_dots = 50;
-  if (points.size() > most_dots) return svg;
+  if (points.size() > most_dots) return elements;
   for (const Point& point : points) {  // A line alone would not show a single point.
-    svg += text("<circle r='3' fill='", colour, "' transform='translate(", place(point), ")'/>\n");
+    elements += text("<circle r='3' fill='", colour, "' transform='translate(", place(point), ")'/>\n");
   }
-  return svg;
+  return elements;
 }
 
 }  // namespace
@@ -147,17 +131,14 @@ std::string loss_curve_svg(std::span<const Curve> curves) {
   const ChartAxis steps(all_steps, /*finest_tick=*/1, left, right);
   const ChartAxis losses(all_losses, /*finest_tick=*/1e-12, bottom, top);
 
-  std::string svg =
-      "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 720 420' font-family='sans-serif' "
-      "font-size='13'>\n"
-      "<rect width='720' height='420' fill='white'/>\n";
-  svg += grid(steps, losses);
+  std::string elements = grid(steps, losses);
   for (size_t i = 0; i < curves.size(); ++i) {
     const std::string_view colour = colours[i % colours.size()];
-    svg += line(lines[i], steps, losses, colour);
-    svg += label(left + 20 + 120.0 * static_cast<double>(i), top - 16, "start", colour, curves[i].name);
+    elements += line(lines[i], steps, losses, colour);
+    elements +=
+        svg::label(left + 20 + 120.0 * static_cast<double>(i), top - 16, "start", colour, curves[i].name);
   }
-  return svg + "</svg>\n";
+  return svg::document(chart_width, chart_height, elements);
 }
 
 void write_loss_curve(const std::string& path, std::span<const Curve> curves) {

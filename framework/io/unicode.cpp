@@ -58,6 +58,24 @@ std::string with_unix_line_ends(std::string_view rest) {
   return contents;
 }
 
+bool is_printable(int32_t code_point) {
+  const bool is_no_character = code_point < 0 || code_point == 0xFFFE || code_point == 0xFFFF;
+  if (is_no_character) return false;
+  const utf8proc_property_t& property = *utf8proc_get_property(code_point);
+  switch (property.bidi_class) {
+    case UTF8PROC_BIDI_CLASS_LRE:
+    case UTF8PROC_BIDI_CLASS_RLE:
+    case UTF8PROC_BIDI_CLASS_LRO:
+    case UTF8PROC_BIDI_CLASS_RLO:
+    case UTF8PROC_BIDI_CLASS_LRI:
+    case UTF8PROC_BIDI_CLASS_RLI:
+    case UTF8PROC_BIDI_CLASS_FSI:
+      return false;
+    default:
+      return property.category != UTF8PROC_CATEGORY_CC;
+  }
+}
+
 void require_utf8(const Blob& file) {
   const std::string_view contents = file.bytes();
   for (size_t at = 0; at < contents.size();) {
@@ -122,6 +140,33 @@ std::string describe_character(std::string_view character) {
   std::array<char, 16> number{};
   std::snprintf(number.data(), number.size(), "U+%04X", static_cast<unsigned>(code_point));
   return text(in_quotes(character), " (", number.data(), ')');
+}
+
+std::string printable(std::string_view words) {
+  std::string shown;
+  while (!words.empty()) {
+    const std::string_view character = take_character(words);
+    shown += is_printable(decode_first(character).code_point) ? character : "\uFFFD";
+  }
+  return shown;
+}
+
+int display_width(std::string_view words) {
+  int width = 0;
+  while (!words.empty()) width += utf8proc_charwidth(decode_first(take_character(words)).code_point);
+  return width;
+}
+
+std::string shortened(std::string_view words, int width) {
+  if (display_width(words) <= width) return std::string(words);
+  std::string start;
+  for (int room = width - 1; !words.empty();) {
+    const std::string_view character = take_character(words);
+    room -= display_width(character);
+    if (room < 0) break;
+    start += character;
+  }
+  return start + "…";
 }
 
 std::string plain_form(std::string_view words, LetterCase letter_case) {

@@ -23,6 +23,16 @@ std::string_view take_character(std::string_view& rest);
 /// "'é' (U+00E9)"
 std::string describe_character(std::string_view character);
 
+/// With U+FFFD for what must not reach a terminal or an XML file: control characters, marks that turn the
+/// direction of what follows, and stray bytes.
+std::string printable(std::string_view words);
+
+/// The columns that printable text takes on a terminal: 2 for a Chinese character, and 0 for an accent.
+int display_width(std::string_view words);
+
+/// Cut to that many columns, and then with "…" at the end.
+std::string shortened(std::string_view words, int width);
+
 enum class LetterCase : bool { keep, fold };
 
 /// For comparing typed text: no full-width, invisible or control characters (NFKC), no spaces at the ends,

@@ -59,6 +59,7 @@ struct FitOptions {
   int64_t log_every = 50;
   /// Goes into the checkpoints. A resumed run must have the same settings, preprocessing and fingerprint.
   Metadata metadata;
+  std::vector<std::string> class_names;  ///< For confusion.svg, which else shows the classes' numbers.
 
   /// With the steps that are already done, which are 0 unless the run is resumed, and those to take in all.
   std::function<void(int64_t done, int64_t steps)> on_start;

@@ -175,6 +175,7 @@ FitResult Job::fit(FitOptions options) {
   if (options.valid_every == 0) options.valid_every = regimen_.valid_every;
   options.final_check = Mode::eval;
   options.metadata = metadata_;
+  options.class_names = data_.preprocessing.class_names;
   return trainer_->fit(data_.train, options);
 }
 

@@ -13,6 +13,7 @@
 #include "framework/io/atomic_file.h"
 #include "framework/io/file_error.h"
 #include "framework/io/save.h"
+#include "models/train/confusion_picture.h"
 
 namespace graft {
 namespace {
@@ -23,6 +24,7 @@ constexpr std::string_view best_name = "best.ckpt";
 constexpr std::string_view metrics_name = "metrics.jsonl";
 constexpr std::string_view summary_name = "summary.json";
 constexpr std::string_view curve_name = "loss.svg";
+constexpr std::string_view confusion_name = "confusion.svg";
 // A new run's first checkpoint, until it replaces the run that it overwrites.
 constexpr std::string_view waiting_name = "last.ckpt.new";
 
@@ -36,7 +38,7 @@ int open_folder(const std::string& path) {
 bool is_result(std::string_view name) {
   const bool is_event_log = name.starts_with("events.out.tfevents.") && name.ends_with(".graft");
   return is_event_log || name == best_name || name == metrics_name || name == summary_name ||
-         name == curve_name;
+         name == curve_name || name == confusion_name;
 }
 
 double number_in(std::string_view written) { return parse_number<double>(written).value_or(NAN); }
@@ -134,6 +136,11 @@ void RunFolder::save_last(const Graph& graph, const Metadata& metadata) {
 void RunFolder::save_best(const Graph& graph, const Metadata& metadata) {
   replace_old_run();
   save(graph, file(best_name), metadata);
+}
+
+void RunFolder::draw_confusion(const ClassReport& report) {
+  replace_old_run();
+  write_atomically(file(confusion_name), [&](std::ostream& out) { out << confusion_svg(report); });
 }
 
 void RunFolder::finish(const JsonObject& summary) {

@@ -4,6 +4,7 @@
 #include "framework/io/event_log.h"
 #include "framework/io/json.h"
 #include "framework/io/loss_curve.h"
+#include "models/train/class_report.h"
 #include "models/train/fit_options.h"
 
 namespace graft {
@@ -33,6 +34,8 @@ class RunFolder {
   void save_last(const Graph& graph, const Metadata& metadata);
   /// The model alone.
   void save_best(const Graph& graph, const Metadata& metadata);
+  /// The picture of the best model's confusion matrix.
+  void draw_confusion(const ClassReport& report);
   /// The summary and the loss curve.
   void finish(const JsonObject& summary);
 

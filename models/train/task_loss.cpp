@@ -3,6 +3,7 @@
 #include "framework/tensor/op.h"
 #include "models/data/token_windows.h"
 #include "models/families/text_encoder.h"
+#include "models/train/class_report.h"
 #include "ops/arithmetic.h"
 #include "ops/loss.h"
 #include "ops/reduce.h"
@@ -55,7 +56,9 @@ LossFunction task_loss(const Model& model, const Preprocessing& preprocessing) {
     objective.unit = deviation * deviation;
     if (task == Task::next_token) objective.count = sum(not_equal(y, padding_target));
     if (task != Task::regress && mode == Mode::eval) {
-      objective.totals["accuracy"] = sum(equal(argmax(outputs), y));
+      const Tensor predictions = argmax(outputs);
+      objective.totals["accuracy"] = sum(equal(predictions, y));
+      if (task == Task::classify) collect_classes(objective, y, predictions);
     }
     return objective;
   };

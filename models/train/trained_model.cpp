@@ -79,7 +79,9 @@ int64_t TrainedModel::usual_batch(const Dataset& data) const {
 Evaluation TrainedModel::evaluate(const Dataset& data, std::optional<int64_t> batch) const {
   Evaluator evaluator(model().graph(), task_loss(model(), preprocessing()), data.fields());
   const Scores scores = evaluator.run(data, batch.value_or(usual_batch(data)));
-  return {.scores = scores, .samples = static_cast<int64_t>(evaluator.count())};
+  return {.scores = scores,
+          .samples = static_cast<int64_t>(evaluator.count()),
+          .report = class_report(evaluator.collected(), preprocessing_.class_names)};
 }
 
 void TrainedModel::predict(const Dataset& data, const std::function<void(std::span<const float>)>& use,

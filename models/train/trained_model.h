@@ -4,13 +4,15 @@
 #include "models/data/open_data.h"
 #include "models/data/preprocessing.h"
 #include "models/families/model.h"
+#include "models/train/class_report.h"
 #include "models/train/evaluator.h"
 
 namespace graft {
 
 struct Evaluation {
   Scores scores;
-  int64_t samples = 0;  ///< For a language model, the tokens that it predicted.
+  int64_t samples = 0;                ///< For a language model, the tokens that it predicted.
+  std::optional<ClassReport> report;  ///< Of a classifier.
 };
 
 /// A model, built and loaded from a checkpoint of a `Job` or from a Hugging Face model folder. A family of

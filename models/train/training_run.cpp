@@ -179,9 +179,16 @@ void TrainingRun::validate(const StepReport& report) {
     state_.best = state_.valid;
     state_.best_step = report.step;
     state_.validations_since_best = 0;
-    if (folder_) folder_->save_best(graph_, current_metadata());
+    if (folder_) save_validated_best();
   }
   if (options_.on_validation) options_.on_validation(report, state_.valid);
+}
+
+// The picture is drawn now, as a run that is resumed no longer has this validation's predictions.
+void TrainingRun::save_validated_best() {
+  folder_->save_best(graph_, current_metadata());
+  const std::optional<ClassReport> classes = class_report(evaluator_->collected(), options_.class_names);
+  if (classes) folder_->draw_confusion(*classes);
 }
 
 void TrainingRun::log(const StepReport& report, const Scores& scores) {

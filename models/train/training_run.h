@@ -38,6 +38,7 @@ class TrainingRun {
   bool is_validation_due() const;
   void close_loss_average();
   void validate(const StepReport& report);
+  void save_validated_best();
   void log(const StepReport& report, const Scores& scores);
 
   void require_finite_end();

@@ -64,7 +64,9 @@ TEST_F(Commands, TrainsSpiralsIntoFreshFolders) {
               ::testing::MatchesRegex(R"((\{"step":[123],"epoch":1,"loss":[0-9.]+,"lr":0.25\}.){3})"));
   EXPECT_EQ(evaluation("runs/mlp-2/best.ckpt --data spirals").at("samples"), "2000");
   expect_refusal("train --data spirals --out runs/mlp-1", "runs/mlp-1: already holds a run");
-  succeed("train --data spirals --out runs/mlp-1 --steps 2 --overwrite");
+  EXPECT_THAT(read_file(folder / "runs/mlp-1/confusion.svg"), HasSubstr("1 → 1"));
+  succeed("train --data spirals --out runs/mlp-1 --steps 2 --valid-fraction 0 --overwrite");
+  EXPECT_FALSE(std::filesystem::exists(folder / "runs/mlp-1/confusion.svg"));
   EXPECT_EQ(summary("runs/mlp-1").at("steps"), "2");
 }
 
@@ -79,6 +81,32 @@ TEST_F(Commands, EvalRepeatsTheValidationOfImages) {
   const Outcome plain = succeed("eval run/last.ckpt --data . --batch 5");
   EXPECT_THAT(plain.out, HasSubstr("accuracy 1\nsamples  21\n"));
   EXPECT_THAT(plain.err, HasSubstr("t10k"));
+}
+
+TEST_F(Commands, EvalReportsOnEachClass) {
+  std::string table = "size,kind\n";
+  for (int row = 0; row < 20; ++row) table += text(row, ",小さいものの組です\n", 100 + row, ",big\n");
+  folder.write("table.csv", table);
+  succeed("train --data table.csv --target kind --hidden 16 --out run");
+  EXPECT_THAT(read_file(folder / "run/confusion.svg"), HasSubstr(">小さいものの組です<"));
+
+  folder.write("new.csv", "size,kind\n1,小さいものの組です\n110,小さいものの組です\n111,big\n2,big\n3,big\n");
+  EXPECT_THAT(succeed("eval run/last.ckpt --data new.csv").out, ::testing::EndsWith(R"(
+accuracy 0.4
+samples  5
+macro_f1 0.4
+
+precision   recall       f1    count  class
+   50.00%   33.33%   40.00%        3  big
+   33.33%   50.00%   40.00%        2  小さいものの組です
+
+    count  most confused       taken for
+        2  big                 小さいものの組です
+        1  小さいものの組です  big
+)"));
+  const Settings scores = evaluation("run/last.ckpt --data new.csv");
+  EXPECT_THAT(scores.at("classes"), HasSubstr(R"({"class":"big",)"));
+  EXPECT_THAT(scores.at("confused"), HasSubstr(R"("predicted":"big")"));
 }
 
 TEST_F(Commands, PredictsATablesLabelsAsText) {

@@ -16,6 +16,7 @@ Check = Callable[[Path], str]
 def all_checks(texts: list[Path]) -> dict[str, Check]:
     # Imported late: a child's peak memory starts at its parent's, which --finetune must keep small.
     import chat_templates
+    import class_reports
     import generation
     import gpt2
     import hub_cache
@@ -49,6 +50,7 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
         "gguf_gpt2": llama_cpp.check_gpt2,
         "table": ready_models.check_table_model,
         "rows": ready_models.check_rows_model,
+        "classes": class_reports.check_reports,
         "llama": llama.check_small_models,
         "shards": llama.check_files,
         "folders": llama.check_exports,
