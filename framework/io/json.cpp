@@ -32,8 +32,7 @@ Json parse_file(std::string_view contents, std::string_view file) {
   try {
     json = Json::parse(contents);
   } catch (const Json::exception& fault) {
-    const std::string_view cause = fault.what();
-    throw file_error(file, "is not JSON: ", cause.substr(cause.find(' ') + 1));
+    throw file_error(file, "is not JSON: ", json_fault(fault));
   }
   if (is_deeper_than(deepest_json, json))
     throw file_error(file, "is nested more than ", deepest_json, " levels deep");
@@ -50,11 +49,7 @@ OrderedJson parse_line(std::string_view line) {
   try {
     return OrderedJson::parse(line);
   } catch (const OrderedJson::exception& fault) {
-    // "[json.exception.parse_error.101] parse error at line 1, column 7: CAUSE; last read: 'ALL OF A STRING"
-    std::string_view cause = fault.what();
-    const size_t column = cause.find("column ");
-    cause.remove_prefix(column != std::string_view::npos ? column : cause.find(' ') + 1);
-    throw Error(text("is not one whole JSON object: ", cause.substr(0, cause.find("; last read"))));
+    throw Error(text("is not one whole JSON object: ", json_fault(fault)));
   }
 }
 
@@ -75,6 +70,17 @@ std::string json_text(const JsonObject& object, const JsonTables& tables) {
     members.push_back(member_text(key, text('[', items, ']')));
   }
   return text('{', join(members, ","), '}');
+}
+
+// "[json.exception.parse_error.101] parse error at line 1, column 7: CAUSE; last read: 'ALL OF A STRING'"
+std::string json_fault(const std::exception& fault) {
+  std::string_view cause = fault.what();
+  cause.remove_prefix(cause.find(' ') + 1);
+  // A line of a .jsonl file is parsed alone, and "line 1" would contradict its own number.
+  constexpr std::string_view first_line = "parse error at line 1, ";
+  if (cause.starts_with(first_line)) cause.remove_prefix(first_line.size());
+  constexpr size_t longest_cause = 200;  // A number that overflows is quoted too, however long it is.
+  return std::string(cause.substr(0, std::min(cause.find("; last read"), longest_cause)));
 }
 
 std::string json_list(const std::vector<std::string>& words) { return compact_text(OrderedJson(words)); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <map>
 #include <optional>
 #include <string>
@@ -50,6 +51,9 @@ std::optional<std::string> json_word(std::string_view value);
 
 /// The JSON text of an object, indented, with a line end.
 std::string json_file_text(const JsonMembers& members);
+
+/// What a message needs of a JSON parser's exception: the place and the cause.
+std::string json_fault(const std::exception& fault);
 
 struct JsonLineMember {
   enum class Kind : uint8_t { string, number_or_boolean, list, object };

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "framework/io/file_error.h"
+#include "framework/io/json.h"
 #include "models/data/jinja/budget.h"
 
 namespace graft::jinja {
@@ -49,9 +50,7 @@ class ValueBuilder {
   }
 
   static bool parse_error(size_t /*position*/, const std::string& /*token*/, const std::exception& fault) {
-    const std::string_view cause = fault.what();
-    constexpr size_t longest_cause = 200;  // It quotes what it last read, which may be a whole template.
-    fail("is not JSON: ", cause.substr(cause.find(' ') + 1, longest_cause));
+    fail("is not JSON: ", json_fault(fault));
   }
 
  private:

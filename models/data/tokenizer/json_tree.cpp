@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "framework/io/file_error.h"
+#include "framework/io/json.h"
 
 namespace graft::tokenization {
 namespace {
@@ -66,9 +67,7 @@ class JsonTree::Builder {
   bool end_array() { return close(); }
 
   bool parse_error(size_t /*position*/, const std::string& /*token*/, const std::exception& fault) {
-    std::string_view cause = fault.what();
-    cause.remove_prefix(cause.find(' ') + 1);                                        // The exception's code.
-    throw Error(text("is not JSON: ", cause.substr(0, cause.find("; last read"))));  // It may be megabytes.
+    throw Error(text("is not JSON: ", json_fault(fault)));
   }
 
  private:
