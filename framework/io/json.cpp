@@ -10,47 +10,101 @@ namespace graft {
 namespace {
 
 using Json = nlohmann::json;
-// Keeps the order of members, at the price of a search for each.
-using OrderedJson = nlohmann::ordered_json;
+using MemberKind = JsonLineMember::Kind;
 
 // On one line, with U+FFFD for bytes that are not UTF-8.
-std::string compact_text(const OrderedJson& json) {
-  return json.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false, OrderedJson::error_handler_t::replace);
+std::string compact_text(const Json& json) {
+  return json.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 
-constexpr int deepest_json = 64;  // Printing a value recurses.
+/// Takes the parser's events, and keeps an object's members. What lies inside a member is written back as
+/// text at once, which keeps the order of its keys and needs no tree.
+class MemberReader {
+ public:
+  std::string_view refusal = "is not JSON";  ///< The start of a syntax error's message.
+  JsonLine members;
 
-template <class AnyJson>
-bool is_deeper_than(int levels, const AnyJson& json) {
-  if (!json.is_structured()) return false;
-  const auto is_too_deep = [&](const AnyJson& item) { return is_deeper_than(levels - 1, item); };
-  return levels == 0 || std::any_of(json.begin(), json.end(), is_too_deep);
-}
+  bool null() { return add_scalar(nullptr); }
+  bool boolean(bool truth) { return add_scalar(truth); }
+  bool number_integer(int64_t number) { return add_scalar(number); }
+  bool number_unsigned(uint64_t number) { return add_scalar(number); }
+  bool number_float(double number, const std::string& /*spelling*/) { return add_scalar(number); }
+  static bool binary(const Json::binary_t& /*bytes*/) { return false; }  // Text has none.
 
-Json parse_file(std::string_view contents, std::string_view file) {
-  Json json;
-  try {
-    json = Json::parse(contents);
-  } catch (const Json::exception& fault) {
-    throw file_error(file, "is not JSON: ", json_fault(fault));
+  bool string(std::string& words) {
+    if (depth_ != 1) return add_scalar(std::move(words));
+    member_->text = std::move(words);
+    return true;
   }
-  if (is_deeper_than(deepest_json, json))
-    throw file_error(file, "is nested more than ", deepest_json, " levels deep");
-  return json;
-}
 
-Json parse_object(std::string_view contents, std::string_view file) {
-  Json json = parse_file(contents, file);
-  if (!json.is_object()) throw file_error(file, "must hold a JSON object, not ", json.type_name());
-  return json;
-}
-
-OrderedJson parse_line(std::string_view line) {
-  try {
-    return OrderedJson::parse(line);
-  } catch (const OrderedJson::exception& fault) {
-    throw Error(text("is not one whole JSON object: ", json_fault(fault)));
+  bool key(const std::string& name) {
+    if (depth_ > 1) {
+      append(compact_text(name) + ':');
+    } else {
+      member_ = &members.insert_or_assign(name, JsonLineMember{}).first->second;
+    }
+    return true;
   }
+
+  bool start_object(size_t /*size*/) { return open(MemberKind::object, "{"); }
+  bool end_object() { return close('}'); }
+  bool start_array(size_t /*size*/) { return open(MemberKind::list, "["); }
+  bool end_array() { return close(']'); }
+
+  bool parse_error(size_t /*position*/, const std::string& /*token*/, const std::exception& fault) const {
+    throw Error(text(refusal, ": ", json_fault(fault)));
+  }
+
+ private:
+  static Error no_object(std::string_view type) { return Error(text("must be a JSON object, not ", type)); }
+
+  /// To the member's text, after a comma if a value is before it.
+  void append(std::string_view part) {
+    std::string& written = member_->text;
+    const bool follows_value =
+        !written.empty() && !written.ends_with('[') && !written.ends_with('{') && !written.ends_with(':');
+    if (follows_value) written += ',';
+    written += part;
+  }
+
+  bool add_scalar(const Json& value) {
+    if (depth_ == 0) throw no_object(value.type_name());
+    if (depth_ == 1) member_->kind = MemberKind::number_or_boolean;
+    append(compact_text(value));
+    return true;
+  }
+
+  bool open(MemberKind kind, std::string_view bracket) {
+    constexpr int deepest = 64;  // Writing a member into a file recurses.
+    if (depth_ == deepest) throw Error(text("is nested more than ", deepest, " deep"));
+    if (depth_ == 0 && kind == MemberKind::list) throw no_object("array");
+    if (depth_ == 1) member_->kind = kind;
+    if (depth_ > 0) append(bracket);
+    ++depth_;
+    return true;
+  }
+
+  bool close(char bracket) {
+    if (--depth_ > 0) member_->text += bracket;
+    return true;
+  }
+
+  int depth_ = 0;                     ///< The brackets that are open: 1 among the object's own members.
+  JsonLineMember* member_ = nullptr;  ///< The one that is being read.
+};
+
+/// The members that the reader finds, with those that are null.
+JsonLine members_of_file(std::string_view contents, std::string_view file, MemberReader reader = {}) {
+  try {
+    Json::sax_parse(contents, &reader);
+  } catch (const Error& fault) {
+    throw file_error(file, fault.what());
+  }
+  return std::move(reader.members);
+}
+
+bool is_null(const JsonLineMember& member) {
+  return member.kind != MemberKind::string && member.text == "null";
 }
 
 std::string member_text(const std::string& key, const std::string& value) {
@@ -83,30 +137,32 @@ std::string json_fault(const std::exception& fault) {
   return std::string(cause.substr(0, std::min(cause.find("; last read"), longest_cause)));
 }
 
-std::string json_list(const std::vector<std::string>& words) { return compact_text(OrderedJson(words)); }
+std::string json_list(const std::vector<std::string>& words) { return compact_text(Json(words)); }
 
 std::string json_sizes(const std::vector<int64_t>& sizes) { return text('[', join(sizes, ","), ']'); }
 
 Settings read_json_object(std::string_view contents, std::string_view file) {
-  const Json json = parse_object(contents, file);
   Settings members;
-  for (const auto& [key, value] : json.items()) {
-    if (!value.is_null()) members[key] = value.is_string() ? value.get<std::string>() : value.dump();
+  for (auto& [key, member] : members_of_file(contents, file)) {
+    if (!is_null(member)) members[key] = std::move(member.text);
   }
   return members;
 }
 
 JsonMembers read_json_members(std::string_view contents, std::string_view file) {
-  const Json json = parse_object(contents, file);
   JsonMembers members;
-  for (const auto& [key, value] : json.items()) members[key] = value.dump();
+  for (const auto& [key, member] : members_of_file(contents, file))
+    members[key] = member.kind == MemberKind::string ? compact_text(member.text) : member.text;
   return members;
 }
 
 std::vector<std::string> read_json_items(std::string_view contents, std::string_view file) {
-  const Json json = parse_file(contents, file);
-  if (!json.is_array()) throw file_error(file, "must hold a JSON list, not ", json.type_name());
-  return json_items(json.dump()).value();
+  MemberReader reader;  // It takes the whole text for the value of a member.
+  reader.start_object(1);
+  reader.key("whole");
+  const JsonLineMember whole = members_of_file(contents, file, std::move(reader)).at("whole");
+  if (whole.kind != MemberKind::list) throw file_error(file, "must hold a JSON list");
+  return json_items(whole.text).value();
 }
 
 std::optional<std::vector<std::string>> json_items(std::string_view value) {
@@ -136,22 +192,11 @@ std::string json_file_text(const JsonMembers& members) {
 }
 
 JsonLine read_json_line(std::string_view line) {
-  OrderedJson json = parse_line(line);
-  if (!json.is_object()) throw Error(text("must be a JSON object, not ", json.type_name()));
-  if (is_deeper_than(deepest_json, json)) throw Error(text("is nested more than ", deepest_json, " deep"));
-
-  using enum JsonLineMember::Kind;
-  JsonLine members;
-  for (auto& [key, value] : json.get_ref<OrderedJson::object_t&>()) {
-    if (value.is_string()) {
-      members[key] = {.text = std::move(value.get_ref<std::string&>())};
-    } else if (value.is_structured()) {
-      members[key] = {.kind = value.is_array() ? list : object, .text = value.dump()};
-    } else if (!value.is_null()) {
-      members[key] = {.kind = number_or_boolean, .text = value.dump()};
-    }
-  }
-  return members;
+  MemberReader reader;
+  reader.refusal = "is not one whole JSON object";
+  Json::sax_parse(line, &reader);
+  std::erase_if(reader.members, [](const auto& member) { return is_null(member.second); });
+  return std::move(reader.members);
 }
 
 }  // namespace graft

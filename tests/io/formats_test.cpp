@@ -3,6 +3,7 @@
 #include "framework/io/csv.h"
 #include "framework/io/event_log.h"
 #include "framework/io/idx.h"
+#include "framework/io/json.h"
 #include "framework/io/loss_curve.h"
 #include "framework/io/npy.h"
 #include "framework/io/records.h"
@@ -197,6 +198,17 @@ TEST(LossCurve, CopesWithNoPointOneAndVeryMany) {
   for (int step = 2; step < 100'000; ++step) curves[0].points.push_back({step, 3e38F});
   EXPECT_THAT(loss_curve_svg(curves), Not(HasSubstr("nan")));
   EXPECT_LT(loss_curve_svg(curves).size(), 20'000U);
+}
+
+TEST(Json, KeepsTheOrderInsideAMember) {
+  const std::string inside = R"({"z":[1,-2.5,"[",{},[],null],"a:":{"b":true},"c":"\n"})";
+  const std::string object = text(R"({"gone": 1, "word": "null", "gone": null, "inside": )", inside, '}');
+  EXPECT_EQ(read_json_object(object, "f"), (Settings{{"inside", inside}, {"word", "null"}}));
+  EXPECT_EQ(read_json_members(object, "f"),
+            (JsonMembers{{"gone", "null"}, {"inside", inside}, {"word", R"("null")"}}));
+  EXPECT_THAT(read_json_items(R"([1, {"a": []}])", "f"), ::testing::ElementsAre("1", R"({"a":[]})"));
+  EXPECT_REFUSED(read_json_items("{}", "f"), "f: must hold a JSON list");
+  EXPECT_REFUSED(read_json_object("7", "f"), "f: must be a JSON object, not number");
 }
 
 }  // namespace
