@@ -39,8 +39,6 @@ void say_notes(const Data& data) {
 
 std::string rounded(double number) { return std::format("{:.4g}", number); }
 
-std::string exact_text(double number) { return std::format("{}", number); }
-
 std::string percent(double share) { return std::format("{:.2f}%", 100 * share); }
 
 std::string padded(const std::string& words, int width) {

@@ -27,9 +27,6 @@ void say_notes(const Data& data);
 /// To four significant digits.
 std::string rounded(double number);
 
-/// With all the digits that it needs to be read back.
-std::string exact_text(double number);
-
 /// "91.82%"
 std::string percent(double share);
 

@@ -16,6 +16,8 @@ std::string number_text(double number) {
   return std::format("{}", static_cast<float>(number));
 }
 
+std::string exact_text(double number) { return std::format("{}", number); }
+
 std::string bytes_text(int64_t bytes) {
   const auto amount = static_cast<double>(bytes);
   if (amount < 1e3) return text(bytes, " B");

@@ -17,6 +17,9 @@ std::string to_string(const Where& where);
 /// The shortest text that tells the number from its f32 neighbours.
 std::string number_text(double number);
 
+/// The same among its f64 neighbours.
+std::string exact_text(double number);
+
 /// "1.9 MB"
 std::string bytes_text(int64_t bytes);
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 
 #include "framework/base/error.h"
 #include "framework/base/random.h"
 #include "framework/base/standard_floats.h"
+#include "framework/base/text.h"
 #include "framework/tensor/detail/reach.h"
 #include "framework/tensor/run/bind.h"
 
@@ -104,8 +104,8 @@ GradientCheck check_gradients(const Tensor& output, Bindings bindings, const Gra
       if (error < check.worst_error || std::isnan(check.worst_error)) continue;
       check = {.passed = error <= options.tolerance,
                .worst_error = error,
-               .message = std::format("element {} of {}: backprop gives {}, finite differences {}", element,
-                                      state.describe(id), gradient[element], difference)};
+               .message = text("element ", element, " of ", state.describe(id), ": backprop gives ",
+                               gradient[element], ", finite differences ", difference)};
     }
   }
   return check;

@@ -1,10 +1,10 @@
 #include "framework/tensor/detail/uniform_range.h"
 
 #include <cmath>
-#include <format>
 #include <limits>
 
 #include "framework/base/error.h"
+#include "framework/base/text.h"
 
 namespace graft::detail {
 
@@ -12,7 +12,7 @@ UniformRange::UniformRange(const std::string& caller, double low, double high)
     : lowest(static_cast<float>(low)), highest(static_cast<float>(high)) {
   constexpr float infinity = std::numeric_limits<float>::infinity();
   const auto refuse = [&](const std::string& fault) {
-    throw Error(std::format("{}: the range from {} up to {} {}", caller, low, high, fault));
+    throw Error(text(caller, ": the range from ", exact_text(low), " up to ", exact_text(high), ' ', fault));
   };
   if (!std::isfinite(highest - lowest)) refuse("does not fit in f32");
   if (low == high) return;
