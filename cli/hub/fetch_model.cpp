@@ -13,13 +13,14 @@
 namespace graft::cli {
 namespace {
 
+constexpr const char* tokenizer_file = "tokenizer.json";
 constexpr const char* adapter_config_file = "adapter_config.json";
 constexpr const char* adapter_weights_file = "adapter_model.safetensors";
 
 // The folder is of no use without one of these.
 std::vector<std::string> first_files(Needed needed) {
   if (needed == Needed::adapter) return {adapter_config_file};
-  if (needed == Needed::tokenizer) return {"tokenizer.json", word_list_file};
+  if (needed == Needed::tokenizer) return {tokenizer_file, word_list_file};
   return {config_file};
 }
 
@@ -50,7 +51,12 @@ FolderListing listing_of(HubSnapshot& snapshot, const HubName& name, Needed need
 std::vector<std::string> files_to_fetch(HubSnapshot& snapshot, const HubName& name, Needed needed) {
   if (needed == Needed::adapter) return {adapter_config_file, adapter_weights_file};
   const FolderListing listing = listing_of(snapshot, name, needed);
-  return needed == Needed::tokenizer ? text_files(listing) : files_needed(listing);
+  std::vector<std::string> files = needed == Needed::tokenizer ? text_files(listing) : files_needed(listing);
+  const auto comes_early = [](const std::string& file) {
+    return travels_with_model(file) && file != tokenizer_file && file != word_list_file;
+  };
+  std::ranges::stable_partition(files, comes_early);  // As `whole_copy` expects.
+  return files;
 }
 
 std::string fetch_from_hub(const HubName& name, const HubSettings& settings, Needed needed) {
@@ -66,7 +72,8 @@ std::string fetch_from_hub(const HubName& name, const HubSettings& settings, Nee
   return cache.snapshot(snapshot.commit());
 }
 
-// Weights are fetched last, so a folder that has them has the rest.
+// The tokenizer is fetched after the other text files, and the weights last, so a folder that has one of
+// these has all that comes before it.
 std::optional<std::string> whole_copy(const HubName& name, const HubSettings& settings, Needed needed) {
   const HubCache cache(settings.cache, name.repository);
   const std::optional<std::string> commit = cache.commit_of(name.revision);

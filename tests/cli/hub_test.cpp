@@ -291,6 +291,19 @@ TEST_F(Hub, TokenizingFetchesNoWeightsAndTakesAnyFamily) {
   EXPECT_TRUE(hub.storage.take_requests().empty());
 }
 
+TEST_F(Hub, ATokenizerThatWasFetchedInPartIsNoWholeCopy) {
+  hub.files["tokenizer_config.json"] = "{}";
+  folder.write("text.txt", "x");
+  const std::string command_line = text("tokenize hf://org/model@", hub.commit, " --data text.txt");
+  hub.tamper = [](const MockRequest& request, MockResponse& response) {
+    if (request.method == "GET" && request.target.ends_with("tokenizer_config.json"))
+      response = {.status = 403};
+  };
+  EXPECT_EQ(Program(folder, words_for(command_line)).wait().status, 1);
+  variables["HF_HUB_OFFLINE"] = "1";
+  EXPECT_THAT(Program(folder, words_for(command_line)).wait().err, HasSubstr("has no whole copy"));
+}
+
 TEST_F(Hub, GoesThroughAProxy) {
   variables["HF_ENDPOINT"] = hub.storage.url();  // By itself, it knows no model.
   variables["HTTP_PROXY"] = hub.server.url();
