@@ -1,7 +1,11 @@
 #pragma once
 
+#include <utility>
+
 #include "cli/commands.h"
+#include "cli/console.h"
 #include "cli/hub/fetch_model.h"
+#include "models/families/peft_folder.h"
 
 // A command's arguments with each hf:// name replaced by a folder in the cache, as the library knows only
 // paths.
@@ -11,7 +15,11 @@ namespace graft::cli {
 inline void fetch_model_and_adapter(std::string& model, std::string& adapter, FetchOptions options = {}) {
   model = local_path(model, options);
   options.needed = Needed::adapter;
-  adapter = local_path(adapter, options);
+  const std::string written = std::exchange(adapter, local_path(adapter, options));
+  if (!adapter.empty() && has_unused_tokenizer(adapter)) {
+    say(text("note: the tokenizer and chat template in ", written,
+             " are not used, but the base model's; if they differ, put them in a copy of its folder"));
+  }
 }
 
 /// For the commands that take a MODEL.

@@ -49,7 +49,13 @@ FolderListing listing_of(HubSnapshot& snapshot, const HubName& name, Needed need
 }
 
 std::vector<std::string> files_to_fetch(HubSnapshot& snapshot, const HubName& name, Needed needed) {
-  if (needed == Needed::adapter) return {adapter_config_file, adapter_weights_file};
+  if (needed == Needed::adapter) {
+    // This small file is enough for the command to say that the adapter's own tokenizer is not used.
+    constexpr const char* sign_of_tokenizer = "tokenizer_config.json";
+    if (snapshot.has(sign_of_tokenizer))
+      return {adapter_config_file, sign_of_tokenizer, adapter_weights_file};
+    return {adapter_config_file, adapter_weights_file};
+  }
   const FolderListing listing = listing_of(snapshot, name, needed);
   std::vector<std::string> files = needed == Needed::tokenizer ? text_files(listing) : files_needed(listing);
   const auto comes_early = [](const std::string& file) {

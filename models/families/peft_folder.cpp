@@ -332,6 +332,16 @@ ModelFile with_adapter(ModelFile base, const std::string& folder) {
   return base;
 }
 
+bool has_unused_tokenizer(const std::string& folder) {
+  const auto is_there = [&](const char* name) {
+    std::error_code absent;
+    return std::filesystem::exists(std::filesystem::path(folder) / name, absent);
+  };
+  const bool is_beside_a_model = is_there(config_file);  // The tokenizer is then that model's.
+  return !is_beside_a_model &&
+         (is_there("tokenizer.json") || is_there("tokenizer_config.json") || is_there("chat_template.jinja"));
+}
+
 void save_adapter(const Model& model, const std::string& folder, const HeadLabels& labels) {
   require_savable_adapters(model, folder);
   PeftConfig config{.task_type = peft_task_of(model.settings()), .target_modules = target_modules_of(model)};

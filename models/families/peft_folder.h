@@ -16,6 +16,9 @@ namespace graft {
 /// than plain LoRA, or was made for another model.
 ModelFile with_adapter(ModelFile base, const std::string& folder);
 
+/// Whether the folder also holds a tokenizer or a chat template, which `with_adapter` does not use.
+bool has_unused_tokenizer(const std::string& folder);
+
 /// Throws if the model has no adapters, if they were merged, or if it has state that training changes too,
 /// such as running statistics.
 void require_savable_adapters(const Model& model, const std::string& folder);

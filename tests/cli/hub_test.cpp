@@ -279,8 +279,12 @@ TEST_F(Hub, FetchesAnAdapter) {
     hub.files[file] = read_file(folder / "peft/" + file);
   }
   const std::string flags = " --prompt Hi --tokens 5 --temperature 0";
-  EXPECT_EQ(fetch("generate local --adapter hf://org/model" + flags).out,
-            succeed("generate run/last.ckpt" + flags).out);
+  EXPECT_THAT(fetch("generate local --adapter hf://org/model" + flags).err, Not(HasSubstr("not used")));
+  clear_cache();
+  hub.files["tokenizer_config.json"] = "{}";
+  const Outcome adapted = fetch("generate local --adapter hf://org/model" + flags);
+  EXPECT_THAT(adapted.err, HasSubstr("the tokenizer and chat template in hf://org/model are not used"));
+  EXPECT_EQ(adapted.out, succeed("generate run/last.ckpt" + flags).out);
   EXPECT_THAT(failure(), HasSubstr("has no config.json"));
 }
 
