@@ -83,7 +83,10 @@ Tensor scale_and_mask(const Tensor& scores, const Expr& scale, const AttentionOp
 
   const auto forward = [&](const Slots& s) {
     Expr value = scale * s.v1.at(score);
-    if (bias) value = select(bias.value().at(in_bias) == hidden, hidden, value + bias.value().at(in_bias));
+    if (bias) {
+      const Expr added = bias.value().at(in_bias);
+      value = options.hidden_is_finite ? value + added : select(added == hidden, hidden, value + added);
+    }
     for (const Expr& sees : conditions) value = select(sees, value, hidden);
     s.v.at(score) = value;
   };

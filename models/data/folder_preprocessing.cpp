@@ -9,6 +9,7 @@
 #include "framework/io/file_error.h"
 #include "framework/io/folder_files.h"
 #include "framework/io/json.h"
+#include "models/families/folders/labels.h"
 #include "models/families/settings.h"
 
 namespace graft {
@@ -57,6 +58,15 @@ int64_t longest_text(const FolderTexts& files, int64_t positions, const std::str
   return positions;
 }
 
+// The config.json of a model whose head came with its adapters, and has these labels.
+std::string with_labels(const std::string& labels, const std::string& config, const std::string& folder) {
+  JsonMembers keys = read_json_members(config, folder);
+  for (const char* key : {"id2label", "label2id", "num_labels", "label_names", "problem_type"})
+    keys.erase(key);
+  keys.merge(read_json_members(labels, "the labels of the adapters"));
+  return json_file_text(keys);
+}
+
 }  // namespace
 
 Preprocessing folder_preprocessing(const Settings& model, const std::string& folder) {
@@ -70,6 +80,9 @@ Preprocessing folder_preprocessing(const Settings& model, const std::string& fol
     return data;
   }
 
+  if (model.contains(adapted_head_key)) {
+    data.files[config_file] = with_labels(model.at(adapted_head_key), data.files[config_file], folder);
+  }
   const Settings config = keys_of_file(data.files, config_file, folder);
   data.task = task_of_head(config, settings.outputs);
   if (data.task == Task::classify)

@@ -9,6 +9,7 @@
 #include "framework/base/error.h"
 #include "framework/base/text.h"
 #include "framework/io/csv.h"
+#include "framework/io/folder_files.h"
 
 namespace graft {
 namespace {
@@ -27,19 +28,38 @@ void require_finite_outputs(std::span<const float> outputs) {
   throw Error("the model's output is not finite; its training may have diverged");
 }
 
-Prediction likeliest_class(const std::vector<std::string>& names, std::span<const float> logits) {
-  const auto best = std::ranges::max_element(logits);
-  const size_t index = best - logits.begin();
-  std::vector<double> shares;
-  for (const double logit : logits) shares.push_back(std::exp(logit - *best));
-  const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
-  for (double& share : shares) share /= total;
-  return {
-      .label = index < names.size() ? names[index] : text(index), .probability = 1 / total, .scores = shares};
+// Whether a sample may have any number of the labels. Only a folder's own head can be such.
+bool is_multi_label(const Preprocessing& preprocessing) {
+  const auto config = preprocessing.files.find(config_file);
+  if (!preprocessing.target.empty() || config == preprocessing.files.end()) return false;
+  return config->second.find(R"("multi_label_classification")") != std::string::npos;
 }
 
-std::string class_cells(const std::vector<std::string>& names, std::span<const float> logits) {
-  const Prediction best = likeliest_class(names, logits);
+std::vector<double> sigmoids_of(std::span<const float> logits) {
+  std::vector<double> chances;
+  for (const double logit : logits) chances.push_back(1 / (1 + std::exp(-logit)));
+  return chances;
+}
+
+std::vector<double> softmax_of(std::span<const float> logits) {
+  const double largest = std::ranges::max(logits);
+  std::vector<double> shares;
+  for (const double logit : logits) shares.push_back(std::exp(logit - largest));
+  const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
+  for (double& share : shares) share /= total;
+  return shares;
+}
+
+Prediction likeliest_class(const Preprocessing& preprocessing, std::span<const float> logits) {
+  const std::vector<std::string>& names = preprocessing.class_names;
+  const size_t best = std::ranges::max_element(logits) - logits.begin();
+  const std::vector<double> scores = is_multi_label(preprocessing) ? sigmoids_of(logits) : softmax_of(logits);
+  return {
+      .label = best < names.size() ? names[best] : text(best), .probability = scores[best], .scores = scores};
+}
+
+std::string class_cells(const Preprocessing& preprocessing, std::span<const float> logits) {
+  const Prediction best = likeliest_class(preprocessing, logits);
   return text(csv_text_cell(best.label), ',', best.probability);
 }
 
@@ -80,7 +100,7 @@ Prediction prediction_of(const Preprocessing& preprocessing, std::span<const flo
   if (outputs.empty() || std::ssize(outputs) != preprocessing.outputs)
     throw Error(text("a prediction takes ", preprocessing.outputs, " outputs, not ", outputs.size()));
   require_finite_outputs(outputs);
-  if (preprocessing.task == Task::classify) return likeliest_class(preprocessing.class_names, outputs);
+  if (preprocessing.task == Task::classify) return likeliest_class(preprocessing, outputs);
   Prediction values;
   for (const float output : outputs)
     values.scores.push_back(preprocessing.output_scaling(values.scores.size()).undo(output));
@@ -106,7 +126,7 @@ std::string prediction_rows(const Preprocessing& preprocessing, std::span<const 
   std::string rows;
   for (; !outputs.empty(); outputs = outputs.subspan(width)) {
     const std::span<const float> row = outputs.first(width);
-    rows += preprocessing.task == Task::classify ? class_cells(preprocessing.class_names, row)
+    rows += preprocessing.task == Task::classify ? class_cells(preprocessing, row)
                                                  : value_cells(preprocessing, row);
     rows += '\n';
   }

@@ -7,6 +7,7 @@
 #include "tests/cli/mock_hub.h"
 #include "tests/support/program.h"
 #include "tests/support/small_chat_model.h"
+#include "tests/support/tiny_encoders.h"
 
 namespace graft::test {
 namespace {
@@ -306,6 +307,25 @@ TEST_F(Hub, ATokenizerThatWasFetchedInPartIsNoWholeCopy) {
   EXPECT_EQ(Program(folder, words_for(command_line)).wait().status, 1);
   variables["HF_HUB_OFFLINE"] = "1";
   EXPECT_THAT(Program(folder, words_for(command_line)).wait().err, HasSubstr("has no whole copy"));
+}
+
+TEST_F(Hub, FetchesTheModulesOfAnEmbedderAndAWordListOnlyIfThereIsNoTokenizer) {
+  write_encoder_export(folder / "embedder", *random_model(tiny_encoder("bert", 0, {{"dense", "4:tanh"}})));
+  hub.files = {{"vocab.txt", "[UNK]\n[CLS]\n[SEP]\nxy\n"}, {"onnx/config.json", "{}"}};
+  for (const std::string& file : files_needed(list_folder(folder / "embedder"))) {
+    hub.files[file] = read_file(folder / ("embedder/" + file));
+  }
+  fetch();
+  for (const auto& [file, contents] : hub.files) {
+    const bool is_needed = file != "vocab.txt" && file != "onnx/config.json";
+    EXPECT_EQ(std::filesystem::exists(in_snapshot(file)), is_needed) << file;
+  }
+  EXPECT_TRUE(std::filesystem::exists(in_snapshot("2_Dense/model.safetensors")));
+
+  clear_cache();
+  hub.files.erase("tokenizer.json");
+  folder.write("text.txt", "xy");
+  EXPECT_THAT(fetch("tokenize hf://org/model --data text.txt").out, HasSubstr("3"));
 }
 
 TEST_F(Hub, GoesThroughAProxy) {

@@ -32,7 +32,7 @@ std::optional<MockRequest> receive_request(const Descriptor& connection) {
 
 bool is_large_file(const std::string& file) { return file.ends_with(".safetensors"); }
 
-std::string last_segment(const std::string& target) { return target.substr(target.rfind('/') + 1); }
+constexpr std::string_view contents_folder = "/contents/";
 
 }  // namespace
 
@@ -95,14 +95,15 @@ MockResponse MockHub::resolve(const MockRequest& request) const {
   // A request to a proxy has the whole address.
   const std::string path =
       request.target.substr(request.target.starts_with('/') ? 0 : request.target.find('/', 7));
-  if (path.starts_with("/contents/")) return contents(request);
+  if (path.starts_with(contents_folder)) return contents(request);
   const std::string start = "/org/model/resolve/";
   if (!path.starts_with(start)) return {.status = 401, .headers = {{"X-Error-Code", "RepoNotFound"}}};
-  const std::string revision = path.substr(start.size(), path.rfind('/') - start.size());
+  const size_t revision_ends = path.find('/', start.size());
+  const std::string revision = path.substr(start.size(), revision_ends - start.size());
   if (revision != "main" && revision != "refs%2Fpr%2F1" && revision != commit) {
     return {.status = 404, .headers = {{"X-Error-Code", "RevisionNotFound"}}};
   }
-  const std::string file = last_segment(path);
+  const std::string file = path.substr(revision_ends + 1);
   if (!files.contains(file)) {
     return {.status = 404, .headers = {{"X-Error-Code", "EntryNotFound"}, {"X-Repo-Commit", commit}}};
   }
@@ -119,7 +120,8 @@ MockResponse MockHub::resolve(const MockRequest& request) const {
 }
 
 MockResponse MockHub::contents(const MockRequest& request) const {
-  const std::string& bytes = files.at(last_segment(request.target));
+  const size_t name_starts = request.target.find(contents_folder) + contents_folder.size();
+  const std::string& bytes = files.at(request.target.substr(name_starts));
   const std::string range = request.header("Range");
   if (range.empty()) return {.headers = {{"ETag", "\"of the storage\""}}, .body = bytes};
   const size_t first = std::stoul(range.substr(range.find('=') + 1));

@@ -4,6 +4,7 @@
 //     graft_interop hard FOLDER                         the same for the hard cases
 //     graft_interop state_dict FOLDER                   reads torch and x, and writes graft and y.safetensors
 //     graft_interop outputs MODEL DATA CONTEXT FILE     a ready model's outputs y, flat
+//     graft_interop texts MODEL DATA FILE COLUMN...     the same for a text encoder
 //     graft_interop greedy MODEL COUNT ID...            prints the likeliest ids that follow these
 
 #include <algorithm>
@@ -162,6 +163,9 @@ int main(int argc, char** argv) try {
     graft::DataOptions data{.source = words[2]};
     if (words[3] != "0") data.context = std::stoll(words[3]);
     graft::test::write_outputs(words[1], data, words[4]);
+  } else if (words.size() > 4 && words[0] == "texts") {
+    graft::test::write_outputs(words[1], {.source = words[2], .text = {words.begin() + 4, words.end()}},
+                               words[3]);
   } else if (words.size() > 3 && words[0] == "greedy") {
     graft::test::print_greedy(words[1], std::stoll(words[2]), std::span(words).subspan(3));
   } else {

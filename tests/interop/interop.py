@@ -17,6 +17,7 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
     # Imported late: a child's peak memory starts at its parent's, which --finetune must keep small.
     import chat_templates
     import class_reports
+    import encoders
     import generation
     import gpt2
     import hub_cache
@@ -57,6 +58,12 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
         "smollm2": llama.check_smollm2,
         "generation": generation.check_greedy_text,
         "hub": hub_cache.check_both_ways,
+        **{name: partial(encoders.check_published, model) for name, model in encoders.PUBLISHED.items()},
+        "encoders": encoders.check_small_models,
+        "modules": encoders.check_sentence_modules,
+        "enc_grads": encoders.check_gradients,
+        "enc_tuned": encoders.check_tuned,
+        "enc_peft": encoders.check_peft_adapters,
         "variants": gpt2.check_variants,
         "distilgpt2": gpt2.check_pretrained,
         "peft": peft_folders.check_peft_adapters,

@@ -4,6 +4,7 @@
 #include <array>
 #include <string_view>
 
+#include "models/families/encoders/bert_model.h"
 #include "models/families/encoders/embedding_steps.h"
 #include "models/families/encoders/sentence_modules.h"
 #include "models/families/folders/activation_key.h"
@@ -43,11 +44,11 @@ std::string with_new_norm_names(const std::string& stored) {
 }  // namespace
 
 SettingDefaults bert_defaults(const BertRelative& relative) {
-  OwnSettings own{{"vocabulary", relative.vocabulary},
-                  {"mlp_width", 3072},
-                  {"activation", "gelu"},
-                  {"norm_epsilon", 1e-12}};
-  if (relative.has_token_types) own["token_types"] = 2;
+  OwnSettings own{{"vocabulary", relative.vocabulary}, {"mlp_width", 3072}, {"activation", "gelu"}};
+  if (relative.has_token_types) {
+    own["token_types"] = 2;
+    own["norm_epsilon"] = bert_norm_epsilon;
+  }
   if (relative.skips_positions) own["first_position"] = 2;
   own.merge(EmbeddingSteps{}.as_settings());
   return {.layers = relative.layers, .heads = 12, .width = 768, .context = 512, .own = own};
@@ -73,7 +74,7 @@ ModelSettings bert_from_config(ModelConfig& config, const BertRelative& relative
   s.own["activation"] = activation_in(config, keys.activation);
   if (relative.has_token_types) {
     s.own["token_types"] = read_size("type_vocab_size", "token_types");
-    s.own["norm_epsilon"] = config.number("layer_norm_eps", usual.own.at("norm_epsilon").number());
+    s.own["norm_epsilon"] = config.number("layer_norm_eps", bert_norm_epsilon);
   }
   if (relative.skips_positions) {
     const int64_t first_position = config.size("pad_token_id", 1, /*least=*/0) + 1;
@@ -87,6 +88,9 @@ ModelSettings bert_from_config(ModelConfig& config, const BertRelative& relative
   config.require("is_decoder", false);
   config.require("embedding_size", s.width);
   config.ignore({keys.attention_dropout});
+  // DistilBERT's files sometimes have BERT's keys too, which transformers then does not read.
+  const BertKeys of_bert;
+  config.ignore({of_bert.activation, of_bert.dropout, of_bert.attention_dropout, "layer_norm_eps"});
   ignore_keys_without_effect(config);
   return s;
 }

@@ -1,13 +1,11 @@
 #include "models/families/encoders/bert_family.h"
 
-#include <algorithm>
 #include <vector>
 
 #include "models/families/encoders/bert_config.h"
 #include "models/families/encoders/bert_model.h"
 #include "models/families/encoders/embedding_steps.h"
 #include "models/families/encoders/sentence_modules.h"
-#include "models/families/listing.h"
 #include "models/layers/named_activation.h"
 
 namespace graft::families {
@@ -27,11 +25,8 @@ void check_bert(const ModelSettings& s, const OptionChecks& checks) {
   }
   if (s.width % s.heads != 0)
     checks.fail(text("a width of ", s.width, " cannot be split into ", s.heads, " heads"));
-  checks.at_least("norm_epsilon", s.own.at("norm_epsilon").number(), 0);
-  const std::string& activation = s.own.at("activation").written();
-  if (std::ranges::count(activation_names(), activation) == 0) {
-    checks.fail(text("activation must be ", in_words(activation_names(), "or"), ", not '", activation, '\''));
-  }
+  if (s.own.contains("norm_epsilon")) checks.at_least("norm_epsilon", s.own.at("norm_epsilon").number(), 0);
+  s.require_one_of("activation", activation_names());
   EmbeddingSteps::of(s);
 }
 

@@ -25,7 +25,9 @@ Linear bert_linear(const Scope& scope, int64_t inputs, int64_t outputs, bool bia
 }
 
 LayerNorm bert_norm(const Scope& scope, const ModelSettings& s) {
-  return LayerNorm(scope, s.width, {.epsilon = s.own.at("norm_epsilon").number()});
+  const double epsilon =
+      s.own.contains("norm_epsilon") ? s.own.at("norm_epsilon").number() : bert_norm_epsilon;
+  return LayerNorm(scope, s.width, {.epsilon = epsilon});
 }
 
 // 0 if the family has no such setting.
