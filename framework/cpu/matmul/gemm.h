@@ -3,8 +3,12 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "framework/runtime/buffer.h"
+
 /// The product of two matrices, on one thread. It reads both as they lie, so no weight needs a second copy.
 namespace graft::cpu {
+
+inline constexpr int64_t floats_in_line = runtime::alignment / sizeof(float);
 
 /// A matrix that is read. One of its strides is 1.
 struct Factor {

@@ -56,9 +56,16 @@ HWY_INLINE Four transpose_quads(V v0, V v1, V v2, V v3) {
 
 constexpr int outer_vectors = has_32_registers ? 4 : 2;
 
+// The processor does not foresee rows that lie far apart. This many steps outlast a load from the L2 cache.
+constexpr int64_t rows_of_b_ahead = 6;
+
 constexpr int outer_rows_of(int64_t vectors) {
   constexpr int most_rows = 8;  // Each row of A takes a general register.
   return std::min(tile_vectors / static_cast<int>(vectors), most_rows);
+}
+
+HWY_INLINE void prefetch_row(const float* row) {
+  GRAFT_UNROLLED for (int j = 0; j < outer_vectors * lanes; j += floats_in_line) __builtin_prefetch(row + j);
 }
 
 template <bool adds, int rows, int vectors>
@@ -101,6 +108,7 @@ HWY_NOINLINE void outer_tile(const Gemm& panel, int64_t first_row, Lookahead& ne
         const V element = hn::Set(d, a_column[i * a.row_stride]);
         GRAFT_UNROLLED for (int j = 0; j < vectors; ++j) sums[i][j] = hn::MulAdd(element, row[j], sums[i][j]);
       }
+      if constexpr (vectors == outer_vectors) prefetch_row(b_row + rows_of_b_ahead * b.row_stride);
       a_column += a.column_stride;
       b_row += b.row_stride;
     } while (b_row != end);

@@ -6,6 +6,7 @@
 
 #include "framework/base/rounding.h"
 #include "framework/cpu/matmul/gemm.h"
+#include "framework/runtime/buffer.h"
 
 namespace graft::cpu {
 
@@ -50,7 +51,7 @@ class Lookahead {
   }
 
  private:
-  static constexpr int64_t line_bytes = 64;
+  static constexpr int64_t line_bytes = runtime::alignment;
   static constexpr int64_t float_bytes = sizeof(float);
 
   /// The rows or the columns of a block, whichever have their elements side by side.

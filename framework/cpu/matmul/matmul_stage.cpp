@@ -13,8 +13,6 @@
 namespace graft::cpu {
 namespace {
 
-constexpr int64_t floats_in_line = runtime::alignment / sizeof(float);
-
 // Fewer multiply-adds take less time than starting threads.
 constexpr int64_t least_work_to_share = int64_t{1} << 18;
 

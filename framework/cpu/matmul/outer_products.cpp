@@ -1,9 +1,8 @@
 // A product as sums of outer products, in blocks that fit the caches.
 //
-//   for each block of B, which stays in the L2 cache:   copy it into panels, each as wide as a tile
-//     for each strip of A's rows:                       ask for the next strip, and for some of the next
-//     block
-//       for each panel:                                 strip x panel, a tile at a time
+//   for each block of B:            copy it into panels as wide as a tile, which stay in the L2 cache
+//     for each strip of A's rows:   ask for the next strip, and for some of the next block
+//       for each panel:             multiply the strip by it, a tile at a time
 
 #include "framework/cpu/matmul/outer_products.h"
 
@@ -20,10 +19,8 @@ namespace {
 constexpr int64_t strip_rows = 48;
 // The last strip takes along up to this many more, which would be slow as a strip of their own.
 constexpr int64_t most_rows_left_over = strip_rows / 2;
-// C is read and written once for each block of the depth.
+// C is read and written once for each block of the depth, so blocks are deep where they can be.
 constexpr int64_t deepest_block = 384;
-// A matrix that is read across its rows, as it lies, has only this many of them in cache and in the TLB.
-constexpr int64_t deepest_block_in_place = 64;
 // Fewer rows of A do not repay a copy of B, nor fewer columns of B one of a transposed A.
 constexpr int64_t fewest_uses_of_copy = 96;
 // Asking for an element early pays only if it then takes part in this many multiply-adds.
@@ -48,9 +45,9 @@ class OuterProducts {
   OuterProducts(const Gemm& gemm, float* scratch)
       : kernels_(gemm_kernels()),
         copies_a_(gemm.a.is_transposed() && gemm.columns >= fewest_uses_of_copy),
-        copies_b_(gemm.b.is_transposed() || gemm.rows >= fewest_uses_of_copy) {
-    const bool reads_across_rows = !copies_b_ || (gemm.a.is_transposed() && !copies_a_);
-    block_depth_ = even_part(gemm.depth, reads_across_rows ? deepest_block_in_place : deepest_block, quad);
+        copies_b_(gemm.b.is_transposed() || gemm.rows >= fewest_uses_of_copy),
+        streams_b_(!copies_b_ && gemm.b.row_stride >= floats_in_page) {
+    block_depth_ = even_part(gemm.depth, most_depth(gemm), quad);
     const int64_t panels = most_floats_in_block() / (block_depth_ * kernels_.outer_columns);
     block_columns_ = even_part(gemm.columns, panels * kernels_.outer_columns, kernels_.outer_columns);
     packed_b_ = scratch;
@@ -70,6 +67,16 @@ class OuterProducts {
   }
 
  private:
+  // In a transposed A, and in a B that is not copied, each step of the depth may lead to another page. The
+  // TLB holds few pages, and the processor's own prefetcher follows fewer still.
+  int64_t most_depth(const Gemm& gemm) const {
+    constexpr int64_t for_tlb = 128;
+    constexpr int64_t for_prefetcher = 64;
+    const bool streams_a = gemm.a.is_transposed() && !copies_a_;
+    if (streams_a || streams_b_) return for_prefetcher;
+    return gemm.a.is_transposed() || !copies_b_ ? for_tlb : deepest_block;
+  }
+
   // A panel that ends within a vector is always copied, so that the kernel may read the whole vector.
   bool is_copied(const Gemm& panel) const { return copies_b_ || panel.columns % kernels_.lanes != 0; }
 
@@ -84,12 +91,11 @@ class OuterProducts {
       return i == strips ? Gemm{}
                          : block.with_rows(i * strip_rows, i == strips - 1 ? block.rows : strip_rows);
     };
-    const bool asks_for_b = copies_b_ || block.b.row_stride < floats_in_page;
     const int64_t shares = std::min(strips, strips_that_look_ahead);
     for (int64_t i = 0; i < strips; ++i) {
       Lookahead ahead;
       const int64_t share = i - (strips - shares);
-      if (asks_for_b && share >= 0)
+      if (!streams_b_ && share >= 0)
         ahead.add_share(next_block.b, next_block.depth, next_block.columns, share, shares);
       const Gemm next = strip(i + 1);
       if (next.depth >= fewest_uses_to_look_ahead) ahead.add(next.result(), next.rows, next.columns);
@@ -120,6 +126,7 @@ class OuterProducts {
   const GemmKernels& kernels_;
   bool copies_a_;
   bool copies_b_;
+  bool streams_b_;  // It is left to the processor's own prefetcher.
   int64_t block_depth_ = 0;
   int64_t block_columns_ = 0;
   float* packed_a_ = nullptr;
