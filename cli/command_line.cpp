@@ -242,6 +242,17 @@ void add_tokenize_flags(CLI::App& command, ApplyArguments& arguments) {
   add_text_flags(command, arguments.data, "A .jsonl, .csv, .tsv or .txt file");
 }
 
+void add_embed_flags(CLI::App& command, ApplyArguments& arguments) {
+  add_model_argument(command, arguments.model);
+  command.add_option("--to", arguments.to, "The .npy file to write")->required();
+  add_adapter(command, arguments.adapter);
+  add_count(command, "--batch", arguments.batch, "The most samples to compute at once");
+  add_threads(command, arguments.graph);
+  add_text_flags(command, arguments.data, "A .csv, .tsv, .jsonl or .txt file, or a folder of images");
+  add_count(command, "--context", arguments.data.context,
+            "The most tokens in a text; by default the model's");
+}
+
 void add_eval_flags(CLI::App& command, ApplyArguments& arguments) {
   command.add_flag("--json", arguments.json, "Print one JSON object");
   add_apply_flags(command, arguments);
@@ -325,6 +336,9 @@ int run(int argc, char** argv) {
   add_predict_flags(command("predict", "Write a prediction for each row, as CSV",
                             [&] { predict(with_local_paths(applying)); }),
                     applying);
+  add_embed_flags(
+      command("embed", "Write a vector for each text or image", [&] { embed(with_local_paths(applying)); }),
+      applying);
   add_tokenize_flags(command("tokenize", "Write the token ids of each record",
                              [&] { tokenize(with_local_paths(applying, Needed::tokenizer)); }),
                      applying);

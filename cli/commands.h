@@ -34,7 +34,9 @@ struct ApplyArguments {
   std::optional<int64_t> batch;
   bool json = false;
   int64_t tokens = 512;  ///< The most in a language model's answer.
+  std::string to;        ///< The file for embeddings.
 };
+void embed(const ApplyArguments& arguments);
 void evaluate(const ApplyArguments& arguments);
 void predict(const ApplyArguments& arguments);
 void tokenize(const ApplyArguments& arguments);

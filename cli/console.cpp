@@ -52,6 +52,10 @@ std::string right_aligned(const std::string& words, int width) {
 std::string scores_text(const Scores& scores) {
   std::string words = "loss " + rounded(scores.at("loss"));
   if (scores.contains("accuracy")) words += ", accuracy " + percent(scores.at("accuracy"));
+  if (scores.contains("recall_at_1")) {
+    words += text(", recall at 1 ", percent(scores.at("recall_at_1")), ", at 10 ",
+                  percent(scores.at("recall_at_10")));
+  }
   return words;
 }
 

@@ -13,6 +13,7 @@
 #include "models/families/peft_folder.h"
 #include "models/train/earlier_preprocessing.h"
 #include "models/train/job_setup.h"
+#include "models/train/match_loss.h"
 #include "models/train/memory_check.h"
 #include "models/train/resume.h"
 #include "models/train/task_loss.h"
@@ -104,6 +105,11 @@ Job::Job(const JobOptions& options) : options_(options) {
   require_memory_for_model(graph, options.recipe);
   if (fine_tunes) start_from(*start.tensors);
   regimen_ = work_out(options.recipe, model_->settings(), data_, fine_tunes);
+  if (data_.preprocessing.task == Task::embed) {
+    const int64_t batch = std::min(regimen_.batch, data_.train->size());
+    const auto note = note_on_negatives(batch, options.recipe.accumulate, graph.options().replicas->size());
+    if (note) data_.notes.push_back(*note);
+  }
 
   metadata_.model = model_->settings().to_map();
   metadata_.preprocessing = data_.preprocessing;

@@ -4,6 +4,7 @@
 #include "models/data/token_windows.h"
 #include "models/families/text_encoder.h"
 #include "models/train/class_report.h"
+#include "models/train/match_loss.h"
 #include "ops/arithmetic.h"
 #include "ops/loss.h"
 #include "ops/reduce.h"
@@ -32,6 +33,14 @@ Tensor regression_loss(const Tensor& outputs, const Tensor& y, const std::vector
   return gradient_alone + value_alone;
 }
 
+EmbeddedPairs embed_pairs(const TextEncoder& encoder, const Inputs& in, Mode mode) {
+  const auto embed = [&](const std::string& side) {
+    return encoder({.ids = in[side + "x"], .mask = in[side + "mask"], .types = in[side + "types"]}, mode);
+  };
+  return {
+      .texts = embed(""), .matches = embed("match_"), .text_ids = in["text_id"], .match_ids = in["match_id"]};
+}
+
 }  // namespace
 
 Tensor outputs_of(const Model& model, const Inputs& in, Mode mode) {
@@ -44,6 +53,7 @@ LossFunction task_loss(const Model& model, const Preprocessing& preprocessing) {
   const double deviation = preprocessing.target_scaling.deviation;
   const std::vector<float> deviations = relative_deviations(preprocessing);
   return [&model, task, deviation, deviations](const Inputs& in, Mode mode) {
+    if (task == Task::embed) return match_objective(embed_pairs(as_text_encoder(model), in, mode), mode);
     const auto* language_model = dynamic_cast<const LanguageModel*>(&model);
     const bool lists_targets = language_model != nullptr && in.has("rows");
     const Tensor outputs =

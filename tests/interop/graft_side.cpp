@@ -20,6 +20,7 @@
 #include "models/train/trained_model.h"
 #include "ops/ops.h"
 #include "tests/interop/chat_side.h"
+#include "tests/interop/embed_side.h"
 #include "tests/interop/hard_cases.h"
 #include "tests/interop/image_side.h"
 #include "tests/interop/tokenizer_side.h"
@@ -155,6 +156,8 @@ int main(int argc, char** argv) try {
     graft::test::render_chats(words[1]);
   } else if (words.size() >= 3 && words[0] == "images") {
     graft::test::run_image_model(words[1], words[2], std::span(words).subspan(3));
+  } else if (words.size() == 6 && words[0] == "time_embedder") {
+    graft::test::time_embedder(std::span(words).subspan(1));
   } else if (words.size() == 2 && words[0] == "hard") {
     graft::test::write_hard_cases(words[1]);
   } else if (words.size() == 2 && words[0] == "state_dict") {

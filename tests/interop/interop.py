@@ -17,6 +17,7 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
     # Imported late: a child's peak memory starts at its parent's, which --finetune must keep small.
     import chat_templates
     import class_reports
+    import embeddings
     import encoders
     import generation
     import gpt2
@@ -56,6 +57,10 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
         "shards": llama.check_files,
         "folders": llama.check_exports,
         "smollm2": llama.check_smollm2,
+        "embed": embeddings.check_rows,
+        "match": partial(embeddings.check_step, embeddings.DISTINCT),
+        "repeats": partial(embeddings.check_step, embeddings.REPEATED),
+        "recall": embeddings.check_recall,
         "generation": generation.check_greedy_text,
         "hub": hub_cache.check_both_ways,
         **{name: partial(encoders.check_published, model) for name, model in encoders.PUBLISHED.items()},
@@ -98,8 +103,16 @@ def main() -> bool:
     )
     parser.add_argument("--texts", type=Path, nargs="+", default=[], metavar="FILE", help="for `tokenizers`")
     parser.add_argument("--tokenize", type=Path, metavar="TEXT", help="race the tokenizers package instead")
-    parser.add_argument("--threads", type=int, default=2, help="for --tokenize")
+    parser.add_argument(
+        "--embed", type=Path, metavar="CSV", help="race on the embeddings of its column `text` instead"
+    )
+    parser.add_argument("--threads", type=int, default=2, help="for --tokenize and --embed")
     arguments = parser.parse_args()
+    if arguments.embed:
+        import embed_race
+
+        with tempfile.TemporaryDirectory() as scratch:
+            return embed_race.race(arguments.embed, arguments.threads, Path(scratch))
     if arguments.tokenize:
         import tokenization
 

@@ -1,0 +1,35 @@
+#include <chrono>
+#include <filesystem>
+#include <system_error>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "framework/io/file_error.h"
+#include "models/train/embedder.h"
+
+namespace graft::cli {
+
+void embed(const ApplyArguments& arguments) {
+  std::error_code absent;
+  if (std::filesystem::equivalent(arguments.to, arguments.data.source, absent)) {
+    throw file_error(arguments.to, "holds the data, which the embeddings would replace; name another --to");
+  }
+  Embedder embedder(arguments.model, arguments.graph, arguments.adapter);
+  const Data data = embedder.open(arguments.data);
+  say_notes(data);
+
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::seconds pause{5};
+  const int64_t samples = data.all->size();
+  Clock::time_point last_told = Clock::now();
+  const auto tell = [&](int64_t done) {
+    if (done == samples || Clock::now() - last_told < pause) return;
+    last_told = Clock::now();
+    say(text(done, " of ", samples));
+  };
+  embedder.save(data, arguments.to, {.batch = arguments.batch, .on_progress = tell});
+
+  say(text("Wrote ", arguments.to, ", of the shape [", samples, ", ", embedder.width(), ']'));
+}
+
+}  // namespace graft::cli

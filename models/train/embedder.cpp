@@ -1,0 +1,105 @@
+#include "models/train/embedder.h"
+
+#include <filesystem>
+#include <ostream>
+#include <utility>
+
+#include "framework/io/atomic_file.h"
+#include "framework/io/bytes.h"
+#include "framework/io/csv.h"
+#include "framework/io/file_error.h"
+#include "framework/io/npy.h"
+#include "models/families/family.h"
+#include "models/families/listing.h"
+#include "models/families/text_encoder.h"
+
+namespace graft {
+namespace {
+
+bool takes_texts(const Model& model) { return model.settings().family().takes == SampleKind::texts; }
+
+void require_trunk(const Model& model, const std::string& path) {
+  if (model.has_trunk()) return;
+  const std::string& kind = model.settings().kind;
+  const std::string nature = model.settings().is_language_model() ? text("is a language model (", kind, ')')
+                                                                  : text("is of the family ", kind);
+  throw file_error(path, nature, ", which gives no embeddings; take a model of the family ",
+                   in_words(families_where(&Family::has_trunk), "or"));
+}
+
+std::vector<Field> fields_to_embed(const TrainedModel& trained) {
+  if (!takes_texts(trained.model())) return {{.name = "x", .dims = trained.preprocessing().input_dims}};
+  std::vector<Field> fields;
+  for (const char* name : {"x", "mask", "types"}) {
+    fields.push_back({.name = name, .type = ElementType::i32, .dims = {Field::varying}});
+  }
+  return fields;
+}
+
+BatchedForward compile_embeddings(const TrainedModel& trained, const std::string& path) {
+  const Model& model = trained.model();
+  require_trunk(model, path);
+  const auto embeddings = [&](const Inputs& in) {
+    const Tensor features = takes_texts(model)
+                                ? as_text_encoder(model).features(
+                                      {.ids = in["x"], .mask = in["mask"], .types = in["types"]}, Mode::eval)
+                                : model.features(in["x"], Mode::eval);
+    const bool is_classifier = model.settings().outputs > 0;
+    return is_classifier ? features : model.head(features, Mode::eval);
+  };
+  return {model, fields_to_embed(trained), embeddings};
+}
+
+}  // namespace
+
+Embedder::Embedder(const std::string& path, GraphOptions options, const std::string& adapter)
+    : path_(path),
+      trained_(path, std::move(options), adapter),
+      forward_(compile_embeddings(trained_, path)) {}
+
+std::vector<float> Embedder::embed(std::string_view text) { return embed({text}); }
+
+std::vector<float> Embedder::embed(std::span<const std::string> texts) {
+  return embed(std::vector<std::string_view>(texts.begin(), texts.end()));
+}
+
+std::vector<float> Embedder::embed(std::span<const std::string_view> texts) {
+  if (!takes_texts(trained_.model())) throw file_error(path_, "embeds images, not texts");
+  if (!reader_) reader_.emplace(trained_.preprocessing(), path_, trained_.model().graph().options().threads);
+  std::vector<float> all;
+  if (texts.empty()) return all;
+  all.reserve(texts.size() * width());
+  embed(*reader_->dataset(texts),
+        [&](std::span<const float> rows) { all.insert(all.end(), rows.begin(), rows.end()); });
+  return all;
+}
+
+Data Embedder::open(DataOptions options) const { return trained_.open(std::move(options), Purpose::predict); }
+
+void Embedder::embed(const Dataset& data, const UseRows& use, const EmbedOptions& options) {
+  int64_t done = 0;
+  const auto use_and_tell = [&](std::span<const float> rows) {
+    use(rows);
+    done += std::ssize(rows) / width();
+    if (options.on_progress) options.on_progress(done);
+  };
+  forward_.run(data, use_and_tell, options.batch);
+}
+
+void Embedder::save(const Data& data, const std::string& path, const EmbedOptions& options) {
+  if (!path.ends_with(".npy")) throw file_error(path, "must end in .npy, as embeddings are a NumPy array");
+  if (!data.all) throw Error("the data to embed were opened for training; open them with Embedder::open");
+  write_atomically(path, [&](std::ostream& out) {
+    out << npy_header(data.all->size(), width());
+    const auto write = [&](std::span<const float> rows) {
+      if (!(out << as_chars(std::as_bytes(rows)))) throw os_error(path, "write");
+    };
+    embed(*data.all, write, options);
+  });
+}
+
+std::string files_list_of(const std::string& npy_path) {
+  return std::filesystem::path(npy_path).replace_extension(".files.csv");
+}
+
+}  // namespace graft
