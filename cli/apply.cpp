@@ -33,12 +33,14 @@ void predict(const ApplyArguments& arguments) {
   const Preprocessing& model = trained.preprocessing();
   if (model.task == Task::next_token && has_tokenizer(model.files))
     return predict_answers(trained, arguments);
-  const std::string header = prediction_header(model);
+  prediction_header(model);  // Refuses a model that predicts nothing, before the data are read.
   const Data data = trained.open(arguments.data, Purpose::predict);
   say_notes(data);
-  std::cout << header;
+  std::span<const std::string> files = data.files;
+  std::cout << prediction_header(model, /*with_files=*/!files.empty());
   const auto print = [&](std::span<const float> outputs) {
-    std::cout << prediction_rows(data.preprocessing, outputs);
+    std::cout << prediction_rows(data.preprocessing, outputs, files);
+    if (!files.empty()) files = files.subspan(outputs.size() / model.outputs);
   };
   trained.predict(*data.all, print, arguments.batch);
 }

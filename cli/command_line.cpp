@@ -61,8 +61,11 @@ void add_text_flags(CLI::App& command, DataOptions& data, const std::string& sou
 }
 
 void add_data_flags(CLI::App& command, DataOptions& data) {
-  add_text_flags(command, data,
-                 "A folder of IDX files; a .csv, .tsv, .npy, .txt or .jsonl file; or 'spirals'");
+  add_text_flags(
+      command, data,
+      "A folder of photos or of IDX files; a photo; a .csv, .tsv, .npy, .txt or .jsonl file; or 'spirals'");
+  add_count(command, "--image-size", data.image_size,
+            "The side in pixels that photos get; by default the model's");
   command.add_option("--labels", data.labels, "The .npy labels of a .npy source");
   command.add_option("--target", data.target, "The column or key to predict");
   command.add_option("--match", data.match, "The text that each --text is to be nearest to, as an embedding")
@@ -129,6 +132,8 @@ void add_model_flags(CLI::App& command, JobOptions& job) {
   command.add_flag("--partial-init", job.partial_init, "Load only the tensors that fit, as for a new head");
   command.add_option("--freeze", job.freeze, "Parameters not to train, as in 'conv*'; can be repeated")
       ->allow_extra_args(false);
+  command.add_flag("--head-only", job.head_only, "Train only the head, on features that are computed once");
+  command.add_flag("--train-norms", job.train_norms, "Train a pretrained model's batch norms on photos too");
   add_count(command, "--lora", model.lora_rank, "Train only adapters of this rank");
   command
       .add_option("--lora-alpha", model.lora_alpha, "Scales them by this over the rank; by default the rank")
@@ -175,7 +180,11 @@ void add_job_flags(CLI::App& command, JobOptions& job) {
   command.add_option("--valid-labels", job.data.valid_labels, "Their .npy labels");
   command.add_option("--valid-fraction", job.data.valid_fraction,
                      "Or the share to hold out; 0 for none, and by default up to 0.1");
-  command.add_flag("--augment", job.augment, "Shift and mirror training images at random");
+  command.add_flag_callback(
+      "--augment", [&] { job.augment = true; }, "Crop or shift, and mirror, training images at random");
+  command.add_flag_callback(
+             "--no-augment", [&] { job.augment = false; }, "Do not, though they are photos")
+      ->excludes("--augment");
   add_model_flags(command, job);
   add_recipe_flags(command, job);
 }

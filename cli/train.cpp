@@ -129,7 +129,8 @@ FitResult fit_with_progress(Job& job, FitOptions fit) {
     fit.on_validation = std::bind_front(&ProgressDisplay::show_validation, &display);
   }
   fit.should_stop = [] { return stop_signal != 0; };
-  stop_at_signals();
+  // Until then there is nothing to save, and features may take long to compute.
+  fit.prepare = [](bool /*resumes*/) { stop_at_signals(); };
   return job.fit(fit);
 }
 

@@ -49,4 +49,9 @@ void Blob::release(std::string_view part) const {
   ::madvise(const_cast<char*>(part.data() - into_page), into_page + part.size(), MADV_DONTNEED);
 }
 
+void start_reading(const std::string& path) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (file.is_open()) ::posix_fadvise(file.number(), 0, 0, POSIX_FADV_WILLNEED);
+}
+
 }  // namespace graft

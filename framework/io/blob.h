@@ -45,4 +45,8 @@ class Blob {
   CopiedOnMove<std::shared_ptr<const void>> owner_;
 };
 
+/// Asks the system to read the file into its cache, and does not wait. A fault is left for the reader to
+/// meet.
+void start_reading(const std::string& path);
+
 }  // namespace graft

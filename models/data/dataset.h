@@ -32,6 +32,11 @@ class Dataset {
   /// For sequences that are padded to the longest in their batch: the length of each, which is at least 1.
   /// Training then puts samples of like length together.
   virtual int64_t length_of(int64_t /*sample*/) const { return 0; }
+
+  /// For samples that are read from a disk. If it says so, `read_ahead` is told of each batch before the
+  /// batch ahead of it is used. That is only a hint, and must not wait.
+  virtual bool reads_ahead() const { return false; }
+  virtual void read_ahead(std::span<const int64_t> /*samples*/) const {}
 };
 
 using SharedDataset = std::shared_ptr<const Dataset>;

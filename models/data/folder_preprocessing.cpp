@@ -9,6 +9,7 @@
 #include "framework/io/file_error.h"
 #include "framework/io/folder_files.h"
 #include "framework/io/json.h"
+#include "models/data/images/image_config.h"
 #include "models/families/folders/labels.h"
 #include "models/families/settings.h"
 
@@ -91,6 +92,8 @@ Preprocessing folder_preprocessing(const Settings& model, const std::string& fol
   const bool reads_texts = settings.context != 0;
   data.input_dims = settings.input;
   if (reads_texts) data.input_dims = {longest_text(data.files, settings.context, folder)};
+  if (!reads_texts) data.images = image_steps_of(data.files, folder);
+  if (data.images) data.input_dims = data.images->dims();
   return data;
 }
 

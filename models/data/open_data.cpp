@@ -67,6 +67,7 @@ Data open_one_source(const DataOptions& options) {
   check_against_model(kind, options);
 
   if (kind == SourceKind::spirals) return open_spirals(options);
+  if (kind == SourceKind::photos) return open_photos(options);
   if (kind == SourceKind::idx_folder) return open_idx_folder(options);
   const Blob file = open_source(options.source, options.encoding);
   if (kind == SourceKind::table) return open_table(file, options);

@@ -19,7 +19,7 @@ enum class Purpose : uint8_t {
 
 /// docs/data.md has the rules for each kind of source.
 struct DataOptions {
-  /// A folder of IDX files; a .csv, .tsv, .npy, .txt or .jsonl file; or "spirals".
+  /// A folder of photos or of IDX files; a photo; a .csv, .tsv, .npy, .txt or .jsonl file; or "spirals".
   std::string source;
   Purpose purpose = Purpose::train;
   /// A trained model's preprocessing, to apply instead of fitting one. Only training can do without.
@@ -36,6 +36,10 @@ struct DataOptions {
 
   std::string labels;  ///< The .npy file of labels for a .npy source.
 
+  /// The side of the square that photos become. By default the preprocessing's, or else up to 64 pixels.
+  std::optional<int64_t> image_size;
+  bool random_crops = true;  ///< Whether training photos are cropped and mirrored at random.
+
   /// Tokens in a window, or the most in a record. By default the preprocessing's, or 64.
   std::optional<int64_t> context;
   bool random_windows = true;  ///< For training. All other windows are consecutive.
@@ -45,7 +49,7 @@ struct DataOptions {
   std::vector<std::string> text;
   std::string response;  ///< The column with the answer to that text, which alone is learnt.
   std::string match;     ///< The column with the text that each is to be nearest to, to learn embeddings.
-  int threads = 0;       ///< To tokenize on, as in `GraphOptions`.
+  int threads = 0;       ///< To tokenize or decode on, as in `GraphOptions`.
 
   std::string target;                    ///< The column or key to predict.
   std::vector<std::string> ignore;       ///< Columns to leave out.
@@ -80,6 +84,9 @@ struct Data {
   SharedDataset train;
   SharedDataset valid;  ///< Null if nothing is held out.
   SharedDataset all;  ///< Every sample, in the file's order. Of an IDX folder, its test files if it has them.
+
+  SharedDataset uncropped;         ///< Only of photos: `train` without its random crops.
+  std::vector<std::string> files;  ///< Only of photos: the path of each sample of `all`.
 
   Preprocessing preprocessing;     ///< With the task, the input dims and the number of outputs.
   int64_t longest = 0;             ///< The most tokens in a record of text, and 0 for other data.

@@ -107,27 +107,33 @@ Prediction prediction_of(const Preprocessing& preprocessing, std::span<const flo
   return values;
 }
 
-std::string prediction_header(const Preprocessing& preprocessing) {
+std::string prediction_header(const Preprocessing& preprocessing, bool with_files) {
   check_task(preprocessing);
-  if (preprocessing.task == Task::classify) return "prediction,probability\n";
-  if (preprocessing.outputs == 1) return "prediction\n";
+  const char* const ending = with_files ? ",file\n" : "\n";
+  if (preprocessing.task == Task::classify) return text("prediction,probability", ending);
+  if (preprocessing.outputs == 1) return text("prediction", ending);
   std::string header = "prediction_1";
   for (int64_t output = 2; output <= preprocessing.outputs; ++output) header += text(",prediction_", output);
-  return header + '\n';
+  return header + ending;
 }
 
-std::string prediction_rows(const Preprocessing& preprocessing, std::span<const float> outputs) {
+std::string prediction_rows(const Preprocessing& preprocessing, std::span<const float> outputs,
+                            std::span<const std::string> files) {
   check_task(preprocessing);
   const int64_t width = preprocessing.outputs;
   if (width < 1 || std::ssize(outputs) % width != 0) {
     throw Error(text(outputs.size(), " numbers do not make predictions of ", width, " outputs each"));
   }
   require_finite_outputs(outputs);
+  const int64_t samples = std::ssize(outputs) / width;
+  if (!files.empty() && std::ssize(files) < samples)
+    throw Error(text(files.size(), " files are too few for ", samples, " predictions"));
   std::string rows;
-  for (; !outputs.empty(); outputs = outputs.subspan(width)) {
-    const std::span<const float> row = outputs.first(width);
+  for (int64_t sample = 0; sample < samples; ++sample) {
+    const std::span<const float> row = outputs.subspan(sample * width, width);
     rows += preprocessing.task == Task::classify ? class_cells(preprocessing, row)
                                                  : value_cells(preprocessing, row);
+    if (!files.empty()) rows += ',' + csv_text_cell(files[sample]);
     rows += '\n';
   }
   return rows;

@@ -23,10 +23,12 @@ Prediction prediction_of(const Preprocessing& preprocessing, std::span<const flo
 
 /// The header line. A classifier has the columns "prediction" and "probability"; a regression has
 /// "prediction", or "prediction_1" and so on. Throws for any other task.
-std::string prediction_header(const Preprocessing& preprocessing);
+/// With `with_files`, the column "file" follows.
+std::string prediction_header(const Preprocessing& preprocessing, bool with_files = false);
 
 /// One line for each sample. `outputs` holds the model's logits or values, a sample after another.
-/// Throws if one is not finite.
-std::string prediction_rows(const Preprocessing& preprocessing, std::span<const float> outputs);
+/// Throws if one is not finite. `files` is empty, or starts with the files of these samples.
+std::string prediction_rows(const Preprocessing& preprocessing, std::span<const float> outputs,
+                            std::span<const std::string> files = {});
 
 }  // namespace graft

@@ -42,6 +42,22 @@ void store(const TextColumns& columns, proto::TextColumns* message) {
   message->set_match(columns.match);
 }
 
+void store(const ImageSize& size, proto::ImageSize* message) {
+  message->set_width(size.width);
+  message->set_height(size.height);
+}
+
+void store(const ImageSteps& steps, proto::ImageSteps* message) {
+  store(steps.size, message->mutable_size());
+  message->set_fit(static_cast<proto::ImageSteps::Fit>(steps.fit));
+  store(steps.resized, message->mutable_resized());
+  message->set_filter(static_cast<int32_t>(steps.filter));
+  message->set_centres_on_even_pixel(steps.centres_on_even_pixel);
+  message->set_rescale(steps.rescale);
+  message->mutable_mean()->Add(steps.mean.begin(), steps.mean.end());
+  message->mutable_deviation()->Add(steps.deviation.begin(), steps.deviation.end());
+}
+
 void store(const Preprocessing& preprocessing, proto::Preprocessing* message) {
   message->set_task(static_cast<proto::Preprocessing::Task>(preprocessing.task));
   store_list(preprocessing.input_dims, message->mutable_input_dims());
@@ -61,6 +77,7 @@ void store(const Preprocessing& preprocessing, proto::Preprocessing* message) {
   message->set_revision(preprocessing.revision);
   store_map(preprocessing.files, message->mutable_files());
   if (preprocessing.tokenized) store(*preprocessing.tokenized, message->mutable_tokenized());
+  if (preprocessing.images) store(*preprocessing.images, message->mutable_images());
 }
 
 Scaling restore(const proto::Scaling& message) {
@@ -81,6 +98,21 @@ Column restore(const proto::Column& message) {
 
 TextColumns restore(const proto::TextColumns& message) {
   return {.text = restore_list(message.text()), .response{message.response()}, .match{message.match()}};
+}
+
+ImageSize restore(const proto::ImageSize& message) {
+  return {.width = message.width(), .height = message.height()};
+}
+
+ImageSteps restore(const proto::ImageSteps& message) {
+  return {.size = restore(message.size()),
+          .fit = static_cast<ImageSteps::Fit>(message.fit()),
+          .resized = restore(message.resized()),
+          .filter = static_cast<ResizeFilter>(message.filter()),
+          .centres_on_even_pixel = message.centres_on_even_pixel(),
+          .rescale = message.rescale(),
+          .mean = {message.mean(0), message.mean(1), message.mean(2)},
+          .deviation = {message.deviation(0), message.deviation(1), message.deviation(2)}};
 }
 
 template <class Item, class List>
@@ -107,7 +139,8 @@ Preprocessing restore(const proto::Preprocessing& message) {
           .output_scalings = restore_each<Scaling>(message.output_scalings()),
           .revision = message.revision(),
           .files = restore_map<std::string>(message.files()),
-          .tokenized = message.has_tokenized() ? std::optional(restore(message.tokenized())) : std::nullopt};
+          .tokenized = message.has_tokenized() ? std::optional(restore(message.tokenized())) : std::nullopt,
+          .images = message.has_images() ? std::optional(restore(message.images())) : std::nullopt};
 }
 
 void check_column(const proto::Column& column, const std::string& file) {
@@ -126,6 +159,12 @@ void check_scalings(const proto::Preprocessing& preprocessing, const std::string
   const int outputs = preprocessing.output_scalings_size();
   if (outputs != 0 && outputs != preprocessing.outputs())
     throw file_error(file, "it has ", outputs, " scalings for ", preprocessing.outputs(), " outputs");
+}
+
+void check_image_steps(const proto::ImageSteps& steps, const std::string& file) {
+  const bool is_whole = steps.mean_size() == Image::channels && steps.deviation_size() == Image::channels;
+  if (!is_whole || !proto::ImageSteps::Fit_IsValid(steps.fit()) || !restore(steps).are_sound())
+    throw file_error(file, "its steps for photos are out of range");
 }
 
 // An export writes these files into a folder, and none may lead out of it.
@@ -152,6 +191,7 @@ void check_preprocessing(const proto::Preprocessing& preprocessing, const std::s
   for (const proto::Column& column : preprocessing.columns()) check_column(column, file);
   check_scalings(preprocessing, file);
   check_file_names(preprocessing, file);
+  if (preprocessing.has_images()) check_image_steps(preprocessing.images(), file);
 }
 
 bool differ_only_in_case(const std::vector<std::string>& names) {
@@ -173,6 +213,7 @@ bool misleads_version_1(const Preprocessing& data) {
 uint32_t format_version_for(const Preprocessing& data) {
   // A reader of format 2 would take the model for one of bare token ids, and lose its tokenizer.
   if (data.tokenized || data.task == Task::embed || data.is_for_text_encoder()) return 3;
+  if (data.images) return 3;  // It would export the model without its normalising.
   return misleads_version_1(data) ? 2 : 1;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "framework/io/metadata.h"
+#include "models/data/images/image_steps.h"
 
 // What is learnt from the training data before the first step, and applied to all later data alike.
 
@@ -102,6 +103,8 @@ struct Preprocessing {
   std::map<std::string, std::string> files;
   /// Set if the data were text that the tokenizer in `files` read.
   std::optional<TextColumns> tokenized;
+  /// Set if the model takes photos.
+  std::optional<ImageSteps> images;
 
   /// Whether the model reads whole texts, of at most `input_dims[0]` tokens.
   bool is_for_text_encoder() const { return task != Task::next_token && files.contains("tokenizer.json"); }

@@ -20,4 +20,8 @@ void Subset::fill(Batch& batch, std::span<const int64_t> samples, uint64_t key) 
   spare.push_back(std::move(renumbered));
 }
 
+void Subset::read_ahead(std::span<const int64_t> samples) const {
+  for (const int64_t sample : samples) whole_->read_ahead(std::span(&chosen_[sample], 1));
+}
+
 }  // namespace graft

@@ -18,6 +18,8 @@ class Subset final : public Dataset {
   std::vector<Field> fields() const override { return whole_->fields(); }
   void fill(Batch& batch, std::span<const int64_t> samples, uint64_t key) const override;
   int64_t length_of(int64_t sample) const override { return whole_->length_of(chosen_[sample]); }
+  bool reads_ahead() const override { return whole_->reads_ahead(); }
+  void read_ahead(std::span<const int64_t> samples) const override;
 
  private:
   CopiedOnMove<SharedDataset> whole_;

@@ -272,9 +272,7 @@ void check_resnet(const ModelSettings& settings, const OptionChecks& checks) {
 }
 
 TrainingDefaults resnet_training(const TrainingCase& job) {
-  if (job.fine_tunes) {
-    return {.batch = 16, .epochs = 15, .least_steps = 100, .lr = 1e-3, .clip = 1, .warmup_share = 0.1};
-  }
+  if (job.fine_tunes) return image_tuning(job, {.for_few = 1e-5, .for_many = 5e-4});
   return {
       .batch = 32, .epochs = 30, .least_steps = 500, .lr = 2e-3, .weight_decay = 0.05, .warmup_share = 0.05};
 }

@@ -45,4 +45,28 @@ TrainingDefaults text_tuning(const TrainingCase& job) {
           .warmup_share = 0.1};
 }
 
+TrainingDefaults image_tuning(const TrainingCase& job, ImageRates rates) {
+  constexpr ImageRates for_adapters_or_head{.for_few = 2e-4, .for_many = 1e-3};
+  if (job.model.lora_rank != 0 || job.trunk.is_frozen) rates = for_adapters_or_head;
+  // The batch does not grow with the data, and so neither does the memory.
+  TrainingDefaults defaults{.batch = 16, .lr = rates.for_many, .clip = 1, .warmup_share = 0.1};
+
+  constexpr int64_t many = 2000;
+  if (!job.trunk.starts_well) {
+    defaults.epochs = job.samples < many ? 10 : 5;
+    defaults.least_steps = 100;
+    return defaults;
+  }
+  // Few images can teach a trunk little, and a high rate would only undo the good start.
+  constexpr int64_t few = 300;
+  const double growth = static_cast<double>(job.samples) / few;
+  defaults.lr = std::clamp(rates.for_few * growth, rates.for_few, rates.for_many);
+  constexpr int64_t some = 500;
+  defaults.epochs = job.samples < some ? 1 : job.samples < many ? 2 : 3;
+  defaults.least_steps = 10;
+  return defaults;
+}
+
+TrainingDefaults head_training() { return {.batch = 32, .epochs = 10, .least_steps = 100, .lr = 1e-3}; }
+
 }  // namespace graft

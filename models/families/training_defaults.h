@@ -6,6 +6,14 @@
 
 namespace graft {
 
+/// How a job treats a pretrained trunk.
+struct TrunkCase {
+  bool is_frozen = false;
+  bool has_ready_features = false;  ///< They are computed once, so a step costs next to nothing.
+  /// The model is good from the first step: its head is trained or fitted, and no running statistics move.
+  bool starts_well = false;
+};
+
 /// What a family's training defaults may depend on.
 struct TrainingCase {
   const ModelSettings& model;
@@ -17,6 +25,7 @@ struct TrainingCase {
   /// Whether the data are text that a pretrained model's own tokenizer has read.
   bool data_are_tokenized = false;
   int64_t samples = 0;  ///< To train on.
+  TrunkCase trunk;
 };
 
 /// What trains a family well with AdamW and a cosine schedule. A `Recipe` takes from here what it leaves out.
@@ -41,5 +50,17 @@ struct TrainingDefaults {
 
 /// For a pretrained language model on text, with adapters or without.
 TrainingDefaults text_tuning(const TrainingCase& job);
+
+/// The learning rates at which a pretrained trunk learns without forgetting what it knows.
+struct ImageRates {
+  double for_few = 0;   ///< For a few hundred images, if the model starts well.
+  double for_many = 0;  ///< For very many, or a model that does not.
+};
+
+/// For a pretrained model on images.
+TrainingDefaults image_tuning(const TrainingCase& job, ImageRates rates);
+
+/// For any head, on features that are ready.
+TrainingDefaults head_training();
 
 }  // namespace graft

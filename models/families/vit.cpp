@@ -351,9 +351,9 @@ TrainingDefaults vit_training(const TrainingCase& job) {
   if (!job.fine_tunes) {
     return {.batch = 32, .epochs = 30, .lr = 5e-4, .weight_decay = 0.05, .clip = 1, .warmup_share = 0.1};
   }
-  // At the adapters' rate, trained weights would forget what they know.
-  const double rate = job.model.lora_rank != 0 ? 1e-3 : 5e-5;
-  return {.batch = 16, .epochs = 5, .least_steps = 100, .lr = rate, .clip = 1, .warmup_share = 0.1};
+  // DINOv2's weights, whose layers are scaled, are the more easily spoilt.
+  if (VitSettings(job.model).layer_scale != 0) return image_tuning(job, {.for_few = 2e-6, .for_many = 2e-5});
+  return image_tuning(job, {.for_few = 1e-5, .for_many = 5e-5});
 }
 
 }  // namespace

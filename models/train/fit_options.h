@@ -61,6 +61,9 @@ struct FitOptions {
   Metadata metadata;
   std::vector<std::string> class_names;  ///< For confusion.svg, which else shows the classes' numbers.
 
+  /// For slow work before the first step, once the folder and the memory are known to be fine. All ranks are
+  /// called. What it writes to the weights of a run that is not resumed goes into the first checkpoint.
+  std::function<void(bool resumes)> prepare;
   /// With the steps that are already done, which are 0 unless the run is resumed, and those to take in all.
   std::function<void(int64_t done, int64_t steps)> on_start;
   std::function<void(const StepReport&)> on_step;

@@ -17,6 +17,7 @@
 #include "models/train/memory_check.h"
 #include "models/train/resume.h"
 #include "models/train/task_loss.h"
+#include "models/train/trunk_tuning.h"
 
 namespace graft {
 namespace {
@@ -31,7 +32,9 @@ Settings data_settings(const JobOptions& options, const Preprocessing& data) {
                     {"ignore", join(options.data.ignore, ",")},
                     {"categorical", join(options.data.categorical, ",")},
                     {"window", data.task == Task::next_token ? text(data.input_dims[0]) : ""},
-                    {"augment", options.augment ? "on" : ""},
+                    {"augment", augments(options) ? "on" : ""},
+                    {"head_only", options.head_only ? "on" : ""},
+                    {"train_norms", options.train_norms ? "on" : ""},
                     {"partial_init", options.partial_init ? "on" : ""},
                     {"freeze", join(options.freeze, " ")}};
   std::erase_if(settings, [](const auto& setting) { return setting.second.empty(); });
@@ -40,6 +43,8 @@ Settings data_settings(const JobOptions& options, const Preprocessing& data) {
 
 void require_weights_if_needed(const JobOptions& options) {
   if (!options.init.empty()) return;
+  if (options.head_only)
+    throw Error(text(option_text("head_only"), " needs weights to start from: give ", option_text("init")));
   if (!options.partial_init && options.model.lora_rank == 0 && options.adapter.empty()) return;
   const char* const subject = options.partial_init ? "a partial start" : "LoRA";
   throw Error(text(subject, " needs weights to start from: give ", option_text("init")));
@@ -102,9 +107,11 @@ Job::Job(const JobOptions& options) : options_(options) {
     data_.notes.push_back(text(options.init, ": its head predicts something else, so a new one is trained"));
   const bool fine_tunes = start.tensors != nullptr;
   for (const std::string& pattern : options.freeze) freeze(graph, pattern);
+  if (fine_tunes) freeze_for_tuning(*model_, options, data_);
   require_memory_for_model(graph, options.recipe);
   if (fine_tunes) start_from(*start.tensors);
-  regimen_ = work_out(options.recipe, model_->settings(), data_, fine_tunes);
+  tuning_ = std::make_shared<TrunkTuning>(*model_, options, data_, has_new_head_);
+  regimen_ = work_out(options.recipe, model_->settings(), data_, fine_tunes, tuning_->trunk_case());
   if (data_.preprocessing.task == Task::embed) {
     const int64_t batch = std::min(regimen_.batch, data_.train->size());
     const auto note = note_on_negatives(batch, options.recipe.accumulate, graph.options().replicas->size());
@@ -177,12 +184,13 @@ FitResult Job::fit(FitOptions options) {
   options.batch = regimen_.batch;
   options.accumulate = options_.recipe.accumulate;
   options.shuffle = options_.shuffle;
-  options.valid = data_.valid;
+  options.valid = tuning_->valid();
   if (options.valid_every == 0) options.valid_every = regimen_.valid_every;
   options.final_check = Mode::eval;
   options.metadata = metadata_;
   options.class_names = data_.preprocessing.class_names;
-  return trainer_->fit(data_.train, options);
+  tuning_->add_hooks(options);
+  return trainer_->fit(tuning_->train(), options);
 }
 
 }  // namespace graft

@@ -8,6 +8,8 @@
 
 namespace graft {
 
+class TrunkTuning;
+
 struct JobOptions {
   DataOptions data;  ///< Its seed and threads are the graph's.
   /// The data give the input and output sizes and, if no kind is named, choose its `default_family`. Other
@@ -16,8 +18,10 @@ struct JobOptions {
   Recipe recipe;
   GraphOptions graph;
 
-  bool shuffle = true;   ///< If not, the windows of a text are consecutive too.
-  bool augment = false;  ///< Shifts and mirrors training images at random.
+  bool shuffle = true;  ///< If not, the windows of a text are consecutive too.
+  /// Crops or shifts, and mirrors, training images at random. By default only photos, and not with
+  /// `head_only`.
+  std::optional<bool> augment;
 
   /// Weights to start from: anything that `open_model_file` reads. A model with a trunk gets a new head if
   /// the data have other classes, or another task.
@@ -26,6 +30,11 @@ struct JobOptions {
   /// a new head.
   bool partial_init = false;
   std::vector<std::string> freeze;  ///< Patterns of parameter names.
+  /// Freezes the trunk. Without augmentation, its features are then computed once, and without dropout.
+  bool head_only = false;
+  /// Trains the batch norms of a pretrained trunk on photos. They are otherwise frozen, unless `freeze` says
+  /// just what is.
+  bool train_norms = false;
   /// A PEFT folder with LoRA adapters for `init`, to go on training. It sets their rank, alpha and layers.
   std::string adapter;
 
@@ -65,6 +74,7 @@ class Job {
   Data data_;
   std::unique_ptr<Model> model_;
   bool has_new_head_ = false;
+  std::shared_ptr<TrunkTuning> tuning_;
   MoveMark moves_;
   Regimen regimen_;
   Metadata metadata_;

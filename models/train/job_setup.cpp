@@ -62,6 +62,7 @@ DataOptions training_data_options(const JobOptions& options, const ModelSettings
   wanted.threads = options.graph.threads;
   wanted.model = options.init;
   wanted.random_windows = options.shuffle;
+  wanted.random_crops = augments(options);
 
   if (inherited)
     wanted.preprocessing =
@@ -107,6 +108,12 @@ void refuse_channels_last(const std::vector<int64_t>& image, const std::string& 
 
 }  // namespace
 
+bool augments(const JobOptions& options) {
+  if (options.augment) return *options.augment;
+  const bool holds_photos = source_kind(options.data.source) == SourceKind::photos;
+  return holds_photos && options.data.random_crops && !options.head_only;
+}
+
 ModelSettings asked_settings(const JobOptions& options, const Metadata& start) {
   const ModelSettings before = ModelSettings::from_map(start.model);
   const bool asks_for_another_kind = !options.model.kind.empty() && options.model.kind != before.kind;
@@ -136,7 +143,7 @@ Data open_training_data(const JobOptions& options, const ModelSettings& asked,
   const bool holds_token_ids = fitted.task == Task::next_token && fitted.vocabulary.empty();
   if (holds_token_ids && !options.partial_init) fitted.outputs = std::max(fitted.outputs, asked.outputs);
 
-  if (options.augment) {
+  if (augments(options) && !data.uncropped) {
     if (sample_kind_of(fitted) != SampleKind::images) {
       throw file_error(options.data.source, "holds no images to augment");
     }

@@ -8,6 +8,9 @@
 // How a job's options, the model that it starts from and its data settle each other, in this order.
 namespace graft {
 
+/// Whether training images are changed at random.
+bool augments(const JobOptions& options);
+
 /// The options' settings over those of the model to start from.
 ModelSettings asked_settings(const JobOptions& options, const Metadata& start);
 

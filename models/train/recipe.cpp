@@ -20,7 +20,9 @@ constexpr double usual_beta1 = 0.9;
 // In steps. A long run needs no longer a warm-up than a short one.
 constexpr int64_t longest_usual_warmup = 100;
 
-TrainingDefaults defaults_for(const ModelSettings& model, const Data& data, bool fine_tunes) {
+TrainingDefaults defaults_for(const ModelSettings& model, const Data& data, bool fine_tunes,
+                              const TrunkCase& trunk) {
+  if (trunk.has_ready_features) return head_training();
   const Family& family = model.family();
   if (!family.training) return {};
   const Preprocessing& fitted = data.preprocessing;
@@ -30,7 +32,8 @@ TrainingDefaults defaults_for(const ModelSettings& model, const Data& data, bool
                           .data_are_a_table = !fitted.columns.empty(),
                           .fine_tunes = fine_tunes,
                           .data_are_tokenized = fitted.tokenized.has_value(),
-                          .samples = data.train->size()});
+                          .samples = data.train->size(),
+                          .trunk = trunk});
 }
 
 // An epoch of a pretrained model can take hours, which is too long to wait for news.
@@ -142,8 +145,9 @@ class OptimizerChooser {
 
 }  // namespace
 
-Regimen work_out(const Recipe& recipe, const ModelSettings& model, const Data& data, bool fine_tunes) {
-  const TrainingDefaults defaults = defaults_for(model, data, fine_tunes);
+Regimen work_out(const Recipe& recipe, const ModelSettings& model, const Data& data, bool fine_tunes,
+                 const TrunkCase& trunk) {
+  const TrainingDefaults defaults = defaults_for(model, data, fine_tunes, trunk);
   const int64_t batch = recipe.batch.value_or(defaults.batch);
   const int64_t steps = steps_for(recipe, defaults, batch, *data.train);
 

@@ -5,6 +5,7 @@
 #include "framework/io/metadata.h"
 #include "models/data/open_data.h"
 #include "models/families/settings.h"
+#include "models/families/training_defaults.h"
 #include "optim/optimizer.h"
 
 namespace graft {
@@ -40,6 +41,7 @@ struct Regimen {
 
 /// `fine_tunes` says that the weights are already trained. Throws at a value that is out of range, or that
 /// the optimizer or the schedule has no use for.
-Regimen work_out(const Recipe& recipe, const ModelSettings& model, const Data& data, bool fine_tunes);
+Regimen work_out(const Recipe& recipe, const ModelSettings& model, const Data& data, bool fine_tunes,
+                 const TrunkCase& trunk = {});
 
 }  // namespace graft

@@ -65,4 +65,11 @@ const Batch& Sampler::load(int64_t step, Range range) {
   return batch_;
 }
 
+void Sampler::announce_batch_after(int64_t step, int64_t batch_start) {
+  const bool ends_step = batch_start + batch_size_ >= samples(step);
+  const int64_t next_step = ends_step ? step + 1 : step;
+  choose(next_step, share(next_step, ends_step ? 0 : batch_start + batch_size_));
+  data_->read_ahead(samples_);
+}
+
 }  // namespace graft

@@ -44,7 +44,10 @@ class Sampler {
   void for_each_batch(int64_t step, const Use& use) {
     for (int64_t first = 0; first < samples(step); first += batch_size_) {
       const Range own = share(step, first);
-      if (own.count > 0) use(load(step, own), own.first);
+      if (own.count == 0) continue;
+      const Batch& batch = load(step, own);
+      if (data_->reads_ahead()) announce_batch_after(step, first);
+      use(batch, own.first);
     }
   }
 
@@ -69,6 +72,7 @@ class Sampler {
   /// Puts their numbers in `samples_`.
   void choose(int64_t step, Range range);
   const Batch& load(int64_t step, Range range);
+  void announce_batch_after(int64_t step, int64_t batch_start);
 
   const Dataset* data_;
   int rank_;

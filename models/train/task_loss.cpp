@@ -44,6 +44,7 @@ EmbeddedPairs embed_pairs(const TextEncoder& encoder, const Inputs& in, Mode mod
 }  // namespace
 
 Tensor outputs_of(const Model& model, const Inputs& in, Mode mode) {
+  if (in.has("features")) return model.head(in["features"], mode);
   if (!in.has("mask")) return model(in["x"], mode);
   return as_text_encoder(model)({.ids = in["x"], .mask = in["mask"], .types = in["types"]}, mode);
 }

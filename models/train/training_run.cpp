@@ -58,6 +58,7 @@ void TrainingRun::start() {
   // Only now, since a resumed checkpoint has no optimizer state for what was frozen when it was saved.
   step_.follow_freezing();
   if (!step_.has_run() && !is_over()) check_memory();
+  if (options_.prepare) options_.prepare(on_any_rank(ranks_, folder_ && folder_->resumes()));
   if (folder_ && !folder_->resumes()) {
     const Clock::time_point begun = Clock::now();
     folder_->start(graph_, current_metadata());

@@ -5,6 +5,7 @@
 //     graft_interop state_dict FOLDER                   reads torch and x, and writes graft and y.safetensors
 //     graft_interop outputs MODEL DATA CONTEXT FILE     a ready model's outputs y, flat
 //     graft_interop texts MODEL DATA FILE COLUMN...     the same for a text encoder
+//     graft_interop pixels MODEL PHOTOS FILE            the inputs x that a model folder's steps make of them
 //     graft_interop greedy MODEL COUNT ID...            prints the likeliest ids that follow these
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 
 #include "framework/base/error.h"
 #include "framework/io/save.h"
+#include "models/data/images/image_config.h"
 #include "models/export/onnx.h"
 #include "models/families/generator.h"
 #include "models/families/model_file.h"
@@ -25,6 +27,7 @@
 #include "tests/interop/image_side.h"
 #include "tests/interop/tokenizer_side.h"
 #include "tests/ops/export_cases.h"
+#include "tests/support/batches.h"
 
 namespace graft::test {
 namespace {
@@ -136,6 +139,15 @@ void write_outputs(const std::string& model, const DataOptions& data, const std:
   save(file, path);
 }
 
+void write_pixels(const std::string& model, const std::string& photos, const std::string& path) {
+  const Preprocessing steps{.images = image_steps_of(read_folder_texts(model), model)};
+  const Data data = open_data({.source = photos, .purpose = Purpose::predict, .preprocessing = steps});
+  const Batch all = whole_batch(*data.all);
+  const Graph file;
+  add_array(file, "x", all["x"].dims, all["x"].floats);
+  save(file, path);
+}
+
 void print_greedy(const std::string& model, int64_t count, std::span<const std::string> words) {
   std::vector<int32_t> prompt;
   for (const std::string& word : words) prompt.push_back(std::stoi(word));
@@ -169,6 +181,8 @@ int main(int argc, char** argv) try {
   } else if (words.size() > 4 && words[0] == "texts") {
     graft::test::write_outputs(words[1], {.source = words[2], .text = {words.begin() + 4, words.end()}},
                                words[3]);
+  } else if (words.size() == 4 && words[0] == "pixels") {
+    graft::test::write_pixels(words[1], words[2], words[3]);
   } else if (words.size() > 3 && words[0] == "greedy") {
     graft::test::print_greedy(words[1], std::stoll(words[2]), std::span(words).subspan(3));
   } else {

@@ -26,6 +26,7 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
     import llama_cpp
     import onnx_runtime
     import peft_folders
+    import photos
     import ready_models
     import state_dicts
     import text_classifiers
@@ -50,6 +51,9 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
         "gguf_ids": llama_cpp.check_tokenizers,
         "gguf_chat": llama_cpp.check_smollm2,
         "gguf_gpt2": llama_cpp.check_gpt2,
+        "photo_steps": photos.check_pixels,
+        "photos": photos.check_predictions,
+        "photo_tuned": photos.check_tuned,
         "table": ready_models.check_table_model,
         "rows": ready_models.check_rows_model,
         "classes": class_reports.check_reports,

@@ -5,6 +5,7 @@
 #include "framework/base/option_text.h"
 #include "framework/io/file_error.h"
 #include "framework/io/unicode.h"
+#include "models/data/images/photo_listing.h"
 
 namespace graft {
 
@@ -14,7 +15,7 @@ SourceKind source_kind(const std::string& source) {
   std::error_code error;
   const auto status = std::filesystem::status(source, error);
   if (error) throw file_error(source, "cannot open: ", error.message());
-  if (is_directory(status)) return SourceKind::idx_folder;
+  if (is_directory(status)) return is_idx_folder(source) ? SourceKind::idx_folder : SourceKind::photos;
 
   std::string extension = std::filesystem::path(source).extension();
   for (char& letter : extension) letter = ascii_lower_case(letter);
@@ -22,8 +23,10 @@ SourceKind source_kind(const std::string& source) {
   if (extension == ".npy") return SourceKind::npy;
   if (extension == ".txt") return SourceKind::text;
   if (extension == ".jsonl" || extension == ".ndjson") return SourceKind::json_lines;
-  throw file_error(
-      source, "data must be a .csv, .tsv, .npy, .txt or .jsonl file, a folder of IDX files, or 'spirals'");
+  if (is_photo_file(source)) return SourceKind::photos;
+  throw file_error(source,
+                   "data must be a .csv, .tsv, .npy, .txt or .jsonl file, a JPEG, PNG or WebP photo, ",
+                   "a folder of photos or of IDX files, or 'spirals'");
 }
 
 // An option that the source would pass over is more likely a mistake than meant.
@@ -43,6 +46,8 @@ void check_source_options(SourceKind kind, const DataOptions& options) {
   if (options.text.size() > 2) throw Error(text(option_text("text"), " names one text, or a pair of them"));
   if (!holds_text(kind) && !options.encoding.empty())
     throw file_error(source, "only a table or a text has an encoding");
+  if (kind != SourceKind::photos && options.image_size)
+    throw file_error(source, "only photos take ", option_text("image_size"));
   if (kind != SourceKind::table && options.date_order) throw file_error(source, "only a table has dates");
   if (options.decimal && options.decimal != '.' && options.decimal != ',') {
     throw Error(text("the decimal mark must be '.' or ',', not '", *options.decimal, '\''));

@@ -11,9 +11,10 @@
 
 namespace graft {
 
-enum class SourceKind : uint8_t { spirals, idx_folder, table, npy, text, json_lines };
+enum class SourceKind : uint8_t { spirals, photos, idx_folder, table, npy, text, json_lines };
 
-/// By the file's name. Throws if it does not exist, or is of no known kind.
+/// By the names of the file or of the folder's files, but a photo may have any name. Throws if it does not
+/// exist, or is of no known kind.
 SourceKind source_kind(const std::string& source);
 
 /// Whether a tokenizer can read it.
@@ -38,6 +39,10 @@ void check_source_options(SourceKind kind, const DataOptions& options);
 /// The file's bytes, in UTF-8 if an encoding is named.
 Blob open_source(const std::string& path, const std::string& encoding);
 
+/// Whether a file in it is named like train-images-idx3-ubyte.
+bool is_idx_folder(const std::string& folder);
+
+Data open_photos(const DataOptions& options);
 Data open_idx_folder(const DataOptions& options);
 Data open_spirals(const DataOptions& options);
 Data open_table(const Blob& file, const DataOptions& options);

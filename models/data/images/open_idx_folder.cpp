@@ -5,10 +5,12 @@
 #include <set>
 
 #include "framework/io/file_error.h"
+#include "framework/io/folder_files.h"
 #include "framework/io/idx.h"
 #include "models/data/detail/samples.h"
 #include "models/data/detail/scaling_fitter.h"
 #include "models/data/detail/sources.h"
+#include "models/data/images/photo_listing.h"
 #include "models/data/split.h"
 
 namespace graft {
@@ -103,6 +105,22 @@ Data open_to_apply(const std::optional<std::string>& test_part, const DataOption
 }
 
 }  // namespace
+
+bool is_idx_folder(const std::string& folder) {
+  for (const std::string& name : names_in(folder)) {
+    // Photos may come with a table such as train-labels.csv, or lie in a folder such as train-images.
+    const std::filesystem::path path = std::filesystem::path(folder) / name;
+    const bool has_idx_ending =
+        !path.has_extension() || name.ends_with(".gz") || name.find("idx") != std::string::npos;
+    const bool names_part =
+        name.find("-images") != std::string::npos || name.find("-labels") != std::string::npos;
+    std::error_code ignored;
+    const bool is_other = name.starts_with('.') || name.ends_with(".tar.gz") || is_named_as_photo(name) ||
+                          is_directory(path, ignored);
+    if (names_part && has_idx_ending && !is_other) return true;
+  }
+  return false;
+}
 
 Data open_idx_folder(const DataOptions& options) {
   const std::optional<std::string> test_part = find_test_part(options);
