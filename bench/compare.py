@@ -24,15 +24,16 @@ from rounds import (
 
 STEPS = ["tiny", "mlp", "cnn", "resnet20", "lstm", "gpt", "gpt-wide"]
 ODD_SIZES = ["mlp", "cnn", "resnet20", "lstm", "gpt"]
-SCRIPTS = [
-    *(PeerScript(build, PEERS / "torch_step.py") for build in TORCH_BUILDS),
-    PeerScript("jax", PEERS / "jax_step.py"),
-]
+FINETUNING = ["minilm", "smollm", "smollm-long", "resnet18", "vit"]
+TORCH_SCRIPTS = [PeerScript(build, PEERS / "torch_step.py") for build in TORCH_BUILDS]
+JAX_SCRIPT = PeerScript("jax", PEERS / "jax_step.py")
 VERDICT = ["Graft ms", "Peer ms", "Fastest peer", "Times as fast"]
 
 
 def race_peers(benchmark: str, workload: str, rounds: int, seconds: float) -> Race:
-    with running(SCRIPTS, [workload], seconds) as peers:
+    # transformers has no models for JAX.
+    scripts = TORCH_SCRIPTS if workload in FINETUNING else [*TORCH_SCRIPTS, JAX_SCRIPT]
+    with running(scripts, [workload], seconds) as peers:
         return race(workload, {"graft": graft_side(benchmark, seconds)}, rounds, peers)
 
 
@@ -101,19 +102,24 @@ def against_other_build(names: list[str], rounds: int, seconds: float, program: 
 
 
 def main() -> None:
-    tables = {"peers": against_peers, "odd": at_odd_sizes, "self": against_itself}
+    tables = {
+        "peers": against_peers,
+        "finetuning": against_peers,
+        "odd": at_odd_sizes,
+        "self": against_itself,
+    }
+    usual_workloads = {"finetuning": FINETUNING, "odd": ODD_SIZES}
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
-    parser.add_argument(
-        "workloads", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(STEPS)}; default all"
-    )
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help="by default all of the table's")
     parser.add_argument("--table", choices=[*tables, "against"], default="peers", help="what to compare with")
     parser.add_argument("--other", type=Path, metavar="PATH", help="a graft_bench, for --table against")
     add_round_options(parser)
     arguments = parser.parse_args()
-    known = ODD_SIZES if arguments.table == "odd" else STEPS
-    names = arguments.workloads or known
+    usual = usual_workloads.get(arguments.table, STEPS)
+    names = arguments.workloads or usual
+    known = STEPS + FINETUNING if arguments.table == "against" else usual
     if unknown := set(names) - set(known):
-        parser.error(f"the table {arguments.table} has no workload {unknown.pop()}")
+        parser.error(f"the table {arguments.table} has no workload {unknown.pop()}, but {', '.join(known)}")
     if (arguments.table == "against") != (arguments.other is not None):
         parser.error("--table against and --other go together")
 

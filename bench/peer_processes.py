@@ -98,9 +98,8 @@ def running(
 
 def operations_a_step(workload: str) -> int:
     """PyTorch's count, which is kept on disk until the workloads' code changes."""
-    code = b"".join(
-        (PEERS / f"{name}.py").read_bytes() for name in ("workloads", "torch_step", "torch_flops")
-    )
+    scripts = ("workloads", "torch_step", "torch_finetuning", "torch_flops")
+    code = b"".join((PEERS / f"{name}.py").read_bytes() for name in scripts)
     kept = CACHES / "operations" / hashlib.sha256(code).hexdigest() / workload
     if not kept.exists():
         script = PeerScript(TORCH_BUILDS[0], PEERS / "torch_flops.py")

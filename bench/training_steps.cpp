@@ -55,14 +55,18 @@ void register_step(const std::string& family, const Workload& workload, const Gr
 }
 
 bool register_steps() {
-  for (const Workload& workload : standard_workloads()) register_step("step/", workload);
+  for (const std::vector<Workload>& workloads : {standard_workloads(), finetuning_workloads()}) {
+    for (const Workload& workload : workloads) {
+      register_step("step/", workload);
+      register_step("one_thread/", workload, {.threads = 1});
+      benchmark::RegisterBenchmark("compile/" + workload.name, time_compile, workload)
+          ->Unit(benchmark::kMillisecond);
+    }
+  }
   for (const Workload& workload : odd_workloads()) register_step("odd/", workload);
   for (const Workload& workload : standard_workloads()) {
     register_step("unfused/", workload, {.backend = Backend::unfused});
-    register_step("one_thread/", workload, {.threads = 1});
     register_step("tenfold/", {workload.name, 10 * workload.batch, workload.model});
-    benchmark::RegisterBenchmark("compile/" + workload.name, time_compile, workload)
-        ->Unit(benchmark::kMillisecond);
   }
   return true;
 }

@@ -1,6 +1,7 @@
 #include "bench/workload.h"
 
 #include "framework/base/random.h"
+#include "models/families/family.h"
 #include "ops/loss.h"
 #include "optim/accumulator.h"
 #include "optim/adam.h"
@@ -77,12 +78,46 @@ std::vector<Workload> odd_workloads() {
   };
 }
 
+std::vector<Workload> finetuning_workloads() {
+  const ModelSettings minilm{.kind = "bert",
+                             .outputs = 77,
+                             .layers = 6,
+                             .heads = 12,
+                             .width = 384,
+                             .context = 64,
+                             .dropout = 0.1,
+                             .own = {{"vocabulary", 30522}, {"mlp_width", 1536}}};
+  const auto smollm = [](int64_t context) {
+    return ModelSettings{.kind = "llama",
+                         .outputs = 49152,
+                         .layers = 30,
+                         .heads = 9,
+                         .width = 576,
+                         .context = context,
+                         .lora_rank = 16,
+                         .own = {{"kv_heads", 3}, {"mlp_width", 1536}}};
+  };
+  const ModelSettings resnet18{.kind = "resnet", .input = {3, 224, 224}, .outputs = 10};
+  const ModelSettings vit_small{
+      .kind = "vit", .input = {3, 224, 224}, .outputs = 10, .layers = 12, .heads = 6, .width = 384};
+  const OptimizerSpec gentle = AdamW::Options{.lr = 1e-5, .weight_decay = 0.01, .clip = 1};
+  return {
+      {.name = "minilm", .batch = 32, .model = minilm, .optimizer = gentle},
+      {.name = "smollm", .batch = 2, .model = smollm(256), .optimizer = gentle},
+      {.name = "smollm-long", .batch = 1, .model = smollm(2048), .optimizer = gentle},
+      {.name = "resnet18", .batch = 16, .model = resnet18, .optimizer = gentle},
+      {.name = "vit", .batch = 8, .model = vit_small, .optimizer = gentle},
+  };
+}
+
 RandomInput::RandomInput(const Model& model, int64_t batch) {
   const ModelSettings& settings = model.settings();
   const Size n = Graph::size("n");
-  if (settings.is_language_model()) {
+  const bool is_encoder = settings.family().takes == SampleKind::texts;
+  if (settings.is_language_model() || is_encoder) {
+    const int64_t vocabulary = is_encoder ? settings.own.at("vocabulary").integer() : settings.outputs;
     tensor_ = model.graph().labels("x", {.batch = {n, settings.context}});
-    tokens_ = integers_below(settings.outputs, elements(tensor_, batch), "tokens");
+    tokens_ = integers_below(vocabulary, elements(tensor_, batch), "tokens");
   } else {
     tensor_ =
         model.graph().input("x", {.batch = {n}, .output = {settings.input.begin(), settings.input.end()}});
@@ -98,12 +133,13 @@ Routine TrainingStep::compile(const Graph& graph, const Workload& workload) {
   const ModelSettings& settings = model->settings();
   input_ = RandomInput(*model, workload.batch);
   const Tensor& x = input_.tensor();
-  const Tensor y = graph.labels("y", {.batch = x.shape().batch});
+  const Tensor logits = (*model)(x, Mode::train);
+  const Tensor y = graph.labels("y", {.batch = logits.shape().batch});
   labels_ = integers_below(settings.outputs, elements(y, workload.batch), "labels");
   bindings_.push_back(input_.binding());
   bindings_.emplace_back(y, labels_);
 
-  loss_ = cross_entropy((*model)(x, Mode::train), y).named("loss");
+  loss_ = cross_entropy(logits, y).named("loss");
   const Optimizer optimizer(loss_, workload.optimizer);
   if (graph.options().replicas->size() == 1) return graph.compile(grad_update(loss_), optimizer.update());
   const GradientAccumulator parts(loss_);

@@ -17,6 +17,8 @@ struct Workload {
 std::vector<Workload> standard_workloads();
 /// Sizes that suit no vector width or block.
 std::vector<Workload> odd_workloads();
+/// The architectures of published models, with random weights.
+std::vector<Workload> finetuning_workloads();
 
 /// A batch of random features or tokens, for the input "x" that it declares in the model's graph.
 class RandomInput {

@@ -7,3 +7,7 @@ dependencies:
   - numpy
   - safetensors
   - cxx-compiler
+  - transformers
+  - peft
+  - timm
+  - torchvision=*=cpu*

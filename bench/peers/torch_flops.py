@@ -5,12 +5,11 @@ import sys
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
-from torch_step import training_step
-from workloads import WORKLOADS
+from torch_step import step_named
 
 
 def main(name: str) -> None:
-    step = training_step(WORKLOADS[name], compiles=False)
+    step = step_named(name, compiles=False)
     torch.backends.mkldnn.enabled = False  # The counter cannot see inside fused kernels.
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         step()

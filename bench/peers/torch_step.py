@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_modes import serve_modes, set_up
 from turns import Step
-from workloads import WORKLOADS, Workload
+from workloads import FINETUNING, WORKLOADS, Workload
 
 
 class Residual(nn.Module):
@@ -153,9 +153,17 @@ def training_step(w: Workload, compiles: bool, wrap: Callable[[nn.Module], nn.Mo
     return step
 
 
+def step_named(name: str, compiles: bool) -> Step:
+    if name in WORKLOADS:
+        return training_step(WORKLOADS[name], compiles)
+    from torch_finetuning import finetuning_step  # Only these pay for transformers' memory.
+
+    return finetuning_step(FINETUNING[name], compiles)
+
+
 def main(name: str) -> None:
     set_up()
-    serve_modes(partial(training_step, WORKLOADS[name]))
+    serve_modes(partial(step_named, name))
 
 
 if __name__ == "__main__":

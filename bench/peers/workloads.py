@@ -3,6 +3,7 @@
 One step is forward, backward and the optimizer update, in f32, on one fixed random batch.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 Workload = dict[str, Any]
@@ -20,4 +21,30 @@ WORKLOADS: dict[str, Workload] = {
     "odd-resnet20": dict(kind="resnet20", batch=50),
     "odd-lstm": dict(kind="lstm", batch=50, context=50, vocab=65, embed=100, hidden=333),
     "odd-gpt": dict(kind="gpt", batch=50, context=33, vocab=65, layers=3, heads=4, width=100),
+}
+
+# The architectures of all-MiniLM-L6-v2, SmolLM2-135M with LoRA, ResNet-18 and ViT-S/16.
+FINETUNING: dict[str, Workload] = {
+    "minilm": dict(kind="minilm", batch=32, context=64),
+    "smollm": dict(kind="smollm", batch=2, context=256),
+    "smollm-long": dict(kind="smollm", batch=1, context=2048),
+    "resnet18": dict(kind="resnet18", batch=16),
+    "vit": dict(kind="vit", batch=8),
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    """A whole fine-tuning run. AdamW clips at 1, warms up for a tenth of the steps, and follows a cosine."""
+
+    model: str
+    epochs: int
+    batch: int
+    rate: float
+
+
+JOBS = {
+    "intents": Job("sentence-transformers/all-MiniLM-L6-v2", epochs=3, batch=32, rate=4e-4),
+    "maths": Job("HuggingFaceTB/SmolLM2-135M-Instruct", epochs=1, batch=4, rate=1e-3),
+    "flowers": Job("timm/resnet18.a1_in1k", epochs=5, batch=16, rate=1e-3),
 }
