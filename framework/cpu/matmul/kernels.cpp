@@ -261,15 +261,18 @@ void pack_quads(const Gemm& gemm, float* packed) {
   }
 }
 
-constexpr GemmKernels kernels{.lanes = lanes,
-                              .outer_panel = &outer_panel<>,
-                              .outer_columns = outer_vectors * lanes,
-                              .outer_rows = outer_rows_of(outer_vectors),
-                              .pack_panel = &pack_panel,
-                              .dot_panel = &dot_panel,
-                              .dot_columns = dot_columns,
-                              .dot_rows = dot_rows,
-                              .pack_quads = &pack_quads};
+const GemmKernels* table_of_target() {
+  static constexpr GemmKernels kernels{.lanes = lanes,
+                                       .outer_panel = &outer_panel<>,
+                                       .outer_columns = outer_vectors * lanes,
+                                       .outer_rows = outer_rows_of(outer_vectors),
+                                       .pack_panel = &pack_panel,
+                                       .dot_panel = &dot_panel,
+                                       .dot_columns = dot_columns,
+                                       .dot_rows = dot_rows,
+                                       .pack_quads = &pack_quads};
+  return &kernels;
+}
 
 }  // namespace
 }  // namespace graft::cpu::HWY_NAMESPACE
@@ -277,21 +280,9 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace graft::cpu {
-namespace {
-
-const GemmKernels& choose_kernels() {
-  const int64_t best = best_vector_target(HWY_TARGETS);
-#define GRAFT_RETURN_IF_BEST(TARGET, NAMESPACE) \
-  if (best == (TARGET)) return NAMESPACE::kernels;
-  HWY_VISIT_TARGETS(GRAFT_RETURN_IF_BEST)
-#undef GRAFT_RETURN_IF_BEST
-  return HWY_STATIC_DISPATCH(kernels);
-}
-
-}  // namespace
 
 const GemmKernels& gemm_kernels() {
-  static const GemmKernels& kernels = choose_kernels();
+  static const GemmKernels& kernels = *GRAFT_TABLE_OF_BEST_TARGET();
   return kernels;
 }
 

@@ -233,7 +233,7 @@ void random(float* out, uint64_t key, int64_t start, int64_t step, ptrdiff_t col
   }
 }
 
-const TileOps* best_ops() {
+const TileOps* table_of_target() {
   static const TileOps ops{.lanes = lanes(),
                            .compute = &compute_for,
                            .compute_integers = &compute_integers_for,
@@ -252,21 +252,9 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace graft::cpu {
-namespace {
-
-const TileOps* choose_ops() {
-  const int64_t best = best_vector_target(HWY_TARGETS);
-#define GRAFT_RETURN_IF_BEST(TARGET, NAMESPACE) \
-  if (best == (TARGET)) return NAMESPACE::best_ops();
-  HWY_VISIT_TARGETS(GRAFT_RETURN_IF_BEST)
-#undef GRAFT_RETURN_IF_BEST
-  return HWY_STATIC_DISPATCH(best_ops)();
-}
-
-}  // namespace
 
 const TileOps& tile_ops() {
-  static const TileOps& ops = *choose_ops();
+  static const TileOps& ops = *GRAFT_TABLE_OF_BEST_TARGET();
   return ops;
 }
 
