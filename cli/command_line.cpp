@@ -172,6 +172,8 @@ void add_recipe_flags(CLI::App& command, JobOptions& job) {
       ->capture_default_str();
   add_count(command, "--warmup", recipe.warmup, "Steps in which the rate rises", zero_too);
   command.add_option("--min-lr", recipe.min_lr, "Where the cosine ends");
+  command.add_option("--label-smoothing", recipe.label_smoothing,
+                     "The share of a label to spread over all classes");
 }
 
 void add_job_flags(CLI::App& command, JobOptions& job) {

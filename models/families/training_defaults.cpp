@@ -34,6 +34,36 @@ double tuning_rate(const ModelSettings& model) {
   return rate * scale * (model.lora_rank != 0 ? 1 : share_for_all_weights);
 }
 
+int64_t encoder_batch(const TrainingCase& job) {
+  constexpr int64_t most_tokens = 4096;
+  constexpr int64_t least_steps_in_an_epoch = 16;
+  constexpr int64_t smallest = 8;
+  constexpr int64_t largest = 32;
+  const int64_t fitting =
+      std::min(most_tokens / std::max<int64_t>(job.window, 1), job.samples / least_steps_in_an_epoch);
+  return std::clamp(fitting, smallest, largest);
+}
+
+int64_t encoder_epochs(const TrainingCase& job) {
+  constexpr int64_t few = 30'000;
+  constexpr int64_t many = 200'000;
+  if (job.samples < few) return 3;
+  return job.samples < many ? 2 : 1;
+}
+
+// The rate that suits MiniLM-L6 ruins larger models. This gives the rates that their authors advise: 3.5e-5
+// for 12 layers of 768, and 1.4e-5 for 24 layers of 1024.
+double encoder_rate(const ModelSettings& model) {
+  constexpr double small_rate = 2e-4;
+  constexpr double small_width = 384;
+  constexpr double small_layers = 6;
+  const double narrowness = small_width / static_cast<double>(std::max<int64_t>(model.width, 1));
+  const double shallowness = small_layers / static_cast<double>(std::max<int64_t>(model.layers, 1));
+  const double rate = small_rate * std::min(1.0, narrowness * narrowness * std::sqrt(shallowness));
+  constexpr double factor_for_adapters = 10;
+  return model.lora_rank != 0 ? factor_for_adapters * rate : rate;
+}
+
 }  // namespace
 
 TrainingDefaults text_tuning(const TrainingCase& job) {
@@ -43,6 +73,18 @@ TrainingDefaults text_tuning(const TrainingCase& job) {
           .lr = tuning_rate(job.model),
           .clip = 1,
           .warmup_share = 0.1};
+}
+
+TrainingDefaults encoder_tuning(const TrainingCase& job) {
+  const bool has_new_head = !job.trunk.new_output_weight.empty();
+  return {.batch = encoder_batch(job),
+          .epochs = encoder_epochs(job),
+          .least_steps = 100,
+          .lr = encoder_rate(job.model),
+          .clip = 1,
+          .warmup_share = 0.1,
+          .new_head_lr = 1e-3,
+          .label_smoothing = has_new_head ? 0.1 : 0};
 }
 
 TrainingDefaults image_tuning(const TrainingCase& job, ImageRates rates) {

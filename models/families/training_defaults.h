@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "models/families/settings.h"
 
@@ -12,12 +13,13 @@ struct TrunkCase {
   bool has_ready_features = false;  ///< They are computed once, so a step costs next to nothing.
   /// The model is good from the first step: its head is trained or fitted, and no running statistics move.
   bool starts_well = false;
+  std::string new_output_weight;  ///< The name of a new head's last weight. Empty if the head is not new.
 };
 
 /// What a family's training defaults may depend on.
 struct TrainingCase {
   const ModelSettings& model;
-  /// The most tokens in a sample, for a language model. It can be less than the model's context.
+  /// The most tokens in a sample, for a model of text. It can be less than the model's context.
   int64_t window = 0;
   bool data_are_a_table = false;
   /// Whether training starts from weights that are already trained.
@@ -46,10 +48,18 @@ struct TrainingDefaults {
   double warmup_share = 0;
   /// The share of the rate at which the cosine ends.
   double min_lr_share = 0;
+
+  /// The rate of `TrunkCase::new_output_weight`, if it is not `lr`. It holds only where `lr` does.
+  double new_head_lr = 0;
+  /// For a classifier. See `Recipe::label_smoothing`.
+  double label_smoothing = 0;
 };
 
 /// For a pretrained language model on text, with adapters or without.
 TrainingDefaults text_tuning(const TrainingCase& job);
+
+/// For a pretrained encoder on texts.
+TrainingDefaults encoder_tuning(const TrainingCase& job);
 
 /// The learning rates at which a pretrained trunk learns without forgetting what it knows.
 struct ImageRates {

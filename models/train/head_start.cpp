@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "models/data/array_dataset.h"
 #include "models/data/sample_order.h"
 #include "models/data/subset.h"
 #include "models/train/sampler.h"
@@ -74,17 +75,66 @@ HeadWeights logistic_regression(const Model& model, const Dataset& features, con
   return {.weight = layer.weight().read(), .bias = layer.bias().read()};
 }
 
+void fit_output_layer(const Model& model, const Dataset& features) {
+  const Linear& head = *model.output_layer();
+  const int64_t width = head.weight().dims()[1];
+  const FeatureSpread spread = spread_of(features, width);
+  HeadWeights fitted = logistic_regression(model, features, spread);
+
+  // w (x - mean) / radius + b   =>   (w / radius) x + (b - (w / radius) mean)
+  for (size_t i = 0; i < fitted.weight.size(); ++i) {
+    fitted.weight[i] /= static_cast<float>(spread.radius);
+    fitted.bias[i / width] -= fitted.weight[i] * spread.mean[i % width];
+  }
+  head.weight().write(fitted.weight);
+  head.bias().write(fitted.bias);
+}
+
+bool is_trained_whole(const Linear& layer) {
+  return layer.bias() && !layer.is_transposed() && !layer.weight().is_frozen() && !layer.bias().is_frozen();
+}
+
+std::vector<Linear> hidden_layers_of_head(const Model& model) {
+  std::vector<Linear> layers = model.linear_layers();
+  std::erase_if(layers, [&](const Linear& layer) {
+    return !model.is_in_head(layer.weight().name()) || layer.name() == model.output_layer()->name();
+  });
+  return layers;
+}
+
+// A hidden layer, such as BERT's pooler, is random or was trained for something else, and blurs what the
+// features tell apart. So it starts as the identity, less their mean.
+void pass_centred_features(const Linear& hidden, const Dataset& features) {
+  const int64_t width = hidden.weight().dims()[1];
+  if (hidden.weight().dims()[0] != width) return;
+  std::vector<float> identity(width * width);
+  for (int64_t i = 0; i < width; ++i) identity[i * width + i] = 1;
+  hidden.weight().write(identity);
+  std::vector<float> bias = spread_of(features, width).mean;
+  for (float& mean : bias) mean = -mean;
+  hidden.bias().write(bias);
+}
+
+/// With the same fields as the features.
+SharedDataset inputs_of_output_layer(const Model& model, const Dataset& features) {
+  Inputs inputs(model.graph(), features.fields());
+  const Tensor hidden = model.before_output(inputs["features"], Mode::eval);
+  Routine routine = model.graph().compile(hidden);
+  Sampler all_at_once(features, {.batch = features.size()});
+  const Batch& batch = all_at_once.load(/*step=*/0);
+  routine.run(inputs.bind(batch));
+  const std::span<const float> values = routine.floats(hidden);
+  const int64_t samples = batch.size();
+  const Array rows(std::vector(values.begin(), values.end()), {samples, std::ssize(values) / samples});
+  return array_dataset(
+      {{.name = "features", .values = rows}, {.name = "y", .values = Array(batch["y"].ints, {samples})}});
+}
+
 }  // namespace
 
 bool can_fit_head(const Model& model) {
   const Linear* const head = model.output_layer();
-  if (!model.has_trunk() || head == nullptr || !head->bias() || head->is_transposed()) return false;
-  const auto is_trained_in_head = [&](const Tensor& parameter) {
-    return model.is_in_head(parameter.name()) && !parameter.is_frozen();
-  };
-  const auto is_in_head = [&](const Linear& layer) { return model.is_in_head(layer.weight().name()); };
-  const bool is_one_layer = std::ranges::count_if(model.linear_layers(), is_in_head) == 1;
-  return is_one_layer && is_trained_in_head(head->weight()) && is_trained_in_head(head->bias());
+  return model.has_trunk() && head != nullptr && is_trained_whole(*head);
 }
 
 SharedDataset samples_for_head(const Model& model, const SharedDataset& samples) {
@@ -99,18 +149,10 @@ SharedDataset samples_for_head(const Model& model, const SharedDataset& samples)
 }
 
 void fit_head(const Model& model, const Dataset& features) {
-  const Linear& head = *model.output_layer();
-  const int64_t width = head.weight().dims()[1];
-  const FeatureSpread spread = spread_of(features, width);
-  HeadWeights fitted = logistic_regression(model, features, spread);
-
-  // w (x - mean) / radius + b   =>   (w / radius) x + (b - (w / radius) mean)
-  for (size_t i = 0; i < fitted.weight.size(); ++i) {
-    fitted.weight[i] /= static_cast<float>(spread.radius);
-    fitted.bias[i / width] -= fitted.weight[i] * spread.mean[i % width];
-  }
-  head.weight().write(fitted.weight);
-  head.bias().write(fitted.bias);
+  const std::vector<Linear> hidden = hidden_layers_of_head(model);
+  if (hidden.empty()) return fit_output_layer(model, features);
+  if (hidden.size() == 1 && is_trained_whole(hidden[0])) pass_centred_features(hidden[0], features);
+  fit_output_layer(model, *inputs_of_output_layer(model, features));
 }
 
 }  // namespace graft

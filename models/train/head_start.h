@@ -7,7 +7,7 @@
 
 namespace graft {
 
-/// Whether the model is a trunk with a head of one linear layer, which is trained.
+/// Whether the model is a trunk with a head whose output layer is trained.
 bool can_fit_head(const Model& model);
 
 /// Some of the samples, chosen by the graph's seed: enough for `fit_head`, and so cheap beside an epoch of a

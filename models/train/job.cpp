@@ -164,7 +164,7 @@ const Model& Job::model() const {
   return *model_;
 }
 
-LossFunction Job::loss() const { return task_loss(model(), data_.preprocessing); }
+LossFunction Job::loss() const { return task_loss(model(), data_.preprocessing, regimen_.label_smoothing); }
 
 // Sets the job up anew, if the run's data were fitted by earlier rules than this job's.
 void Job::adopt_earlier_preprocessing(const std::string& run) {

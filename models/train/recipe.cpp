@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "framework/base/option_text.h"
 #include "models/families/family.h"
 #include "models/train/fit_options.h"
 #include "optim/adam.h"
@@ -40,7 +41,8 @@ TrainingDefaults defaults_for(const ModelSettings& model, const Data& data, bool
 int64_t usual_valid_every(const Recipe& recipe, const Data& data, int64_t batch) {
   if (!data.preprocessing.tokenized || !data.valid) return 0;
   // A sample takes a third of the time to validate that it takes to train on, so validation takes about 4%.
-  constexpr int64_t trained_for_each_validated = 8;
+  // An encoder's steps are so short that saving each best model would add as much again.
+  const int64_t trained_for_each_validated = data.preprocessing.is_for_text_encoder() ? 16 : 8;
   constexpr int64_t fewest_steps = 50;
   const int64_t samples = trained_for_each_validated * data.valid->size();
   const int64_t steps = std::max(fewest_steps, samples / batch / recipe.accumulate);
@@ -65,6 +67,30 @@ int64_t steps_for(const Recipe& recipe, const TrainingDefaults& defaults, int64_
     length.epochs = std::max(defaults.epochs, epochs_for_least_steps);
   }
   return planned_steps(train, length);
+}
+
+double label_smoothing_for(const Recipe& recipe, const TrainingDefaults& defaults, Task task) {
+  if (task != Task::classify) {
+    if (recipe.label_smoothing.value_or(0) == 0) return 0;
+    throw Error(text(option_text("label_smoothing"), " is only for a classifier"));
+  }
+  const double share = recipe.label_smoothing.value_or(defaults.label_smoothing);
+  if (share >= 0 && share < 1) return share;
+  throw Error(text(option_text("label_smoothing"), " must be at least 0 and below 1, not ", share));
+}
+
+std::vector<ParameterGroup> groups_for(const Recipe& recipe, const TrainingDefaults& defaults,
+                                       const Family& family, const TrunkCase& trunk) {
+  std::vector<ParameterGroup> groups;
+  if (family.decays_only_matrices) groups.push_back(no_decay_on_vectors());
+  // A rate that the user gives is for all weights.
+  const bool has_usual_rate = !recipe.lr && recipe.optimizer != "sgd";
+  if (has_usual_rate && defaults.new_head_lr > defaults.lr && !trunk.new_output_weight.empty()) {
+    groups.push_back({.members = named_like(trunk.new_output_weight),
+                      .lr_scale = defaults.new_head_lr / defaults.lr,
+                      .may_be_empty = true});
+  }
+  return groups;
 }
 
 /// Makes the optimizer and its schedule from the recipe and the defaults, and keeps a record of the values.
@@ -151,15 +177,17 @@ Regimen work_out(const Recipe& recipe, const ModelSettings& model, const Data& d
   const int64_t batch = recipe.batch.value_or(defaults.batch);
   const int64_t steps = steps_for(recipe, defaults, batch, *data.train);
 
-  std::vector<ParameterGroup> groups;
-  if (model.family().decays_only_matrices) groups.push_back(no_decay_on_vectors());
   OptimizerChooser chooser(recipe, defaults, steps);
-  const OptimizerSpec optimizer = chooser.optimizer(groups);
+  const OptimizerSpec optimizer = chooser.optimizer(groups_for(recipe, defaults, model.family(), trunk));
+  const double smoothing = label_smoothing_for(recipe, defaults, data.preprocessing.task);
+  Settings settings = chooser.record();
+  if (smoothing != 0) settings["label_smoothing"] = text(smoothing);
   return {.steps = steps,
           .batch = batch,
           .optimizer = optimizer,
-          .settings = chooser.record(),
-          .valid_every = usual_valid_every(recipe, data, batch)};
+          .settings = settings,
+          .valid_every = usual_valid_every(recipe, data, batch),
+          .label_smoothing = smoothing};
 }
 
 }  // namespace graft

@@ -28,6 +28,9 @@ struct Recipe {
   std::string schedule = "cosine";  ///< Or "constant".
   std::optional<int64_t> warmup;
   std::optional<double> min_lr;
+
+  /// For a classifier: the share of each label that training spreads over all classes.
+  std::optional<double> label_smoothing;
 };
 
 /// A recipe with nothing left out.
@@ -37,6 +40,7 @@ struct Regimen {
   OptimizerSpec optimizer;
   Settings settings;        ///< Those of the optimizer and the schedule, which a resumed run must repeat.
   int64_t valid_every = 0;  ///< The default for `FitOptions::valid_every`.
+  double label_smoothing = 0;
 };
 
 /// `fine_tunes` says that the weights are already trained. Throws at a value that is out of range, or that

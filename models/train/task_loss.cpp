@@ -49,19 +49,20 @@ Tensor outputs_of(const Model& model, const Inputs& in, Mode mode) {
   return as_text_encoder(model)({.ids = in["x"], .mask = in["mask"], .types = in["types"]}, mode);
 }
 
-LossFunction task_loss(const Model& model, const Preprocessing& preprocessing) {
+LossFunction task_loss(const Model& model, const Preprocessing& preprocessing, double label_smoothing) {
   const Task task = preprocessing.task;
   const double deviation = preprocessing.target_scaling.deviation;
   const std::vector<float> deviations = relative_deviations(preprocessing);
-  return [&model, task, deviation, deviations](const Inputs& in, Mode mode) {
+  return [&model, task, deviation, deviations, label_smoothing](const Inputs& in, Mode mode) {
     if (task == Task::embed) return match_objective(embed_pairs(as_text_encoder(model), in, mode), mode);
     const auto* language_model = dynamic_cast<const LanguageModel*>(&model);
     const bool lists_targets = language_model != nullptr && in.has("rows");
     const Tensor outputs =
         lists_targets ? language_model->forward_at(in["x"], in["rows"], mode) : outputs_of(model, in, mode);
     const Tensor& y = in[lists_targets ? "rows_y" : "y"];
+    const CrossEntropyOptions smoothed{.smoothing = mode == Mode::train ? label_smoothing : 0};
     const Tensor loss =
-        task == Task::regress ? regression_loss(outputs, y, deviations) : cross_entropy(outputs, y);
+        task == Task::regress ? regression_loss(outputs, y, deviations) : cross_entropy(outputs, y, smoothed);
 
     Objective objective = loss.named("loss");
     objective.unit = deviation * deviation;

@@ -11,7 +11,7 @@ Tensor outputs_of(const Model& model, const Inputs& in, Mode mode);
 
 /// The loss of a family's model on the fields that `open_data` gives: cross-entropy with "accuracy", over the
 /// targets that are no padding, or the mean squared error, reported in the targets' own units. The model must
-/// outlive the function.
-LossFunction task_loss(const Model& model, const Preprocessing& preprocessing);
+/// outlive the function. Labels are smoothed only in training.
+LossFunction task_loss(const Model& model, const Preprocessing& preprocessing, double label_smoothing = 0);
 
 }  // namespace graft

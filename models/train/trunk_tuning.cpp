@@ -51,7 +51,10 @@ TrunkTuning::TrunkTuning(const Model& model, const JobOptions& options, Data& da
   // A head that is fitted to the running statistics would not suit those of a batch.
   const bool is_steady = trained_batch_norms(model.graph()).empty();
   const bool head_can_be_fitted = task == Task::classify && is_steady && can_fit_head(model);
-  if (has_new_head && head_can_be_fitted) for_head_ = case_.has_ready_features ? train_ : data.uncropped;
+  const bool is_as_in_training = case_.has_ready_features || !holds_photos(data);
+  if (has_new_head && head_can_be_fitted) for_head_ = is_as_in_training ? train_ : data.uncropped;
+  if (has_new_head && model.output_layer() != nullptr)
+    case_.new_output_weight = model.output_layer()->weight().name();
   case_.starts_well = holds_photos(data) && is_steady && (!has_new_head || for_head_);
 }
 

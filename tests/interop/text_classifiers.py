@@ -1,4 +1,4 @@
-"""Compares what `graft predict` and `graft eval` make of a table with transformers, for published classifiers."""
+"""Compares `graft predict` and `graft eval` on tables with transformers, for published classifiers."""
 
 import csv
 import io
@@ -26,7 +26,7 @@ CONTEXT = 20
 
 def write_table(path: Path, columns: dict[str, list[str]]) -> Path:
     with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([list(columns), *zip(*columns.values())])
+        csv.writer(file).writerows([list(columns), *zip(*columns.values(), strict=True)])
     return path
 
 

@@ -35,7 +35,8 @@ TEST(StoredPreprocessing, ComesBackWithTheFormatThatItNeeds) {
 
 TEST(StoredPreprocessing, IsEncodedAsInTheFixtures) {
   for (const char* path : {GRAFT_FIXTURES "/every-field-v1.ckpt", GRAFT_FIXTURES "/sales-v2.ckpt",
-                           GRAFT_FIXTURES "/photos-v3.ckpt", GRAFT_FIXTURES "/chat-v3.ckpt"}) {
+                           GRAFT_FIXTURES "/photos-v3.ckpt", GRAFT_FIXTURES "/chat-v3.ckpt",
+                           GRAFT_FIXTURES "/tickets-v3.ckpt"}) {
     const Metadata stored = Checkpoint(path).metadata();
     const EncodedPreprocessing again = preprocessing_of(stored, path).value();
     EXPECT_TRUE(again == *stored.preprocessing) << path;

@@ -67,7 +67,7 @@ Family bert_family(const BertRelative& relative) {
       .derive = derive_bert,
       .check = check_bert,
       .build = [=](const Scope& scope, const ModelSettings& s) { return make_bert(scope, s, layout); },
-      .training = text_tuning,
+      .training = encoder_tuning,
       .folder = bert_folders(relative),
   };
 }
