@@ -112,7 +112,9 @@ void stage_statistics(const Slots& s, const Norm& norm, const Place& squares,
 void apply_statistics(const Slots& s, const Norm& norm, const RunningStatistics& running) {
   const Expr inverse = 1 / sqrt(running.variance.value()(norm.channel) + norm.epsilon);
   const Place scale = norm.per_group(s, "scale") = norm.scaled(inverse);
-  const Expr centred = s.v1.at(norm.by.element) - running.mean.value()(norm.channel);
+  // ONNX Runtime folds a sum and a product into the convolution before them, but not a difference.
+  const Place offset = norm.per_group(s, "offset") = -running.mean.value()(norm.channel);
+  const Expr centred = s.v1.at(norm.by.element) + offset;
   s.v.at(norm.by.element) = norm.shifted(centred * scale);
 }
 
