@@ -105,15 +105,19 @@ int64_t fewest_matmul_rows(const ir::Matmul& matmul, const Machine& machine) {
 }
 
 // The rows are samples, and each slice reads the whole filter. Enough output positions must share that cost.
-int64_t fewest_convolution_rows(const ir::Convolution& convolution) {
-  constexpr int64_t fewest_positions = 128;
-  return divide_up(fewest_positions, convolution.output_positions());
+// A large filter comes from memory, and each slice writes and adds a whole term of its gradient there.
+int64_t fewest_convolution_rows(const ir::Convolution& convolution, const Machine& machine) {
+  constexpr int64_t for_small_filter = 128;
+  constexpr int64_t for_large_filter = 768;
+  const bool is_small = ir::product(convolution.filter.dims) <= small_b.on(machine);
+  return divide_up(is_small ? for_small_filter : for_large_filter, convolution.output_positions());
 }
 
 // The thinnest slice that still runs at speed.
 int64_t fewest_rows(const ir::Assignment& assignment, const Machine& machine) {
   if (const auto matmul = ir::as_matmul(assignment)) return fewest_matmul_rows(*matmul, machine);
-  if (const auto convolution = ir::as_convolution(assignment)) return fewest_convolution_rows(*convolution);
+  if (const auto convolution = ir::as_convolution(assignment))
+    return fewest_convolution_rows(*convolution, machine);
   return fewest_vector_rows(assignment);
 }
 
