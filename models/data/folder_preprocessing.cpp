@@ -92,7 +92,9 @@ Preprocessing folder_preprocessing(const Settings& model, const std::string& fol
   const bool reads_texts = settings.context != 0;
   data.input_dims = settings.input;
   if (reads_texts) data.input_dims = {longest_text(data.files, settings.context, folder)};
-  if (!reads_texts) data.images = image_steps_of(data.files, folder);
+  // A model of other channels than a photo's, such as one of grey digits, still takes arrays.
+  const bool takes_photos = settings.input.size() == 3 && settings.input[0] == Image::channels;
+  if (takes_photos) data.images = image_steps_of(data.files, folder);
   if (data.images) data.input_dims = data.images->dims();
   return data;
 }

@@ -18,8 +18,10 @@
 #include "framework/io/staged_files.h"
 #include "framework/io/torch_names.h"
 #include "framework/tensor/routine.h"
+#include "models/data/images/image_config.h"
 #include "models/export/fold_scalings.h"
 #include "models/export/head_labels.h"
+#include "models/export/image_settings.h"
 #include "models/export/model_copy.h"
 #include "models/families/family.h"
 #include "models/families/folders/model_folder.h"
@@ -66,6 +68,8 @@ FolderTexts texts_to_export(const ModelSettings& settings, const Preprocessing& 
   FolderTexts texts = tokenizer_files(data);
   texts[config_file] = config_text(settings, data.files, head_labels_of(data));
   if (family.takes == SampleKind::texts) state_length_of_texts(data.input_dims.at(0), texts);
+  // A folder's own steps travel in its files.
+  if (data.images && !image_steps_of(data.files, "")) state_image_steps(*data.images, texts);
   if (family.folder.to_files) family.folder.to_files(settings, texts);
   return texts;
 }

@@ -8,6 +8,7 @@
 #include "framework/io/json.h"
 #include "models/export/fold_scalings.h"
 #include "models/export/head_labels.h"
+#include "models/export/image_settings.h"
 #include "models/export/model_copy.h"
 #include "models/export/onnx.h"
 #include "models/export/preprocessing_ops.h"
@@ -33,6 +34,7 @@ Settings metadata_of(const Model& model, const Preprocessing& data) {
     list("categories." + names.back(), column.categories);
   }
   list("columns", names);
+  if (data.images) metadata["preprocessor_config"] = image_processor_text(*data.images);
   return metadata;
 }
 

@@ -177,6 +177,8 @@ def compare_step(name: str, freezes_norms: bool, scratch: Path) -> float:
     wanted = load_file(scratch / "stepped" / "model.safetensors")
     errors = []
     for key, found in load_file(scratch / "stepped.safetensors").items():
+        if key.endswith("num_batches_tracked"):  # Graft does not count.
+            continue
         stored = key if key in wanted else key.partition(".")[2]  # A bare model's names have no prefix.
         scale = max(1, np.abs(wanted[stored] - before[stored]).max())
         errors.append(require_close(f"{name}: {key}", found / scale, wanted[stored] / scale, TOLERANCE))
@@ -191,12 +193,12 @@ def check_gradients(scratch: Path) -> str:
 
 
 def write_photos(folder: Path) -> list[Path]:
-    """scikit-learn's two photos, each in a class of its own, whole and as a portrait."""
+    """scikit-learn's two photos, each in a class of its own, as a landscape and as a portrait."""
     files = []
     for name in CLASSES:
         (folder / name).mkdir(parents=True)
         pixels = sklearn.datasets.load_sample_image(f"{name}.jpg")
-        for number, part in enumerate([pixels, pixels[:, 150:450]]):
+        for number, part in enumerate([pixels[:426, :639], pixels[:426, 150:434]]):
             files.append(folder / name / f"{number}.png")
             Image.fromarray(part).save(files[-1])
     return files
@@ -283,7 +285,9 @@ def check_tuned(scratch: Path) -> str:
         errors.append(compare(name, graft_result(checkpoint, {"x": x}, scratch), model, x))
         errors.append(compare(f"{name} in ONNX", onnx_result(checkpoint, x, scratch), model, x))
         likeliest = result_of(model, x).detach().softmax(1).amax(1).numpy()
-        errors.append(require_close(f"{name}, predicted", predicted(checkpoint, scratch), likeliest, TOLERANCE))
+        errors.append(
+            require_close(f"{name}, predicted", predicted(checkpoint, scratch), likeliest, TOLERANCE)
+        )
     return f"{len(starts)} models, {max(errors):.1e}"
 
 

@@ -22,6 +22,7 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
     import generation
     import gpt2
     import hub_cache
+    import image_models
     import llama
     import llama_cpp
     import onnx_runtime
@@ -51,6 +52,11 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
         "gguf_ids": llama_cpp.check_tokenizers,
         "gguf_chat": llama_cpp.check_smollm2,
         "gguf_gpt2": llama_cpp.check_gpt2,
+        "vision": image_models.check_published,
+        "vision_tiny": image_models.check_small_models,
+        "vision_step": image_models.check_gradients,
+        "vision_new": image_models.check_tuned,
+        "vision_peft": image_models.check_adapters,
         "photo_steps": photos.check_pixels,
         "photos": photos.check_predictions,
         "photo_tuned": photos.check_tuned,

@@ -6,6 +6,7 @@
 
 #include "framework/io/safetensors.h"
 #include "graft.h"
+#include "models/data/images/image_config.h"
 #include "models/families/peft_folder.h"
 #include "models/layers/position_grid.h"
 #include "tests/support/files.h"
@@ -113,6 +114,16 @@ TEST(ImageModels, AFolderOfTimmLoadsWithItsCounters) {
   EXPECT_EQ(result_for_images(TrainedModel(folder.path()).model()), result_for_images(*model));
 }
 
+TEST(ImageModels, FoldersOfGreyOrOblongImagesOpen) {
+  for (const std::vector<int64_t>& input : {std::vector<int64_t>{1, 12, 12}, {3, 12, 20}}) {
+    const ScratchFolder folder;
+    ModelSettings settings = small_resnet();
+    settings.input = input;
+    write_model_folder(folder.path(), settings);
+    EXPECT_EQ(TrainedModel(folder.path()).preprocessing().input_dims, input);
+  }
+}
+
 TEST(ImageModels, AnExportHasPositionsForTheImagesThatItWasTunedOn) {
   for (const char* variant : {"vit", "timm", "dinov2"}) {
     const ScratchFolder folder;
@@ -124,6 +135,21 @@ TEST(ImageModels, AnExportHasPositionsForTheImagesThatItWasTunedOn) {
     const TrainedModel exported(folder / "exported");
     EXPECT_THAT(result_for_images(exported.model()), all_near(result_for_images(*model), 1e-4F)) << variant;
     EXPECT_THAT(exported.preprocessing().files.at("config.json"), testing::HasSubstr("eel")) << variant;
+  }
+}
+
+TEST(ImageModels, AnExportOfANewModelSaysHowItsPhotosArePrepared) {
+  for (const char* variant : {"vit", "timm"}) {
+    const ScratchFolder folder;
+    const auto model = random_model(small_vit({{"variant", variant}}));
+    Preprocessing data{.input_dims = {3, 12, 12}, .outputs = 3};
+    data.images = usual_image_steps(12);
+    save(model->graph(), folder / "new.ckpt", {.model = model->settings().to_map(), .preprocessing = data});
+    export_folder(TrainedModel(folder / "new.ckpt"), folder / "exported");
+
+    ImageSteps read = TrainedModel(folder / "exported").preprocessing().images.value();
+    read.centres_on_even_pixel = false;  // No key of timm chooses this.
+    EXPECT_EQ(read, data.images) << variant;
   }
 }
 

@@ -68,7 +68,7 @@ ImageSize before_crop(const ModelConfig& config, ImageSize input, double share) 
 // timm
 
 ResizeFilter timm_filter(ModelConfig& config) {
-  const std::vector<std::string> by_number{"nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"};
+  const std::vector<std::string> by_number = timm_filter_names();
   if (peek(config, "interpolation") == "null") return ResizeFilter::bicubic;
   const std::string name = config.one_of("interpolation", by_number);
   return static_cast<ResizeFilter>(std::ranges::find(by_number, name) - by_number.begin());
@@ -293,6 +293,10 @@ ImageSteps with_side(ImageSteps steps, int64_t side, FolderTexts& files, const s
                          files.at(processor_file));
   }
   return image_steps_of(files, folder).value_or(steps);  // Each library rounds in its own way.
+}
+
+std::vector<std::string> timm_filter_names() {
+  return {"nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"};
 }
 
 ImageSteps usual_image_steps(int64_t side) {

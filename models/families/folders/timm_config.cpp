@@ -48,7 +48,9 @@ JsonMembers timm_keys(const ModelSettings& settings, const std::string& architec
   JsonMembers config = json_members(
       {{"architecture", architecture}, {"num_classes", settings.outputs}, {"num_features", features}});
   if (!arguments.empty()) config["model_args"] = json_file_text(arguments);
-  config["pretrained_cfg"] = json_file_text({{"input_size", json_sizes(settings.input)}});
+  JsonMembers about{{"input_size", json_sizes(settings.input)}};
+  if (settings.input[1] != settings.input[2]) about.merge(json_members({{"crop_mode", "squash"}}));
+  config["pretrained_cfg"] = json_file_text(about);
   return config;
 }
 
