@@ -30,6 +30,7 @@ void embed(const ApplyArguments& arguments) {
   embedder.save(data, arguments.to, {.batch = arguments.batch, .on_progress = tell});
 
   say(text("Wrote ", arguments.to, ", of the shape [", samples, ", ", embedder.width(), ']'));
+  if (!data.files.empty()) say(text("The file of each row is in ", files_list_of(arguments.to)));
 }
 
 }  // namespace graft::cli

@@ -64,6 +64,25 @@ double encoder_rate(const ModelSettings& model) {
   return model.lora_rank != 0 ? factor_for_adapters * rate : rate;
 }
 
+// For a model without a head, which learns embeddings from pairs.
+TrainingDefaults match_tuning(const TrainingCase& job) {
+  // A batch supplies the negatives, so it shrinks only for long texts, and not for few.
+  constexpr int64_t most_tokens = 8192;
+  constexpr int64_t smallest_batch = 8;
+  constexpr int64_t largest_batch = 32;
+  // Embeddings must go on serving texts that are unlike the pairs, so they move less than a classifier does.
+  constexpr double share_of_the_rate = 0.5;
+  constexpr int64_t few = 1000;
+  constexpr int64_t many = 5000;
+  const int64_t epochs_unless_few = job.samples < many ? 2 : 1;
+  return {.batch = std::clamp(most_tokens / std::max<int64_t>(job.window, 1), smallest_batch, largest_batch),
+          .epochs = job.samples < few ? 3 : epochs_unless_few,
+          .least_steps = 20,
+          .lr = share_of_the_rate * encoder_rate(job.model),
+          .clip = 1,
+          .warmup_share = 0.1};
+}
+
 }  // namespace
 
 TrainingDefaults text_tuning(const TrainingCase& job) {
@@ -76,6 +95,7 @@ TrainingDefaults text_tuning(const TrainingCase& job) {
 }
 
 TrainingDefaults encoder_tuning(const TrainingCase& job) {
+  if (job.model.outputs == 0) return match_tuning(job);
   const bool has_new_head = !job.trunk.new_output_weight.empty();
   return {.batch = encoder_batch(job),
           .epochs = encoder_epochs(job),

@@ -50,6 +50,13 @@ BatchedForward compile_embeddings(const TrainedModel& trained, const std::string
   return {model, fields_to_embed(trained), embeddings};
 }
 
+void save_files_list(const std::vector<std::string>& files, const std::string& path) {
+  write_atomically(path, [&](std::ostream& out) {
+    out << "file\n";
+    for (const std::string& file : files) out << csv_text_cell(file) << '\n';
+  });
+}
+
 }  // namespace
 
 Embedder::Embedder(const std::string& path, GraphOptions options, const std::string& adapter)
@@ -95,6 +102,8 @@ void Embedder::save(const Data& data, const std::string& path, const EmbedOption
       if (!(out << as_chars(std::as_bytes(rows)))) throw os_error(path, "write");
     };
     embed(*data.all, write, options);
+    // As late as can be: a failure until now leaves both files of an earlier call as they were.
+    if (!data.files.empty()) save_files_list(data.files, files_list_of(path));
   });
 }
 
