@@ -13,8 +13,8 @@ namespace {
 constexpr int64_t most_tokens_in_a_batch = 1024;
 // Compiling a forward pass takes about as long as running it on so many tokens.
 constexpr int64_t tokens_for_a_plan = 250;
-// Each batch reads all the weights once, which takes about as long as computing so many tokens.
-constexpr int64_t tokens_for_a_batch = 16;
+// One more batch reads all the weights again, and may need a plan. It must spare so many tokens of padding.
+constexpr int64_t tokens_for_a_batch = 64;
 
 int64_t power_of_two_within(int64_t number) {
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(number, 1))));

@@ -22,7 +22,7 @@ struct BatchLimits {
 /// Cuts texts of these lengths, the longest first, into batches for a forward pass. Padding wastes work, but
 /// each new shape must be compiled. So shapes come from a small set, and fit exactly only where that pays:
 ///
-///     33, 30, 9, 9, 7     =>     2 of 40, 2 of 12, 1 of 8
+///     60, 50, 9, 9, 7     =>     2 of 64, 2 of 12, 1 of 8
 ///     9 a hundred times   =>     64 of 9, 32 of 9, 4 of 9
 std::vector<BatchShape> batch_shapes(std::span<const int64_t> lengths, const BatchLimits& limits);
 

@@ -9,9 +9,10 @@
 #include "framework/io/csv.h"
 #include "framework/io/file_error.h"
 #include "framework/io/npy.h"
+#include "models/data/text/model_text.h"
 #include "models/families/family.h"
 #include "models/families/listing.h"
-#include "models/families/text_encoder.h"
+#include "models/train/features.h"
 
 namespace graft {
 namespace {
@@ -40,10 +41,7 @@ BatchedForward compile_embeddings(const TrainedModel& trained, const std::string
   const Model& model = trained.model();
   require_trunk(model, path);
   const auto embeddings = [&](const Inputs& in) {
-    const Tensor features = takes_texts(model)
-                                ? as_text_encoder(model).features(
-                                      {.ids = in["x"], .mask = in["mask"], .types = in["types"]}, Mode::eval)
-                                : model.features(in["x"], Mode::eval);
+    const Tensor features = features_of(model, in, Mode::eval);
     const bool is_classifier = model.settings().outputs > 0;
     return is_classifier ? features : model.head(features, Mode::eval);
   };
@@ -60,9 +58,12 @@ void save_files_list(const std::vector<std::string>& files, const std::string& p
 }  // namespace
 
 Embedder::Embedder(const std::string& path, GraphOptions options, const std::string& adapter)
-    : path_(path),
-      trained_(path, std::move(options), adapter),
-      forward_(compile_embeddings(trained_, path)) {}
+    : path_(path), trained_(path, std::move(options), adapter), forward_(compile_embeddings(trained_, path)) {
+  const Model& model = trained_.model();
+  const Preprocessing& preprocessing = trained_.preprocessing();
+  if (takes_texts(model) && has_tokenizer(preprocessing.files))
+    reader_.emplace(preprocessing, path, model.graph().options().threads);
+}
 
 std::vector<float> Embedder::embed(std::string_view text) { return embed({text}); }
 
@@ -72,7 +73,7 @@ std::vector<float> Embedder::embed(std::span<const std::string> texts) {
 
 std::vector<float> Embedder::embed(std::span<const std::string_view> texts) {
   if (!takes_texts(trained_.model())) throw file_error(path_, "embeds images, not texts");
-  if (!reader_) reader_.emplace(trained_.preprocessing(), path_, trained_.model().graph().options().threads);
+  if (!reader_) throw file_error(path_, "has no tokenizer, so it cannot read texts");
   std::vector<float> all;
   if (texts.empty()) return all;
   all.reserve(texts.size() * width());

@@ -56,7 +56,7 @@ class Embedder {
   std::string path_;
   TrainedModel trained_;
   BatchedForward forward_;
-  std::optional<TextReader> reader_;  ///< Made for the first string.
+  std::optional<TextReader> reader_;  ///< If the model reads texts.
 };
 
 /// "photos.files.csv" for "photos.npy": a table whose column "file" tells which row is which image.

@@ -16,11 +16,6 @@
 namespace graft {
 namespace {
 
-Tensor features_of(const Model& model, const Inputs& in, Mode mode) {
-  if (!in.has("mask")) return model.features(in["x"], mode);
-  return as_text_encoder(model).features({.ids = in["x"], .mask = in["mask"], .types = in["types"]}, mode);
-}
-
 Field features_field(const Model& model, const Dataset& samples) {
   const Tensor features = features_of(model, Inputs(model.graph(), samples.fields()), Mode::eval);
   return {.name = "features", .dims = {features.size(-1).number()}};
@@ -45,6 +40,11 @@ void copy_row(const std::vector<Value>& all, size_t from, std::span<Value> batch
 }
 
 }  // namespace
+
+Tensor features_of(const Model& model, const Inputs& in, Mode mode) {
+  if (!in.has("mask")) return model.features(in["x"], mode);
+  return as_text_encoder(model).features({.ids = in["x"], .mask = in["mask"], .types = in["types"]}, mode);
+}
 
 bool has_frozen_trunk(const Model& model) {
   const auto is_fixed = [&](const Tensor& parameter) {

@@ -5,11 +5,15 @@
 
 #include "models/data/dataset.h"
 #include "models/families/model.h"
+#include "models/train/inputs.h"
 
 // A frozen trunk gives a sample the same features in every epoch. They are then computed once, and each step
 // runs only the head.
 
 namespace graft {
+
+/// The trunk's result for the fields that `open_data` gives.
+Tensor features_of(const Model& model, const Inputs& in, Mode mode);
 
 /// Whether the model has a trunk, of which no parameter is trained.
 bool has_frozen_trunk(const Model& model);

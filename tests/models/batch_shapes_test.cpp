@@ -28,8 +28,8 @@ std::vector<int64_t> drawn_lengths(uint64_t seed, int64_t count, uint64_t spread
 
 TEST(BatchShapes, AreExactOnlyWhereThatPays) {
   using Shapes = std::vector<BatchShape>;
-  EXPECT_EQ(batch_shapes(std::vector<int64_t>{33, 30, 9, 9, 7}, wide_limits),
-            (Shapes{{2, 40}, {2, 12}, {1, 8}}));
+  EXPECT_EQ(batch_shapes(std::vector<int64_t>{60, 50, 9, 9, 7}, wide_limits),
+            (Shapes{{2, 64}, {2, 12}, {1, 8}}));
   EXPECT_EQ(batch_shapes(std::vector<int64_t>(100, 9), wide_limits), (Shapes{{64, 9}, {32, 9}, {4, 9}}));
   EXPECT_EQ(batch_shapes(std::vector<int64_t>{500, 0}, wide_limits), (Shapes{{1, 510}, {1, 4}}));
 }
