@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "framework/cpu/convolution/convolution_stage.h"
 #include "framework/cpu/matmul/matmul_stage.h"
-#include "framework/cpu/onednn/convolution_stage.h"
 #include "framework/cpu/target.h"
 #include "framework/cpu/vector/tile_ops.h"
 #include "framework/cpu/vector/tile_stage.h"

@@ -123,6 +123,13 @@ class ConvolutionReader {
 
 }  // namespace
 
+bool Convolution::View::has_strides(const Extents& wanted) const {
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    if (dims[axis] > 1 && strides[axis] != wanted[axis]) return false;
+  }
+  return true;
+}
+
 int64_t Convolution::output_positions() const {
   return product({features.dims.end() - std::ssize(strides), features.dims.end()});
 }

@@ -28,6 +28,9 @@ struct Convolution {
     int64_t offset = 0;
     Extents dims;
     Extents strides;
+
+    /// Axes of size 1 do not count.
+    bool has_strides(const Extents& wanted) const;
   };
 
   /// Axes: sample, the channels of all groups, positions.

@@ -14,7 +14,7 @@ constexpr size_t number_width = 4;
 constexpr size_t time_width = 9;
 constexpr size_t rate_width = 5;
 constexpr size_t unit_width = 8;
-constexpr size_t kind_width = 29;    // "onednn convolution to filter" and a space.
+constexpr size_t kind_width = 29;    // "convolution to filter" and a gap.
 constexpr size_t reason_width = 14;  // "library call" and two spaces.
 
 // Of the lines under a kernel.

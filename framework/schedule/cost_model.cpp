@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "framework/base/rounding.h"
+#include "framework/cpu/convolution/choice.h"
+#include "framework/cpu/convolution/winograd.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/convolution.h"
 #include "framework/ir/matmul.h"
@@ -113,9 +115,34 @@ int64_t fewest_convolution_rows(const ir::Convolution& convolution, const Machin
   return divide_up(is_small ? for_small_filter : for_large_filter, convolution.output_positions());
 }
 
+// Nothing unless it is a pass of a convolution that runs by Winograd's method.
+std::optional<int64_t> winograd_tiles_in_sample(const ir::Assignment& assignment) {
+  using namespace cpu::convolution;
+  const std::optional<ir::Convolution> form = ir::as_convolution(assignment);
+  if (!form || choose_method(*form, assignment.engine) != Choice::winograd) return std::nullopt;
+  return winograd_tiles(sizes_of(*form, /*samples=*/1).features);
+}
+
+// Graft's own methods can give each thread a part of the filter's gradient. For a large filter that is
+// quicker than a copy for each thread, which must be cleared and joined.
+bool is_cut_by_filter(const ir::Assignment& assignment, const Machine& machine) {
+  using namespace cpu::convolution;
+  constexpr int64_t fewest_elements_for_thread = 32768;
+  if (assignment.engine != ir::Engine::convolution_to_filter) return false;
+  if (machine.library_threads < machine.threads) return false;
+  const ir::Convolution form = ir::as_convolution(assignment).value();
+  if (choose_method(form, assignment.engine) == Choice::onednn) return false;
+  // A thread that is alone keeps a small filter's slices too, for the sake of its cache.
+  const int parts = std::max(machine.threads, 2);
+  return ir::product(form.filter.dims) >= parts * fewest_elements_for_thread;
+}
+
 // The thinnest slice that still runs at speed.
 int64_t fewest_rows(const ir::Assignment& assignment, const Machine& machine) {
   if (const auto matmul = ir::as_matmul(assignment)) return fewest_matmul_rows(*matmul, machine);
+  // Winograd's method may transform the whole filter for each slice.
+  constexpr int64_t fewest_tiles = 32;
+  if (const auto tiles = winograd_tiles_in_sample(assignment)) return divide_up(fewest_tiles, *tiles);
   if (const auto convolution = ir::as_convolution(assignment))
     return fewest_convolution_rows(*convolution, machine);
   return fewest_vector_rows(assignment);
@@ -173,6 +200,7 @@ int64_t slices_for_one_thread(const ir::Section& section, const Load& load, cons
                               const Machine& machine) {
   // A matmul reaches its full speed only with this many rows, which matters more than the cache.
   constexpr int64_t full_speed_rows = 256;
+  constexpr int64_t full_speed_tiles = 64;  // The same for Winograd's method.
   const Budget& budget = load.has_library ? library_slice : vector_slice;
   int64_t wanted = std::max<int64_t>(divide_up(load.largest, budget.on(machine)), 1);
   int64_t most = load.slices();
@@ -180,6 +208,8 @@ int64_t slices_for_one_thread(const ir::Section& section, const Load& load, cons
     if (!load.has_library) wanted = std::max(wanted, slices_for_accuracy(assignment, nodes, machine));
     if (const auto matmul = as_single_matmul(assignment))
       most = std::min(most, divide_up(matmul->m.extent, full_speed_rows));
+    if (const auto tiles = winograd_tiles_in_sample(assignment))
+      most = std::min(most, divide_up(assignment.space[0] * *tiles, full_speed_tiles));
   });
   return std::min(wanted, most);
 }
@@ -236,6 +266,7 @@ Load load_of(const ir::Section& section, const ir::Nodes& nodes, const Machine& 
 bool uses_partials(const ir::Assignment& assignment, const ir::Nodes& nodes, const Machine& machine) {
   // A larger copy needs this many terms for each of its elements, to outweigh clearing and joining it.
   constexpr int64_t fewest_terms_per_element = 4;
+  if (is_cut_by_filter(assignment, machine)) return false;
   const int64_t elements = nodes[assignment.target.node].elements();
   const bool is_small = elements <= small_partial.on(machine);
   const bool has_many_terms = elements <= ir::product(assignment.space) / fewest_terms_per_element;

@@ -27,7 +27,7 @@ StageInfo describe_stage(const runtime::StageSchedule& stage, const ir::Nodes& n
   const int64_t points = ir::product(first.space);
   StageInfo info{.kind = "fused"};
   if (first.engine != ir::Engine::vector) {
-    info.kind = text(first.engine == ir::Engine::matmul ? "" : "onednn ", to_string(first.engine));
+    info.kind = to_string(first.engine);
     info.flops = 2 * static_cast<double>(points);  // A multiplication and an addition.
   }
 

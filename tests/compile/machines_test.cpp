@@ -192,7 +192,7 @@ TEST(Machines, ALibraryCallGetsOnlyTheThreadsThatItIsSureOf) {
 
 TEST(Machines, WithoutGeneratedCodeAllButMatmulsRunOnTiles) {
   AnyMachine code(small_net);
-  EXPECT_THAT(to_string(code.plan(machine_with(1))), testing::HasSubstr("onednn"));
+  EXPECT_THAT(to_string(code.plan(machine_with(1))), testing::HasSubstr("convolution"));
   for (const StageInfo& stage : code.plan({.runs_generated_code = false}).stages()) {
     if (stage.kind == "matmul") continue;
     EXPECT_EQ(stage.kind, "fused");

@@ -74,8 +74,8 @@ TEST(RandomEinsums, CompiledEqualsInterpreterInValuesAndGradients) {
     outcome.results = {outcome.routine.read(out), a.read_grad(), b.read_grad()};
     return outcome;
   });
-  for (const char* kind : {"matmul", "onednn convolution", "onednn convolution to image",
-                           "onednn convolution to filter", "fused"}) {
+  for (const char* kind :
+       {"matmul", "convolution", "convolution to image", "convolution to filter", "fused"}) {
     EXPECT_GT(reached.count(kind), 10) << kind;
   }
 }

@@ -162,8 +162,8 @@ TEST(RandomGraphs, CompiledEqualsInterpreterInValuesAndGradients) {
     for (const Tensor& parameter : g.parameters()) outcome.results.push_back(parameter.read_grad());
     return outcome;
   });
-  for (const char* kind : {"matmul", "onednn convolution", "onednn convolution to image",
-                           "onednn convolution to filter", "fused", "threaded"}) {
+  for (const char* kind :
+       {"matmul", "convolution", "convolution to image", "convolution to filter", "fused", "threaded"}) {
     EXPECT_GT(reached.count(kind), 20) << kind;
   }
 }

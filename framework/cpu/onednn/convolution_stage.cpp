@@ -7,12 +7,12 @@
 #include "framework/cpu/onednn/convolution_stage.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <map>
 #include <utility>
 
 #include "framework/cpu/backend.h"
+#include "framework/cpu/onednn/activations.h"
 #include "framework/cpu/onednn/primitive.h"
 #include "framework/ir/convolution.h"
 
@@ -20,77 +20,7 @@ namespace graft::cpu {
 namespace {
 
 using Desc = dnnl::memory::desc;
-using View = ir::Convolution::View;
 using ir::Engine;
-
-// An axis of size 1 may have no stride at all, which oneDNN would take for a broadcast.
-Desc as_stored(View view) {
-  std::ranges::replace(view.strides, 0, 1);
-  return strided(view.dims, view.strides);
-}
-
-Desc channels_last(const View& view) {
-  using Tag = dnnl::memory::format_tag;
-  constexpr std::array by_spatial_axes{Tag::nwc, Tag::nhwc, Tag::ndhwc};
-  const size_t spatial_axes = view.dims.size() - 2;  // After the sample and the channel.
-  return {view.dims, dnnl::memory::data_type::f32, by_spatial_axes.at(spatial_axes - 1)};
-}
-
-bool lies_as(const View& view, const Desc& desc) {
-  const ir::Extents strides = desc.get_strides();
-  for (size_t axis = 0; axis < strides.size(); ++axis) {
-    if (view.dims[axis] > 1 && view.strides[axis] != strides[axis]) return false;
-  }
-  return true;
-}
-
-// A slice of the image or of the features.
-class Activations {
- public:
-  enum class Role : uint8_t { read, written };
-
-  Activations() = default;
-  Activations(View view, int64_t samples, Role role, size_t parts) : view_(std::move(view)), role_(role) {
-    view_.dims[0] = samples;
-    desc_ = channels_last(view_);
-    if (lies_as(view_, desc_)) return;
-    const Desc stored = as_stored(view_);
-    reorder_ = role == Role::written ? Primitive::reorder(desc_, stored, parts)
-                                     : Primitive::reorder(stored, desc_, parts);
-  }
-
-  const Desc& desc() const { return desc_; }
-  int64_t reorder_scratch_bytes() const { return reorder_.scratch_bytes(); }
-
-  // Puts the reordered copy, if there is one, at this offset of the scratch memory. Returns where it ends.
-  int64_t place_copy(int64_t offset) {
-    copy_offset_ = offset;
-    return reorder_ ? offset + aligned_bytes(desc_) : offset;
-  }
-
-  // Returns what to give the primitive.
-  void* before_primitive(const runtime::StageContext& context, runtime::Slice slice) const {
-    if (!reorder_) return stored(context, slice);
-    if (role_ == Role::read) reorder_.run(context, {stored(context, slice), copy(context)});
-    return copy(context);
-  }
-
-  void after_primitive(const runtime::StageContext& context, runtime::Slice slice) const {
-    if (reorder_ && role_ == Role::written) reorder_.run(context, {copy(context), stored(context, slice)});
-  }
-
- private:
-  void* stored(const runtime::StageContext& context, runtime::Slice slice) const {
-    return context[view_.node].at<float>(view_.offset + slice.begin * view_.strides[0]);
-  }
-  void* copy(const runtime::StageContext& context) const { return context.scratch + copy_offset_; }
-
-  View view_;
-  Role role_ = Role::read;
-  Desc desc_;
-  Primitive reorder_;
-  int64_t copy_offset_ = 0;
-};
 
 struct ConvolutionDescriptor {
   dnnl::primitive_desc_base descriptor;
@@ -163,11 +93,9 @@ class ConvolutionStage : public runtime::Stage {
     auto* const packed = reinterpret_cast<float*>(context.kept + variant.packed_offset);
     auto* const term = reinterpret_cast<float*>(context.scratch + variant.term_offset);
 
-    void* const image = variant.image.before_primitive(context, slice);
-    void* const features = variant.features.before_primitive(context, slice);
+    const auto [image, features] = variant.activations.before_pass(context, slice);
     variant.primitive.run(context, {image, features, sums_slices_ ? term : packed});
-    variant.image.after_primitive(context, slice);
-    variant.features.after_primitive(context, slice);
+    variant.activations.after_pass(context, slice);
 
     if (sums_slices_) {
       const size_t elements = static_cast<size_t>(variant.packed_bytes) / sizeof(float);
@@ -184,8 +112,7 @@ class ConvolutionStage : public runtime::Stage {
  private:
   // For slices of one size.
   struct Variant {
-    Activations image;
-    Activations features;
+    ActivationPair activations;
     Primitive primitive;
     Primitive filter_reorder;
     int64_t packed_offset = 0;  // Of the filter, in the kept memory.
@@ -199,16 +126,10 @@ class ConvolutionStage : public runtime::Stage {
     return context[form_.filter.node].at<float>(form_.filter.offset);
   }
 
-  Activations::Role written_by(Engine writer) const {
-    return engine_ == writer ? Activations::Role::written : Activations::Role::read;
-  }
-
   Variant make_variant(int64_t samples, size_t parts) {
-    Variant variant{
-        .image = Activations(form_.image, samples, written_by(Engine::convolution_to_image), parts),
-        .features = Activations(form_.features, samples, written_by(Engine::convolution), parts)};
+    Variant variant{.activations = ActivationPair(form_, engine_, samples, parts)};
     const ConvolutionDescriptor pass =
-        describe_pass(engine_, form_, variant.image.desc(), variant.features.desc());
+        describe_pass(engine_, form_, variant.activations.image.desc(), variant.activations.features.desc());
     implementation = pass.descriptor.impl_info_str();
     variant.primitive = Primitive(pass.descriptor, {pass.image, pass.features, pass.filter}, parts);
 
@@ -233,11 +154,9 @@ class ConvolutionStage : public runtime::Stage {
     variant.packed_offset = kept_bytes;
     kept_bytes += variant.packed_bytes;
 
-    int64_t used =
-        std::max({variant.primitive.scratch_bytes(), variant.filter_reorder.scratch_bytes(),
-                  variant.image.reorder_scratch_bytes(), variant.features.reorder_scratch_bytes()});
-    used = variant.image.place_copy(used);
-    used = variant.features.place_copy(used);
+    const int64_t for_primitives =
+        std::max(variant.primitive.scratch_bytes(), variant.filter_reorder.scratch_bytes());
+    int64_t used = variant.activations.place_copies(for_primitives);
     variant.term_offset = used;
     if (sums_slices_) used += variant.packed_bytes;
     scratch_bytes = std::max(scratch_bytes, used);
@@ -251,8 +170,8 @@ class ConvolutionStage : public runtime::Stage {
 
 }  // namespace
 
-std::unique_ptr<runtime::Stage> make_convolution_stage(const ir::Assignment& assignment,
-                                                       const runtime::Slicing& slicing) {
+std::unique_ptr<runtime::Stage> make_onednn_convolution_stage(const ir::Assignment& assignment,
+                                                              const runtime::Slicing& slicing) {
   return std::make_unique<ConvolutionStage>(assignment, slicing);
 }
 

@@ -6,8 +6,8 @@
 
 namespace graft::cpu {
 
-/// The stage for an assignment whose engine is one of a convolution's passes. It does its own reset.
-std::unique_ptr<runtime::Stage> make_convolution_stage(const ir::Assignment& assignment,
-                                                       const runtime::Slicing& slicing);
+/// A direct convolution, for any assignment whose engine is one of the three passes. It does its own reset.
+std::unique_ptr<runtime::Stage> make_onednn_convolution_stage(const ir::Assignment& assignment,
+                                                              const runtime::Slicing& slicing);
 
 }  // namespace graft::cpu
