@@ -109,7 +109,9 @@ def compare_predictions(model: Path, folder: Path, photos: list[Path], scratch: 
     labels = {str(number): name for number, name in enumerate(names)} if isinstance(names, list) else names
     rows = list(csv.DictReader(io.StringIO(run(GRAFT, "predict", model, "--data", photos[0].parent))))
     probabilities, classes = outputs.softmax(1).max(1)
-    wanted = [(labels.get(str(c), str(c)), str(path)) for c, path in zip(classes.tolist(), photos, strict=True)]
+    wanted = [
+        (labels.get(str(c), str(c)), str(path)) for c, path in zip(classes.tolist(), photos, strict=True)
+    ]
     require([(row["prediction"], row["file"]) for row in rows] == wanted, f"{model} predicts {rows}")
     printed = np.array([float(row["probability"]) for row in rows])
     require_close(f"{model}, probabilities", printed, probabilities.numpy(), TOLERANCE)
@@ -123,7 +125,7 @@ def check_predictions(scratch: Path) -> str:
 
 
 def check_tuned(scratch: Path) -> str:
-    """A model that is tuned at another size, and exported, takes photos in its library as it does in Graft."""
+    """A model that is tuned at another size, and exported, takes photos in its library as in Graft."""
     photos = write_photos(scratch / "photos")
     for number, photo in enumerate(photos):
         link = scratch / "classes" / ("even", "odd")[number % 2] / photo.name
