@@ -13,7 +13,7 @@
 #include "models/train/sampler.h"
 #include "models/train/trainer.h"
 #include "ops/ops.h"
-#include "optim/adam.h"
+#include "optim/sgd.h"
 
 namespace graft {
 namespace {
@@ -43,6 +43,16 @@ FeatureSpread spread_of(const Dataset& features, int64_t width) {
   return {.mean = {mean.begin(), mean.end()}, .radius = they_differ ? std::sqrt(variance) : 1};
 }
 
+/// Each class counts one sample more than it has, so that none is ruled out.
+std::vector<float> class_shares(const Dataset& features, int64_t classes) {
+  const float one_sample = 1.0F / static_cast<float>(features.size() + classes);
+  std::vector<float> shares(classes, one_sample);
+  Sampler(features, {}).for_each_batch([&](const Batch& batch) {
+    for (const int32_t label : batch["y"].ints) shares.at(label) += one_sample;
+  });
+  return shares;
+}
+
 struct HeadWeights {
   std::vector<float> weight;  ///< [classes, width]
   std::vector<float> bias;
@@ -50,29 +60,38 @@ struct HeadWeights {
 
 /// For the centred and scaled features. It has a graph of its own, so the model's gets no trace of it.
 HeadWeights logistic_regression(const Model& model, const Dataset& features, const FeatureSpread& spread) {
-  constexpr int64_t steps = 200;
+  constexpr int64_t steps = 300;
   constexpr int64_t batch = 1024;
-  constexpr double rate = 0.1;
   // Of the squared weights, beside the sum of the samples' losses. It keeps separable classes from taking the
-  // weights to infinity. Accuracy hardly changes from a tenth of this to three times this.
+  // weights to infinity.
   constexpr double penalty = 0.015;
+  // The loss curves at most by about the largest class's share, which bounds the rate that is stable.
+  constexpr double rate_at_whole_share = 2.5;
+  constexpr double momentum = 0.95;
+
+  // Only the weights are learnt. At the mean of the features, each class is as likely as it is common.
+  const int64_t classes = model.settings().outputs;
+  std::vector<float> biases = class_shares(features, classes);
+  const double rate = rate_at_whole_share / std::ranges::max(biases);
+  for (float& bias : biases) bias = std::log(bias * static_cast<float>(classes));
 
   const GraphOptions& options = model.graph().options();
   const Graph graph(
       {.seed = options.seed, .threads = options.threads, .replicas = local_replicas(1).front()});
   const int64_t width = std::ssize(spread.mean);
   const Tensor mean = graph.constant({.output = {width}}, spread.mean);
-  const Linear layer(graph.scope() / "head", model.settings().outputs,
-                     {.inputs = width, .init = init::constant(0)});
+  const Tensor bias = graph.constant({.output = {classes}}, biases);
+  const Linear layer(graph.scope() / "head", classes,
+                     {.inputs = width, .bias = false, .init = init::constant(0)});
   const auto loss = [&](const Inputs& in, Mode /*mode*/) {
-    const Tensor logits = layer((in["features"] - mean) / spread.radius);
-    const Tensor weights = sum(layer.weight() * layer.weight());
-    const Tensor squares = weights + sum(layer.bias() * layer.bias());
-    return cross_entropy(logits, in["y"]) + squares * (penalty / static_cast<double>(features.size()));
+    const Tensor logits = layer((in["features"] - mean) / spread.radius) + bias;
+    return cross_entropy(logits, in["y"]);
   };
-  Trainer trainer(graph, loss, Adam::Options{.lr = schedule::cosine(rate, steps)});
-  trainer.fit(features, {.steps = steps, .batch = batch});
-  return {.weight = layer.weight().read(), .bias = layer.bias().read()};
+  const Sgd::Options descent{.lr = schedule::cosine(rate, steps),
+                             .momentum = momentum,
+                             .weight_decay = 2 * penalty / static_cast<double>(features.size())};
+  Trainer(graph, loss, descent).fit(features, {.steps = steps, .batch = batch});
+  return {.weight = layer.weight().read(), .bias = std::move(biases)};
 }
 
 void fit_output_layer(const Model& model, const Dataset& features) {
