@@ -121,8 +121,9 @@ TrainingDefaults image_tuning(const TrainingCase& job, ImageRates rates) {
   }
   // Few images can teach a trunk little, and a high rate would only undo the good start.
   constexpr int64_t few = 300;
-  const double growth = static_cast<double>(job.samples) / few;
-  defaults.lr = std::clamp(rates.for_few * growth, rates.for_few, rates.for_many);
+  constexpr double most_growth = 10;
+  const double growth = std::clamp(static_cast<double>(job.samples) / few, 1.0, most_growth);
+  defaults.lr = std::min(rates.for_few * growth, rates.for_many);
   constexpr int64_t some = 500;
   defaults.epochs = job.samples < some ? 1 : job.samples < many ? 2 : 3;
   defaults.least_steps = 10;

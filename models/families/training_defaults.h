@@ -64,7 +64,7 @@ TrainingDefaults encoder_tuning(const TrainingCase& job);
 /// The learning rates at which a pretrained trunk learns without forgetting what it knows.
 struct ImageRates {
   double for_few = 0;   ///< For a few hundred images, if the model starts well.
-  double for_many = 0;  ///< For very many, or a model that does not.
+  double for_many = 0;  ///< For a model that does not, and the most for any.
 };
 
 /// For a pretrained model on images.

@@ -33,7 +33,7 @@ struct JobOptions {
   /// Freezes the trunk. Without augmentation, its features are then computed once, and without dropout.
   bool head_only = false;
   /// Trains the batch norms of a pretrained trunk on photos. They are otherwise frozen, unless `freeze` says
-  /// just what is.
+  /// just what is, or the recipe has SGD or a high rate.
   bool train_norms = false;
   /// A PEFT folder with LoRA adapters for `init`, to go on training. It sets their rank, alpha and layers.
   std::string adapter;

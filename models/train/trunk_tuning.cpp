@@ -22,6 +22,12 @@ std::vector<Tensor> trained_batch_norms(const Graph& graph) {
   return found;
 }
 
+// Frozen statistics would then no longer fit the layers before them, and nothing would keep values in range.
+bool moves_weights_far(const Recipe& recipe) {
+  constexpr double highest_gentle_rate = 2e-4;
+  return recipe.optimizer == "sgd" || recipe.lr.value_or(0) > highest_gentle_rate;
+}
+
 bool holds_photos(const Data& data) { return data.uncropped != nullptr; }
 
 }  // namespace
@@ -31,6 +37,7 @@ void freeze_for_tuning(const Model& model, const JobOptions& options, const Data
     throw Error(text("give either ", option_text("head_only"), " or ", option_text("train_norms")));
   if (options.head_only) return freeze_trunk(model);
   if (!model.has_trunk() || !holds_photos(data) || options.train_norms || !options.freeze.empty()) return;
+  if (moves_weights_far(options.recipe)) return;
   for (const Tensor& parameter : trained_batch_norms(model.graph())) parameter.freeze();
 }
 

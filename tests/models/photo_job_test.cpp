@@ -76,6 +76,15 @@ TEST_F(PhotoJob, KeepsItsBatchNormsUnlessAskedToTrainThem) {
   }
 }
 
+TEST_F(PhotoJob, TrainsItsBatchNormsAtAHighRate) {
+  pretrain();
+  JobOptions options = tuning();
+  for (const auto& [rate, is_frozen] : {std::pair{1e-4, true}, std::pair{1e-3, false}}) {
+    options.recipe.lr = rate;
+    EXPECT_EQ(Job(options).model().graph().find("bn1.weight").is_frozen(), is_frozen);
+  }
+}
+
 TEST_F(PhotoJob, ResumesToTheSameBits) {
   pretrain();
   for (const bool head_only : {false, true}) {
