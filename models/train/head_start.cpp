@@ -10,6 +10,7 @@
 #include "models/data/array_dataset.h"
 #include "models/data/sample_order.h"
 #include "models/data/subset.h"
+#include "models/train/features.h"
 #include "models/train/sampler.h"
 #include "models/train/trainer.h"
 #include "ops/ops.h"
@@ -94,11 +95,17 @@ HeadWeights logistic_regression(const Model& model, const Dataset& features, con
   return {.weight = layer.weight().read(), .bias = std::move(biases)};
 }
 
-void fit_output_layer(const Model& model, const Dataset& features) {
+/// Where the features deviate by less than `least_deviation`, the logits shrink in that proportion.
+void fit_output_layer(const Model& model, const Dataset& features, double least_deviation = 0) {
   const Linear& head = *model.output_layer();
   const int64_t width = head.weight().dims()[1];
   const FeatureSpread spread = spread_of(features, width);
   HeadWeights fitted = logistic_regression(model, features, spread);
+
+  const double least_radius = least_deviation * std::sqrt(static_cast<double>(width));
+  const auto confidence = static_cast<float>(spread.radius / std::max(spread.radius, least_radius));
+  for (float& weight : fitted.weight) weight *= confidence;
+  for (float& bias : fitted.bias) bias *= confidence;
 
   // w (x - mean) / radius + b   =>   (w / radius) x + (b - (w / radius) mean)
   for (size_t i = 0; i < fitted.weight.size(); ++i) {
@@ -171,7 +178,10 @@ void fit_head(const Model& model, const Dataset& features) {
   const std::vector<Linear> hidden = hidden_layers_of_head(model);
   if (hidden.empty()) return fit_output_layer(model, features);
   if (hidden.size() == 1 && is_trained_whole(hidden[0])) pass_centred_features(hidden[0], features);
-  fit_output_layer(model, *inputs_of_output_layer(model, features));
+  // An untuned RoBERTa's features hardly differ between texts. Weights that blew the differences up would
+  // blow up each step's change to the trunk too.
+  const double least_deviation = has_frozen_trunk(model) ? 0 : 0.15;
+  fit_output_layer(model, *inputs_of_output_layer(model, features), least_deviation);
 }
 
 }  // namespace graft
