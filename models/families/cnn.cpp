@@ -1,6 +1,8 @@
 // cnn: twice a 3x3 convolution, ReLU and 2x2 max pooling, and then two linear layers. `width` is the first
 // convolution's channels, and the second has twice as many. `hidden` is the first linear layer's width.
 
+#include <algorithm>
+
 #include "models/families/table.h"
 #include "models/layers/conv.h"
 #include "models/layers/linear.h"
@@ -52,8 +54,14 @@ void check_cnn(const ModelSettings& s, const OptionChecks& checks) {
   if (s.hidden.size() != 1) checks.fail(text("it has one hidden size, not ", s.hidden.size()));
 }
 
-TrainingDefaults cnn_training(const TrainingCase& /*job*/) {
-  return {.batch = 64, .epochs = 3, .least_steps = 500};
+TrainingDefaults cnn_training(const TrainingCase& job) {
+  TrainingDefaults defaults{.batch = 64, .epochs = 3, .least_steps = 500};
+  if (!job.data_are_photos) return defaults;
+  // Adam moves each weight by about the rate, so fc1's outputs move the more, the more pixels it reads.
+  constexpr double most_pixels_at_usual_rate = 32 * 32;
+  const auto pixels = static_cast<double>(job.model.input[1] * job.model.input[2]);
+  defaults.lr *= std::min(1.0, most_pixels_at_usual_rate / pixels);
+  return defaults;
 }
 
 }  // namespace

@@ -22,6 +22,7 @@ struct TrainingCase {
   /// The most tokens in a sample, for a model of text. It can be less than the model's context.
   int64_t window = 0;
   bool data_are_a_table = false;
+  bool data_are_photos = false;
   /// Whether training starts from weights that are already trained.
   bool fine_tunes = false;
   /// Whether the data are text that a pretrained model's own tokenizer has read.

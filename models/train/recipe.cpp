@@ -31,6 +31,7 @@ TrainingDefaults defaults_for(const ModelSettings& model, const Data& data, bool
   return family.training({.model = model,
                           .window = data.longest > 0 ? data.longest : window,
                           .data_are_a_table = !fitted.columns.empty(),
+                          .data_are_photos = fitted.images.has_value(),
                           .fine_tunes = fine_tunes,
                           .data_are_tokenized = fitted.tokenized.has_value(),
                           .samples = data.train->size(),
