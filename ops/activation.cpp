@@ -76,9 +76,13 @@ Tensor softplus(const Tensor& t, Where where) {
 }
 
 Tensor gelu(const Tensor& t, Where where) {
-  return activation(
-      "gelu", t, [](const Slots& s) { return s.v1 * normal_distribution(s.v1); },
-      [](const Slots& s) { return normal_distribution(s.v1) + s.v1 * normal_density(s.v1); }, where);
+  const auto slope = [](const Expr& x) { return normal_distribution(x) + x * normal_density(x); };
+  return make_op({.name = "gelu",
+                  .operands = {t},
+                  .forward = [](const Slots& s) { s.v = s.v1 * normal_distribution(s.v1); },
+                  .backprop = [&](const Slots& s) { s.g1 += s.g * slope(s.v1); },
+                  .traits = {.computes = {.name = StandardFunction::Name::gelu}}},
+                 where);
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and keeps its precision far below 0.

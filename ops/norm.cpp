@@ -84,11 +84,13 @@ struct Norm {
   }
 };
 
-Tensor normalise(OpCall& call, const Tensor& x, const Norm& norm, const Size& channels) {
+Tensor normalise(OpCall& call, const Tensor& x, const Norm& norm, const Size& channels,
+                 const StandardFunction& function = {}) {
   norm.check(call, channels);
   return call.make({.shape = x.shape(),
                     .forward = [&](const Slots& s) { norm.forward(s); },
-                    .backprop = [&](const Slots& s) { norm.backprop(s); }});
+                    .backprop = [&](const Slots& s) { norm.backprop(s); },
+                    .traits = {.computes = function}});
 }
 
 std::vector<int> axes_beside_channels(const OpCall& call, const Tensor& x) {
@@ -138,7 +140,10 @@ Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, con
   const Grouping by(call, x, {.axes = {-1}});
   const Norm norm{
       .by = by, .channel = by.element.back(), .weight = weight, .bias = bias, .epsilon = options.epsilon};
-  return normalise(call, x, norm, by.count);
+  // A bias alone would be taken for the weight.
+  if (bias && !weight) return normalise(call, x, norm, by.count);
+  return normalise(call, x, norm, by.count,
+                   {.name = StandardFunction::Name::layer_norm, .epsilon = options.epsilon});
 }
 
 Tensor rms_norm(const Tensor& x, const Tensor& weight, const NormOptions& options, Where where) {

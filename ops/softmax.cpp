@@ -34,7 +34,11 @@ Tensor detail::softmax(const OpCall& call, const Tensor& t, int axis, SoftmaxUse
     const Place total = s.temp("total_flow", per_row) += flow;
     s.g1 += flow - (is_masked ? nonzero_mul(total, s.v) : total * s.v);
   };
-  return call.make({.shape = shape, .forward = forward, .backprop = backprop, .traits = along_an_axis});
+  OpTraits traits = along_an_axis;
+  traits.computes = {
+      .name = is_masked ? StandardFunction::Name::masked_softmax : StandardFunction::Name::softmax,
+      .axis = call.axis(t, axis)};
+  return call.make({.shape = shape, .forward = forward, .backprop = backprop, .traits = traits});
 }
 
 Tensor softmax(const Tensor& t, int axis, Where where) {

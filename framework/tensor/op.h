@@ -34,6 +34,21 @@ struct Requirement {
   std::string what;  ///< "the number of labels", for the message.
 };
 
+/// A function that other runtimes have a fast kernel for. Graft runs the operator's code all the same, but an
+/// export names the function in place of the one statement that writes the result.
+struct StandardFunction {
+  enum class Name : uint8_t {
+    none,
+    gelu,
+    softmax,
+    masked_softmax,  ///< A row of all -inf gives zeros.
+    layer_norm,      ///< Over the last axis. The operands are x, then any weight, and then any bias.
+  };
+  Name name = Name::none;
+  size_t axis = 0;     ///< Of a softmax.
+  double epsilon = 0;  ///< Of a norm.
+};
+
 /// What an operator is like, beyond what its code plainly shows. Gradient accumulation and validation go by
 /// it when they put a loss together from the parts of a batch. Most operators need not say.
 struct OpTraits {
@@ -48,6 +63,7 @@ struct OpTraits {
   Combines combines = Combines::as_written;
   /// A loss that says whether it is a sum or a mean, so its sum is never a mean in disguise.
   bool states_its_reduction = false;
+  StandardFunction computes;
 };
 
 /// All that defines an operator. Its slots' projections come from one of three sources.

@@ -4,6 +4,7 @@
 //   drop_unread            leaves out what only backprop would read
 //   translate_loop         turns a loop into a Loop node
 //   translate_assignment   turns a statement into nodes, with the help of
+//     standard_functions     a softmax, a layer norm or a GELU as the usual nodes
 //     statement_of           the statement's indices, with sizes that are still symbols
 //     match_matmul           a sum of products as one node
 //     match_windows          a convolution or a pooling as one node

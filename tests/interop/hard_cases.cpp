@@ -56,6 +56,15 @@ Functions of_one_number() {
           {"through integers", [](X x) { return cast(cast(x[0], ElementType::i32), ElementType::f32); }}};
 }
 
+// Each row of the scores is one query's, for the values 1 and 2.
+Tensor attention_with(const Tensor& scores) {
+  const Graph graph = scores.graph();
+  const Tensor queries = zeros(graph, {.batch = {1, 1, scores.size(0)}, .output = {1}});
+  const Tensor values =
+      reshape(arange(graph, {.output = {2}}) + 1.0, Shape{.batch = {1, 1, 2}, .output = {1}});
+  return attention(queries, values, values, {.bias = scores, .hidden_is_finite = true});
+}
+
 Functions of_two_numbers() {
   return {{"add", [](X x) { return x[0] + x[1]; }},
           {"sub", [](X x) { return x[0] - x[1]; }},
@@ -73,7 +82,20 @@ Functions of_two_numbers() {
           {"where", [](X x) { return where(x[0], x[1], 5); }},
           {"max", [](X x) { return max(stack(x, 1), {.axes = {1}}); }},
           {"min", [](X x) { return min(stack(x, 0), {.axes = {0}}); }},
-          {"argmax", [](X x) { return argmax(stack(x, 1), 1); }}};
+          {"argmax", [](X x) { return argmax(stack(x, 1), 1); }},
+          {"softmax", [](X x) { return softmax(stack(x, 1), 1); }},
+          {"softmax down columns", [](X x) { return softmax(stack(x, 0), 0); }},
+          {"attention", [](X x) { return attention_with(stack(x, 1)); }}};
+}
+
+Functions of_rows_far_from_zero() {
+  const auto vector = [](X x, const std::string& name) {
+    return x[0].graph().param(name, {.output = {x[0].size(1)}}, init::uniform(4, 5));
+  };
+  return {{"layer_norm", [](X x) { return layer_norm(x[0], {}, {}) + 4; }},
+          {"layer_norm with a bias", [=](X x) { return layer_norm(x[0], {}, vector(x, "bias")); }},
+          {"layer_norm of a sum",
+           [=](X x) { return layer_norm(x[0] + x[0], vector(x, "weight"), vector(x, "bias")) + 20; }}};
 }
 
 Tensor framed(const Tensor& image, int64_t width, double value = 0) {
@@ -145,6 +167,13 @@ std::vector<HardCase> hard_cases() {
     }
   }
   add(of_two_numbers(), {vector_of(left), vector_of(right)});
+
+  constexpr int64_t row = 24;
+  Input rows{{5, row}, formula("rows", 5 * row)};
+  for (float& value : rows.values) value += 1e4F;
+  rows.values[0] = not_a_number;
+  rows.values[row] = infinity;
+  add(of_rows_far_from_zero(), {rows});
 
   Input image{{2, 16, 4, 6}, formula("image", 768)};
   for (float& pixel : image.values) pixel = -1 - std::abs(pixel);

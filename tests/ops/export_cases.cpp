@@ -33,6 +33,17 @@ Tensor nested_scans(X x) {
   return scan({pick(pick(x[0], 0, 0), 0, 0)}, {x[0]}, outer).outputs[0];
 }
 
+// Each reads a carry or a slice directly, and is a carry or an output itself.
+Tensor standard_functions_in_a_scan(X x) {
+  const auto body = [](const ScanStep& step) {
+    const Tensor weights = softmax(step.carries[0], 0);
+    return ScanResult{.carries = {gelu(step.slices[0])},
+                      .outputs = {weights, layer_norm(step.carries[0], {}, {})}};
+  };
+  const ScanResult result = scan({pick(x[0], 0, 0)}, {x[0]}, body);
+  return result.outputs[0] + result.outputs[1];
+}
+
 template <class Layer>
 Tensor with_lengths(X x) {
   const Tensor sequences = reshape(x[0], {.batch = {x[0].size(0), x[0].size(1)}, .output = {x[0].size(2)}});
@@ -83,6 +94,7 @@ Cases own_cases() {
       {"scan", [](X x) { return two_carries(x, {}); }},
       {"scan_reversed", [](X x) { return two_carries(x, {.axis = 2, .reversed = true}); }},
       {"scan_nested", nested_scans},
+      {"scan_standard_functions", standard_functions_in_a_scan},
       {"integer_arithmetic", integer_arithmetic},
       {"integer_reductions", integer_reductions},
       {"integer_moves", integer_moves},

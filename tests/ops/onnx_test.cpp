@@ -94,6 +94,8 @@ TEST_F(Onnx, AGptHasAFreeLength) {
       ready_model({.kind = "gpt", .outputs = 11, .layers = 2, .heads = 2, .width = 8});
   EXPECT_EQ(signature(graph.output()), "y[n,length,11]");
   EXPECT_EQ(count(graph, "MatMul"), 2 * 6 + 1);
+  EXPECT_EQ(count(graph, "Softmax"), 2);
+  EXPECT_EQ(count(graph, "LayerNormalization"), 2 * 2 + 1);
   EXPECT_EQ(count(graph, "Clip"), 0) << "too long a sequence must fail, and not be padded";
 }
 
@@ -113,6 +115,22 @@ TEST_F(Onnx, JoinsAndImageOperatorsKeepTheirOwnNodes) {
   const Tensor filter = g.param("filter", {.input = {3, 3, 3}, .output = {2}});
   const Tensor pooled = avg_pool2d(conv_transpose2d(image, filter, {}, {.stride = 2, .groups = 2}));
   EXPECT_THAT(ops_of(exported(pooled).graph()), ElementsAre("ConvTranspose", "AveragePool"));
+}
+
+TEST_F(Onnx, StandardFunctionsLeaveNoneOfTheirArithmetic) {
+  const onnx::GraphProto over_samples = exported(softmax(x, 0)).graph();
+  ASSERT_THAT(ops_of(over_samples), ElementsAre("Softmax"));
+  EXPECT_EQ(over_samples.node(0).attribute(0).i(), 0);
+
+  const Tensor vector = g.param("vector", {.output = {4}});
+  EXPECT_THAT(ops_of(exported(layer_norm(x, vector, {})).graph()),
+              ElementsAre("ReduceMean", "Sub", "LayerNormalization"));
+  EXPECT_EQ(count(exported(layer_norm(x, {}, vector)).graph(), "LayerNormalization"), 0);
+}
+
+TEST_F(Onnx, AnOperatorIsNotKnownByItsName) {
+  const Tensor own = unary_op("softmax", x, [](const Slots& s) { s.v = exp(s.v1); });
+  EXPECT_THAT(ops_of(exported(own).graph()), ElementsAre("Exp"));
 }
 
 TEST_F(Onnx, ParametersKeepTheirNamesLayoutsAndValues) {

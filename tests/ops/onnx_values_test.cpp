@@ -51,6 +51,7 @@ float compute(const std::string& node, FloatsGiven arguments) {
       {"Abs", [](FloatsGiven x) { return std::abs(x[0]); }},
       {"Relu", [](FloatsGiven x) { return std::max(x[0], 0.0F); }},
       {"Exp", [](FloatsGiven x) { return std::exp(x[0]); }},
+      {"Erf", [](FloatsGiven x) { return std::erf(x[0]); }},
       {"Log", [](FloatsGiven x) { return std::log(x[0]); }},
       {"Add", [](FloatsGiven x) { return x[0] + x[1]; }},
       {"Sub", [](FloatsGiven x) { return x[0] - x[1]; }},
@@ -97,6 +98,13 @@ TEST(OnnxValues, Expm1KeepsSmallValues) {
 TEST(OnnxValues, SigmoidKeepsSmallValues) {
   expect_values([](const Tensor& x) { return sigmoid(x); }, [](double x) { return 1 / (1 + std::exp(-x)); },
                 {-infinity, -200, -80, -20, -1, 0, 20, 200, infinity});
+}
+
+TEST(OnnxValues, GeluHasTheFormThatRuntimesFuse) {
+  const auto function = [](const Tensor& x) { return gelu(x); };
+  EXPECT_THAT(nodes_of(function, {3}), testing::ElementsAre("Div", "Erf", "Add", "Mul", "Mul", "Identity"));
+  expect_values(function, [](double x) { return x * std::erfc(-x / std::sqrt(2.0)) / 2; },
+                {-200, -0.5F, 0, 1e-30F, 2, 3e38F, infinity});
 }
 
 TEST(OnnxValues, PaddingIsNoNodeThatAnOptimizerFoldsIntoAMaxPool) {

@@ -11,6 +11,7 @@
 #include "framework/base/error.h"
 #include "models/export/onnx/casts.h"
 #include "models/export/onnx/patterns.h"
+#include "models/export/onnx/standard_functions.h"
 #include "models/export/onnx/translate.h"
 #include "models/export/onnx/translate_formula.h"
 #include "models/export/onnx/translate_operation.h"
@@ -80,6 +81,8 @@ void translate_assignment(Context& context, const detail::Assign& assign) {
   context.net.label(context.state.name_of(assign.target.id()));
   Variable& variable = context.variable(assign.target.id());
   if (!assign.logic) return variable.fill(assign.value->number);
+  if (const std::optional<Value> whole = translate_standard_function(context, assign.target.id()))
+    return variable.set(context.net, *whole);
   const auto read = [&](UnitIterators units) {
     return with_fewer_accumulators(statement_of(context.state, assign, context.collapsed, units));
   };
