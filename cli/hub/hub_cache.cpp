@@ -12,6 +12,8 @@
 #include "framework/io/atomic_file.h"
 #include "framework/io/descriptor.h"
 #include "framework/io/file_error.h"
+#include "framework/io/folder_files.h"
+#include "framework/io/json.h"
 
 namespace graft::cli {
 namespace {
@@ -59,6 +61,13 @@ void link_to_blob(const fs::path& link, const fs::path& blob) {
   write_atomically(link, [&](std::ostream& out) { out << std::ifstream(blob, std::ios::binary).rdbuf(); });
 }
 
+// Where the cache cannot be written to, the hub is asked again.
+void leave_mark(const fs::path& path) {
+  std::error_code read_only;
+  fs::create_directories(path.parent_path(), read_only);
+  const std::ofstream mark(path);
+}
+
 }  // namespace
 
 HubCache::HubCache(const fs::path& root, const std::string& repository)
@@ -85,17 +94,41 @@ bool HubCache::has(const std::string& commit, const std::string& file) const {
   return fs::is_regular_file(snapshot(commit) / file, unreadable);
 }
 
-bool HubCache::is_known_absent(const std::string& commit, const std::string& file) const {
-  std::error_code unreadable;
-  return fs::exists(folder_ / ".no_exist" / commit / file, unreadable);
+std::optional<bool> HubCache::tree_has(const std::string& commit, const std::string& file) const {
+  const std::string path = folder_ / "trees" / (commit + ".json");
+  try {
+    JsonMembers tree = read_json_members(read_folder_text(path), path);
+    if (tree["format_version"] != "1") return std::nullopt;
+    return read_json_members(tree["files"], path).contains(file);
+  } catch (const Error&) {
+    return std::nullopt;  // Python's client also does without a list that is missing or damaged.
+  }
 }
 
-// This only saves a question, so a cache that cannot be written to does without it.
+bool HubCache::is_listed(const std::string& commit, const std::string& file) const {
+  return tree_has(commit, file).value_or(false);
+}
+
+bool HubCache::is_known_absent(const std::string& commit, const std::string& file) const {
+  std::error_code unreadable;
+  return fs::exists(folder_ / ".no_exist" / commit / file, unreadable) ||
+         !tree_has(commit, file).value_or(true);
+}
+
 void HubCache::remember_absent(const std::string& commit, const std::string& file) const {
-  const fs::path path = folder_ / ".no_exist" / commit / file;
+  leave_mark(folder_ / ".no_exist" / commit / file);
+}
+
+bool HubCache::was_not_served(const std::string& commit, const std::string& file) const {
+  std::error_code unreadable;
+  return fs::exists(folder_ / ".not_served" / commit / file, unreadable);
+}
+
+void HubCache::remember_if_served(const std::string& commit, const std::string& file, bool is_served) const {
+  const fs::path mark = folder_ / ".not_served" / commit / file;
+  if (!is_served) return leave_mark(mark);
   std::error_code read_only;
-  fs::create_directories(path.parent_path(), read_only);
-  const std::ofstream mark(path);
+  fs::remove(mark, read_only);
 }
 
 void HubCache::add(const std::string& commit, const std::string& file, const std::string& hash,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "framework/io/file_error.h"
+#include "framework/io/folder_files.h"
 
 namespace graft::cli {
 
@@ -35,11 +36,17 @@ bool HubSnapshot::has(const std::string& file) {
     throw file_error(name_.written, "names a file that cannot be in the model's folder");
   if (cache_.has(commit_, file)) return true;
   if (cache_.is_known_absent(commit_, file)) return false;
-  if (!answers_.contains(file)) {
-    answers_[file] = client_.ask_about(commit_, file);
-    if (answers_[file].is_surely_absent) cache_.remember_absent(commit_, file);
+  if (!answers_.contains(file)) answers_[file] = client_.ask_about(commit_, file);
+  const HubAnswer& answer = answers_.at(file);
+  if (answer.is_surely_absent) {
+    cache_.remember_absent(commit_, file);
+    return false;
   }
-  return answers_[file].file.has_value();
+  if (!answer.file && travels_with_model(file) && cache_.is_listed(commit_, file)) {
+    throw HubUnavailable(text(name_.written, ": the hub does not serve ", file, ", though the model has it"));
+  }
+  cache_.remember_if_served(commit_, file, answer.file.has_value());
+  return answer.file.has_value();
 }
 
 std::string HubSnapshot::fetch(const std::string& file) {

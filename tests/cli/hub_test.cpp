@@ -71,6 +71,32 @@ class Hub : public CommandTest {
     hub.tamper = [answer](const MockRequest&, MockResponse& response) { response = answer; };
   }
 
+  void serve_an_encoder(int64_t outputs) {
+    write_encoder_export(folder / "encoder", *random_model(tiny_encoder("bert", outputs)));
+    hub.files.clear();
+    for (const std::string& file : files_needed(list_folder(folder / "encoder"))) {
+      hub.files[file] = read_file(folder / ("encoder/" + file));
+    }
+  }
+  /// Leaves the cache as a library would that never asked about the file.
+  void forget(const std::string& file) const {
+    std::filesystem::remove_all(in_snapshot(file));
+    std::filesystem::remove(cached(text(".no_exist/", hub.commit, '/', file)));
+  }
+  /// As Python's client does when it fetches a snapshot.
+  void list_files_in_cache() const {
+    JsonMembers files;
+    for (const auto& [file, contents] : hub.files) files[file] = "{}";
+    std::filesystem::create_directories(cached("trees"));
+    std::ofstream(cached(text("trees/", hub.commit, ".json")))
+        << json_file_text({{"format_version", "1"}, {"files", json_file_text(files)}});
+  }
+  void answer_as_a_mirror() {
+    hub.tamper = [](const MockRequest&, MockResponse& response) {
+      if (response.status == 404) response.headers.clear();
+    };
+  }
+
   MockHub hub;
   std::map<std::string, std::string> variables;
 };
@@ -326,6 +352,68 @@ TEST_F(Hub, FetchesTheModulesOfAnEmbedderAndAWordListOnlyIfThereIsNoTokenizer) {
   hub.files.erase("tokenizer.json");
   folder.write("text.txt", "xy");
   EXPECT_THAT(fetch("tokenize hf://org/model --data text.txt").out, HasSubstr("3"));
+}
+
+TEST_F(Hub, ACacheThatMayLackAFileThatChangesResultsIsNoWholeCopy) {
+  const auto expect_refused_without = [&](const std::string& file) {
+    fetch();
+    forget(file);
+    variables["HF_HUB_OFFLINE"] = "1";
+    EXPECT_THAT(failure(), HasSubstr(text("it lacks ", file, ", which changes the results")));
+    variables.clear();
+  };
+  expect_refused_without("generation_config.json");
+
+  clear_cache();
+  serve_an_encoder(0);
+  for (const char* file : {"modules.json", "sentence_bert_config.json", "tokenizer_config.json"})
+    expect_refused_without(file);
+  answer_all_with({.status = 403});
+  EXPECT_THAT(failure(), HasSubstr("The cache has no whole copy; it lacks tokenizer_config.json"));
+
+  hub.tamper = nullptr;
+  clear_cache();
+  hub.files = {{"config.json", R"({"model_type": "resnet"})"}, {hub_weights, hub.files.at(hub_weights)}};
+  Program(folder, words_for("inspect hf://org/model")).wait();  // It fetches, though the weights do not fit.
+  forget("preprocessor_config.json");
+  variables["HF_HUB_OFFLINE"] = "1";
+  EXPECT_THAT(failure(), HasSubstr("it lacks preprocessor_config.json"));
+}
+
+TEST_F(Hub, AClassifierThatTransformersFetchedServesOffline) {
+  serve_an_encoder(2);
+  const std::string listing = fetch().out;
+  for (const char* file : {"modules.json", "preprocessor_config.json", "generation_config.json"})
+    forget(file);
+  variables["HF_HUB_OFFLINE"] = "1";
+  EXPECT_EQ(fetch().out, listing);
+}
+
+TEST_F(Hub, AMirrorsNotFoundHoldsOfflineButIsAskedAgain) {
+  answer_as_a_mirror();
+  fetch();
+  variables["HF_HUB_OFFLINE"] = "1";
+  fetch();
+  variables.clear();
+  hub.files["generation_config.json"] = "{}";
+  EXPECT_THAT(fetch().err, HasSubstr("Fetching org/model/generation_config.json"));
+}
+
+TEST_F(Hub, TheCachesListOfFilesSaysWhatAModelHas) {
+  fetch();
+  forget("generation_config.json");
+  list_files_in_cache();
+  variables["HF_HUB_OFFLINE"] = "1";
+  fetch();
+
+  hub.files["added_tokens.json"] = "{}";
+  list_files_in_cache();
+  forget("added_tokens.json");
+  EXPECT_THAT(failure(), HasSubstr("it lacks added_tokens.json"));
+  variables.clear();
+  hub.files.erase("added_tokens.json");
+  answer_as_a_mirror();
+  EXPECT_THAT(failure(), HasSubstr("does not serve added_tokens.json, though the model has it"));
 }
 
 TEST_F(Hub, GoesThroughAProxy) {

@@ -30,7 +30,9 @@ const Family& family_reading_timm(ModelConfig& config) {
 
 const Family& family_reading(ModelConfig& config) {
   if (is_timm_config(config)) return family_reading_timm(config);
-  // GPT-2's first files were written before there was such a key.
+  // GPT-2's first files were written before there was such a key. So were BERT's, which have a hidden_act.
+  if (config.word("model_type", "").empty() && config.unread().contains("hidden_act"))
+    config.fail("has no model_type; add that key, with the name of the model's architecture in transformers");
   const std::string wanted = config.word("model_type", "gpt2");
   std::vector<std::string> known;
   for (const Family* family : all_families()) {
@@ -108,6 +110,24 @@ std::vector<std::string> files_needed(const FolderListing& folder) {
   if (!folder.has(weights_file)) needed.emplace_back(shard_index_file);
   needed.insert(needed.end(), weights.begin(), weights.end());
   return needed;
+}
+
+std::vector<std::string> decisive_files(const FolderListing& folder) {
+  ModelConfig config(folder.read(config_file), folder.path_of(config_file));
+  const ModelSettings settings = settings_from(config);
+  const SampleKind samples = settings.family().takes;
+  if (!holds_ids(samples)) {
+    if (is_timm_config(config)) return {};
+    return {"preprocessor_config.json"};
+  }
+
+  std::vector<std::string> files{"tokenizer.json", "tokenizer_config.json"};
+  if (samples == SampleKind::tokens) files.emplace_back("generation_config.json");
+  // A classifier gives what it gives in transformers, which knows no modules.
+  if (samples == SampleKind::texts && settings.outputs == 0) files.emplace_back(modules_file);
+  if (folder.has(modules_file))
+    files.insert(files.end(), {"sentence_bert_config.json", "config_sentence_transformers.json"});
+  return files;
 }
 
 std::string stored_name(const std::string& tensor, const ModelSettings& settings) {

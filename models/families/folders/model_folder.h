@@ -17,6 +17,10 @@ namespace graft {
 /// and the index of the shards, and throws if that shows that the folder cannot be opened.
 std::vector<std::string> files_needed(const FolderListing& folder);
 
+/// The files that a folder of this model may lack, but that change its results where they exist. Whoever
+/// holds part of a folder must know of each that the whole has no such file. It reads only config.json.
+std::vector<std::string> decisive_files(const FolderListing& folder);
+
 /// The config.json of a model with these complete settings and weights in f32. Of the one among the
 /// `original` files, it keeps what changes no result, such as the special tokens' ids. Throws if folders
 /// cannot hold the family. The `labels` are those of a head on a trunk.
