@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "framework/base/parse_number.h"
-#include "framework/io/file_error.h"
+#include "framework/base/text.h"
 #include "framework/io/folder_files.h"
 #include "framework/io/json.h"
 #include "models/data/images/image_config.h"
@@ -22,20 +22,10 @@ Settings keys_of_file(const FolderTexts& files, const std::string& name, const s
   return read_json_object(files.at(name), folder + '/' + name);
 }
 
-// transformers has {"id2label": {"0": "cat"}}, and timm {"label_names": ["cat"]} or the same by number.
-std::vector<std::string> labels_in(const Settings& config, int64_t classes, const std::string& path) {
-  const char* const key = config.contains("id2label") ? "id2label" : "label_names";
-  if (!config.contains(key)) return {};
-
-  std::vector<std::string> labels;
-  if (const auto items = json_items(config.at(key))) {
-    for (const std::string& item : *items) labels.push_back(json_word(item).value_or(item));
-  } else {
-    const Settings by_number = read_json_object(config.at(key), path);
-    for (int64_t id = 0; by_number.contains(text(id)); ++id) labels.push_back(by_number.at(text(id)));
-  }
-  if (std::ssize(labels) != classes)
-    throw file_error(path, key, " must name each of the model's ", classes, " classes, from 0");
+std::vector<std::string> labels_in(ModelConfig config, int64_t classes) {
+  std::vector<std::string> labels = label_names(config);
+  if (!labels.empty() && std::ssize(labels) != classes)
+    config.fail(text("has ", labels.size(), " labels, and the model has ", classes, " classes"));
   return labels;
 }
 
@@ -87,7 +77,7 @@ Preprocessing folder_preprocessing(const Settings& model, const std::string& fol
   const Settings config = keys_of_file(data.files, config_file, folder);
   data.task = task_of_head(config, settings.outputs);
   if (data.task == Task::classify)
-    data.class_names = labels_in(config, settings.outputs, folder + '/' + config_file);
+    data.class_names = labels_in({data.files[config_file], folder + '/' + config_file}, settings.outputs);
 
   const bool reads_texts = settings.context != 0;
   data.input_dims = settings.input;

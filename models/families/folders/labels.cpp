@@ -18,12 +18,21 @@ int64_t head_size(ModelConfig& config, std::string_view class_ending) {
 }
 
 std::vector<std::string> label_names(ModelConfig& config) {
-  const JsonMembers by_id = config.object("id2label");
+  const JsonMembers keys = config.unread();
+  const bool are_timms = keys.contains("label_names") && !keys.contains("id2label");
+  const char* const key = are_timms ? "label_names" : "id2label";
+
   std::vector<std::string> names;
+  const auto add = [&](const std::string& json) { names.push_back(json_word(json).value_or(json)); };
+  if (const auto items = are_timms ? json_items(keys.at(key)) : std::nullopt) {
+    std::ranges::for_each(*items, add);
+    return names;
+  }
+  const JsonMembers by_id = config.object(key);
   while (names.size() < by_id.size()) {
     const auto label = by_id.find(text(names.size()));
-    if (label == by_id.end()) config.fail(text("id2label has no label for ", names.size()));
-    names.push_back(json_word(label->second).value_or(label->second));
+    if (label == by_id.end()) config.fail(text(key, " has no label for ", names.size()));
+    add(label->second);
   }
   return names;
 }

@@ -16,7 +16,7 @@ namespace graft {
 /// "ForSequenceClassification".
 int64_t head_size(ModelConfig& config, std::string_view class_ending);
 
-/// The names in id2label, in the order of the logits. Empty if there are none.
+/// The names in id2label or in timm's label_names, in the order of the logits. Empty if there are none.
 std::vector<std::string> label_names(ModelConfig& config);
 
 /// What a head's outputs mean. A member is empty if that is not known.
