@@ -19,8 +19,11 @@ void check_task(const Preprocessing& preprocessing) {
     throw Error(
         "a model of the next token has no prediction for each row; generate text with it, or evaluate it");
   }
-  if (preprocessing.task == Task::embed)
-    throw Error("a model without a head has no prediction; embed with it, or train a head on it first");
+  if (preprocessing.task == Task::embed) {
+    throw Error(
+        "a model without a head has no prediction, and heads for words, spans or masks are not read; "
+        "embed with it, or train a head on it first");
+  }
 }
 
 void require_finite_outputs(std::span<const float> outputs) {

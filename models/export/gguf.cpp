@@ -29,7 +29,8 @@ GgufLayout gguf_layout_of(const ModelSettings& settings) {
   for (const Family* family : all_families()) {
     if (family->gguf) able.push_back(family->name);
   }
-  throw Error(text("llama.cpp runs the families ", join(able, " and "), ", but not ", settings.kind));
+  throw Error(text("Graft writes GGUF only for the families ", join(able, " and "), ", and this model is ",
+                   settings.kind, "; it can be exported to ONNX"));
 }
 
 GgufMetadata gguf_model_keys(const ModelSettings& settings, const GgufLayout& layout, GgufType type) {

@@ -186,6 +186,26 @@ TEST_F(EncoderTexts, ManyLengthsNeedFewPlansAndLittlePadding) {
   EXPECT_LT(padded, tokens * 11 / 10);
 }
 
+TEST_F(EncoderTexts, TheTokenizersConfigOverridesItsFileUnlessItsClassIsThePlainOne) {
+  Preprocessing model = bare;
+  const std::vector<std::string_view> texts{"THE a"};
+  model.files["tokenizer_config.json"] = R"({"do_lower_case": false, "tokenizer_class": "BertTokenizer"})";
+  EXPECT_THAT(ints_of(TextReader(model, "m").dataset(texts), "x"), ElementsAre(1, 0, 7, 2));
+  model.files["tokenizer_config.json"] =
+      R"({"do_lower_case": false, "tokenizer_class": "PreTrainedTokenizerFast"})";
+  EXPECT_THAT(ints_of(TextReader(model, "m").dataset(texts), "x"), ElementsAre(1, 3, 7, 2));
+}
+
+TEST_F(EncoderTexts, ATextIsNotCutAtItsEndIfTheModelWantsItsStartCut) {
+  Preprocessing model = bare;
+  model.input_dims = {4};
+  model.files["tokenizer_config.json"] = R"({"truncation_side": "left"})";
+  std::vector<std::string_view> texts{"the a"};
+  EXPECT_THAT(ints_of(TextReader(model, "m").dataset(texts), "x"), ElementsAre(1, 3, 7, 2));
+  texts.emplace_back("the a cafe");
+  EXPECT_REFUSED(TextReader(model, "m").dataset(texts), "shorten text 2");
+}
+
 TEST_F(EncoderTexts, ASentenceTransformersFolderCanAskForLowerCase) {
   TokenizerFile cased = word_piece_tokenizer();
   cased.normalizer = "null";

@@ -9,6 +9,8 @@
 
 #include "framework/io/json.h"
 #include "graft.h"
+#include "models/export/gguf.h"
+#include "models/families/folders/labels.h"
 #include "tests/support/files.h"
 #include "tests/support/small_folders.h"
 #include "tests/support/tiny_encoders.h"
@@ -213,6 +215,34 @@ TEST_F(EncoderFolder, RefusesByNameWhatWouldChangeTheResult) {
   scratch.write("model/modules.json",
                 R"([{"path": "", "type": "sentence_transformers.models.StaticEmbedding"}])");
   EXPECT_REFUSED(open_model_file(path), "StaticEmbedding");
+  std::filesystem::remove(path + "/modules.json");
+  EXPECT_REFUSED(open_model_file(path), "has 1_Pooling, but not the modules.json");
+}
+
+TEST_F(EncoderFolder, AnOldConfigOpensOrSaysWhatItLacks) {
+  write(tiny_encoder("bert", 0));
+  set_key("config.json", "xla_device", "true");
+  EXPECT_NO_THROW(open_model_file(path));
+  set_key("config.json", "model_type", "null");
+  EXPECT_REFUSED(open_model_file(path), "has no model_type");
+}
+
+TEST_F(EncoderFolder, GgufIsRefused) {
+  write(tiny_encoder("bert", 0));
+  EXPECT_REFUSED(export_gguf(TrainedModel(path), scratch / "a.gguf", {}), "and this model is bert");
+  EXPECT_FALSE(std::filesystem::exists(scratch / "a.gguf"));
+}
+
+TEST(FolderLabels, AreReadInTheOrderOfTheirNumbers) {
+  const auto names_of = [](std::string_view json) {
+    ModelConfig config(json, "config.json");
+    return label_names(config);
+  };
+  EXPECT_THAT(names_of(R"({"id2label": {"1": "a", "0": 5}, "label_names": ["old"]})"), ElementsAre("5", "a"));
+  EXPECT_THAT(names_of(R"({"label_names": ["b", "a"]})"), ElementsAre("b", "a"));
+  EXPECT_THAT(names_of(R"({"label_names": {"1": "a", "0": "b"}})"), ElementsAre("b", "a"));
+  EXPECT_THAT(names_of(R"({"label_names": null})"), ElementsAre());
+  EXPECT_REFUSED(names_of(R"({"id2label": {"1": "a"}})"), "id2label has no label for 0");
 }
 
 TEST_F(EncoderFolder, LabelsThatDoNotExcludeEachOtherHaveAProbabilityEach) {

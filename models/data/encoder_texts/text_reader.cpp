@@ -10,6 +10,7 @@
 #include "models/data/encoder_texts/text_datasets.h"
 #include "models/data/text/model_text.h"
 #include "models/data/text/packed_ids.h"
+#include "models/data/text/tokenizer_settings.h"
 #include "models/data/tokenizer/tasks.h"
 
 namespace graft {
@@ -56,7 +57,9 @@ class TextPacker {
 }  // namespace
 
 TextReader::TextReader(const Preprocessing& model, const std::string& name, int threads)
-    : tokenizer_(tokenizer_of(model.files, name)),
+    : name_(name),
+      tokenizer_(tokenizer_of(model.files, name)),
+      asks_to_cut_starts_(asks_to_cut_starts(model.files, name)),
       limit_(model.input_dims.size() == 1 ? model.input_dims[0] : 0),
       threads_(runtime::thread_count(threads)) {
   if (!model.is_for_text_encoder() || limit_ < 1) throw file_error(name, "is not a text encoder");
@@ -82,7 +85,15 @@ PackedTexts TextReader::pack(std::span<const std::string_view> texts,
     });
     for (const FittedText& fitted : round) packer.add(fitted, are_pairs);
   }
-  return packer.finish(limit_);
+  PackedTexts packed = packer.finish(limit_);
+  if (asks_to_cut_starts_ && !packed.cut.empty()) {
+    throw file_error(
+        name_,
+        "its tokenizer_config.json has truncation_side 'left', and Graft cuts a text only at its end; ",
+        "shorten text ", packed.cut.front() + 1, " and any others of over ", limit_,
+        " tokens, or remove that key");
+  }
+  return packed;
 }
 
 SharedDataset TextReader::dataset(std::span<const std::string_view> texts,

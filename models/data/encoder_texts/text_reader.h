@@ -30,7 +30,9 @@ class TextReader {
                         std::span<const std::string_view> seconds = {}) const;
 
  private:
+  std::string name_;
   Tokenizer tokenizer_;
+  bool asks_to_cut_starts_;
   int64_t limit_;
   int threads_;
 };

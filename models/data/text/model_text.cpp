@@ -3,6 +3,7 @@
 #include "framework/base/parse_number.h"
 #include "framework/io/file_error.h"
 #include "framework/io/json.h"
+#include "models/data/text/tokenizer_settings.h"
 
 namespace graft {
 namespace {
@@ -15,20 +16,6 @@ ChatFiles chat_files_of(const std::map<std::string, std::string>& files, const s
           .folder = name};
 }
 
-bool asks_for_lower_case(const std::map<std::string, std::string>& files, const std::string& name) {
-  const std::string file = "sentence_bert_config.json";
-  return files.contains(file) &&
-         read_json_object(files.at(file), name + '/' + file)["do_lower_case"] == "true";
-}
-
-std::string lowering_case_first(const std::string& tokenizer, const std::string& path) {
-  JsonMembers parts = read_json_members(tokenizer, path);
-  std::string& normalizer = parts["normalizer"];
-  const std::string own_steps = normalizer.starts_with('{') ? ", " + normalizer : "";
-  normalizer = text(R"({"type": "Sequence", "normalizers": [{"type": "Lowercase"})", own_steps, "]}");
-  return json_file_text(parts);
-}
-
 }  // namespace
 
 bool has_tokenizer(const std::map<std::string, std::string>& files) {
@@ -37,10 +24,7 @@ bool has_tokenizer(const std::map<std::string, std::string>& files) {
 
 Tokenizer tokenizer_of(const std::map<std::string, std::string>& files, const std::string& name) {
   if (!has_tokenizer(files)) throw file_error(name, "has no tokenizer.json");
-  const std::string& json = files.at("tokenizer.json");
-  const std::string path = name + "/tokenizer.json";
-  return Tokenizer::from_json(asks_for_lower_case(files, name) ? lowering_case_first(json, path) : json,
-                              path);
+  return Tokenizer::from_json(configured_tokenizer(files, name), name + "/tokenizer.json");
 }
 
 std::optional<ChatTemplate> chat_template_of(const std::map<std::string, std::string>& files,

@@ -61,6 +61,15 @@ void require_module_file(const FolderListing& folder, const std::string& file) {
   if (!folder.has(file)) throw file_error(folder.path, "has no ", file, ", which its modules.json calls for");
 }
 
+// Such a folder was copied in part, and would give other embeddings as a bare encoder.
+void refuse_unlisted_pooling(const FolderListing& folder) {
+  const std::string pooling = module_path(1, "Pooling");
+  if (!folder.has(pooling)) return;
+  throw file_error(folder.path, "has ", pooling, ", but not the ", modules_file,
+                   " that lists an embedder's steps; ", "copy that file too, or remove ", pooling,
+                   " to use the bare encoder");
+}
+
 bool may_follow(const std::string& kind, const std::string& before) {
   if (before.empty()) return kind == "Transformer";
   if (before == "Transformer") return kind == "Pooling";
@@ -228,7 +237,7 @@ void write_sentence_config(const EmbeddingSteps& steps, FolderTexts& files) {
 }  // namespace
 
 void read_sentence_modules(const FolderListing& folder, ModelSettings& settings) {
-  if (!folder.has(modules_file)) return;
+  if (!folder.has(modules_file)) return refuse_unlisted_pooling(folder);
   const std::vector<std::string> kinds = module_kinds(folder);
   check_transformer(optional_config(folder, transformer_config_file));
   ModelConfig whole = optional_config(folder, sentence_config_file);

@@ -20,7 +20,7 @@ void read_common_keys(ModelConfig& config) {
                  "cache_implementation", "chunk_size_feed_forward", "gradient_checkpointing", "torchscript",
                  "return_dict", "output_attentions", "output_hidden_states", "output_past"});
   // Training, which has Graft's own recipe.
-  config.ignore({"initializer_range", "loss_type", "tf_legacy_loss"});
+  config.ignore({"initializer_range", "loss_type", "tf_legacy_loss", "xla_device", "total_flos"});
   // Other heads than the language model's, and models with an encoder.
   config.ignore({"id2label", "label2id", "num_labels", "problem_type", "classifier_dropout", "is_decoder",
                  "tie_encoder_decoder", "cross_attention_hidden_size"});
