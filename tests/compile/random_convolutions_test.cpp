@@ -64,7 +64,7 @@ ConvolutionSizes small_convolution(Dice& dice, int64_t most_padding) {
   s.padding_top = dice.between(0, most_padding);
   s.padding_left = dice.between(0, most_padding);
   if (dice.one_in(3)) {
-    s.outputs = dice.between(32, 35);
+    s.outputs = dice.between(64, 67);
     s.stride = dice.between(2, 3);
     s.window = dice.between(std::max(s.padding_top, s.padding_left) + 1, 4);
   } else {
@@ -78,13 +78,14 @@ ConvolutionSizes small_convolution(Dice& dice, int64_t most_padding) {
 TEST(RandomConvolutions, EqualTheInterpreterAlsoWithNanAndInfinity) {
   std::multiset<std::string> reached;
   expect_compiled_equals_interpreter(24, [&](const Graph& g, Dice& dice) {
-    // On older CPUs oneDNN itself multiplies the padding, so only the image is spoiled where there is some.
     const bool is_padded = !dice.one_in(3);
     const ConvolutionSizes sizes = small_convolution(dice, is_padded ? 2 : 0);
     ConvolutionCase convolution = convolution_case(g, sizes, dice.one_in(2));
     if (!is_padded || dice.one_in(3)) {
-      const Tensor spoiled =
-          is_padded ? convolution.image : dice.pick<Tensor>({convolution.filter, convolution.flow});
+      // Some of oneDNN's own kernels multiply zeros by the flow where there is padding, and by the filter
+      // where there are strides too.
+      Tensor spoiled = convolution.image;
+      if (!is_padded) spoiled = sizes.stride == 1 && dice.one_in(2) ? convolution.filter : convolution.flow;
       std::vector<float> values = spoiled.read();
       values[dice.below(std::ssize(values))] = dice.pick<float>({NAN, INFINITY, -INFINITY});
       spoiled.write(values);
@@ -166,14 +167,20 @@ ConvolutionSizes large_convolution(Dice& dice) {
   s.width = s.height + dice.below(2);
   s.samples = dice.between(1, 1300 / (s.height * s.width));
   if (dice.one_in(4)) s.stride = 2;
+  if (dice.one_in(4)) {
+    s.inputs = dice.between(128, 150);
+    s.outputs = dice.between(128, 150);
+    s.window = 1;
+    s.padding_top = s.padding_left = 0;
+  }
   return s;
 }
 
 // The bound is the one that docs/performance.md states.
 TEST(RandomConvolutions, LargeOnesStayWithinTheirErrorBoundAndRepeatTheirBits) {
   constexpr double bound = 1e-5;
-  size_t winograd_stages = 0;
-  for (const uint64_t seed : seeds(20)) {
+  std::multiset<std::string> reached;
+  for (const uint64_t seed : seeds(28)) {
     SCOPED_TRACE(text("seed ", seed));
     Dice dice(seed);
     const ConvolutionSizes sizes = large_convolution(dice);
@@ -181,7 +188,7 @@ TEST(RandomConvolutions, LargeOnesStayWithinTheirErrorBoundAndRepeatTheirBits) {
     ConvolutionCase convolution = convolution_case(g, sizes, dice.one_in(2));
     const std::vector<std::vector<float>> got = convolution.run();
     ASSERT_EQ(convolution.run(), got);
-    winograd_stages += implementations_in(convolution.routine).count("winograd");
+    reached.merge(implementations_in(convolution.routine));
 
     const DirectSums direct(convolution, sizes);
     const auto at_random = direct.of_channels(dice.below(sizes.outputs), dice.below(sizes.inputs));
@@ -194,7 +201,9 @@ TEST(RandomConvolutions, LargeOnesStayWithinTheirErrorBoundAndRepeatTheirBits) {
       }
     }
   }
-  EXPECT_GT(winograd_stages, 20);
+  EXPECT_GT(reached.count("winograd"), 20);
+  EXPECT_GT(reached.count("pointwise"), 5);
+  EXPECT_GT(reached.count("unfolded"), 1);
 }
 
 TEST(RandomConvolutions, ASampleWithNanLeavesTheOthersAndTheirTermsAlone) {

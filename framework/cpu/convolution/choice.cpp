@@ -1,5 +1,6 @@
 #include "framework/cpu/convolution/choice.h"
 
+#include "framework/cpu/convolution/pointwise.h"
 #include "framework/cpu/convolution/unfolding.h"
 #include "framework/cpu/convolution/winograd.h"
 
@@ -20,8 +21,15 @@ Choice choose_method(const ir::Convolution& form, ir::Engine pass) {
   if (!is_plain(form)) return Choice::onednn;
   const Operands sizes = sizes_of(form, 1);
   if (suits_winograd(sizes)) return Choice::winograd;
+  if (suits_pointwise(sizes, pass)) return Choice::pointwise;
   if (pass == ir::Engine::convolution_to_filter && suits_unfolding(sizes)) return Choice::unfolding;
   return Choice::onednn;
+}
+
+std::unique_ptr<Method> make_method(Choice choice, const Operands& sizes, ir::Engine pass) {
+  if (choice == Choice::winograd) return make_winograd(sizes, pass);
+  if (choice == Choice::pointwise) return make_pointwise(sizes, pass);
+  return make_unfolding(sizes);
 }
 
 Operands sizes_of(const ir::Convolution& form, int64_t samples) {

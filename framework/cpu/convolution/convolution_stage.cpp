@@ -12,8 +12,6 @@
 #include "framework/base/rounding.h"
 #include "framework/cpu/backend.h"
 #include "framework/cpu/convolution/choice.h"
-#include "framework/cpu/convolution/unfolding.h"
-#include "framework/cpu/convolution/winograd.h"
 #include "framework/cpu/matmul/gemm.h"
 #include "framework/cpu/onednn/activations.h"
 #include "framework/cpu/onednn/convolution_stage.h"
@@ -36,9 +34,8 @@ class MethodStage : public runtime::Stage {
         threads_(slicing.library_threads),
         sums_slices_(slicing.adds_to_target) {
     const Operands largest = sizes_of(form_, slicing.counts.front());
-    const bool is_winograd = choice == Choice::winograd;
-    method_ = is_winograd ? make_winograd(largest, assignment.engine) : make_unfolding(largest);
-    implementation = is_winograd ? "winograd" : "unfolded";
+    method_ = make_method(choice, largest, assignment.engine);
+    implementation = method_->name;
     kept_bytes = bytes_of_lines(method_->kept_floats);
 
     // The scratch memory holds each worker's own, then the term, then the copies of the activations.

@@ -73,6 +73,7 @@ struct Operands {
   Window across;
 
   int64_t taps() const { return down.taps * across.taps; }
+  bool has_strides() const { return down.stride > 1 || across.stride > 1; }
   int64_t filter_elements() const { return features.channels * image.channels * taps(); }
 };
 
@@ -86,7 +87,7 @@ struct Worker {
 
 class Method {
  public:
-  Method() = default;
+  explicit Method(const char* name_in_plans) : name(name_in_plans) {}
   Method(const Method&) = delete;
   Method& operator=(const Method&) = delete;
   virtual ~Method() = default;
@@ -97,6 +98,7 @@ class Method {
   /// convolution may then give something else.
   virtual bool run(const Operands& operands, const Worker& worker) const = 0;
 
+  const char* name;
   int64_t kept_floats = 0;
   int64_t scratch_floats = 0;  ///< For each worker.
 };

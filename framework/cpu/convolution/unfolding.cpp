@@ -66,7 +66,8 @@ bool put_taps_last(const float* sums, int64_t taps, int64_t channels, float* fil
 
 class Unfolding : public Method {
  public:
-  explicit Unfolding(const Operands& sizes) : stride_(round_up(floats_in_window(sizes), floats_in_line)) {
+  explicit Unfolding(const Operands& sizes)
+      : Method("unfolded"), stride_(round_up(floats_in_window(sizes), floats_in_line)) {
     const Gemm largest = product(sizes, {.count = sizes.features.channels});
     unfolded_floats_ = largest.depth * stride_;
     scratch_floats = unfolded_floats_ + cpu::scratch_floats(largest);
@@ -120,10 +121,9 @@ class Unfolding : public Method {
 
 bool suits_unfolding(const Operands& sizes) {
   // Each unfolded value must meet enough channels to repay its copy, and shorter runs are slow to copy.
-  constexpr int64_t fewest_uses = 32;
+  constexpr int64_t fewest_uses = 64;
   constexpr int64_t shortest_run = 16;
-  const bool has_strides = sizes.down.stride > 1 || sizes.across.stride > 1;
-  return has_strides && sizes.features.channels >= fewest_uses &&
+  return sizes.has_strides() && sizes.features.channels >= fewest_uses &&
          sizes.across.taps * sizes.image.channels >= shortest_run;
 }
 

@@ -97,7 +97,7 @@ Filters filters_as_stored(const Operands& operands) {
 class WinogradImages : public Method {
  public:
   WinogradImages(const Operands& sizes, ir::Engine pass)
-      : pass_(pass), keeps_filter_(has_small_filter(sizes)) {
+      : Method("winograd"), pass_(pass), keeps_filter_(has_small_filter(sizes)) {
     const Grids grids(sizes, pass);
     if (keeps_filter_) {
       const int64_t tiles =
@@ -190,7 +190,8 @@ class WinogradImages : public Method {
 // A small filter is one block, so its products are added up first and transformed once.
 class WinogradFilter : public Method {
  public:
-  explicit WinogradFilter(const Operands& sizes) : is_one_block_(has_small_filter(sizes)) {
+  explicit WinogradFilter(const Operands& sizes)
+      : Method("winograd"), is_one_block_(has_small_filter(sizes)) {
     if (is_one_block_) {
       // The tiles are the depth here, and a product of little depth is slow.
       const int64_t tiles =

@@ -33,16 +33,6 @@ class MatrixStart {
   ir::Index address_;
 };
 
-// One thread's share: it cuts the longer side, so that what all threads read is the smaller factor.
-Gemm share_of(const Gemm& gemm, int thread, int threads) {
-  if (gemm.rows > gemm.columns) {
-    const int64_t rows = divide_up(gemm.rows, threads);
-    return gemm.with_rows(thread * rows, rows);
-  }
-  const int64_t columns = round_up(divide_up(gemm.columns, threads), floats_in_line);
-  return gemm.with_columns(thread * columns, columns);
-}
-
 class MatmulStage : public runtime::Stage {
  public:
   MatmulStage(const ir::Assignment& assignment, const ir::Matmul& matmul, const runtime::Slicing& slicing)
@@ -98,7 +88,7 @@ class MatmulStage : public runtime::Stage {
 
 #pragma omp parallel for schedule(static, 1) num_threads(threads_)
     for (int thread = 0; thread < threads_; ++thread) {
-      const Gemm share = share_of(gemm, thread, threads_);
+      const Gemm share = gemm.share(thread, threads_);
       if (!share.is_empty()) multiply(share, scratch + thread * scratch_floats_);
     }
   }
