@@ -99,6 +99,15 @@ TEST_F(Plans, ImagesBetweenConvolutionsAreChannelsLast) {
   EXPECT_THAT(routine.code("normalise"), HasSubstr("inner[i] = relu(conv2d(p"));
 }
 
+TEST_F(Plans, PaddingDoesNotSendAPoolToTheTileInterpreter) {
+  const auto implementation_with = [&](int64_t padding) {
+    const Tensor features = conv2d(param({2, 3, 9, 9}), param({32, 3, 1, 1}));
+    const Tensor pooled = max_pool2d(features, {.window = 3, .stride = 2, .padding = padding});
+    return g.compile(conv2d(pooled, param({4, 32, 3, 3}))).plan().stages().at(1).implementation;
+  };
+  EXPECT_EQ(implementation_with(1), implementation_with(0));
+}
+
 TEST_F(Plans, AScansWeightGradientIsOneMatmulAfterItsLoop) {
   const Tensor weight = param({32, 32});
   const auto body = [&](const ScanStep& step) {

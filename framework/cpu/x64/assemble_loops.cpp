@@ -70,8 +70,21 @@ class LoopAssembler : public VectorAssembler {
 
   // Loops.
 
-  // The ops that have this many loops around them, and all loops further in.
+  // A level leaves every cursor as it found it, so padding can jump over it.
   void emit_level(size_t level) {
+    Xbyak::Label past_level;
+    for (const LoopPlan::Guard& guard : plan_.guards) {
+      if (guard.level != level) continue;
+      lea(rax, ptr[cursor_of_stream(guard.stream)]);
+      cmp(rax, static_cast<uint32_t>(guard.extent));
+      jae(past_level, T_NEAR);  // Without its sign, a negative position is too large as well.
+    }
+    emit_ops_and_loops(level);
+    L(past_level);
+  }
+
+  // The ops that have this many loops around them, and all loops further in.
+  void emit_ops_and_loops(size_t level) {
     const bool is_innermost = level == plan_.loops.size();
     for (size_t op = 0; op < plan_.ops.size(); ++op) {
       if (is_innermost && plan_.is_store(op)) {
@@ -214,8 +227,8 @@ class LoopAssembler : public VectorAssembler {
   }
 
   // With its shift. It may emit a load into rax, so it must be used at once.
-  Xbyak::RegExp cursor(size_t op) {
-    const size_t stream = plan_.ops[op].stream;
+  Xbyak::RegExp cursor(size_t op) { return cursor_of_stream(plan_.ops[op].stream); }
+  Xbyak::RegExp cursor_of_stream(size_t stream) {
     const auto displacement = static_cast<size_t>(shifts_[stream]);
     if (has_register(stream)) return cursor_registers_.at(stream) + displacement;
     mov(rax, cursor_in_memory(stream));

@@ -114,6 +114,11 @@ LoopPlan::LoopPlan(const TileProgram& program, std::vector<MicroOp> micro_ops, i
     if (is_store(op) && ops[op].accumulator == ir::Accumulator::add)
       longest_sum = std::max(longest_sum, terms_in_a_lane(op, program, vectors.lanes));
   }
+  size_t stream = program.streams.size() - program.padding.size();
+  for (const ir::Subscript& padded : program.padding) {
+    guards.push_back({.stream = stream, .extent = padded.extent, .level = level_of(program.streams[stream])});
+    ++stream;
+  }
   HomeAssigner(*this, vectors.registers).assign();
 }
 
@@ -146,16 +151,18 @@ size_t LoopPlan::level_of(size_t op, const TileProgram& program) const {
   const MicroOp& micro = ops[op];
   if (is_store(op) && micro.accumulator == ir::Accumulator::set) return loops.size();
 
-  size_t level = 0;
   const bool has_stream =
       is_store(op) || micro.code == MicroOp::Code::load || micro.code == MicroOp::Code::position;
-  if (!has_stream) {
-    for (const size_t arg : micro.args) level = std::max(level, levels[arg]);
-    return level;
-  }
-  const std::vector<int64_t>& strides = program.streams[micro.stream].strides;
+  if (has_stream) return level_of(program.streams[micro.stream]);
+  size_t level = 0;
+  for (const size_t arg : micro.args) level = std::max(level, levels[arg]);
+  return level;
+}
+
+size_t LoopPlan::level_of(const Stream& stream) const {
+  size_t level = 0;
   for (size_t depth = 0; depth < loops.size(); ++depth) {
-    if (strides[loops[depth]] != 0) level = depth + 1;
+    if (stream.strides[loops[depth]] != 0) level = depth + 1;
   }
   return level;
 }

@@ -30,7 +30,15 @@ struct LoopPlan {
     int registers = 0;  ///< That values may use, numbered from 0.
   };
 
-  /// For slices in which the first iterator takes `first_extent` values.
+  /// Padding: all of a level is skipped unless the stream's position is from 0 up to the extent.
+  struct Guard {
+    size_t stream = 0;
+    int64_t extent = 0;
+    size_t level = 0;
+  };
+
+  /// The program's last streams are the positions of its padded subscripts. For slices in which the first
+  /// iterator takes `first_extent` values.
   LoopPlan(const TileProgram& program, std::vector<MicroOp> micro_ops, int64_t first_extent, Vectors vectors);
 
   bool is_store(size_t op) const { return ops[op].code == MicroOp::Code::store; }
@@ -42,12 +50,14 @@ struct LoopPlan {
   std::vector<size_t> loops;   ///< Iterators, the outermost first. The columns are always among them.
   std::vector<size_t> levels;  ///< For each op, how many loops are around it.
   std::vector<Home> homes;     ///< For each op. A reducing store's is its running value's.
+  std::vector<Guard> guards;
   int stack_vectors = 0;
   int64_t longest_sum = 0;  ///< The most terms that one lane of a running value takes.
 
  private:
   void order_loops(const TileProgram& program, int lanes);
   size_t level_of(size_t op, const TileProgram& program) const;
+  size_t level_of(const Stream& stream) const;
   int64_t terms_in_a_lane(size_t op, const TileProgram& program, int lanes) const;
 };
 

@@ -84,15 +84,26 @@ class MachineCodeStage : public runtime::Stage {
   std::vector<Variant> variants_;
 };
 
+// The code follows each padded index with a cursor, as it does a position.
+TileProgram with_streams_for_padding(TileProgram program) {
+  for (const ir::Subscript& padded : program.padding) {
+    Stream& position =
+        program.streams.emplace_back(Stream{.indices = {padded.index}, .offset = padded.index.offset});
+    for (size_t i = 0; i < program.space.size(); ++i) position.strides.push_back(padded.index.scale(i));
+  }
+  return program;
+}
+
 }  // namespace
 
-std::unique_ptr<runtime::Stage> make_machine_code_stage(const TileProgram& program,
+std::unique_ptr<runtime::Stage> make_machine_code_stage(const TileProgram& tiles,
                                                         const runtime::Slicing& slicing) {
   const auto lanes = static_cast<int>(tile_ops().lanes);
   if (lanes < least_lanes || !slicing.may_generate_code) return nullptr;
-  const std::optional<std::vector<x64::MicroOp>> ops = x64::to_micro_ops(program);
+  const std::optional<std::vector<x64::MicroOp>> ops = x64::to_micro_ops(tiles);
   if (!ops) return nullptr;
 
+  const TileProgram program = with_streams_for_padding(tiles);
   const x64::LoopPlan::Vectors vectors{.lanes = lanes,
                                        .registers = x64::VectorAssembler::free_registers(lanes)};
   auto stage = std::make_unique<MachineCodeStage>(program);

@@ -106,6 +106,24 @@ bool has_plain_stream(const TileProgram& program, const Instruction& instruction
   return is_plain_access(program, instruction);
 }
 
+// Machine code skips whole rows. It tests an index inside the loops that move it, so no access with that
+// index may stay the same along one of them: it would be taken out of that loop, and come before the test.
+bool has_plain_padding(const TileProgram& program) {
+  const auto is_plain = [&](const ir::Subscript& padded) {
+    const auto moves_with_it = [&](const Stream& stream) {
+      if (stream.has_lookups) return false;  // They are read before any test.
+      if (std::ranges::count(stream.access.subscripts, padded.index, &ir::Subscript::index) == 0) return true;
+      for (size_t i = 0; i < program.space.size(); ++i) {
+        if (padded.index.scale(i) != 0 && stream.strides[i] == 0) return false;
+      }
+      return true;
+    };
+    return padded.index.scale(program.column_iterator) == 0 && std::in_range<int32_t>(padded.extent) &&
+           std::ranges::all_of(program.streams, moves_with_it);
+  };
+  return std::ranges::all_of(program.padding, is_plain);
+}
+
 std::vector<MicroOp> without_unused(const std::vector<MicroOp>& ops) {
   std::vector<bool> is_used(ops.size());
   for (size_t i = ops.size(); i-- > 0;) {
@@ -127,7 +145,7 @@ std::vector<MicroOp> without_unused(const std::vector<MicroOp>& ops) {
 }  // namespace
 
 std::optional<std::vector<MicroOp>> to_micro_ops(const TileProgram& program) {
-  if (!program.padding.empty()) return std::nullopt;
+  if (!has_plain_padding(program)) return std::nullopt;
   MicroOpWriter writer;
   std::vector<Value> values;  // Of each instruction.
   for (const Instruction& instruction : program.instructions) {

@@ -60,7 +60,7 @@ struct MicroOp {
 };
 
 /// The program without repeated or unused values, unless it needs what only the tile interpreter has:
-/// padding, gathers, strided columns, integer sums, random numbers, or an operation that
+/// padded columns, gathers, strided columns, integer sums, random numbers, or an operation that
 /// vector/formulas-inl.h does not have.
 std::optional<std::vector<MicroOp>> to_micro_ops(const TileProgram& program);
 
