@@ -9,7 +9,6 @@
 #include "framework/parallel/collectives.h"
 #include "framework/tensor/randomness.h"
 #include "models/data/subset.h"
-#include "models/families/text_encoder.h"
 #include "models/train/inputs.h"
 #include "models/train/sampler.h"
 
@@ -41,9 +40,13 @@ void copy_row(const std::vector<Value>& all, size_t from, std::span<Value> batch
 
 }  // namespace
 
+TextInputs text_inputs(const Inputs& in, const std::string& prefix) {
+  return {.ids = in[prefix + "x"], .mask = in[prefix + "mask"], .types = in[prefix + "types"]};
+}
+
 Tensor features_of(const Model& model, const Inputs& in, Mode mode) {
   if (!in.has("mask")) return model.features(in["x"], mode);
-  return as_text_encoder(model).features({.ids = in["x"], .mask = in["mask"], .types = in["types"]}, mode);
+  return as_text_encoder(model).features(text_inputs(in), mode);
 }
 
 bool has_frozen_trunk(const Model& model) {

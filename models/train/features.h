@@ -1,16 +1,21 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "models/data/dataset.h"
 #include "models/families/model.h"
+#include "models/families/text_encoder.h"
 #include "models/train/inputs.h"
 
 // A frozen trunk gives a sample the same features in every epoch. They are then computed once, and each step
 // runs only the head.
 
 namespace graft {
+
+/// The fields "x", "mask" and "types", with this prefix to their names.
+TextInputs text_inputs(const Inputs& in, const std::string& prefix = "");
 
 /// The trunk's result for the fields that `open_data` gives.
 Tensor features_of(const Model& model, const Inputs& in, Mode mode);

@@ -11,7 +11,7 @@
 #include "models/families/load_weights.h"
 #include "models/families/model_file.h"
 #include "models/families/peft_folder.h"
-#include "models/train/earlier_preprocessing.h"
+#include "models/train/earlier_run.h"
 #include "models/train/job_setup.h"
 #include "models/train/match_loss.h"
 #include "models/train/memory_check.h"
@@ -101,32 +101,22 @@ Job::Job(const JobOptions& options) : options_(options) {
   const ModelSettings asked = asked_settings(options_, start.metadata);
   const std::optional<Preprocessing> inherited = preprocessing_of(start.metadata, options.init);
   data_ = open_training_data(options_, asked, inherited);
-  model_ = make_model(graph.scope(), fitted_to(data_.preprocessing, options.data.source, asked));
+  set_up_model(graph, start, asked, inherited);
+  set_up_training(/*fine_tunes=*/start.tensors != nullptr);
+  describe_run(start.metadata);
+}
+
+void Job::set_up_model(const Graph& graph, const ModelFile& start, const ModelSettings& asked,
+                       const std::optional<Preprocessing>& inherited) {
+  model_ = make_model(graph.scope(), fitted_to(data_.preprocessing, options_.data.source, asked));
   has_new_head_ = model_->has_trunk() && inherited && needs_new_head(*inherited, data_.preprocessing);
   if (has_new_head_ && inherited->task != Task::embed)
-    data_.notes.push_back(text(options.init, ": its head predicts something else, so a new one is trained"));
-  const bool fine_tunes = start.tensors != nullptr;
-  for (const std::string& pattern : options.freeze) freeze(graph, pattern);
-  if (fine_tunes) freeze_for_tuning(*model_, options, data_);
-  require_memory_for_model(graph, options.recipe);
-  if (fine_tunes) start_from(*start.tensors);
-  tuning_ = std::make_shared<TrunkTuning>(*model_, options, data_, has_new_head_);
-  regimen_ = work_out(options.recipe, model_->settings(), data_, fine_tunes, tuning_->trunk_case());
-  if (data_.preprocessing.task == Task::embed) {
-    const int64_t batch = std::min(regimen_.batch, data_.train->size());
-    const auto note = note_on_negatives(batch, options.recipe.accumulate, graph.options().replicas->size());
-    if (note) data_.notes.push_back(*note);
-  }
+    data_.notes.push_back(text(options_.init, ": its head predicts something else, so a new one is trained"));
 
-  metadata_.model = model_->settings().to_map();
-  metadata_.preprocessing = data_.preprocessing;
-  metadata_.progress.data_fingerprint = data_.fingerprint;
-  metadata_.training.merge(data_settings(options, data_.preprocessing));
-  // What a partial start trained beside its adapters is in these weights too, and in no base.
-  if (had_partial_start(start.metadata) && ModelSettings::from_map(start.metadata.model).lora_rank != 0)
-    metadata_.training[earlier_partial_start] = "on";
-  metadata_.training.insert(regimen_.settings.begin(), regimen_.settings.end());
-  trainer_.emplace(graph, loss(), regimen_.optimizer);
+  for (const std::string& pattern : options_.freeze) freeze(graph, pattern);
+  if (start.tensors) freeze_for_tuning(*model_, options_, data_);
+  require_memory_for_model(graph, options_.recipe);
+  if (start.tensors) start_from(*start.tensors);
 }
 
 void Job::start_from(TensorFile& file) {
@@ -159,6 +149,30 @@ void Job::train_whole(const std::vector<std::string>& tensors) const {
   }
 }
 
+void Job::set_up_training(bool fine_tunes) {
+  const Graph& graph = model_->graph();
+  tuning_ = std::make_shared<TrunkTuning>(*model_, options_, data_, has_new_head_);
+  regimen_ = work_out(options_.recipe, model_->settings(), data_, fine_tunes, tuning_->trunk_case());
+  if (data_.preprocessing.task == Task::embed) {
+    const int64_t batch = std::min(regimen_.batch, data_.train->size());
+    const auto note = note_on_negatives(batch, options_.recipe.accumulate, graph.options().replicas->size());
+    if (note) data_.notes.push_back(*note);
+  }
+  trainer_.emplace(graph, loss(), regimen_.optimizer);
+}
+
+// For the checkpoints. Resuming compares it with theirs.
+void Job::describe_run(const Metadata& start) {
+  metadata_.model = model_->settings().to_map();
+  metadata_.preprocessing = data_.preprocessing;
+  metadata_.progress.data_fingerprint = data_.fingerprint;
+  metadata_.training.merge(data_settings(options_, data_.preprocessing));
+  // What a partial start trained beside its adapters is in these weights too, and in no base.
+  if (had_partial_start(start) && ModelSettings::from_map(start.model).lora_rank != 0)
+    metadata_.training[earlier_partial_start] = "on";
+  metadata_.training.insert(regimen_.settings.begin(), regimen_.settings.end());
+}
+
 const Model& Job::model() const {
   moves_.check("a job");
   return *model_;
@@ -166,18 +180,28 @@ const Model& Job::model() const {
 
 LossFunction Job::loss() const { return task_loss(model(), data_.preprocessing, regimen_.label_smoothing); }
 
-// Sets the job up anew, if the run's data were fitted by earlier rules than this job's.
-void Job::adopt_earlier_preprocessing(const std::string& run) {
-  if (data_.preprocessing.revision == 0 || resumes_on_a_table(options_)) return;
+// Sets the job up anew, if the run was begun by earlier rules than this job's.
+void Job::follow_earlier_run(const std::string& run) {
+  Communicator& ranks = *model_->graph().options().replicas;
+  std::optional<Preprocessing> earlier;
+  if (data_.preprocessing.revision != 0 && !resumes_on_a_table(options_))
+    earlier = earlier_preprocessing(run, ranks);
+  // An older Graft read no dropout from a language model's folder.
+  const ModelSettings& settings = model_->settings();
+  const bool has_folders_dropout = settings.is_language_model() && settings.dropout != options_.model.dropout;
+  const bool gained_dropout = has_folders_dropout && ran_without_dropout(run, ranks);
+  if (!earlier && !gained_dropout) return;
+
   JobOptions as_before = options_;
-  as_before.data.preprocessing = earlier_preprocessing(run, *model().graph().options().replicas);
-  if (as_before.data.preprocessing) *this = Job(as_before);
+  if (earlier) as_before.data.preprocessing = earlier;
+  if (gained_dropout) as_before.inherit_dropout = false;
+  *this = Job(as_before);
 }
 
 FitResult Job::fit(FitOptions options) {
   moves_.check("a job");
   refuse_overwriting_start(options_.init, options);
-  if (options.existing == ExistingRun::resume) adopt_earlier_preprocessing(options.out);
+  if (options.existing == ExistingRun::resume) follow_earlier_run(options.out);
 
   options.epochs = 0;
   options.steps = regimen_.steps;

@@ -62,13 +62,17 @@ class Job {
 
   /// The job sets the length, the batches, the order, the validation set, the final check and the metadata.
   /// It refuses to overwrite the run whose checkpoint is its `init`.
-  /// To resume a run that an older Graft fitted in another way, it sets its data and model up anew.
+  /// To resume a run that an older Graft began in another way, it sets its data and model up anew.
   FitResult fit(FitOptions options = {});
 
  private:
+  void set_up_model(const Graph& graph, const ModelFile& start, const ModelSettings& asked,
+                    const std::optional<Preprocessing>& inherited);
   void start_from(TensorFile& file);
   void train_whole(const std::vector<std::string>& tensors) const;
-  void adopt_earlier_preprocessing(const std::string& run);
+  void set_up_training(bool fine_tunes);
+  void describe_run(const Metadata& start);
+  void follow_earlier_run(const std::string& run);
 
   JobOptions options_;
   Data data_;

@@ -4,6 +4,7 @@
 #include "models/data/token_windows.h"
 #include "models/families/text_encoder.h"
 #include "models/train/class_report.h"
+#include "models/train/features.h"
 #include "models/train/match_loss.h"
 #include "ops/arithmetic.h"
 #include "ops/loss.h"
@@ -34,11 +35,10 @@ Tensor regression_loss(const Tensor& outputs, const Tensor& y, const std::vector
 }
 
 EmbeddedPairs embed_pairs(const TextEncoder& encoder, const Inputs& in, Mode mode) {
-  const auto embed = [&](const std::string& side) {
-    return encoder({.ids = in[side + "x"], .mask = in[side + "mask"], .types = in[side + "types"]}, mode);
-  };
-  return {
-      .texts = embed(""), .matches = embed("match_"), .text_ids = in["text_id"], .match_ids = in["match_id"]};
+  return {.texts = encoder(text_inputs(in), mode),
+          .matches = encoder(text_inputs(in, "match_"), mode),
+          .text_ids = in["text_id"],
+          .match_ids = in["match_id"]};
 }
 
 }  // namespace
@@ -46,7 +46,7 @@ EmbeddedPairs embed_pairs(const TextEncoder& encoder, const Inputs& in, Mode mod
 Tensor outputs_of(const Model& model, const Inputs& in, Mode mode) {
   if (in.has("features")) return model.head(in["features"], mode);
   if (!in.has("mask")) return model(in["x"], mode);
-  return as_text_encoder(model)({.ids = in["x"], .mask = in["mask"], .types = in["types"]}, mode);
+  return as_text_encoder(model)(text_inputs(in), mode);
 }
 
 LossFunction task_loss(const Model& model, const Preprocessing& preprocessing, double label_smoothing) {
