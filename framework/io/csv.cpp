@@ -44,6 +44,7 @@ std::string_view CsvReader::take_until_delimiter() {
 }
 
 std::string CsvReader::take_quoted(CsvRecord& record) {
+  record.has_quotes = true;
   std::string cell;
   while (true) {
     const size_t quote = rest_.find('"', 1);

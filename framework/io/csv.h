@@ -11,6 +11,7 @@ namespace graft {
 struct CsvRecord {
   int64_t line = 0;  ///< Where it starts, from 1.
   std::vector<std::string> cells;
+  bool has_quotes = false;
   std::string_view fault;  ///< What is wrong with its quotes, if anything.
 };
 
@@ -22,6 +23,9 @@ class CsvReader {
   CsvReader(std::string_view contents, char separator) : rest_(contents), separator_(separator) {}
 
   std::optional<CsvRecord> next();
+
+  /// From here on, each record is one cell.
+  void stop_splitting() { separator_ = '\n'; }
 
  private:
   std::string_view take_until_delimiter();

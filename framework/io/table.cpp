@@ -24,12 +24,21 @@ struct Header {
   CsvRecord record;
   CsvReader rest;
   char separator;
-  int64_t matches = 0;  ///< How many of the expected names it has.
+  int64_t matches = 0;              ///< How many of the expected names it has.
+  bool is_split_like_next = false;  ///< Into several cells, and as many as the record below it.
 };
+
+bool splits_alike(const CsvRecord& record, CsvReader rest) {
+  const std::optional<CsvRecord> next = rest.next();
+  return record.cells.size() > 1 && next && next->cells.size() == record.cells.size();
+}
 
 // A title can be a column's name too, but it fills far fewer cells than the header.
 bool beats(const Header& later, const Header& earlier) {
   if (later.matches != earlier.matches) return later.matches > earlier.matches;
+  // At the wrong separator, a text such as "call, text, write" has a column's name too.
+  if (later.separator != earlier.separator && later.is_split_like_next != earlier.is_split_like_next)
+    return later.is_split_like_next;
   return filled_cells(later.record) >= std::max<int64_t>(1, 2 * filled_cells(earlier.record));
 }
 
@@ -53,8 +62,11 @@ Header find_header(std::string_view contents, std::span<const std::string> expec
       for (const std::string& cell : record->cells) {
         if (const std::string key = name_key(cell); expected_keys.contains(key)) found.insert(key);
       }
-      const Header candidate{
-          .record = *record, .rest = reader, .separator = separator, .matches = std::ssize(found)};
+      const Header candidate{.record = *record,
+                             .rest = reader,
+                             .separator = separator,
+                             .matches = std::ssize(found),
+                             .is_split_like_next = !found.empty() && splits_alike(*record, reader)};
       if (beats(candidate, best)) best = candidate;
     }
   }
@@ -65,9 +77,18 @@ Error no_such_column(const Table& table, std::string_view name) {
   return file_error(table.file, "has no column ", in_quotes(name), "; ", table.header_in_words());
 }
 
-void add_row(Table& table, CsvRecord record) {
+bool has_several_columns(CsvReader rows) {
+  while (const std::optional<CsvRecord> record = rows.next()) {
+    if (!std::all_of(record->cells.begin() + 1, record->cells.end(), is_blank)) return true;
+  }
+  return false;
+}
+
+void add_row(Table& table, CsvRecord record, bool is_list_of_texts) {
   if (!record.fault.empty()) throw file_error(table.file, "line ", record.line, ": ", record.fault);
-  if (filled_cells(record) == 0) return;
+  // pandas writes "" for an empty text, so that it is not taken for a blank line.
+  const bool is_empty_text = is_list_of_texts && record.has_quotes;
+  if (filled_cells(record) == 0 && !is_empty_text) return table.empty_lines.push_back(record.line);
   std::vector<std::string>& cells = record.cells;
   const size_t width = table.columns.size();
   const size_t found = cells.size();
@@ -155,10 +176,11 @@ std::string name_key(std::string_view name) {
   return key;
 }
 
-Table read_table(const Blob& file, std::span<const std::string> expected, Accents accents) {
+Table read_table(const Blob& file, std::span<const std::string> expected, TableOf contents) {
   if (expected.empty()) throw file_error(file.name(), "cannot find the header without a column's name");
-  const Blob contents = accents == Accents::keep ? checked_text(file) : Blob(file.name(), read_text(file));
-  Header header = find_header(contents.bytes(), expected, separators_to_try(file));
+  const bool holds_texts = contents == TableOf::texts;
+  const Blob characters = holds_texts ? checked_text(file) : Blob(file.name(), read_text(file));
+  Header header = find_header(characters.bytes(), expected, separators_to_try(file));
   if (header.record.cells.empty()) throw file_error(file.name(), "is empty");
 
   Table table{.file = file.name(), .separator = header.separator, .header_line = header.record.line};
@@ -169,7 +191,12 @@ Table read_table(const Blob& file, std::span<const std::string> expected, Accent
   if (!header.record.fault.empty())
     throw file_error(table.file, "line ", table.header_line, ": ", header.record.fault);
 
-  while (std::optional<CsvRecord> record = header.rest.next()) add_row(table, std::move(*record));
+  const bool is_list_of_texts = holds_texts && table.columns.size() == 1;
+  // A spreadsheet that separates by semicolons puts no quotes around commas, and one column does not show it.
+  const bool shows_separator = header.record.cells.size() > 1;
+  if (is_list_of_texts && !shows_separator && has_several_columns(header.rest)) header.rest.stop_splitting();
+  while (std::optional<CsvRecord> record = header.rest.next())
+    add_row(table, std::move(*record), is_list_of_texts);
   check_names(table);
   std::erase_if(table.columns, [](const TableColumn& column) {
     return column.name.empty() && std::ranges::all_of(column.cells, is_blank);

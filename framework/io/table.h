@@ -23,7 +23,8 @@ struct Table {
   char separator = ',';
   int64_t header_line = 1;
   std::vector<TableColumn> columns;
-  std::vector<int64_t> lines;  ///< Where each row is in the file.
+  std::vector<int64_t> lines;        ///< Where each row is in the file.
+  std::vector<int64_t> empty_lines;  ///< Where the empty rows below the header are, which are passed over.
 
   int64_t rows() const { return std::ssize(lines); }
 
@@ -46,8 +47,12 @@ struct Table {
 /// The same for names that differ only in letter case, or in spaces, hyphens and underscores.
 std::string name_key(std::string_view name);
 
-/// Whether "e" and an accent become "é" (NFC). A tokenizer has rules of its own for that.
-enum class Accents : bool { compose, keep };
+enum class TableOf : bool {
+  values,  ///< "e" and an accent become "é" (NFC).
+  /// Accents are left to the tokenizer. If there is only one column, its texts need no quotes for their
+  /// commas, and "" is an empty text.
+  texts,
+};
 
 /// What `read_table` throws if no line has any of the expected names.
 class NoHeader : public Error {
@@ -58,6 +63,6 @@ class NoHeader : public Error {
 /// Reads a UTF-8 table with commas, semicolons, tabs or bars between its cells. The header is the line that
 /// has the most of the `expected` column names, which also settles the separator. Lines above it and empty
 /// rows are passed over. Throws if no line has any of the names, or if a row does not fit the header.
-Table read_table(const Blob& file, std::span<const std::string> expected, Accents accents = Accents::compose);
+Table read_table(const Blob& file, std::span<const std::string> expected, TableOf contents = TableOf::values);
 
 }  // namespace graft

@@ -31,13 +31,6 @@ void require_finite_outputs(std::span<const float> outputs) {
   throw Error("the model's output is not finite; its training may have diverged");
 }
 
-// Whether a sample may have any number of the labels. Only a folder's own head can be such.
-bool is_multi_label(const Preprocessing& preprocessing) {
-  const auto config = preprocessing.files.find(config_file);
-  if (!preprocessing.target.empty() || config == preprocessing.files.end()) return false;
-  return config->second.find(R"("multi_label_classification")") != std::string::npos;
-}
-
 std::vector<double> sigmoids_of(std::span<const float> logits) {
   std::vector<double> chances;
   for (const double logit : logits) chances.push_back(1 / (1 + std::exp(-logit)));
@@ -97,6 +90,12 @@ std::string value_cells(const Preprocessing& preprocessing, std::span<const floa
 }
 
 }  // namespace
+
+bool is_multi_label(const Preprocessing& preprocessing) {
+  const auto config = preprocessing.files.find(config_file);
+  if (!preprocessing.target.empty() || config == preprocessing.files.end()) return false;
+  return config->second.find(R"("multi_label_classification")") != std::string::npos;
+}
 
 Prediction prediction_of(const Preprocessing& preprocessing, std::span<const float> outputs) {
   check_task(preprocessing);

@@ -18,6 +18,9 @@ struct Prediction {
   std::vector<double> scores;
 };
 
+/// Whether a sample may have any number of the labels. Only a folder's own head can be such.
+bool is_multi_label(const Preprocessing& preprocessing);
+
 /// From the logits or values of one sample. Throws if one is not finite.
 Prediction prediction_of(const Preprocessing& preprocessing, std::span<const float> outputs);
 

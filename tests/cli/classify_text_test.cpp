@@ -2,7 +2,9 @@
 
 #include "framework/io/checkpoint.h"
 #include "framework/io/csv.h"
+#include "framework/io/save.h"
 #include "models/train/text_classifier.h"
+#include "models/train/trained_model.h"
 #include "tests/support/program.h"
 #include "tests/support/small_folders.h"
 #include "tests/support/small_tokenizers.h"
@@ -75,6 +77,57 @@ TEST_F(TextClassifierCommands, ANewHeadIsFittedBeforeTheFirstStep) {
   EXPECT_EQ(predicted("run/last.ckpt --data tickets.csv"), teams);
 }
 
+TEST_F(TextClassifierCommands, AFittedHeadIsTemperedIfTheFeaturesHardlyDifferAndTheTrunkIsTrained) {
+  const TrainedModel encoder(folder / "encoder");
+  const Graph& graph = encoder.model().graph();
+  graph.find("bert.encoder.layer.0.output.LayerNorm.weight").write(std::vector(8, 0.01F));
+  save(graph, folder / "faint.safetensors");
+  std::filesystem::rename(folder / "faint.safetensors", folder / "encoder/model.safetensors");
+
+  const auto first_probability = [&](const std::string& flags) {
+    succeed(training + "--target team --steps 1 --lr 0 --out run --overwrite " + flags);
+    EXPECT_EQ(predicted("run/last.ckpt --data tickets.csv"), teams);
+    return std::stod(predicted("run/last.ckpt --data tickets.csv", 1).at(0));
+  };
+  EXPECT_GT(first_probability("--head-only"), 0.9);
+  EXPECT_LT(first_probability(""), 0.6);
+}
+
+TEST_F(TextClassifierCommands, TheExportOfARegressionKeepsItsHeadForTheSameTarget) {
+  succeed(training + "--target hours --steps 5 --lr 0.01 --out run");
+  succeed("export run/last.ckpt --to exported");
+  const std::string again = "train --init exported --data tickets.csv --text message --steps 1 --lr 0 ";
+  EXPECT_THAT(succeed(again + "--target Hours --out same").err, Not(HasSubstr("a new one is trained")));
+  EXPECT_NEAR(std::stod(predicted("same/last.ckpt --data tickets.csv").at(1)),
+              std::stod(predicted("run/last.ckpt --data tickets.csv").at(1)), 1e-4);
+
+  folder.write("tickets.csv", "message,price\ncafe,1.5\nthe,20\na,2.5\n");
+  EXPECT_THAT(succeed(again + "--target price --out other").err, HasSubstr("a new one is trained"));
+}
+
+TEST_F(TextClassifierCommands, ResultsStayInStepWithTheRowsOfAFile) {
+  const auto scores_of = [&](const std::string& name, const std::string& contents) {
+    folder.write(name, contents);
+    return predicted("ranker --data " + name);
+  };
+  write_encoder("ranker", /*outputs=*/1);
+  const std::vector<std::string> clean =
+      scores_of("a.csv", "id,text\n1,\"a, text, the, cafe,\"\n2,\n3,the\n");
+  ASSERT_EQ(clean.size(), 3U);
+  EXPECT_EQ(scores_of("pandas.csv", "text\n\"a, text, the, cafe,\"\n\"\"\nthe\n"), clean);
+  EXPECT_EQ(scores_of("semicolons.csv", "id;text\n1;a, text, the, cafe,\n2;\n3;the\n"), clean);
+  EXPECT_EQ(scores_of("bare.csv", "text\r\nthe, a\r\ncafe,\r\n"), scores_of("a.txt", "the, a\ncafe,\n"));
+  EXPECT_EQ(scores_of("trailing.csv", "text\nthe,\ncafe,\n"), scores_of("a.txt", "the\ncafe\n"));
+
+  folder.write("gaps.csv", "id,text\n1,a\n,\n\n3,the\n\n");
+  EXPECT_THAT(succeed("embed encoder --data gaps.csv --to a.npy").err,
+              HasSubstr("empty rows are passed over, and get no result: 2, the first on line 3"));
+  folder.write("gaps.txt", "a\n\nthe\n");
+  EXPECT_THAT(succeed("predict ranker --data gaps.txt").err, HasSubstr("no result: 1, the first on line 2"));
+  folder.write("raw.tsv", "id\ttext\n1\t\"a\n2\tthe\"\n");
+  EXPECT_THAT(succeed("predict ranker --data raw.tsv").err, HasSubstr("line 2: a quote makes one cell"));
+}
+
 TEST_F(TextClassifierCommands, LabelsAreSmoothedOnlyInTraining) {
   succeed(training + until_learnt + "--target team --label-smoothing 0.4 --log-every 5 --out run");
   // Each label is then 0.8 of its class and 0.2 of the other. That has the entropy 0.5, and -log(0.8) is
@@ -112,6 +165,9 @@ TEST_F(TextClassifierCommands, APublishedModelPredictsAsItIs) {
   const std::string arguments = "published --data tickets.csv --text message";
   EXPECT_THAT(predicted(arguments), ::testing::Each(::testing::AnyOf("food", "'=other")));
   EXPECT_THAT(succeed("eval " + arguments + " --target team --json").out, HasSubstr(R"("samples":6)"));
+  folder.write("numbered.csv", "text,y\ncafe,0\nthe,1\n");
+  EXPECT_THAT(succeed("eval published --data numbered.csv --target y").err,
+              HasSubstr("from 0 for 'food' to 1 for '=other'"));
 
   write_encoder("ranker", /*outputs=*/1);
   const std::vector<std::string> scores = predicted("ranker --data tickets.csv --text message --text team");
@@ -121,6 +177,19 @@ TEST_F(TextClassifierCommands, APublishedModelPredictsAsItIs) {
   expect_refusal("predict encoder --data tickets.csv --text message", "a model without a head");
   expect_refusal("eval encoder --data tickets.csv --text message --target team", "has no head");
   EXPECT_REFUSED(TextClassifier(folder / "encoder"), "has no head");
+}
+
+TEST_F(TextClassifierCommands, AHeadOfSeveralLabelsIsNotEvaluatedButCanLearnToChooseOne) {
+  write_encoder("tagger", /*outputs=*/2);
+  JsonMembers config = read_json_members(read_file(folder / "tagger/config.json"), "config.json");
+  config["id2label"] = R"({"0": "food", "1": "=other"})";
+  config["problem_type"] = R"("multi_label_classification")";
+  folder.write("tagger/config.json", json_file_text(config));
+  const std::string data = " --data tickets.csv --text message --target team";
+  expect_refusal("eval tagger" + data, "gives a text any number of labels");
+  EXPECT_THAT(succeed("train --init tagger --valid tickets.csv --steps 1 --out run" + data).err,
+              HasSubstr("trained to choose one"));
+  EXPECT_THAT(succeed("eval run/last.ckpt --json" + data).out, HasSubstr(R"("samples":6)"));
 }
 
 TEST_F(TextClassifierCommands, AResumedRunEndsWithTheSameBits) {

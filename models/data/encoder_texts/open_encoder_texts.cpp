@@ -21,6 +21,7 @@
 #include "models/data/encoder_texts/text_reader.h"
 #include "models/data/encoder_texts/text_table.h"
 #include "models/data/encoder_texts/text_target.h"
+#include "models/data/predictions.h"
 #include "models/data/text/json_records.h"
 
 namespace graft {
@@ -97,6 +98,10 @@ void check_against_head(const WantedColumns& wanted, const DataOptions& options)
   if (!has_head && !wanted.target.empty())
     throw file_error(options.model, "has no head to predict ", in_quotes(wanted.target),
                      " with; train one first");
+  if (is_multi_label(model) && !wanted.target.empty())
+    throw file_error(
+        options.model,
+        "gives a text any number of labels, and only a model of one class a text can be evaluated");
   if (has_head && !wanted.match.empty())
     throw file_error(options.model, "has a head, and so no embeddings to match");
   if (has_head && model.tokenized && model.tokenized->text.size() != wanted.texts.size()) {
@@ -161,7 +166,11 @@ Data open_encoder_texts(SourceKind kind, DataOptions options) {
   TextTable texts =
       read_text_table(open_source(options.source, options.encoding), kind, wanted.all(), wanted.advice);
   require_something_to_learn(wanted, texts, options);
-  if (options.purpose != Purpose::predict) leave_out_empty_texts(texts, wanted);
+  if (options.purpose == Purpose::predict) {
+    note_empty_lines(texts);
+  } else {
+    leave_out_empty_texts(texts, wanted);
+  }
 
   Preprocessing preprocessing = options.preprocessing.value();
   if (options.context) preprocessing.input_dims = {*options.context};

@@ -25,4 +25,7 @@ TextTable read_text_table(const Blob& file, SourceKind kind, const std::vector<s
 /// is left.
 void leave_out_rows(TextTable& texts, const std::vector<bool>& kept, const std::string& which);
 
+/// For a reader who expects the result of the file's row n in row n.
+void note_empty_lines(TextTable& texts);
+
 }  // namespace graft

@@ -5,12 +5,16 @@
 #include <vector>
 
 #include "framework/io/file_error.h"
+#include "framework/io/folder_files.h"
 #include "models/data/detail/samples.h"
+#include "models/data/predictions.h"
 #include "models/data/tables/categories.h"
 #include "models/data/tables/encode_table.h"
 #include "models/data/tables/fit_target.h"
 #include "models/data/tables/missing_targets.h"
 #include "models/data/tables/units.h"
+#include "models/families/folders/labels.h"
+#include "models/families/folders/model_config.h"
 
 namespace graft {
 namespace {
@@ -19,10 +23,18 @@ bool was_trained_on(const TableColumn& target, const Preprocessing& model) {
   return !model.target.empty() && name_key(model.target) == name_key(target.name);
 }
 
+// The export of a regression has its target's name as its only label.
+bool is_label_of_folder(const TableColumn& target, const Preprocessing& model) {
+  if (!model.target.empty() || !model.files.contains(config_file)) return false;
+  ModelConfig config(model.files.at(config_file), config_file);
+  const std::vector<std::string> labels = label_names(config);
+  return labels.size() == 1 && name_key(labels[0]) == name_key(target.name);
+}
+
 bool head_predicts(const TableColumn& target, const DataOptions& options) {
   const Preprocessing& model = options.preprocessing.value();
   if (options.task.value_or(model.task) != model.task) return false;
-  if (model.task == Task::regress) return was_trained_on(target, model);
+  if (model.task == Task::regress) return was_trained_on(target, model) || is_label_of_folder(target, model);
 
   std::vector<int64_t> all_rows(target.cells.size());
   std::iota(all_rows.begin(), all_rows.end(), 0);
@@ -51,7 +63,8 @@ void fit_new_head(TextTable& texts, const TableColumn& target, DataOptions optio
 }
 
 // Data for a published classifier often have its classes' numbers, as in 0 for "NEGATIVE".
-Preprocessing as_the_column_names_classes(const TableColumn& target, const Preprocessing& model) {
+Preprocessing as_the_column_names_classes(TextTable& texts, const TableColumn& target,
+                                          const Preprocessing& model) {
   Preprocessing reading{
       .task = model.task, .target_scaling = model.target_scaling, .class_names = model.class_names};
   const bool is_published_classifier = model.task == Task::classify && model.target.empty();
@@ -61,8 +74,15 @@ Preprocessing as_the_column_names_classes(const TableColumn& target, const Prepr
 
   std::vector<std::string> numbers;
   for (int64_t id = 0; id < model.outputs; ++id) numbers.push_back(text(id));
-  if (model.class_names.empty() || is_class(category_ids({.cells = {target.cells[0]}}, numbers)[0]))
-    reading.class_names = numbers;
+  const bool starts_with_number = is_class(category_ids({.cells = {target.cells[0]}}, numbers)[0]);
+  if (model.class_names.empty() || starts_with_number) reading.class_names = numbers;
+  // The data may count from 1, or the other way round.
+  if (!model.class_names.empty() && starts_with_number) {
+    texts.notes.push_back(text(texts.table.file, ": ", in_quotes(target.name),
+                               " is read as the numbers of the model's labels, from 0 for ",
+                               in_quotes(model.class_names.front()), " to ", numbers.back(), " for ",
+                               in_quotes(model.class_names.back())));
+  }
   return reading;
 }
 
@@ -88,12 +108,15 @@ Array read_text_target(TextTable& texts, const std::string& target, const DataOp
   } else {
     drop_rows_without(column, table, options, texts.notes);
   }
+  if (trains && is_multi_label(options.preprocessing.value()))
+    texts.notes.push_back(
+        text(options.model, ": gives a text any number of labels, and is now trained to choose one"));
   if (trains) preprocessing.target = column.name;
   if (is_validation_source(options) && preprocessing.task == Task::classify)
     leave_out_unknown_classes(texts, column, preprocessing);
 
   NumberReader numbers(table, options.decimal, preprocessing.decimal);
-  Array y = encode_target(table, column, as_the_column_names_classes(column, preprocessing), numbers);
+  Array y = encode_target(table, column, as_the_column_names_classes(texts, column, preprocessing), numbers);
   if (preprocessing.task == Task::regress && was_trained_on(column, preprocessing))
     check_units(table, options.purpose, preprocessing, texts.notes);
   return y;

@@ -102,7 +102,7 @@ void RecordFile::read_rows(const Blob& file, const DataOptions& options) {
       expected.insert(expected.end(), names.begin(), names.end());
   }
   try {
-    table_ = read_table(file, expected, Accents::keep);
+    table_ = read_table(file, expected, TableOf::texts);
   } catch (const NoHeader& fault) {
     if (!options.text.empty()) throw;
     throw Error(text(fault.what(), "; name the columns with ", option_text("text"), " and ",
