@@ -100,12 +100,14 @@ TEST_F(Plans, ImagesBetweenConvolutionsAreChannelsLast) {
 }
 
 TEST_F(Plans, PaddingDoesNotSendAPoolToTheTileInterpreter) {
-  const auto implementation_with = [&](int64_t padding) {
+  const auto stages_on_tiles = [&](int64_t padding) {
     const Tensor features = conv2d(param({2, 3, 9, 9}), param({32, 3, 1, 1}));
     const Tensor pooled = max_pool2d(features, {.window = 3, .stride = 2, .padding = padding});
-    return g.compile(conv2d(pooled, param({4, 32, 3, 3}))).plan().stages().at(1).implementation;
+    const Tensor loss = sum(conv2d(pooled, param({4, 32, 3, 3})));
+    return std::ranges::count(g.compile(grad_update(loss)).plan().stages(), "tiles",
+                              &StageInfo::implementation);
   };
-  EXPECT_EQ(implementation_with(1), implementation_with(0));
+  EXPECT_EQ(stages_on_tiles(1), stages_on_tiles(0));
 }
 
 TEST_F(Plans, AScansWeightGradientIsOneMatmulAfterItsLoop) {

@@ -14,6 +14,7 @@
 #include "framework/cpu/vector/f32_format.h"
 #include "framework/cpu/vector/formulas-inl.h"
 #include "framework/cpu/x64/micro_op_writer.h"
+#include "framework/ir/assignment.h"
 
 namespace graft::cpu::x64 {
 namespace {
@@ -111,7 +112,7 @@ bool has_plain_stream(const TileProgram& program, const Instruction& instruction
 bool has_plain_padding(const TileProgram& program) {
   const auto is_plain = [&](const ir::Subscript& padded) {
     const auto moves_with_it = [&](const Stream& stream) {
-      if (stream.has_lookups) return false;  // They are read before any test.
+      if (ir::has_lookups(stream.access)) return false;  // They are read before any test.
       if (std::ranges::count(stream.access.subscripts, padded.index, &ir::Subscript::index) == 0) return true;
       for (size_t i = 0; i < program.space.size(); ++i) {
         if (padded.index.scale(i) != 0 && stream.strides[i] == 0) return false;
