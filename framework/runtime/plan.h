@@ -6,10 +6,12 @@
 
 namespace graft {
 
-/// A matmul, a oneDNN primitive, or a loop of fused vector code. Tensors go by their origin names.
+/// A matmul, a convolution, or a loop of fused vector code. Tensors go by their origin names.
 struct StageInfo {
-  std::string kind;            ///< "fused", "matmul", "onednn convolution", ...
-  std::string implementation;  ///< oneDNN's name for it, or "tiles" for vector code that is no machine code.
+  std::string kind;  ///< "fused", "matmul", "convolution", ...
+  /// Of a convolution: "winograd", "unfolded" or oneDNN's name. "tiles" for vector code that is no machine
+  /// code.
+  std::string implementation;
   std::vector<std::string> writes;
   std::vector<std::string> reads;
   double flops = 0;    ///< Of a matmul or a convolution, each time that it runs.

@@ -74,7 +74,7 @@ class Stage {
   /// How much of `StageContext::kept` and `scratch` it needs.
   int64_t kept_bytes = 0;
   int64_t scratch_bytes = 0;
-  std::string implementation;  ///< oneDNN's name for it, or "tiles" for the tile interpreter.
+  std::string implementation;  ///< As `StageInfo` shows it.
 };
 
 /// What a stage throws for a lookup outside its axis. The kernel knows the nodes' names.
