@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
+#include "cli/console.h"
 #include "cli/local_paths.h"
 #include "framework/base/error.h"
 #include "framework/base/parse_number.h"
@@ -51,6 +52,7 @@ void add_threads(CLI::App& command, GraphOptions& graph) {
 void add_text_flags(CLI::App& command, DataOptions& data, const std::string& sources) {
   command.option_defaults()->group("Data");
   command.add_option("--data", data.source, sources)->required();
+  data.on_progress = say_progress;
   command.add_option("--text", data.text, "The column or key with the text, for a model with a tokenizer")
       ->allow_extra_args(false)
       ->type_name("COLUMN");
@@ -60,12 +62,16 @@ void add_text_flags(CLI::App& command, DataOptions& data, const std::string& sou
                      "Of a table or a text that is not UTF-8, as in windows-1252");
 }
 
+void add_photo_flags(CLI::App& command, DataOptions& data) {
+  add_count(command, "--image-size", data.image_size,
+            "The side in pixels that photos get; by default the model's");
+}
+
 void add_data_flags(CLI::App& command, DataOptions& data) {
   add_text_flags(
       command, data,
       "A folder of photos or of IDX files; a photo; a .csv, .tsv, .npy, .txt or .jsonl file; or 'spirals'");
-  add_count(command, "--image-size", data.image_size,
-            "The side in pixels that photos get; by default the model's");
+  add_photo_flags(command, data);
   command.add_option("--labels", data.labels, "The .npy labels of a .npy source");
   command.add_option("--target", data.target, "The column or key to predict");
   command.add_option("--match", data.match, "The text that each --text is to be nearest to, as an embedding")
@@ -260,6 +266,7 @@ void add_embed_flags(CLI::App& command, ApplyArguments& arguments) {
   add_count(command, "--batch", arguments.batch, "The most samples to compute at once");
   add_threads(command, arguments.graph);
   add_text_flags(command, arguments.data, "A .csv, .tsv, .jsonl or .txt file, or a folder of images");
+  add_photo_flags(command, arguments.data);
   add_count(command, "--context", arguments.data.context,
             "The most tokens in a text; by default the model's");
 }

@@ -33,6 +33,16 @@ std::chrono::milliseconds progress_pause() {
   return can_draw_over() ? 200ms : 5s;  // Without a terminal, each line stays in a log.
 }
 
+void say_progress(std::string_view work, int64_t done, int64_t all) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::seconds pause{5};
+  static Clock::time_point quiet_since = Clock::now();
+  if (done == 0) quiet_since = Clock::now();
+  if (done == all || Clock::now() - quiet_since < pause) return;
+  quiet_since = Clock::now();
+  say(text(work, ": ", done, " of ", all));
+}
+
 void say_notes(const Data& data) {
   for (const std::string& note : data.notes) say("note: " + note);
 }

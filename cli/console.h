@@ -22,6 +22,9 @@ constexpr const char* erase_to_end = "\033[K";  // Of the terminal's line.
 /// The time from one line of progress to the next.
 std::chrono::milliseconds progress_pause();
 
+/// An `OnProgress` that says a line every few seconds, and so nothing of work that is quick.
+void say_progress(std::string_view work, int64_t done, int64_t all);
+
 void say_notes(const Data& data);
 
 /// To four significant digits.

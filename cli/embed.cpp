@@ -1,4 +1,3 @@
-#include <chrono>
 #include <filesystem>
 #include <system_error>
 
@@ -14,19 +13,13 @@ void embed(const ApplyArguments& arguments) {
   if (std::filesystem::equivalent(arguments.to, arguments.data.source, absent)) {
     throw file_error(arguments.to, "holds the data, which the embeddings would replace; name another --to");
   }
-  Embedder embedder(arguments.model, arguments.graph, arguments.adapter);
+  Embedder embedder(arguments.model, arguments.graph, arguments.adapter, arguments.data.image_size);
   const Data data = embedder.open(arguments.data);
   say_notes(data);
 
-  using Clock = std::chrono::steady_clock;
-  constexpr std::chrono::seconds pause{5};
   const int64_t samples = data.all->size();
-  Clock::time_point last_told = Clock::now();
-  const auto tell = [&](int64_t done) {
-    if (done == samples || Clock::now() - last_told < pause) return;
-    last_told = Clock::now();
-    say(text(done, " of ", samples));
-  };
+  const auto tell = [&](int64_t done) { say_progress("Embedding", done, samples); };
+  tell(0);
   embedder.save(data, arguments.to, {.batch = arguments.batch, .on_progress = tell});
 
   say(text("Wrote ", arguments.to, ", of the shape [", samples, ", ", embedder.width(), ']'));

@@ -8,7 +8,8 @@ namespace graft::cli {
 void explain(const ExplainArguments& arguments) {
   const Job job(arguments.job);
   say_notes(job.data());
-  const Dataset& data = *job.data().train;
+  const SharedDataset samples = job.samples_for_a_step();
+  const Dataset& data = *samples;
   Sampler sampler(data, {.batch = job.regimen().batch, .accumulate = arguments.job.recipe.accumulate});
   TrainingStep step(job.model().graph(), job.loss(), data.fields(), job.regimen().optimizer);
   const Routine& routine = step.routine(sampler.accumulates());

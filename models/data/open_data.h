@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "models/data/dataset.h"
@@ -16,6 +18,9 @@ enum class Purpose : uint8_t {
   predict,   ///< Gives `all`, and neither needs nor reads labels or a target column.
   tokenize,  ///< Only for `tokenize_data`, which sets it.
 };
+
+/// Is told, on the calling thread, how many samples some long work has done: first 0, and at last all.
+using OnProgress = std::function<void(std::string_view work, int64_t done, int64_t all)>;
 
 /// docs/data.md has the rules for each kind of source.
 struct DataOptions {
@@ -60,6 +65,8 @@ struct DataOptions {
   std::string encoding;  ///< Of a table or a text, as iconv names it. By default UTF-8.
   /// Whether to fit a scaling for the columns of .npy rows, and for values to regress.
   bool standardise = true;
+
+  OnProgress on_progress;  ///< Follows the check of photos and, in a `Job`, the computing of features.
 
   /// The share of the samples to hold out.
   double valid_share() const { return valid.empty() ? valid_fraction.value_or(0.1) : 0; }

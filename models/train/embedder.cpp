@@ -8,6 +8,7 @@
 #include "framework/io/bytes.h"
 #include "framework/io/csv.h"
 #include "framework/io/file_error.h"
+#include "framework/io/images/image.h"
 #include "framework/io/npy.h"
 #include "models/data/text/model_text.h"
 #include "models/families/family.h"
@@ -28,8 +29,11 @@ void require_trunk(const Model& model, const std::string& path) {
                    in_words(families_where(&Family::has_trunk), "or"));
 }
 
-std::vector<Field> fields_to_embed(const TrainedModel& trained) {
-  if (!takes_texts(trained.model())) return {{.name = "x", .dims = trained.preprocessing().input_dims}};
+std::vector<Field> fields_to_embed(const TrainedModel& trained, std::optional<int64_t> image_size) {
+  if (!takes_texts(trained.model())) {
+    if (!image_size) return {{.name = "x", .dims = trained.preprocessing().input_dims}};
+    return {{.name = "x", .dims = {Image::channels, *image_size, *image_size}}};
+  }
   std::vector<Field> fields;
   for (const char* name : {"x", "mask", "types"}) {
     fields.push_back({.name = name, .type = ElementType::i32, .dims = {Field::varying}});
@@ -37,7 +41,8 @@ std::vector<Field> fields_to_embed(const TrainedModel& trained) {
   return fields;
 }
 
-BatchedForward compile_embeddings(const TrainedModel& trained, const std::string& path) {
+BatchedForward compile_embeddings(const TrainedModel& trained, const std::string& path,
+                                  std::optional<int64_t> image_size) {
   const Model& model = trained.model();
   require_trunk(model, path);
   const auto embeddings = [&](const Inputs& in) {
@@ -45,7 +50,7 @@ BatchedForward compile_embeddings(const TrainedModel& trained, const std::string
     const bool is_classifier = model.settings().outputs > 0;
     return is_classifier ? features : model.head(features, Mode::eval);
   };
-  return {model, fields_to_embed(trained), embeddings};
+  return {model, fields_to_embed(trained, image_size), embeddings};
 }
 
 void save_files_list(const std::vector<std::string>& files, const std::string& path) {
@@ -57,8 +62,12 @@ void save_files_list(const std::vector<std::string>& files, const std::string& p
 
 }  // namespace
 
-Embedder::Embedder(const std::string& path, GraphOptions options, const std::string& adapter)
-    : path_(path), trained_(path, std::move(options), adapter), forward_(compile_embeddings(trained_, path)) {
+Embedder::Embedder(const std::string& path, GraphOptions options, const std::string& adapter,
+                   std::optional<int64_t> image_size)
+    : path_(path),
+      image_size_(image_size),
+      trained_(path, std::move(options), adapter),
+      forward_(compile_embeddings(trained_, path, image_size)) {
   const Model& model = trained_.model();
   const Preprocessing& preprocessing = trained_.preprocessing();
   if (takes_texts(model) && has_tokenizer(preprocessing.files))
@@ -82,7 +91,12 @@ std::vector<float> Embedder::embed(std::span<const std::string_view> texts) {
   return all;
 }
 
-Data Embedder::open(DataOptions options) const { return trained_.open(std::move(options), Purpose::predict); }
+Data Embedder::open(DataOptions options) const {
+  if (options.image_size && options.image_size != image_size_)
+    throw Error("an embedder is compiled for one size of image; give `image_size` to its constructor");
+  options.image_size = image_size_;
+  return trained_.open(std::move(options), Purpose::predict);
+}
 
 void Embedder::embed(const Dataset& data, const UseRows& use, const EmbedOptions& options) {
   int64_t done = 0;

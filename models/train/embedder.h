@@ -31,7 +31,9 @@ struct EmbedOptions {
 class Embedder {
  public:
   /// As `TrainedModel`. Throws if the model has no trunk, as a language model has none.
-  explicit Embedder(const std::string& path, GraphOptions options = {}, const std::string& adapter = "");
+  /// `image_size` is as in `DataOptions`, and holds for all photos that it opens.
+  explicit Embedder(const std::string& path, GraphOptions options = {}, const std::string& adapter = "",
+                    std::optional<int64_t> image_size = {});
 
   /// The numbers in one embedding.
   int64_t width() const { return forward_.width(); }
@@ -54,6 +56,7 @@ class Embedder {
 
  private:
   std::string path_;
+  std::optional<int64_t> image_size_;
   TrainedModel trained_;
   BatchedForward forward_;
   std::optional<TextReader> reader_;  ///< If the model reads texts.

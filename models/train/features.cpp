@@ -77,12 +77,19 @@ FeatureSet::FeatureSet(const Model& model, SharedDataset samples)
       features_(features_field(model, *samples_)),
       target_(Batch(*samples_)["y"].field) {}
 
-void FeatureSet::compute(int64_t batch) {
+void FeatureSet::compute(int64_t batch, const OnProgress& on_progress) {
   const Graph& graph = model_->graph();
   Communicator& ranks = *graph.options().replicas;
   const std::vector<int64_t> order = by_length(*samples_);
   std::vector<int64_t> own;
   for (int64_t place = ranks.rank(); place < size(); place += ranks.size()) own.push_back(order[place]);
+
+  // The other ranks are taken to keep pace.
+  const auto report = [&](int64_t own_done) {
+    if (on_progress) on_progress("Computing features", std::min(own_done * ranks.size(), size()), size());
+  };
+  int64_t done = 0;
+  report(done);
 
   std::vector<float> values;
   std::vector<int32_t> labels;
@@ -98,6 +105,8 @@ void FeatureSet::compute(int64_t batch) {
       append_to<float>(values, trunk.floats(features));
       append_to<int32_t>(labels, samples["y"].ints);
       append_to<float>(targets, samples["y"].floats);
+      done += samples.size();
+      report(done);
     });
   }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "models/data/dataset.h"
+#include "models/data/open_data.h"
 #include "models/families/model.h"
 #include "models/families/text_encoder.h"
 #include "models/train/inputs.h"
@@ -35,7 +36,7 @@ class FeatureSet final : public Dataset {
   FeatureSet(const Model& model, SharedDataset samples);
 
   /// Runs the trunk in `Mode::eval`, with its weights as they are now. All ranks call it, and share the work.
-  void compute(int64_t batch);
+  void compute(int64_t batch, const OnProgress& on_progress = {});
 
   int64_t size() const override { return samples_->size(); }
   std::vector<Field> fields() const override { return {features_, target_}; }

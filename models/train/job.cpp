@@ -178,6 +178,11 @@ const Model& Job::model() const {
   return *model_;
 }
 
+SharedDataset Job::samples_for_a_step() const {
+  moves_.check("a job");
+  return tuning_->first_samples(regimen_.batch * options_.recipe.accumulate, regimen_.batch);
+}
+
 LossFunction Job::loss() const { return task_loss(model(), data_.preprocessing, regimen_.label_smoothing); }
 
 // Sets the job up anew, if the run was begun by earlier rules than this job's.

@@ -57,6 +57,8 @@ class Job {
   const Model& model() const;
   /// Its notes also tell what a partial start left out.
   const Data& data() const { return data_; }
+  /// Enough samples for a step, as it reads them: features, if those are computed once.
+  SharedDataset samples_for_a_step() const;
   const Regimen& regimen() const { return regimen_; }
   LossFunction loss() const;
 

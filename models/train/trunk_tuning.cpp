@@ -1,10 +1,12 @@
 #include "models/train/trunk_tuning.h"
 
 #include <algorithm>
-#include <string_view>
+#include <numeric>
+#include <string>
 #include <utility>
 
 #include "framework/base/option_text.h"
+#include "models/data/subset.h"
 #include "models/train/head_start.h"
 #include "models/train/job_setup.h"
 
@@ -22,10 +24,21 @@ std::vector<Tensor> trained_batch_norms(const Graph& graph) {
   return found;
 }
 
-// Frozen statistics would then no longer fit the layers before them, and nothing would keep values in range.
-bool moves_weights_far(const Recipe& recipe) {
+/// The option for which a trunk's batch norms are trained on photos, in words. Empty if there is none.
+std::string cause_to_train_norms(const JobOptions& options) {
+  if (options.train_norms) return option_text("train_norms");
+  if (!options.freeze.empty()) return "a " + option_text("freeze") + " that leaves them out";
+  // These move the weights far. Frozen statistics would then no longer fit the layers before them, and
+  // nothing would keep values in range.
   constexpr double highest_gentle_rate = 2e-4;
-  return recipe.optimizer == "sgd" || recipe.lr.value_or(0) > highest_gentle_rate;
+  if (options.recipe.optimizer == "sgd") return option_text("optimizer", "sgd");
+  if (options.recipe.lr.value_or(0) > highest_gentle_rate) return "an " + option_text("lr") + " above 2e-4";
+  return "";
+}
+
+std::string note_on_trained_norms(const JobOptions& options, bool has_new_head) {
+  return text("with ", cause_to_train_norms(options), ", the batch norms are trained too",
+              has_new_head ? ", and the new head starts at random, which takes more epochs" : "");
 }
 
 bool holds_photos(const Data& data) { return data.uncropped != nullptr; }
@@ -36,13 +49,16 @@ void freeze_for_tuning(const Model& model, const JobOptions& options, const Data
   if (options.head_only && options.train_norms)
     throw Error(text("give either ", option_text("head_only"), " or ", option_text("train_norms")));
   if (options.head_only) return freeze_trunk(model);
-  if (!model.has_trunk() || !holds_photos(data) || options.train_norms || !options.freeze.empty()) return;
-  if (moves_weights_far(options.recipe)) return;
+  if (!model.has_trunk() || !holds_photos(data) || !cause_to_train_norms(options).empty()) return;
   for (const Tensor& parameter : trained_batch_norms(model.graph())) parameter.freeze();
 }
 
 TrunkTuning::TrunkTuning(const Model& model, const JobOptions& options, Data& data, bool has_new_head)
-    : model_(&model), train_(data.train), valid_(data.valid) {
+    : model_(&model),
+      on_progress_(options.data.on_progress),
+      samples_(data.train),
+      train_(data.train),
+      valid_(data.valid) {
   const Task task = data.preprocessing.task;
   if (options.init.empty() || !model.has_trunk() || task == Task::embed) return;
 
@@ -57,6 +73,7 @@ TrunkTuning::TrunkTuning(const Model& model, const JobOptions& options, Data& da
 
   // A head that is fitted to the running statistics would not suit those of a batch.
   const bool is_steady = trained_batch_norms(model.graph()).empty();
+  if (!is_steady && holds_photos(data)) data.notes.push_back(note_on_trained_norms(options, has_new_head));
   const bool head_can_be_fitted = task == Task::classify && is_steady && can_fit_head(model);
   const bool is_as_in_training = case_.has_ready_features || !holds_photos(data);
   if (has_new_head && head_can_be_fitted) for_head_ = is_as_in_training ? train_ : data.uncropped;
@@ -69,17 +86,27 @@ SharedDataset TrunkTuning::features_of(SharedDataset samples) {
   return feature_sets_.emplace_back(std::make_shared<FeatureSet>(*model_, std::move(samples)));
 }
 
+SharedDataset TrunkTuning::first_samples(int64_t count, int64_t batch) const {
+  if (!case_.has_ready_features) return train_;
+  std::vector<int64_t> first(std::min(count, train_->size()));
+  std::iota(first.begin(), first.end(), 0);
+  const auto samples = std::make_shared<Subset>(samples_, std::move(first));
+  const auto features = std::make_shared<FeatureSet>(*model_, samples);
+  features->compute(batch, on_progress_);
+  return features;
+}
+
 void TrunkTuning::start_head(int64_t batch) const {
   const SharedDataset samples = samples_for_head(*model_, for_head_);
   if (case_.has_ready_features) return fit_head(*model_, *samples);
   FeatureSet features(*model_, samples);
-  features.compute(batch);
+  features.compute(batch, on_progress_);
   fit_head(*model_, features);
 }
 
 void TrunkTuning::add_hooks(FitOptions& fit) {
   fit.prepare = [this, batch = fit.batch, then = std::move(fit.prepare)](bool resumes) {
-    for (const std::shared_ptr<FeatureSet>& features : feature_sets_) features->compute(batch);
+    for (const std::shared_ptr<FeatureSet>& features : feature_sets_) features->compute(batch, on_progress_);
     if (for_head_ && !resumes) start_head(batch);
     for_head_ = nullptr;
     if (then) then(resumes);

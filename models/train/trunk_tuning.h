@@ -25,6 +25,8 @@ class TrunkTuning {
   /// The job's samples, or their features.
   const SharedDataset& train() const { return train_; }
   const SharedDataset& valid() const { return valid_; }
+  /// At least the first `count` of `train`, which can be read before the run has computed all features.
+  SharedDataset first_samples(int64_t count, int64_t batch) const;
 
   /// Makes the run do that work, before it calls the hooks that it already has.
   void add_hooks(FitOptions& fit);
@@ -34,7 +36,9 @@ class TrunkTuning {
   void start_head(int64_t batch) const;
 
   const Model* model_;
+  OnProgress on_progress_;
   TrunkCase case_;
+  SharedDataset samples_;  ///< To train on, as the data have them.
   SharedDataset train_;
   SharedDataset valid_;
   std::vector<std::shared_ptr<FeatureSet>> feature_sets_;

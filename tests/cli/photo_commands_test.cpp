@@ -9,6 +9,7 @@ namespace {
 using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::MatchesRegex;
+using ::testing::Not;
 
 class PhotoCommands : public CommandTest {
  protected:
@@ -44,6 +45,24 @@ TEST_F(PhotoCommands, AugmentUnlessToldNotTo) {
   EXPECT_EQ(summary("usual")["train_loss"], summary("on")["train_loss"]);
   EXPECT_NE(summary("usual")["train_loss"], summary("off")["train_loss"]);
   expect_refusal(train + "usual --no-augment --resume", "augment");
+}
+
+TEST_F(PhotoCommands, EmbedAtAnotherSizeAndExplainAStepOnFeatures) {
+  succeed(
+      "train --data photos --model resnet --hidden 8 --width 8 --blocks 1 --image-size 8 --steps 1 --out "
+      "run");
+  const auto embeddings = [&](const std::string& flags) {
+    succeed("embed run/last.ckpt --data photos --to vectors.npy " + flags);
+    return read_file(folder / "vectors.npy");
+  };
+  const std::string usual = embeddings("");
+  EXPECT_EQ(embeddings("--image-size 8"), usual);
+  EXPECT_NE(embeddings("--image-size 16"), usual);
+
+  const std::string explain = "explain --init run/last.ckpt --data photos ";
+  EXPECT_THAT(succeed(explain + "--code").out, HasSubstr("conv1"));
+  EXPECT_THAT(succeed(explain + "--head-only --code").out, Not(HasSubstr("conv1")));
+  succeed(explain + "--head-only --profile --batch 2 --accumulate 2");
 }
 
 TEST_F(PhotoCommands, RefuseBeforeTheyWriteAnything) {

@@ -16,6 +16,7 @@ using ::testing::ElementsAre;
 using ::testing::EndsWith;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
+using ::testing::IsSupersetOf;
 
 class PhotoFolder : public ::testing::Test {
  protected:
@@ -107,6 +108,27 @@ TEST_F(PhotoFolder, HoldsOutAPartIfItsTestSetHasNoClasses) {
   const Data data = to_train({});
   EXPECT_EQ(data.valid->size(), 1);
   EXPECT_THAT(data.notes, ElementsAre(HasSubstr("has no classes")));
+}
+
+TEST_F(PhotoFolder, TakesTrainForAClassOnlyBesideOtherPhotos) {
+  write_classes(folder, "photos/train", {"a", "b"}, 2);
+  write_deep(folder, "photos/runs/cnn-1/summary.json", "{}");
+  EXPECT_THAT(to_train().preprocessing.class_names, ElementsAre("a", "b"));
+  write_classes(folder, "photos", {"bus"}, 1);
+  EXPECT_THAT(to_train().preprocessing.class_names, ElementsAre("bus", "train"));
+  write_classes(folder, "photos/dev", {"b"}, 1);
+  EXPECT_THAT(labels_of(to_train().valid), ElementsAre(1));
+}
+
+TEST_F(PhotoFolder, NeverHoldsOutTheLastPhotoOfAClass) {
+  write_classes(folder, "photos", {"a", "b"}, 1);
+  EXPECT_EQ(to_train({}).valid, nullptr);
+  write_classes(folder, "photos", {"c"}, 8);
+  for (uint64_t seed = 0; seed < 8; ++seed) {
+    const Data data = to_train({.valid_fraction = 0.8, .seed = seed});
+    EXPECT_THAT(labels_of(data.train), IsSupersetOf({0, 1, 2}));
+    EXPECT_EQ(data.train->size() + data.valid->size(), 10);
+  }
 }
 
 TEST_F(PhotoFolder, NeedsNoClassesToPredict) {

@@ -12,6 +12,7 @@ namespace graft::test {
 namespace {
 
 using ::testing::Contains;
+using ::testing::ElementsAre;
 using ::testing::FloatNear;
 using ::testing::HasSubstr;
 using ::testing::Not;
@@ -81,8 +82,33 @@ TEST_F(PhotoJob, TrainsItsBatchNormsAtAHighRate) {
   JobOptions options = tuning();
   for (const auto& [rate, is_frozen] : {std::pair{1e-4, true}, std::pair{1e-3, false}}) {
     options.recipe.lr = rate;
-    EXPECT_EQ(Job(options).model().graph().find("bn1.weight").is_frozen(), is_frozen);
+    const Job job(options);
+    EXPECT_EQ(job.model().graph().find("bn1.weight").is_frozen(), is_frozen);
+    EXPECT_THAT(job.data().notes,
+                Contains(HasSubstr("above 2e-4, the batch norms are")).Times(is_frozen ? 0 : 1));
   }
+}
+
+TEST_F(PhotoJob, ReportsTheWorkBeforeItsFirstStep) {
+  pretrain();
+  JobOptions options = tuning();
+  options.recipe.batch = 8;
+  std::vector<std::string> reports;
+  options.data.on_progress = [&](std::string_view work, int64_t done, int64_t all) {
+    reports.push_back(text(work, ' ', done, '/', all));
+  };
+  Job(options).fit();
+  EXPECT_THAT(reports,
+              ElementsAre("Checking the photos 0/18", "Checking the photos 18/18", "Computing features 0/12",
+                          "Computing features 8/12", "Computing features 12/12"));
+}
+
+TEST_F(PhotoJob, SaysThatItKeepsClassesWithoutPhotos) {
+  pretrain();
+  write_classes(folder, "some", {"x"}, 3);
+  JobOptions options = tuning();
+  options.data.source = folder / "some";
+  EXPECT_THAT(Job(options).data().notes, Contains(HasSubstr("1 of the model's 2 classes")));
 }
 
 TEST_F(PhotoJob, ResumesToTheSameBits) {

@@ -13,7 +13,6 @@
 #include "models/data/detail/sources.h"
 #include "models/data/images/image_config.h"
 #include "models/data/images/photo_classes.h"
-#include "models/data/split.h"
 
 namespace graft {
 namespace {
@@ -96,7 +95,7 @@ class PhotoSource {
     const std::vector<PhotoClass> classes = find_classes(parts.train, finder_, data_.notes);
     settle_classes(classes, parts.train);
     const std::vector<std::string>& names = data_.preprocessing.class_names;
-    const PhotoFiles train = labelled(classes, names, "the model");
+    PhotoFiles train = labelled(classes, names, "the model");
 
     const std::string valid_part = validation_part(parts);
     PhotoFiles valid;
@@ -109,15 +108,14 @@ class PhotoSource {
     both.labels.insert(both.labels.end(), valid.labels.begin(), valid.labels.end());
     settle_steps(check(both));
 
-    const double held_out = valid_part.empty() ? options_.valid_share() : 0;
-    const DatasetSplit plain = split_dataset(photo_dataset(train, loading()), held_out, options_.seed);
-    data_.uncropped = plain.train;
-    data_.train = plain.train;
-    data_.valid = valid_part.empty() ? plain.valid : photo_dataset(std::move(valid), loading());
+    if (valid_part.empty()) valid = hold_out(train, options_.valid_share(), options_.seed);
+    if (!valid.paths.empty()) data_.valid = photo_dataset(std::move(valid), loading());
+    data_.uncropped = photo_dataset(train, loading());
+    data_.train = data_.uncropped;
     if (!options_.random_crops) return;
     PhotoLoading cropping = loading();
     cropping.crops_at_random = true;
-    data_.train = split_dataset(photo_dataset(train, cropping), held_out, options_.seed).train;
+    data_.train = photo_dataset(std::move(train), cropping);
   }
 
   /// A test set often comes without its classes.
@@ -151,7 +149,14 @@ class PhotoSource {
     }
     Preprocessing& fitted = data_.preprocessing;
     fitted = options_.preprocessing.value_or(Preprocessing{});
-    if (keeps_classes(options_, names)) return;
+    if (keeps_classes(options_, names)) {
+      if (std::ssize(names) < fitted.outputs) {
+        data_.notes.push_back(text("the photos have ", names.size(), " of the model's ", fitted.outputs,
+                                   " classes, and it keeps them all; for just these, give ",
+                                   option_text("partial_init")));
+      }
+      return;
+    }
     if (names.size() < 2) {
       throw file_error(folder, "has only the class ", in_quotes(names[0]),
                        "; a classifier needs a subfolder for each of two or more");
@@ -163,7 +168,7 @@ class PhotoSource {
 
   /// Returns the photos' usual shorter side.
   int64_t check(const PhotoFiles& files) {
-    const CheckedPhotos checked = check_photos(options_.source, files.paths, options_.threads);
+    const CheckedPhotos checked = check_photos(files.paths, options_);
     data_.fingerprint = checked.fingerprint;
     for (const int32_t label : files.labels) data_.fingerprint = random_bits(data_.fingerprint, label);
     return checked.median_side;

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "framework/io/file_error.h"
 #include "framework/io/unicode.h"
+#include "models/data/split.h"
 
 namespace graft {
 namespace {
@@ -37,10 +39,15 @@ std::string class_name(const std::string& folder) {
 PhotoParts find_parts(const std::string& source, PhotoFinder& finder, std::vector<std::string>& notes) {
   PhotoFinder::Contents rest = finder.list(source);
   const PhotoParts parts{.train = take_part(rest.folders, {"train", "training"}),
-                         .valid = take_part(rest.folders, {"valid", "val", "validation"}),
+                         .valid = take_part(rest.folders, {"valid", "val", "validation", "dev", "eval"}),
                          .test = take_part(rest.folders, {"test", "testing"})};
   if (parts.train.empty()) return {.train = source};
-  if (parts.valid.empty() && parts.test.empty() && !rest.folders.empty()) {
+
+  // With a finder of its own, so that the notes do not name the files of a folder such as runs/.
+  const auto has_photos = [&](const std::string& folder) {
+    return !PhotoFinder(source).photos_below(folder).empty();
+  };
+  if (parts.valid.empty() && parts.test.empty() && std::ranges::any_of(rest.folders, has_photos)) {
     notes.push_back(
         text(printable(parts.train), " counts as a class, as no valid or test folder is beside it"));
     return {.train = source};
@@ -94,6 +101,25 @@ PhotoFiles labelled(const std::vector<PhotoClass>& classes, const std::vector<st
     files.paths.insert(files.paths.end(), one.photos.begin(), one.photos.end());
   }
   return files;
+}
+
+PhotoFiles hold_out(PhotoFiles& photos, double share, uint64_t seed) {
+  std::map<int32_t, int64_t> left_in_class;
+  for (const int32_t label : photos.labels) ++left_in_class[label];
+  const std::vector<int64_t> chosen = split_samples(std::ssize(photos.paths), share, seed).valid;
+
+  PhotoFiles kept;
+  PhotoFiles held_out;
+  for (int64_t photo = 0; photo < std::ssize(photos.paths); ++photo) {
+    const int32_t label = photos.labels[photo];
+    const bool goes = std::ranges::binary_search(chosen, photo) && left_in_class[label] > 1;
+    if (goes) --left_in_class[label];
+    PhotoFiles& part = goes ? held_out : kept;
+    part.paths.push_back(std::move(photos.paths[photo]));
+    part.labels.push_back(label);
+  }
+  photos = std::move(kept);
+  return held_out;
 }
 
 }  // namespace graft

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,7 @@ struct PhotoParts {
   std::string test;
 };
 
-/// A source is divided if it has train/ beside valid/, val/, validation/ or test/, or nothing but train/.
+/// A source is divided if it has train/ beside a part such as valid/ or test/, or no other folder of photos.
 /// Otherwise "train" is a class like "bus".
 PhotoParts find_parts(const std::string& source, PhotoFinder& finder, std::vector<std::string>& notes);
 
@@ -35,5 +36,9 @@ std::vector<PhotoClass> find_classes(const std::string& folder, PhotoFinder& fin
 /// at a class that is not among them. `owner` says whose names they are.
 PhotoFiles labelled(const std::vector<PhotoClass>& classes, const std::vector<std::string>& names,
                     const std::string& owner);
+
+/// Removes a random share of the photos, and returns them. A class's last photo stays, or the model could
+/// never learn that class.
+PhotoFiles hold_out(PhotoFiles& photos, double share, uint64_t seed);
 
 }  // namespace graft

@@ -77,6 +77,26 @@ PhotoCheck check_photo(const std::string& path) {
   }
 }
 
+std::vector<PhotoCheck> check_each(const std::vector<std::string>& paths, const DataOptions& options) {
+  // Between two reports. So many large photos take a second or two, and the threads seldom wait for each
+  // other.
+  constexpr int64_t photos_for_each_thread = 32;
+  const int64_t at_once = photos_for_each_thread * runtime::thread_count(options.threads);
+  const int64_t all = std::ssize(paths);
+  const auto report = [&](int64_t done) {
+    if (options.on_progress) options.on_progress("Checking the photos", done, all);
+  };
+
+  std::vector<PhotoCheck> checks(all);
+  for (int64_t first = 0; first < all; first += at_once) {
+    report(first);
+    const auto check = [&](size_t index) { checks[first + index] = check_photo(paths[first + index]); };
+    for_each_photo(std::min(at_once, all - first), options.threads, check);
+  }
+  report(all);
+  return checks;
+}
+
 void refuse_faults(const std::string& source, const std::vector<PhotoCheck>& checks) {
   constexpr size_t most_shown = 20;
   std::vector<std::string> faults;
@@ -96,10 +116,9 @@ void refuse_faults(const std::string& source, const std::vector<PhotoCheck>& che
 
 }  // namespace
 
-CheckedPhotos check_photos(const std::string& source, const std::vector<std::string>& paths, int threads) {
-  std::vector<PhotoCheck> checks(paths.size());
-  for_each_photo(paths.size(), threads, [&](size_t index) { checks[index] = check_photo(paths[index]); });
-  refuse_faults(source, checks);
+CheckedPhotos check_photos(const std::vector<std::string>& paths, const DataOptions& options) {
+  std::vector<PhotoCheck> checks = check_each(paths, options);
+  refuse_faults(options.source, checks);
 
   uint64_t fingerprint = 0;
   for (const PhotoCheck& check : checks) fingerprint = random_bits(fingerprint, check.checksum);

@@ -6,6 +6,7 @@
 
 #include "models/data/dataset.h"
 #include "models/data/images/image_steps.h"
+#include "models/data/open_data.h"
 
 namespace graft {
 
@@ -20,7 +21,7 @@ struct CheckedPhotos {
 };
 
 /// Reads every file to its end. Throws an error that names several, if they are damaged or too large.
-CheckedPhotos check_photos(const std::string& source, const std::vector<std::string>& paths, int threads);
+CheckedPhotos check_photos(const std::vector<std::string>& paths, const DataOptions& options);
 
 struct PhotoLoading {
   ImageSteps steps;
