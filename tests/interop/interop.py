@@ -7,32 +7,30 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import finetune
+import chat_templates
+import class_reports
+import embed_race
+import embeddings
+import encoders
+import generation
+import gpt2
+import hub_cache
+import image_models
+import llama
+import llama_cpp
+import onnx_runtime
+import peft_folders
+import photos
+import ready_models
+import state_dicts
+import text_classifiers
+import tokenization
 from programs import Mismatch
 
 Check = Callable[[Path], str]
 
 
 def all_checks(texts: list[Path]) -> dict[str, Check]:
-    # Imported late: a child's peak memory starts at its parent's, which --finetune must keep small.
-    import chat_templates
-    import class_reports
-    import embeddings
-    import encoders
-    import generation
-    import gpt2
-    import hub_cache
-    import image_models
-    import llama
-    import llama_cpp
-    import onnx_runtime
-    import peft_folders
-    import photos
-    import ready_models
-    import state_dicts
-    import text_classifiers
-    import tokenization
-
     return {
         "operators": partial(onnx_runtime.check_cases, "operators", onnx_runtime.absolute_error),
         "hard": partial(onnx_runtime.check_cases, "hard", onnx_runtime.relative_error),
@@ -104,13 +102,6 @@ def main() -> bool:
     parser.add_argument(
         "checks", nargs="*", metavar="CHECK", help="by default all; docs/interop.md lists them"
     )
-    parser.add_argument(
-        "--finetune",
-        type=Path,
-        nargs=2,
-        metavar="JSONL",
-        help="race PEFT on these training and validation records instead",
-    )
     parser.add_argument("--texts", type=Path, nargs="+", default=[], metavar="FILE", help="for `tokenizers`")
     parser.add_argument("--tokenize", type=Path, metavar="TEXT", help="race the tokenizers package instead")
     parser.add_argument(
@@ -119,21 +110,11 @@ def main() -> bool:
     parser.add_argument("--threads", type=int, default=2, help="for --tokenize and --embed")
     arguments = parser.parse_args()
     if arguments.embed:
-        import embed_race
-
         with tempfile.TemporaryDirectory() as scratch:
             return embed_race.race(arguments.embed, arguments.threads, Path(scratch))
     if arguments.tokenize:
-        import tokenization
-
         with tempfile.TemporaryDirectory() as scratch:
             return tokenization.race(arguments.tokenize, arguments.threads, Path(scratch))
-    if arguments.finetune:
-        train, valid = arguments.finetune
-        if not train.is_file() or not valid.is_file():
-            parser.error(f"{train} or {valid} is not a file")
-        with tempfile.TemporaryDirectory() as scratch:
-            return finetune.compare(train, valid, Path(scratch))
     checks = all_checks(arguments.texts)
     if unknown := set(arguments.checks) - set(checks):
         parser.error(f"there is no check {', '.join(unknown)}; choose from {', '.join(checks)}")
