@@ -199,7 +199,7 @@ int64_t slices_for_accuracy(const ir::Assignment& assignment, const ir::Nodes& n
 int64_t slices_for_one_thread(const ir::Section& section, const Load& load, const ir::Nodes& nodes,
                               const Machine& machine) {
   // A matmul reaches its full speed only with this many rows, which matters more than the cache.
-  constexpr int64_t full_speed_rows = 256;
+  constexpr int64_t full_speed_rows = 512;
   constexpr int64_t full_speed_tiles = 64;  // The same for Winograd's method.
   const Budget& budget = load.has_library ? library_slice : vector_slice;
   int64_t wanted = std::max<int64_t>(divide_up(load.largest, budget.on(machine)), 1);

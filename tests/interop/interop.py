@@ -16,6 +16,7 @@ import generation
 import gpt2
 import hub_cache
 import image_models
+import images
 import llama
 import llama_cpp
 import onnx_runtime
@@ -61,6 +62,9 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
         "table": ready_models.check_table_model,
         "rows": ready_models.check_rows_model,
         "classes": class_reports.check_reports,
+        "decoding": images.check_decoding,
+        "resizing": images.check_resizing,
+        "image_times": images.check_times,
         "llama": llama.check_small_models,
         "shards": llama.check_files,
         "folders": llama.check_exports,
