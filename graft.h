@@ -7,6 +7,7 @@
 #include "framework/io/csv.h"
 #include "framework/io/event_log.h"
 #include "framework/io/idx.h"
+#include "framework/io/images/image_file.h"
 #include "framework/io/loss_curve.h"
 #include "framework/io/npy.h"
 #include "framework/io/safetensors.h"

@@ -198,8 +198,8 @@ int64_t slices_for_accuracy(const ir::Assignment& assignment, const ir::Nodes& n
 // How many slices one thread would want.
 int64_t slices_for_one_thread(const ir::Section& section, const Load& load, const ir::Nodes& nodes,
                               const Machine& machine) {
-  // A matmul reaches its full speed only with this many rows, which matters more than the cache.
-  constexpr int64_t full_speed_rows = 512;
+  // Each slice copies a matmul's B. Sharing that among many rows matters more than the cache.
+  constexpr int64_t full_speed_rows = 1024;
   constexpr int64_t full_speed_tiles = 64;  // The same for Winograd's method.
   const Budget& budget = load.has_library ? library_slice : vector_slice;
   int64_t wanted = std::max<int64_t>(divide_up(load.largest, budget.on(machine)), 1);

@@ -10,11 +10,13 @@ namespace graft {
 namespace {
 
 // Enough rows for matmuls to run near their peak. More would only leave the cache.
-constexpr int64_t most_tokens_in_a_batch = 1024;
+constexpr int64_t most_tokens_in_a_batch = 2048;
 // Compiling a forward pass takes about as long as running it on so many tokens.
 constexpr int64_t tokens_for_a_plan = 250;
 // One more batch reads all the weights again, and may need a plan. It must spare so many tokens of padding.
 constexpr int64_t tokens_for_a_batch = 64;
+// Round sizes lie so close together.
+constexpr int64_t steps_in_a_doubling = 4;
 
 int64_t power_of_two_within(int64_t number) {
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(number, 1))));
@@ -23,7 +25,6 @@ int64_t power_of_two_within(int64_t number) {
 // The next of 4, 8, ... 32, 40, ... 64, 80, ... 128, 160, ...
 int64_t usual_length(int64_t length) {
   constexpr int64_t finest_step = 4;
-  constexpr int64_t steps_in_a_doubling = 4;
   const int64_t step = std::max(finest_step, power_of_two_within(length) / steps_in_a_doubling);
   return round_up(std::max<int64_t>(length, 1), step);
 }
@@ -38,11 +39,18 @@ int64_t padded_length(std::span<const int64_t> lengths, int64_t length_before, i
   return spared > tokens_for_a_plan ? longest : usual;
 }
 
-// Whether the second half of these texts is so much shorter that it should get a batch of its own.
-bool pays_to_halve(std::span<const int64_t> lengths, int64_t length) {
-  const int64_t half = std::ssize(lengths) / 2;
-  const int64_t spared = half * (length - usual_length(lengths[half]));
-  return spared > tokens_for_a_batch;
+// A full batch has a round number of texts, which threads share evenly. Any other has a power of two, so that
+// few shapes occur.
+int64_t texts_in_batch(int64_t texts_left, int64_t room) {
+  if (texts_left < room) return power_of_two_within(texts_left);
+  const int64_t step = std::max<int64_t>(power_of_two_within(room) / steps_in_a_doubling, 1);
+  return room / step * step;
+}
+
+// Whether the texts from `cut` on are so much shorter that they should get a batch of their own.
+bool pays_to_cut(std::span<const int64_t> lengths, int64_t cut, int64_t length) {
+  const int64_t moved = std::ssize(lengths) - cut;
+  return moved > 0 && moved * (length - usual_length(lengths[cut])) > tokens_for_a_batch;
 }
 
 }  // namespace
@@ -53,8 +61,9 @@ std::vector<BatchShape> batch_shapes(std::span<const int64_t> lengths, const Bat
     const int64_t length_before = shapes.empty() ? 0 : shapes.back().length;
     const int64_t length = padded_length(lengths, length_before, limits.length);
     const int64_t room = std::min(limits.texts, most_tokens_in_a_batch / length);
-    int64_t texts = power_of_two_within(std::min(room, std::ssize(lengths)));
-    while (pays_to_halve(lengths.first(texts), length)) texts /= 2;
+    int64_t texts = texts_in_batch(std::ssize(lengths), room);
+    while (pays_to_cut(lengths.first(texts), power_of_two_within(texts - 1), length))
+      texts = power_of_two_within(texts - 1);
     shapes.push_back({.texts = texts, .length = length});
     lengths = lengths.subspan(texts);
   }

@@ -26,7 +26,7 @@ void require_trunk(const Model& model, const std::string& path) {
   const std::string nature = model.settings().is_language_model() ? text("is a language model (", kind, ')')
                                                                   : text("is of the family ", kind);
   throw file_error(path, nature, ", which gives no embeddings; take a model of the family ",
-                   in_words(families_where(&Family::has_trunk), "or"));
+                   in_words(families_where([](const Family& family) { return family.has_trunk(); }), "or"));
 }
 
 std::vector<Field> fields_to_embed(const TrainedModel& trained, std::optional<int64_t> image_size) {

@@ -4,3 +4,7 @@ target_sources(graft_interop PRIVATE chat_side.cpp embed_side.cpp image_side.cpp
 find_package(GTest CONFIG REQUIRED)
 target_compile_options(graft_interop PRIVATE -O0)
 target_link_libraries(graft_interop PRIVATE test_support)
+
+add_executable(graft_pixels EXCLUDE_FROM_ALL pixels.cpp)
+target_link_libraries(graft_pixels PRIVATE graft_from_inside)
+add_dependencies(graft_interop graft_pixels)

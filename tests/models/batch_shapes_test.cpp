@@ -31,6 +31,7 @@ TEST(BatchShapes, AreExactOnlyWhereThatPays) {
   EXPECT_EQ(batch_shapes(std::vector<int64_t>{60, 50, 9, 9, 7}, wide_limits),
             (Shapes{{2, 64}, {2, 12}, {1, 8}}));
   EXPECT_EQ(batch_shapes(std::vector<int64_t>(100, 9), wide_limits), (Shapes{{64, 9}, {32, 9}, {4, 9}}));
+  EXPECT_EQ(batch_shapes(std::vector<int64_t>(320, 9), wide_limits), (Shapes{{224, 9}, {64, 9}, {32, 9}}));
   EXPECT_EQ(batch_shapes(std::vector<int64_t>{500, 0}, wide_limits), (Shapes{{1, 510}, {1, 4}}));
 }
 
