@@ -160,6 +160,11 @@ TEST_F(EncoderTexts, EqualTextsToMatchHaveEqualIds) {
   EXPECT_THAT(data.notes, Contains(HasSubstr("rows with an empty text are left out: 1")));
 }
 
+TEST_F(EncoderTexts, MatchesThatAreAllAlikeAreRefused) {
+  EXPECT_REFUSED(open("a.csv", "q,d\na,the\ncafe,The\n", {.text = {"q"}, .match = "d"}),
+                 "every text of 'd' has the same tokens");
+}
+
 TEST_F(EncoderTexts, ATextFileHasATextOnEachLine) {
   const Data data = open("a.txt", "a, the\r\n\r\ncafe", {.purpose = Purpose::predict});
   EXPECT_THAT(ints_of(data.all, "x"), ElementsAre(1, 7, 10, 3, 2, 0, 1, 9, 2, 0, 0, 0));

@@ -154,6 +154,15 @@ PackedTexts pack_columns(TextTable& texts, const std::vector<std::string>& colum
   return packed;
 }
 
+// With only one to choose from, nothing would be learnt, and every search would count as right.
+void require_several_matches(const PackedTexts& matches, const std::string& column, const std::string& file) {
+  for (int64_t row = 1; row < matches.size(); ++row) {
+    if (matches.bytes_of(row) != matches.bytes_of(0)) return;
+  }
+  throw file_error(file, "every text of ", in_quotes(column),
+                   " has the same tokens, so there is nothing to tell apart");
+}
+
 }  // namespace
 
 Data open_encoder_texts(SourceKind kind, DataOptions options) {
@@ -193,6 +202,7 @@ Data open_encoder_texts(SourceKind kind, DataOptions options) {
     whole = text_dataset(std::move(packed), labels);
   } else {
     PackedTexts matches = pack_columns(texts, {wanted.match}, reader);
+    require_several_matches(matches, wanted.match, options.source);
     fingerprint = fingerprint_of(matches, fingerprint);
     whole = match_dataset(std::move(packed), std::move(matches));
   }
