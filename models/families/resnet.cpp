@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "framework/base/parse_number.h"
+#include "framework/io/file_error.h"
 #include "models/families/table.h"
 #include "models/layers/conv_norm.h"
 #include "models/layers/linear.h"

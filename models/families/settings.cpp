@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "framework/base/option_text.h"
+#include "framework/io/file_error.h"
 #include "models/families/family.h"
 #include "models/families/listing.h"
 #include "optim/option_checks.h"

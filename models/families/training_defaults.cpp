@@ -1,6 +1,7 @@
 #include "models/families/training_defaults.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace graft {
 namespace {

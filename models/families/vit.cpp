@@ -274,7 +274,7 @@ class Vit final : public Model {
       h = block(h, needs_all ? TokensRead::all : TokensRead::only_class, mode);
     }
     const Tensor tokens = norm_(h);
-    const Tensor class_token = pick(tokens, token_axis, 0);
+    Tensor class_token = pick(tokens, token_axis, 0);
     if (!reads_patches_) return class_token;
     const Tensor patches = slice(tokens, token_axis, {.start = 1});
     return concat({class_token, mean(patches, {.axes = {token_axis}})});

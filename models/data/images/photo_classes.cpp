@@ -38,9 +38,9 @@ std::string class_name(const std::string& folder) {
 
 PhotoParts find_parts(const std::string& source, PhotoFinder& finder, std::vector<std::string>& notes) {
   PhotoFinder::Contents rest = finder.list(source);
-  const PhotoParts parts{.train = take_part(rest.folders, {"train", "training"}),
-                         .valid = take_part(rest.folders, {"valid", "val", "validation", "dev", "eval"}),
-                         .test = take_part(rest.folders, {"test", "testing"})};
+  PhotoParts parts{.train = take_part(rest.folders, {"train", "training"}),
+                   .valid = take_part(rest.folders, {"valid", "val", "validation", "dev", "eval"}),
+                   .test = take_part(rest.folders, {"test", "testing"})};
   if (parts.train.empty()) return {.train = source};
 
   // With a finder of its own, so that the notes do not name the files of a folder such as runs/.
