@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "framework/base/text.h"
 #include "framework/io/csv.h"
 #include "framework/io/event_log.h"
 #include "framework/io/idx.h"

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "framework/base/text.h"
 #include "models/data/images/image_config.h"
 #include "tests/support/files.h"
 #include "tests/support/image_files.h"
@@ -15,7 +16,8 @@ using Fit = ImageSteps::Fit;
 /// The reds that the model sees of a row of pixels whose reds are 1, 2, 3, ...
 std::vector<float> centre_of_row(int64_t pixels, int64_t wanted, bool centres_on_even_pixel) {
   Image row{.size = {.width = pixels, .height = 1}};
-  for (uint8_t red = 1; red <= pixels; ++red) row.pixels.insert(row.pixels.end(), {red, 0, 0});
+  for (int64_t red = 1; red <= pixels; ++red)
+    row.pixels.insert(row.pixels.end(), {static_cast<uint8_t>(red), 0, 0});
   const ImageSteps steps{.size = {.width = wanted, .height = 1},
                          .fit = Fit::none,
                          .centres_on_even_pixel = centres_on_even_pixel,
