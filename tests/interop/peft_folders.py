@@ -51,6 +51,7 @@ def train(base: Path, x: Array, flags: list[object], scratch: Path) -> Path:
     np.save(scratch / "train.npy", np.append(x.flatten(), 0).astype(np.int32))
     data = ["--data", scratch / "train.npy", "--context", x.shape[1], "--valid-fraction", 0, "--no-shuffle"]
     recipe = ["--batch", len(x), "--schedule", "constant", "--warmup", 0, "--clip", 0]
+    recipe += ["--dropout", 0]  # A GPT-2 folder has dropout, and the gradients are compared without.
     run(GRAFT, "train", "--init", base, *data, *recipe, *flags, "--out", scratch / "run", "--overwrite")
     return scratch / "run" / "last.ckpt"
 
