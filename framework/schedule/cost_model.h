@@ -23,7 +23,7 @@ struct Load {
   int64_t largest = 0;
   /// A rough time on one core.
   double microseconds = 0;
-  /// Whether any of it is a library call: a matmul of cpu/matmul, or a convolution of oneDNN.
+  /// Whether any of it is a library call: a matmul or a convolution.
   bool has_library = false;
 
   void add(const Load& other);
