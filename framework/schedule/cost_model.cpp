@@ -10,20 +10,10 @@
 #include "framework/ir/convolution.h"
 #include "framework/ir/matmul.h"
 #include "framework/ir/rows.h"
+#include "framework/schedule/estimates.h"
 
 namespace graft::scheduler::cost {
 namespace {
-
-// Times. They are rough figures for one core, and only their ratios matter.
-
-// To start threads and to move data between their caches.
-constexpr double fork_microseconds = 4;
-// A multiply-add in a library call, at about 130 GFLOP/s.
-constexpr double microseconds_per_library_point = 1.5e-5;
-// A load, a store or a simple operation of vector code, on one element.
-constexpr double microseconds_per_operation = 2.5e-5;
-// A root, or a function such as exp, counts as this many operations.
-constexpr int operations_per_slow_function = 8;
 
 // Caches. The budgets, in f32 elements, hold as they are for caches at least as large as these. They shrink
 // in proportion to a smaller cache. Nothing shows that they should grow with a larger one, so they do not.
@@ -61,17 +51,6 @@ constexpr Budget small_transposed_b{.cache = Budget::Cache::l2, .tuned_elements 
 
 // The f32 elements of a cache line, which are also those of the widest vector.
 constexpr int64_t line_elements = 16;
-
-double estimated_microseconds(const ir::Assignment& assignment) {
-  const auto points = static_cast<double>(ir::product(assignment.space));
-  if (assignment.engine != ir::Engine::vector) return points * microseconds_per_library_point;
-  int operations = 1;  // The store.
-  ir::iter(assignment.value, [&](const ir::Expr& expr) {
-    const bool is_slow = ir::op_info(expr.op).cost == ir::OpCost::heavy;
-    operations += is_slow ? operations_per_slow_function : 1;
-  });
-  return points * operations * microseconds_per_operation;
-}
 
 // The time with threads, which take the slices in rounds, or on one if that is quicker.
 double wall_microseconds(const Load& load, const Machine& machine) {
