@@ -89,6 +89,7 @@ void separate_reset(Assignment& assignment, const Nodes& nodes, const Machine& m
   if (!assignment.reset || !row_window(assignment.target, assignment.space)) return;
   if (writes_own_rows(assignment, nodes)) return;
   out.emplace_back(normalised(reset_as_fill(assignment, nodes), nodes, machine));
+  assignment.reset = false;
 }
 
 }  // namespace
