@@ -5,25 +5,48 @@
 
 namespace graft {
 
+/// The constants of SplitMix64, which vector code needs too.
+namespace split_mix {
+
+struct Round {
+  unsigned shift;
+  uint64_t factor;
+};
+inline constexpr Round first_round{.shift = 30, .factor = 0xbf58476d1ce4e5b9ULL};
+inline constexpr Round second_round{.shift = 27, .factor = 0x94d049bb133111ebULL};
+/// From one number's state to the next: 2^64 over the golden ratio.
+inline constexpr uint64_t step = 0x9e3779b97f4a7c15ULL;
+/// A uniform number takes the highest bits, as many as the fraction of an f32 has.
+inline constexpr unsigned spare_bits = 64 - 23;
+
+}  // namespace split_mix
+
 /// SplitMix64's finaliser: every input bit reaches every output bit.
 constexpr uint64_t mix_bits(uint64_t bits) {
-  bits = (bits ^ (bits >> 30U)) * 0xbf58476d1ce4e5b9ULL;
-  bits = (bits ^ (bits >> 27U)) * 0x94d049bb133111ebULL;
+  bits = (bits ^ (bits >> split_mix::first_round.shift)) * split_mix::first_round.factor;
+  bits = (bits ^ (bits >> split_mix::second_round.shift)) * split_mix::second_round.factor;
   return bits ^ (bits >> 31U);
+}
+
+/// What `random_bits` mixes. It grows by a constant step with the counter.
+constexpr uint64_t random_state(uint64_t key, uint64_t counter) {
+  return mix_bits(key) + (counter + 1) * split_mix::step;
 }
 
 /// The counter-th number of the stream that the key names. The same on every machine and compiler.
 constexpr uint64_t random_bits(uint64_t key, uint64_t counter) {
-  constexpr uint64_t golden_ratio = 0x9e3779b97f4a7c15ULL;  // SplitMix64's step.
-  return mix_bits(mix_bits(key) + (counter + 1) * golden_ratio);
+  return mix_bits(random_state(key, counter));
+}
+
+/// The middle of one of 2^23 equal parts of (0, 1), each of which an f32 holds exactly.
+constexpr float uniform_from_bits(uint64_t bits) {
+  const auto part = static_cast<int32_t>(bits >> split_mix::spare_bits);
+  return (static_cast<float>(part) + 0.5F) * 0x1p-23F;
 }
 
 /// Uniform strictly between 0 and 1, so that its logarithm is finite.
 constexpr float random_uniform(uint64_t key, uint64_t counter) {
-  // The middle of one of 2^23 equal parts, each of which an f32 holds exactly.
-  constexpr unsigned spare_bits = 64 - 23;
-  const auto part = static_cast<int32_t>(random_bits(key, counter) >> spare_bits);
-  return (static_cast<float>(part) + 0.5F) * 0x1p-23F;
+  return uniform_from_bits(random_bits(key, counter));
 }
 
 /// The key of the stream with this name.

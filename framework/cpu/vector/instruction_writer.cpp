@@ -109,6 +109,9 @@ Stream InstructionWriter::describe(const ir::Access& access, const std::vector<i
     stream.has_lookups = true;
     stream.gathers_rows |= ir::depends_on(index, program_.row_iterator);
     stream.gathers_columns |= ir::depends_on(index, program_.column_iterator);
+    stream.gathers_along_first |= ir::depends_on(index, 0);
+    for (size_t i = 1; i < program_.space.size(); ++i)
+      stream.gathers_along_others |= ir::depends_on(index, i);
   }
   stream.picks = stream.gathers_columns && has_one_plain_lookup(access);
   return stream;

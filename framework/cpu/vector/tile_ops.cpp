@@ -227,9 +227,13 @@ void count(float* out, int64_t start, int64_t step, ptrdiff_t columns) {
 }
 
 void random(float* out, uint64_t key, int64_t start, int64_t step, ptrdiff_t columns) {
-#pragma omp simd
+  // Adding to the state spares half of the multiplications, which are slow on 64 bits.
+  uint64_t state = random_state(key, static_cast<uint64_t>(start));
+  const uint64_t increment = static_cast<uint64_t>(step) * split_mix::step;
+#pragma omp simd linear(state : increment)
   for (ptrdiff_t column = 0; column < columns; ++column) {
-    out[column] = random_uniform(key, static_cast<uint64_t>(start + step * column));
+    out[column] = uniform_from_bits(mix_bits(state));
+    state += increment;
   }
 }
 

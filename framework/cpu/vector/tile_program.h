@@ -18,7 +18,12 @@ struct Stream {
   bool has_lookups = false;      ///< A run must evaluate indices that the strides do not cover.
   bool gathers_rows = false;     ///< A lookup changes from one row of a tile to the next.
   bool gathers_columns = false;
-  bool picks = false;  ///< It gathers columns by one plain lookup, in its last subscript.
+  bool picks = false;                 ///< It gathers columns by one plain lookup, in its last subscript.
+  bool gathers_along_first = false;   ///< A lookup changes with the first iterator,
+  bool gathers_along_others = false;  ///< or with any other.
+
+  /// A position has one index, and a random number a key before it.
+  bool is_random() const { return indices.size() > 1; }
 };
 
 /// Each but a store defines one value, which later instructions name by its position in the program.

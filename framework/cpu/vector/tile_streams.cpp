@@ -149,7 +149,7 @@ void TileStreams::count(const Instruction& instruction, const Tile& out, TileSiz
     // A value that is the same along a row still fills one vector.
     const int64_t columns = out.step == 0 ? ops_.lanes : piece.size.columns;
     if (instruction.kind == Instruction::Kind::random) {
-      ops_.random(to, random_key(stream), start, stride, columns);
+      ops_.random(to, random_key(stream, point_, context_), start, stride, columns);
     } else if (instruction.on_integers) {
       count_integers(instruction.target, to, start, stride, columns);
     } else if (stream.gathers_columns) {
@@ -160,11 +160,10 @@ void TileStreams::count(const Instruction& instruction, const Tile& out, TileSiz
   });
 }
 
-// From all indices but the last, which is the counter.
-uint64_t TileStreams::random_key(const Stream& stream) const {
+uint64_t random_key(const Stream& stream, const int64_t* point, const runtime::StageContext& context) {
   uint64_t key = 0;
   for (size_t i = 0; i + 1 < stream.indices.size(); ++i)
-    key = random_bits(key, static_cast<uint64_t>(value_of(stream.indices[i])));
+    key = random_bits(key, static_cast<uint64_t>(runtime::evaluate(stream.indices[i], point, context)));
   return key;
 }
 

@@ -45,13 +45,15 @@ class TileStreams {
   void pick(const Stream& stream, float* to, int64_t columns) const;
   void store_element(const Instruction& instruction, float value) const;
   void store_integers(const Instruction& instruction, const Tile& row, int64_t columns) const;
-  uint64_t random_key(const Stream& stream) const;
 
   const TileProgram& program_;
   const TileOps& ops_;
   const runtime::StageContext& context_;
   int64_t* point_;
 };
+
+/// The key of a random number at a point: from all its indices but the last, which is the counter.
+uint64_t random_key(const Stream& stream, const int64_t* point, const runtime::StageContext& context);
 
 /// Whether the store accumulates into an i32 node, which is done one element at a time, with a check for
 /// overflow.

@@ -250,6 +250,10 @@ class LoopAssembler : public VectorAssembler {
         return define(op, [&](const Vector& to) { emit_load(op, to); });
       case Code::position:
         return define(op, [&](const Vector& to) { emit_position(op, to); });
+      case Code::random_in_even_lanes:
+        return define(op, [&](const Vector& to) { emit_random(op, to, /*first_lane=*/0); });
+      case Code::random_in_odd_lanes:
+        return define(op, [&](const Vector& to) { emit_random(op, to, /*first_lane=*/1); });
       case Code::store:
         return define(op, [&](const Vector& to) { start_running_value(op, to); });
       default:
@@ -277,6 +281,13 @@ class LoopAssembler : public VectorAssembler {
 
     broadcast_as_float(scratch(1), ecx);
     vfmadd231ps(to, scratch(1), constant(static_cast<float>(stride)));
+  }
+
+  void emit_random(size_t op, const Vector& to, int first_lane) {
+    const bool moves_with_column = is_in_column_loop_ && column_stride(op) != 0;
+    const Xbyak::RegExp counter = cursor(op);
+    lea(rax, moves_with_column ? ptr[counter + rcx] : ptr[counter]);
+    draw(to, first_lane, column_stride(op));
   }
 
   void broadcast_as_float(const Vector& to, const Xbyak::Reg32& integer) {

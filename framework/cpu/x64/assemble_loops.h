@@ -7,7 +7,8 @@
 
 namespace graft::cpu::x64 {
 
-/// A cursor is a stream's first address or, for a position, its first value.
+/// A cursor is a stream's first address or, for a position, its first value. A random number's is its first
+/// state divided by the state's step, modulo 2^64, which moves as its counter does.
 using Loops = void (*)(intptr_t* cursors);
 
 /// The planned loops as the code of such a function.

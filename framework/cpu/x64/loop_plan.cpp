@@ -151,9 +151,7 @@ size_t LoopPlan::level_of(size_t op, const TileProgram& program) const {
   const MicroOp& micro = ops[op];
   if (is_store(op) && micro.accumulator == ir::Accumulator::set) return loops.size();
 
-  const bool has_stream =
-      is_store(op) || micro.code == MicroOp::Code::load || micro.code == MicroOp::Code::position;
-  if (has_stream) return level_of(program.streams[micro.stream]);
+  if (micro.has_stream()) return level_of(program.streams[micro.stream]);
   size_t level = 0;
   for (const size_t arg : micro.args) level = std::max(level, levels[arg]);
   return level;

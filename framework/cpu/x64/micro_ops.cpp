@@ -59,6 +59,16 @@ Value expand_to_integer(MicroOpWriter& writer, Value a) {
   return writer.choose(MicroOpWriter::is_nan(a), writer.number(0), saturated);
 }
 
+// As `uniform_from_bits` does it. A state has 64 bits, so one vector of them serves every other lane.
+Value expand_random(MicroOpWriter& writer, size_t stream) {
+  const Value even = writer.once({.code = Code::random_in_even_lanes, .stream = stream});
+  const Value odd = writer.once({.code = Code::random_in_odd_lanes, .stream = stream});
+  const Value part = writer.make(Code::to_float, {writer.make(Code::bit_or, {even, odd})});
+  const Value width = writer.number(0x1p-23F);
+  const Value half_width = writer.number(0x1p-24F);
+  return writer.mul_add(part, width, half_width);
+}
+
 std::optional<Value> expand(MicroOpWriter& writer, const Instruction& instruction,
                             const std::vector<Value>& args) {
   using Kind = Instruction::Kind;
@@ -79,7 +89,7 @@ std::optional<Value> expand(MicroOpWriter& writer, const Instruction& instructio
     case Kind::store:
       return writer.store(args[0], instruction.stream, instruction.accumulator);
     case Kind::random:
-      break;
+      return expand_random(writer, instruction.stream);
   }
   return std::nullopt;
 }
@@ -92,19 +102,22 @@ bool is_plain_position(const TileProgram& program, const Instruction& position) 
   return !position.on_integers && index.lookups.empty() && fits_float;
 }
 
-// Machine code moves whole vectors or one broadcast element, and accumulates only floats.
+// Machine code moves whole vectors or one broadcast element, and accumulates only floats. Its caller looks
+// up where each row starts.
 bool is_plain_access(const TileProgram& program, const Instruction& access) {
   const Stream& stream = program.streams[access.stream];
   const int64_t column_stride = stream.strides[program.column_iterator];
   const bool is_strided = column_stride != 0 && column_stride != 1;
   const bool accumulates_integers = access.accumulator != ir::Accumulator::set && holds_integers(stream.type);
-  return !ir::gathers(stream.access) && !is_strided && !accumulates_integers;
+  return !stream.gathers_along_others && !is_strided && !accumulates_integers;
 }
 
 bool has_plain_stream(const TileProgram& program, const Instruction& instruction) {
   if (instruction.stream == Instruction::none) return true;
   if (instruction.kind == Instruction::Kind::position) return is_plain_position(program, instruction);
-  return is_plain_access(program, instruction);
+  const bool lacks_key =
+      instruction.kind == Instruction::Kind::random && !program.streams[instruction.stream].is_random();
+  return !lacks_key && is_plain_access(program, instruction);
 }
 
 // Machine code skips whole rows. It tests an index inside the loops that move it, so no access with that
@@ -112,7 +125,8 @@ bool has_plain_stream(const TileProgram& program, const Instruction& instruction
 bool has_plain_padding(const TileProgram& program) {
   const auto is_plain = [&](const ir::Subscript& padded) {
     const auto moves_with_it = [&](const Stream& stream) {
-      if (ir::has_lookups(stream.access)) return false;  // They are read before any test.
+      // Lookups are read before any test.
+      if (ir::has_lookups(stream.access) || stream.is_random()) return false;
       if (std::ranges::count(stream.access.subscripts, padded.index, &ir::Subscript::index) == 0) return true;
       for (size_t i = 0; i < program.space.size(); ++i) {
         if (padded.index.scale(i) != 0 && stream.strides[i] == 0) return false;

@@ -14,6 +14,9 @@ struct MicroOp {
     constant,
     load,
     position,
+    random_in_even_lanes,  ///< These two give the 23 random bits of a uniform number, and 0 in the other
+                           ///< lanes.
+    random_in_odd_lanes,
     store,
     add,
     sub,
@@ -56,11 +59,16 @@ struct MicroOp {
   size_t stream = 0;
   ir::Accumulator accumulator = ir::Accumulator::set;
 
+  bool has_stream() const {
+    const bool is_random = code == Code::random_in_even_lanes || code == Code::random_in_odd_lanes;
+    return is_random || code == Code::load || code == Code::position || code == Code::store;
+  }
+
   auto operator<=>(const MicroOp&) const = default;
 };
 
 /// The program without repeated or unused values, unless it needs what only the tile interpreter has:
-/// padded columns, gathers, strided columns, integer sums, random numbers, or an operation that
+/// padded columns, gathers within a row, strided columns, integer sums, or an operation that
 /// vector/formulas-inl.h does not have.
 std::optional<std::vector<MicroOp>> to_micro_ops(const TileProgram& program);
 

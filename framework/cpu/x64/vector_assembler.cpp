@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "framework/base/error.h"
+#include "framework/base/random.h"
 #include "framework/cpu/vector/f32_format.h"
 
 namespace graft::cpu::x64 {
@@ -20,6 +21,8 @@ constexpr size_t initial_code_bytes = 4096;
 // Rounding modes of vroundps and vrndscaleps, both with the bit that suppresses the "inexact" exception.
 constexpr uint8_t round_to_nearest = 8;
 constexpr uint8_t round_down = 9;
+
+constexpr uint8_t lane_bits = 32;
 
 }  // namespace
 
@@ -56,6 +59,14 @@ Address VectorAssembler::constant(std::vector<uint32_t> bits_of_lanes) {
 
 Address VectorAssembler::constant(float value) {
   return constant(std::vector{std::bit_cast<uint32_t>(value)});
+}
+
+Address VectorAssembler::wide_constant(std::vector<uint64_t> pairs_of_lanes) {
+  pairs_of_lanes.resize(static_cast<size_t>(lanes_ / 2), pairs_of_lanes.front());
+  std::vector<uint32_t> lanes;
+  for (const uint64_t pair : pairs_of_lanes)
+    lanes.insert(lanes.end(), {static_cast<uint32_t>(pair), static_cast<uint32_t>(pair >> lane_bits)});
+  return constant(lanes);
 }
 
 Address VectorAssembler::memory_of(size_t op) {
@@ -183,6 +194,38 @@ void VectorAssembler::times_power_of_two(const Vector& to, const std::vector<siz
   }
   with_operand(args[0], [&](const Operand& x) { vmulps(scratch(1), scratch(1), x); });
   vmulps(to, scratch(1), scratch(0));
+}
+
+// AVX2 multiplies only halves. The product of the two high ones is past 64 bits.
+void VectorAssembler::multiply_wide(const Vector& x, uint64_t factor) {
+  if (has_avx512()) return vpmullq(x, x, wide_constant({factor}));
+  vpsrlq(scratch(0), x, lane_bits);
+  vpmuludq(scratch(0), scratch(0), wide_constant({factor}));
+  vpmuludq(scratch(1), x, wide_constant({factor >> lane_bits}));
+  vpaddq(scratch(0), scratch(0), scratch(1));
+  vpsllq(scratch(0), scratch(0), lane_bits);
+  vpmuludq(x, x, wide_constant({factor}));
+  vpaddq(x, x, scratch(0));
+}
+
+// `mix_bits` on each pair of lanes. Its last step changes only bits that a uniform number has no use for.
+void VectorAssembler::draw(const Vector& to, int first_lane, int64_t counter_stride) {
+  std::vector<uint64_t> steps;
+  for (int64_t lane = first_lane; lane < lanes_; lane += 2)
+    steps.push_back(static_cast<uint64_t>(lane * counter_stride) * split_mix::step);
+  const Xbyak::Xmm first_state(scratch(0).getIdx());
+  imul(rax, wide_constant({split_mix::step}));
+  vmovq(first_state, rax);
+  vpbroadcastq(to, first_state);
+  vpaddq(to, to, wide_constant(steps));
+
+  for (const split_mix::Round& mixing : {split_mix::first_round, split_mix::second_round}) {
+    vpsrlq(scratch(0), to, static_cast<uint8_t>(mixing.shift));
+    vxorps(to, to, scratch(0));
+    multiply_wide(to, mixing.factor);
+  }
+  vpsrlq(to, to, split_mix::spare_bits);
+  if (first_lane == 1) vpsllq(to, to, lane_bits);
 }
 
 void VectorAssembler::compare(const Vector& a, const Operand& b, MicroOp::Predicate predicate) {

@@ -49,6 +49,9 @@ class VectorAssembler : public Xbyak::CodeGenerator {
   /// The value with the neutral one in the lanes past the tail, in scratch register 1.
   Vector neutral_past_tail(ir::Accumulator accumulator, const Vector& value);
 
+  /// Random bits for every other lane, from the first one given. rax holds the cursor of lane 0, and is lost.
+  void draw(const Vector& to, int first_lane, int64_t counter_stride);
+
   Xbyak::Address constant(std::vector<uint32_t> bits_of_lanes);
   Xbyak::Address constant(float value);
   Vector scratch(int number) const { return vector(free_registers(lanes_) + number); }
@@ -73,6 +76,8 @@ class VectorAssembler : public Xbyak::CodeGenerator {
   void binary(MicroOp::Code code, const Vector& to, const Vector& a, const Xbyak::Operand& b);
   void mul_add(const Vector& to, const std::vector<size_t>& args);
   void times_power_of_two(const Vector& to, const std::vector<size_t>& args);
+  Xbyak::Address wide_constant(std::vector<uint64_t> pairs_of_lanes);
+  void multiply_wide(const Vector& x, uint64_t factor);
   void compare(const Vector& a, const Xbyak::Operand& b, MicroOp::Predicate predicate);
   void blend(const Vector& to, const Vector& no, const Xbyak::Operand& yes);
 
