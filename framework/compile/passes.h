@@ -46,6 +46,9 @@ void sink_from_loops(ir::Program& program);
 /// Finds batched matmuls by their projections, and packs matrices that a library cannot use as they lie.
 void recognise_matmuls(ir::Program& program);
 
+/// Lets the readers of an embedding table's gradient pass over the rows that its scatter did not reach.
+void mark_scattered_rows(ir::Program& program);
+
 /// Names, closes and hoists all functions. They come first, in dependency order, recursive groups together.
 void lift_lambdas(ir::Program& program);
 

@@ -1,5 +1,6 @@
 #include "framework/cpu/backend.h"
 
+#include <optional>
 #include <set>
 #include <utility>
 #include <vector>
@@ -7,6 +8,7 @@
 #include "framework/cpu/convolution/convolution_stage.h"
 #include "framework/cpu/matmul/matmul_stage.h"
 #include "framework/cpu/target.h"
+#include "framework/cpu/vector/marked_rows.h"
 #include "framework/cpu/vector/tile_ops.h"
 #include "framework/cpu/vector/tile_stage.h"
 #include "framework/runtime/sanitizer.h"
@@ -15,18 +17,29 @@
 namespace graft::cpu {
 namespace {
 
-std::unique_ptr<runtime::Stage> make_vector_stage(const ir::ClosedFunction& code,
-                                                  const runtime::Slicing& slicing) {
-  std::vector<ir::Assignment> assignments;
-  for (const ir::Statement& statement : code.function.body)
-    assignments.push_back(std::get<ir::Assignment>(statement));
+std::unique_ptr<runtime::Stage> make_loop(const runtime::Nest& nest, const ir::ClosedFunction& code,
+                                          const runtime::Slicing& slicing) {
   const std::set unstored(code.function.locals.begin(), code.function.locals.end());
-  TileProgram program = build_tile_program(assignments, code.nodes, unstored);
+  TileProgram program = build_tile_program(nest, code.nodes, unstored);
 
   std::unique_ptr<runtime::Stage> machine_code = make_machine_code_stage(program, slicing);
   // A sanitizer can watch machine code being made, but not being run.
   if (machine_code != nullptr && !runtime::is_sanitized) return machine_code;
   return make_tile_stage(std::move(program));
+}
+
+std::unique_ptr<runtime::Stage> make_vector_stage(const ir::ClosedFunction& code,
+                                                  const runtime::Slicing& slicing) {
+  runtime::Nest nest;
+  for (const ir::Statement& statement : code.function.body)
+    nest.push_back(std::get<ir::Assignment>(statement));
+  const std::optional<MarkedNest> marked = split_by_marks(nest, code.nodes);
+  if (!marked) return make_loop(nest, code, slicing);
+
+  runtime::Slicing row_by_row = slicing;
+  row_by_row.counts = {1};
+  return choose_by_marks(marked->marks, make_loop(marked->with_mark, code, row_by_row),
+                         make_loop(marked->without_mark, code, row_by_row));
 }
 
 class CpuBackend : public runtime::Backend {

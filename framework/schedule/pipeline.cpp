@@ -54,6 +54,7 @@ constexpr auto all_passes = std::to_array<Pass>({
      .is_optional = true},
     {.name = "matmuls", .run = in_turn<recognise_matmuls, transpose_before_loops>},
     {.name = "panels", .run = for_machine<split_thin_matmuls>, .is_optional = true},
+    {.name = "marks", .run = in_turn<mark_scattered_rows>, .is_optional = true},
     {.name = "overlap", .run = in_turn<start_sums_early>, .is_optional = true},
     {.name = "normalise", .run = for_machine<normalise_loops>},
     {.name = "sums", .run = in_turn<split_long_sums>},
