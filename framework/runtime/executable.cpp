@@ -30,6 +30,9 @@ Executable::Executable(const ir::Program& program, ProgramSchedule schedule, con
   }
   std::set<ir::NodeId> seen;
   add_kernels(main_, schedule, seen);
+  lay_out_workspaces();
+  team_.emplace(backend, workspaces_.size());
+  find_stretches();
 }
 
 void Executable::add_function(const ir::Function& function) {
@@ -49,11 +52,49 @@ void Executable::add_kernels(std::span<const ir::Statement> code, ProgramSchedul
     Callable& callable = found->second;
     if (!callable.function->is_kernel) return add_kernels(callable.function->body, schedule, seen);
     callable.kernel_number = kernels_.size();
-    callable.kernel =
-        &kernels_.emplace_back(std::move(schedule.kernels.at(node)), nodes_, backend_, stages_, forks_);
-    workspace_bytes_ = std::max(workspace_bytes_, callable.kernel->workspace_bytes());
+    callable.kernel = &kernels_.emplace_back(std::move(schedule.kernels.at(node)), nodes_, backend_, stages_);
   };
   for (const ir::Statement& statement : code) ir::iter(statement, add);
+}
+
+// A thread has the same workspace in every kernel. So no other touches it first, or draws it into its cache.
+void Executable::lay_out_workspaces() {
+  std::vector<int64_t> bytes;
+  for (const Kernel& kernel : kernels_) {
+    bytes.resize(std::max(bytes.size(), kernel.parts()));
+    for (size_t part = 0; part < kernel.parts(); ++part)
+      bytes[part] = std::max(bytes[part], kernel.workspace_bytes());
+  }
+  workspace_offsets_ = {0};
+  for (const int64_t each : bytes) workspace_offsets_.push_back(workspace_offsets_.back() + each);
+  workspaces_.resize(bytes.size());
+}
+
+void Executable::add_needs(const ir::Statement& statement, Needs& needs, std::set<ir::NodeId>& seen) const {
+  ir::iter(statement, [&](const ir::NodeId& node) {
+    const auto found = callables_.find(node);
+    if (found == callables_.end() || !seen.insert(node).second) return;
+    if (const Kernel* kernel = found->second.kernel) {
+      needs.has_phases |= kernel->parts() > 1;
+      needs.starts_threads |= kernel->starts_threads();
+    } else {
+      for (const ir::Statement& inner : found->second.function->body) add_needs(inner, needs, seen);
+    }
+  });
+}
+
+// The team gathers at the first phase, and stays until a library call wants threads of its own.
+void Executable::find_stretches() {
+  for (const ir::Statement& statement : main_) {
+    Needs needs;
+    std::set<ir::NodeId> seen;
+    add_needs(statement, needs, seen);
+    const bool had_team = !stretches_.empty() && stretches_.back().has_team;
+    const bool has_team = (had_team || needs.has_phases) && !needs.starts_threads;
+    if (stretches_.empty() || has_team != had_team) stretches_.push_back({.has_team = has_team});
+    std::span<const ir::Statement>& code = stretches_.back().code;
+    code = {code.empty() ? &statement : code.data(), code.size() + 1};
+  }
 }
 
 Plan Executable::plan() const {
@@ -65,6 +106,8 @@ Plan Executable::plan() const {
 void Executable::attach(std::byte* arena) {
   if (arena == arena_) return;
   arena_ = arena;
+  for (size_t part = 0; part < workspaces_.size(); ++part)
+    workspaces_[part] = arena + memory_.bytes + workspace_offsets_[part];
   for (const ir::NodeId node : nodes_.ids()) {
     if (memory_.offsets[node] != MemoryPlan::nowhere) address(node) = arena + memory_.offsets[node];
   }
@@ -75,7 +118,13 @@ void Executable::run(const Observer* observer) {
   const LibraryThreads one(1);
   const Forbidden values(arena_, memory_.bytes);
   observer_ = observer;
-  run(main_);
+  for (const Stretch& stretch : stretches_) {
+    if (stretch.has_team) {
+      team_->lead([&] { run(stretch.code); });
+    } else {
+      run(stretch.code);
+    }
+  }
 }
 
 void Executable::run(std::span<const ir::Statement> code) {
@@ -144,7 +193,8 @@ void Executable::run_kernel(Callable& callable) {
   KernelInfo* const profile = is_timed ? &observer_->profile->at(callable.kernel_number) : nullptr;
   mark_values(allow);
   if (is_watched) observer_->on_kernel(*callable.function, /*has_run=*/false, addresses_.data());
-  callable.kernel->run(addresses_.data(), workspace, profile);
+  callable.kernel->run(
+      {.team = *team_, .addresses = addresses_.data(), .workspaces = workspaces_, .profile = profile});
   if (is_watched) observer_->on_kernel(*callable.function, /*has_run=*/true, addresses_.data());
   mark_values(forbid);
 }

@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <span>
 #include <vector>
@@ -30,7 +31,7 @@ class Executable {
   ~Executable() = default;
 
   Plan plan() const;
-  int64_t arena_bytes() const { return memory_.bytes + workspace_bytes_; }
+  int64_t arena_bytes() const { return memory_.bytes + workspace_offsets_.back(); }
 
   /// Before a run, it needs an arena of that size, and the address of each node that is no temporary.
   void attach(std::byte* arena);
@@ -62,9 +63,23 @@ class Executable {
     size_t depth = 0;
   };
 
+  /// Statements of the main code that run with the team standing by, or without it.
+  struct Stretch {
+    std::span<const ir::Statement> code;
+    bool has_team = false;
+  };
+  /// What some code asks of threads.
+  struct Needs {
+    bool has_phases = false;
+    bool starts_threads = false;
+  };
+
   void add_function(const ir::Function& function);
   void add_kernels(std::span<const ir::Statement> code, ProgramSchedule& schedule,
                    std::set<ir::NodeId>& seen);
+  void lay_out_workspaces();
+  void add_needs(const ir::Statement& statement, Needs& needs, std::set<ir::NodeId>& seen) const;
+  void find_stretches();
   void run(std::span<const ir::Statement> code);
   void run(const ir::Loop& loop);
   void run(const ir::When& when);
@@ -82,10 +97,13 @@ class Executable {
   Communicator* replicas_;
   int sums_under_way_ = 0;
   StageCache stages_;
-  ForkLedger forks_;
   std::deque<Kernel> kernels_;
   std::map<ir::NodeId, Callable> callables_;
-  int64_t workspace_bytes_ = 0;
+  std::optional<Team> team_;
+  std::vector<Stretch> stretches_;
+  /// Where each thread's workspace starts, after the temporaries, and where the last one ends.
+  std::vector<int64_t> workspace_offsets_;
+  std::vector<std::byte*> workspaces_;
   std::vector<void*> addresses_;
   std::byte* arena_ = nullptr;
   const Observer* observer_ = nullptr;

@@ -17,10 +17,9 @@ constexpr int64_t workspace_alignment = 2 * alignment;
 
 }  // namespace
 
-Kernel::Kernel(KernelSchedule schedule, const ir::Nodes& nodes, const Backend& backend, StageCache& stages,
-               ForkLedger& forks)
+Kernel::Kernel(KernelSchedule schedule, const ir::Nodes& nodes, const Backend& backend, StageCache& stages)
     : backend_(backend),
-      forks_(forks),
+      joins_(schedule),
       library_threads_(schedule.library_threads),
       partial_bytes_(schedule.partial_bytes),
       info_(std::move(schedule.info)) {
@@ -34,17 +33,16 @@ Kernel::Kernel(KernelSchedule schedule, const ir::Nodes& nodes, const Backend& b
       info_.stages[stage_count + stage].implementation = section.implementation(stage);
     stage_count += section.stage_count();
   }
-  part_bytes_ = round_up(partial_bytes_ + passing_bytes, workspace_alignment);
+  workspace_bytes_ = round_up(partial_bytes_ + passing_bytes, workspace_alignment);
   for (std::vector<Share>& shares : schedule.parts)
     parts_.push_back({.shares = std::move(shares), .seconds = std::vector<double>(stage_count)});
 }
 
-void Kernel::run(void* const* addresses, std::byte* workspace, KernelInfo* profile) {
-  const Run run{.addresses = addresses, .workspace = workspace, .is_timed = profile != nullptr};
-  if (profile == nullptr) return run_parts(run);
-  add_seconds(&profile->seconds, [&] { run_parts(run); });
-  ++profile->calls;
-  add_stage_times(*profile);
+void Kernel::run(const Run& run) {
+  if (run.profile == nullptr) return run_phases(run);
+  add_seconds(&run.profile->seconds, [&] { run_phases(run); });
+  ++run.profile->calls;
+  add_stage_times(*run.profile);
 }
 
 void Kernel::add_stage_times(KernelInfo& profile) {
@@ -55,79 +53,25 @@ void Kernel::add_stage_times(KernelInfo& profile) {
   }
 }
 
-void Kernel::run_parts(const Run& run) {
-  if (library_threads_ > 1) {
+void Kernel::run_phases(const Run& run) {
+  if (starts_threads()) {
     const LibraryThreads threads(library_threads_);
     const FlushOnWorkers flush(backend_, library_threads_);
     run_part(0, run);
-  } else if (parts_.size() == 1) {
-    run_part(0, run);
-  } else if (const Clock::time_point now = Clock::now(); forks_.allows_fork(now)) {
-    fork(run, now);
   } else {
-    for (size_t part = 0; part < parts_.size(); ++part) run_part(part, run);
+    run.team.run_phase(parts_.size(), [&](size_t part) { run_part(part, run); });
   }
-  if (partial_bytes_ > 0) join_partials(run);
-}
-
-void Kernel::fork(const Run& run, Clock::time_point start) {
-  const auto threads = static_cast<int>(parts_.size());
-  const HostFloatSettings host(backend_);
-#pragma omp parallel for schedule(static, 1) num_threads(threads)
-  for (size_t part = 0; part < parts_.size(); ++part) {
-    const Clock::time_point begun = Clock::now();
-    try {
-      const FlushDenormals flush(backend_);
-      const LibraryThreads one(1);  // A list in OMP_NUM_THREADS resets the count in each region.
-      run_part(part, run);
-    } catch (...) {
-      parts_[part].failure = std::current_exception();
-    }
-    parts_[part].duration = Clock::now() - begun;
-  }
-  const Clock::time_point now = Clock::now();
-  // The quickest part is the least likely to have been interrupted.
-  const Clock::duration quickest = std::ranges::min_element(parts_, {}, &Part::duration)->duration;
-  forks_.note(now, now - start, quickest * threads);
-  rethrow_first_failure();
-}
-
-void Kernel::rethrow_first_failure() {
-  std::exception_ptr first;
-  for (Part& part : parts_) {
-    if (part.failure == nullptr) continue;
-    if (first == nullptr) first = part.failure;
-    part.failure = nullptr;
-  }
-  if (first != nullptr) std::rethrow_exception(first);
-}
-
-std::byte* Kernel::workspace_of(size_t part, const Run& run) const {
-  return run.workspace + static_cast<int64_t>(part) * part_bytes_;
+  run.team.run_phase(joins_.parts(),
+                     [&](size_t part) { joins_.run(part, backend_, run.addresses, run.workspaces); });
 }
 
 void Kernel::run_part(size_t part, const Run& run) {
-  std::byte* const workspace = workspace_of(part, run);
+  std::byte* const workspace = run.workspaces[part];
   PartContext context{
       .part = part, .addresses = run.addresses, .partials = workspace, .passing = workspace + partial_bytes_};
   for (const Share& share : parts_[part].shares) {
-    if (run.is_timed) context.seconds = &parts_[part].seconds[first_stages_[share.section]];
+    if (run.profile != nullptr) context.seconds = &parts_[part].seconds[first_stages_[share.section]];
     sections_[share.section].run(context, share);
-  }
-}
-
-void Kernel::join_partials(const Run& run) const {
-  const auto target = [&](const Partial& partial) {
-    return run.addresses[static_cast<size_t>(partial.node)];
-  };
-  for (const Section& section : sections_) {
-    for (const Partial& partial : section.partials()) partial.prepare_target(target(partial));
-  }
-  for (size_t part = 0; part < parts_.size(); ++part) {
-    for (const Share& share : parts_[part].shares) {
-      for (const Partial& partial : sections_[share.section].partials())
-        partial.join(backend_, workspace_of(part, run), target(partial));
-    }
   }
 }
 

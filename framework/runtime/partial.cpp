@@ -56,12 +56,13 @@ void Partial::end(std::byte* workspace) const {
   std::copy_n(total(workspace), elements, copy(workspace));
 }
 
-void Partial::prepare_target(void* target) const {
-  if (reset) fill_neutral({.data = target}, ElementType::f32, accumulator, 0, elements);
+void Partial::reset_target(void* target, Slice range) const {
+  fill_neutral({.data = target}, ElementType::f32, accumulator, range.begin, range.count);
 }
 
-void Partial::join(const Backend& backend, std::byte* workspace, void* target) const {
-  backend.join(accumulator, {static_cast<float*>(target), static_cast<size_t>(elements)}, copy(workspace));
+void Partial::join(const Backend& backend, std::byte* workspace, void* target, Slice range) const {
+  float* const first = static_cast<float*>(target) + range.begin;
+  backend.join(accumulator, {first, static_cast<size_t>(range.count)}, copy(workspace) + range.begin);
 }
 
 }  // namespace graft::runtime

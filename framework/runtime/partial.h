@@ -28,9 +28,9 @@ struct Partial {
   void after_slice(std::byte* workspace, int64_t slice) const;
   void end(std::byte* workspace) const;
 
-  /// When all threads are done: the first once, and the second for each thread.
-  void prepare_target(void* target) const;
-  void join(const Backend& backend, std::byte* workspace, void* target) const;
+  /// When all threads are done, for a range of elements that starts on a cache line.
+  void reset_target(void* target, Slice range) const;
+  void join(const Backend& backend, std::byte* workspace, void* target, Slice range) const;
 
  private:
   int64_t copy_bytes() const;

@@ -35,7 +35,6 @@ class Section {
   size_t stage_count() const { return calls_.size(); }
   const std::string& implementation(size_t stage) const { return calls_[stage].stage->implementation; }
   int64_t passing_bytes() const { return passing_bytes_; }
-  const std::vector<Partial>& partials() const { return partials_; }
 
   void run(const PartContext& context, const Share& share) const;
 

@@ -1,0 +1,80 @@
+// The runtime's team of threads, and its joins of partials.
+#include "framework/runtime/team.h"
+
+#include <stdexcept>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <gmock/gmock.h>
+
+#include "framework/cpu/backend.h"
+#include "framework/runtime/buffer.h"
+#include "framework/runtime/denormals.h"
+#include "framework/runtime/joins.h"
+
+namespace graft::test {
+namespace {
+
+TEST(Team, RunsEachPartOnceAndEachPhaseAfterTheLast) {
+  const runtime::FlushDenormals flush(cpu::backend());
+  for (const size_t size : {1, 2, 3, 7, 64}) {
+    runtime::Team team(cpu::backend(), size);
+    std::vector<int> counts(size);
+    std::vector<int> wanted(size);
+    const auto phases = [&] {
+      for (size_t phase = 0; phase < 50; ++phase) {
+        const size_t parts = 1 + phase % size;
+        team.run_phase(parts, [&](size_t part) { ++counts[part]; });
+        for (size_t part = 0; part < parts; ++part) ++wanted[part];
+        ASSERT_EQ(counts, wanted);
+      }
+    };
+    team.lead(phases);
+    phases();
+  }
+}
+
+TEST(Team, TheCallerLeadsAndGetsTheFirstFailure) {
+  const runtime::FlushDenormals flush(cpu::backend());
+  runtime::Team team(cpu::backend(), 4);
+  const std::thread::id caller = std::this_thread::get_id();
+  const auto failing = [&] {
+    EXPECT_EQ(std::this_thread::get_id(), caller);
+    team.run_phase(4, [](size_t part) {
+      if (part >= 2) throw std::runtime_error(std::to_string(part));
+    });
+  };
+  EXPECT_THAT([&] { team.lead(failing); }, testing::ThrowsMessage<std::runtime_error>("2"));
+  EXPECT_NO_THROW(team.lead([&] { team.run_phase(4, [](size_t /*part*/) {}); }));
+}
+
+// Each copy is far smaller than the one before, so any other order gives other bits.
+TEST(Team, JoinsCopiesInTheOrderOfTheThreadsHoweverTheyAreCut) {
+  constexpr size_t threads = 7;
+  constexpr size_t elements = 5003;
+  const runtime::Partial partial{.node = ir::NodeId{0}, .elements = elements, .reset = true};
+  const runtime::Joins joins(
+      {.sections = {{.partials = {partial}}},
+       .parts = std::vector<std::vector<runtime::Share>>(threads, {runtime::Share{}})});
+  ASSERT_EQ(joins.parts(), threads);
+
+  std::vector<runtime::Buffer> buffers;
+  std::vector<std::byte*> workspaces;
+  std::vector<float> wanted(elements);
+  for (size_t thread = 0; thread < threads; ++thread) {
+    workspaces.push_back(buffers.emplace_back(partial.bytes(), "a test's workspace").data());
+    auto* const copy = reinterpret_cast<float*>(workspaces.back());
+    for (size_t i = 0; i < elements; ++i) {
+      copy[i] = static_cast<float>(i) / static_cast<float>(1 + 1000 * thread * thread);
+      wanted[i] += copy[i];
+    }
+  }
+  std::vector<float> target(elements, 1);
+  void* const address = target.data();
+  for (size_t part = 0; part < joins.parts(); ++part) joins.run(part, cpu::backend(), &address, workspaces);
+  EXPECT_EQ(target, wanted);
+}
+
+}  // namespace
+}  // namespace graft::test
