@@ -84,6 +84,32 @@ def against_itself(names: list[str], rounds: int, seconds: float) -> None:
     print_table(["Relative to the step", "Unfused", "One thread", "10 x batch", "10 x batch, RSS"], rows)
 
 
+def against_estimates(names: list[str], rounds: int, seconds: float) -> None:
+    """The cost model's times beside the measured ones, and its speed-ups on more cores than there are."""
+    rows = []
+    for name in names:
+        estimates = run_graft(f"simulate/{name}", "1x")
+        sides = {kind: graft_side(f"{kind}/{name}", seconds) for kind in ["one_thread", "step"]}
+        found = medians(take_turns(name, sides, rounds))
+        alone_ms, together_ms = (found[kind]["step_ms"] for kind in sides)
+        rows.append(
+            [
+                name,
+                *estimate_beside(estimates["one_thread_ms"], alone_ms),
+                *estimate_beside(estimates["estimated_ms"], together_ms),
+                f"**{alone_ms / together_ms:.2f}**",
+                *(f"{estimates[f'speedup_{threads}']:.1f}" for threads in (16, 64)),
+            ]
+        )
+    times = ["1 thread, ms", "Estimated", f"{estimates['threads']:.0f} threads, ms", "Estimated"]
+    print_table(["Workload", *times, "Speed-up", "Simulated on 16", "Simulated on 64"], rows)
+
+
+def estimate_beside(estimated_ms: float, measured_ms: float) -> list[str]:
+    error = estimated_ms / measured_ms - 1
+    return [milliseconds(measured_ms), f"{milliseconds(estimated_ms)} ({error:+.0%})"]
+
+
 def against_other_build(names: list[str], rounds: int, seconds: float, program: Path) -> None:
     """Takes the ratio within each round, where the two builds meet the same machine."""
     rows = []
@@ -107,8 +133,9 @@ def main() -> None:
         "finetuning": against_peers,
         "odd": at_odd_sizes,
         "self": against_itself,
+        "threads": against_estimates,
     }
-    usual_workloads = {"finetuning": FINETUNING, "odd": ODD_SIZES}
+    usual_workloads = {"finetuning": FINETUNING, "odd": ODD_SIZES, "threads": STEPS + FINETUNING}
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help="by default all of the table's")
     parser.add_argument("--table", choices=[*tables, "against"], default="peers", help="what to compare with")

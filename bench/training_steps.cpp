@@ -1,5 +1,6 @@
 // step/WORKLOAD: one training step. With GRAFT_BENCH_PROFILE=1, each also prints its kernels' times.
 // unfused/, one_thread/, tenfold/ (the batch) and odd/ (the sizes) vary it. compile/ builds and plans it.
+// simulate/ gives its estimated times, without running it.
 #include <chrono>
 #include <cmath>
 #include <cstdio>
@@ -9,6 +10,7 @@
 #include <sys/resource.h>
 
 #include "bench/workload.h"
+#include "framework/base/text.h"
 
 namespace graft::bench {
 namespace {
@@ -47,6 +49,18 @@ void time_compile(benchmark::State& state, const Workload& workload) {
     state.counters["kernels"] = static_cast<double>(TrainingStep(workload).plan().kernels.size());
 }
 
+void estimate_step(benchmark::State& state, const Workload& workload) {
+  const TrainingStep step(workload);
+  while (state.KeepRunning()) {
+    const Plan plan = step.simulate(/*threads=*/0);
+    state.counters["threads"] = plan.simulation.value().threads;
+    state.counters["estimated_ms"] = 1e3 * plan.seconds();
+    state.counters["one_thread_ms"] = 1e3 * plan.simulation.value().one_thread_seconds;
+    for (const int threads : {16, 64})
+      state.counters[text("speedup_", threads)] = step.simulate(threads).simulated_speedup();
+  }
+}
+
 void register_step(const std::string& family, const Workload& workload, const GraphOptions& options = {}) {
   const auto run = [=, first_step_ms = std::optional<double>()](benchmark::State& state) mutable {
     time_step(state, workload, options, first_step_ms);
@@ -59,6 +73,7 @@ bool register_steps() {
     for (const Workload& workload : workloads) {
       register_step("step/", workload);
       register_step("one_thread/", workload, {.threads = 1});
+      benchmark::RegisterBenchmark("simulate/" + workload.name, estimate_step, workload);
       benchmark::RegisterBenchmark("compile/" + workload.name, time_compile, workload)
           ->Unit(benchmark::kMillisecond);
     }

@@ -53,6 +53,7 @@ class TrainingStep {
   double run();
 
   Plan plan() const { return routine_.plan({{"n", batch_}}); }
+  Plan simulate(int threads) const { return routine_.simulate(threads, {{"n", batch_}}); }
   Plan profile() const { return routine_.profile(bindings_); }
 
  private:

@@ -232,8 +232,12 @@ void add_explain_flags(CLI::App& command, ExplainArguments& arguments) {
       command.add_flag("--profile", arguments.profile, "The time of each kernel")->excludes(code);
   CLI::Option* dot =
       command.add_flag("--dot", arguments.dot, "A picture, for Graphviz")->excludes(code, profile);
-  command.add_flag("--candidates", arguments.candidates, "The tensors that each kernel was fused from")
-      ->excludes(code, profile, dot);
+  CLI::Option* candidates =
+      command.add_flag("--candidates", arguments.candidates, "The tensors that each kernel was fused from")
+          ->excludes(code, profile, dot);
+  add_count(command, "--simulate", arguments.simulate,
+            "The estimated time and speed-up on this many threads, and the kernels that lose most")
+      ->excludes(code, profile, dot, candidates);
 }
 
 void add_apply_flags(CLI::App& command, ApplyArguments& arguments) {

@@ -19,6 +19,7 @@ int train(TrainArguments arguments);
 struct ExplainArguments {
   JobOptions job;
   std::optional<std::string> code;  ///< The pass after which to show it.
+  std::optional<int> simulate;      ///< On how many threads.
   bool candidates = false;
   bool profile = false;
   bool dot = false;

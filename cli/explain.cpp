@@ -19,14 +19,17 @@ void explain(const ExplainArguments& arguments) {
     if (values.field.dims == std::vector{Field::varying}) sizes[values.field.varying_name] = values.dims[1];
   }
 
+  const char* const subject = sampler.accumulates() ? "each batch of a step: " : "step: ";
   if (arguments.code) {
     std::cout << routine.code(*arguments.code, sizes);
   } else if (arguments.dot) {
     std::cout << routine.dot(sizes);
+  } else if (arguments.simulate) {
+    std::cout << subject << to_string(routine.simulate(*arguments.simulate, sizes), PlanView::losses);
   } else {
     const Plan plan = arguments.profile ? routine.profile(step.inputs().bind(batch)) : routine.plan(sizes);
     const PlanView view = arguments.candidates ? PlanView::candidates : PlanView::stages;
-    std::cout << (sampler.accumulates() ? "each batch of a step: " : "step: ") << to_string(plan, view);
+    std::cout << subject << to_string(plan, view);
   }
 }
 

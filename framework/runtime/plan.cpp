@@ -3,7 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <functional>
+#include <map>
+#include <utility>
 
+#include "framework/base/error.h"
 #include "framework/base/text.h"
 
 namespace graft {
@@ -62,11 +66,11 @@ std::string what_it_computes(const StageInfo& stage) {
   return line;
 }
 
-std::string stage_lines(const KernelInfo& kernel, bool is_profile) {
+std::string stage_lines(const KernelInfo& kernel, bool has_times) {
   std::string lines;
   for (const StageInfo& stage : kernel.stages) {
     lines += indent;
-    if (is_profile) lines += time_and_rate(stage, kernel.calls);
+    if (has_times) lines += time_and_rate(stage, kernel.calls);
     lines += what_it_computes(stage) + '\n';
   }
   return lines;
@@ -82,7 +86,83 @@ std::string candidate_lines(const KernelInfo& kernel) {
   return lines;
 }
 
+std::string threads_text(int threads) { return text(threads, threads == 1 ? " thread" : " threads"); }
+
+std::string milliseconds_text(double seconds) { return with_decimals(seconds * 1e3, 3) + " ms"; }
+
+std::string percent_text(double part, double whole) {
+  return with_decimals(whole > 0 ? 100 * part / whole : 0, 1) + '%';
+}
+
+std::string kernel_heading(size_t number, const KernelInfo& kernel, bool has_times) {
+  std::string line = text(aligned_right(text(number), number_width), "  ", threads_text(kernel.threads));
+  if (has_times) line += text(", ", with_decimals(kernel.seconds * 1e6, 1), " us");
+  if (kernel.calls > 1) line += text(" in ", kernel.calls, " calls");
+  return line;
+}
+
+const Simulation& simulation_of(const Plan& plan) {
+  if (!plan.simulation) throw Error("this plan is no simulation: ask Routine::simulate for one");
+  return *plan.simulation;
+}
+
+// Kernels with the same times, as those of equal layers have.
+struct Loss {
+  size_t first_kernel = 0;
+  int kernels = 0;
+  double idle_seconds = 0;  // Of the average thread.
+};
+
+std::vector<Loss> largest_losses(const Plan& plan) {
+  constexpr size_t most_losses = 10;
+  std::map<std::pair<double, double>, Loss> by_times;
+  for (size_t i = 0; i < plan.kernels.size(); ++i) {
+    const KernelInfo& kernel = plan.kernels[i];
+    Loss& loss =
+        by_times.try_emplace({kernel.seconds, kernel.busy_seconds}, Loss{.first_kernel = i}).first->second;
+    ++loss.kernels;
+    loss.idle_seconds += kernel.seconds - kernel.busy_seconds / simulation_of(plan).threads;
+  }
+  std::vector<Loss> losses;
+  for (const auto& [times, loss] : by_times) {
+    if (loss.idle_seconds > 0) losses.push_back(loss);
+  }
+  std::ranges::stable_sort(losses, std::greater{}, &Loss::idle_seconds);
+  losses.resize(std::min(losses.size(), most_losses));
+  return losses;
+}
+
+std::string loss_lines(const Plan& plan) {
+  const Simulation& simulation = simulation_of(plan);
+  double busy = 0;
+  for (const KernelInfo& kernel : plan.kernels) busy += kernel.busy_seconds;
+  const double idle = plan.seconds() - busy / simulation.threads;
+  std::string lines =
+      text("The threads do ", percent_text(busy, simulation.one_thread_seconds),
+           " of one thread's work, and wait for ", percent_text(idle, plan.seconds()), " of the time.\n");
+  lines += "Not simulated: the cores' shared memory bandwidth and power, and exchanges between replicas.\n";
+  for (const Loss& loss : largest_losses(plan)) {
+    const KernelInfo& kernel = plan.kernels[loss.first_kernel];
+    lines += kernel_heading(loss.first_kernel + 1, kernel, /*has_times=*/true);
+    if (loss.kernels > 1) lines += text(", and ", loss.kernels - 1, " more like it");
+    lines += text(": ", percent_text(loss.idle_seconds, plan.seconds()), " of the time is lost here\n");
+    lines += stage_lines(kernel, /*has_times=*/true);
+  }
+  return lines;
+}
+
 }  // namespace
+
+double Plan::seconds() const {
+  double total = 0;
+  for (const KernelInfo& kernel : kernels) total += kernel.seconds;
+  return total;
+}
+
+double Plan::simulated_speedup() const {
+  const double alone = simulation_of(*this).one_thread_seconds;
+  return seconds() > 0 ? alone / seconds() : 1;
+}
 
 bool Plan::stores(const std::string& name) const {
   return std::ranges::any_of(
@@ -96,23 +176,22 @@ std::vector<StageInfo> Plan::stages() const {
 }
 
 std::string to_string(const Plan& plan, PlanView view) {
-  double seconds = 0;
-  for (const KernelInfo& kernel : plan.kernels) seconds += kernel.seconds;
-  const bool is_profile = seconds > 0;
+  const bool has_times = plan.seconds() > 0;
 
   std::string lines = text(plan.kernels.size(), plan.kernels.size() == 1 ? " kernel" : " kernels");
   lines += ", arena " + bytes_text(plan.arena_bytes);
-  if (is_profile) lines += text(", ", with_decimals(seconds * 1e3, 3), " ms");
+  if (has_times) lines += ", " + milliseconds_text(plan.seconds());
+  if (plan.simulation) {
+    lines += text(" simulated on ", threads_text(plan.simulation->threads));
+    lines += text(", a speed-up of ", with_decimals(plan.simulated_speedup(), 2));
+  }
   lines += '\n';
+  if (view == PlanView::losses) return lines + loss_lines(plan);
 
   size_t number = 0;
   for (const KernelInfo& kernel : plan.kernels) {
-    lines += aligned_right(text(++number), number_width);
-    lines += text("  ", kernel.threads, kernel.threads == 1 ? " thread" : " threads");
-    if (is_profile) lines += text(", ", with_decimals(kernel.seconds * 1e6, 1), " us");
-    if (kernel.calls > 1) lines += text(" in ", kernel.calls, " calls");
-    lines += '\n';
-    lines += view == PlanView::stages ? stage_lines(kernel, is_profile) : candidate_lines(kernel);
+    lines += kernel_heading(++number, kernel, has_times) + '\n';
+    lines += view == PlanView::stages ? stage_lines(kernel, has_times) : candidate_lines(kernel);
   }
   return lines;
 }

@@ -1,5 +1,7 @@
 #include "framework/schedule/estimates.h"
 
+#include <cmath>
+
 #include "framework/ir/visit.h"
 
 namespace graft::scheduler::cost {
@@ -23,6 +25,26 @@ double estimated_microseconds(const ir::Assignment& assignment) {
     operations += is_slow ? operations_per_slow_function : 1;
   });
   return points * operations * microseconds_per_operation;
+}
+
+double product_microseconds(int64_t rows, int64_t columns, int64_t depth) {
+  constexpr double multiply_add = 1.22e-5;
+  constexpr double element_of_b = 2.5e-4;
+  constexpr double element_of_a_or_c = 2e-4;
+  return static_cast<double>(rows * columns * depth) * multiply_add +
+         static_cast<double>(depth * columns) * element_of_b +
+         static_cast<double>(rows * (depth + columns)) * element_of_a_or_c;
+}
+
+double barrier_microseconds(size_t threads) {
+  // Measured on two threads. The growth is an assumption.
+  constexpr double per_doubling = 1;
+  return per_doubling * std::log2(static_cast<double>(threads));
+}
+
+double join_microseconds(int64_t elements) {
+  constexpr double per_element = 4e-4;
+  return static_cast<double>(elements) * per_element;
 }
 
 }  // namespace graft::scheduler::cost

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+
 #include "framework/ir/code.h"
 
 /// How long work takes. The cost model (cost_model.h) makes its choices by these estimates.
@@ -10,5 +13,15 @@ inline constexpr double fork_microseconds = 4;
 
 /// A rough time on one core.
 double estimated_microseconds(const ir::Assignment& assignment);
+
+/// One product of two matrices on one core, with vectors of 16 lanes. Besides its multiply-adds, it fetches
+/// and packs each element of its matrices, which is why a thin one runs far below the peak.
+double product_microseconds(int64_t rows, int64_t columns, int64_t depth);
+
+/// To hand a phase to this many threads, and to learn that all are done.
+double barrier_microseconds(size_t threads);
+
+/// To join this many elements of partials, which lie in other cores' caches.
+double join_microseconds(int64_t elements);
 
 }  // namespace graft::scheduler::cost

@@ -1,6 +1,7 @@
 #include "framework/schedule/machine.h"
 
 #include "framework/cpu/executable_memory.h"
+#include "framework/cpu/vector/tile_ops.h"
 #include "framework/runtime/threads.h"
 
 namespace graft::scheduler {
@@ -11,6 +12,7 @@ Machine this_machine(int threads, int replicas) {
   return {.threads = threads,
           .library_threads = runtime::guaranteed_threads(threads),
           .caches = caches,
+          .vector_lanes = static_cast<int>(cpu::tile_ops().lanes),
           .runs_generated_code = cpu::may_run_generated_code()};
 }
 

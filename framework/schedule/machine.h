@@ -11,6 +11,8 @@ struct Machine {
   /// How many of them one library call is sure to get: just one inside the host's own parallel region.
   int library_threads = 1;
   cpu::Caches caches;
+  /// The floats in a vector. Only simulated times depend on it, and no plan does.
+  int vector_lanes = 16;
   /// Whether the system lets the process run code that it writes, as machine code and all of oneDNN need.
   bool runs_generated_code = true;
 };

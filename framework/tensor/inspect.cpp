@@ -3,6 +3,8 @@
 #include "framework/base/error.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/printer.h"
+#include "framework/runtime/threads.h"
+#include "framework/schedule/simulate.h"
 #include "framework/tensor/run/routine_state.h"
 
 namespace graft {
@@ -38,6 +40,17 @@ Plan Routine::plan(const SizeValues& sizes) const {
   return Specialised(*state().graph, *state().gathered, state().sizes_or_last(sizes),
                      state().compile_options())
       .plan();
+}
+
+Plan Routine::simulate(int threads, const SizeValues& sizes) const {
+  if (state().backend == Backend::interpreter) throw Error("an interpreted routine has no plan");
+  scheduler::Options options = state().compile_options();
+  if (threads != 0) {
+    options.machine.threads = runtime::thread_count(threads);
+    options.machine.library_threads = threads;
+  }
+  return scheduler::simulate(lower(*state().graph, *state().gathered, state().sizes_or_last(sizes)).program,
+                             options);
 }
 
 std::string Routine::code(const std::string& pass, const SizeValues& sizes) const {

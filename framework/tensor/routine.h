@@ -103,6 +103,9 @@ class Routine {
   std::vector<SizeValues> planned_sizes() const;
   /// The kernels and the memory need. It allocates no arena.
   Plan plan(const SizeValues& sizes = {}) const;
+  /// The plan for this many threads, which the machine need not have, with estimated times and the simulated
+  /// speed-up. 0 is the graph's own number. Nothing runs.
+  Plan simulate(int threads = 0, const SizeValues& sizes = {}) const;
   /// The code after the named pass, one of `pass_names()`.
   std::string code(const std::string& pass = "gather", const SizeValues& sizes = {}) const;
   /// The flow of data, with a box around each kernel, in Graphviz's DOT language.

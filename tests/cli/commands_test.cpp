@@ -283,6 +283,8 @@ TEST_F(Commands, ExplainsTheStep) {
   const std::string explain = "explain --data spirals --hidden 16 ";
   EXPECT_THAT(succeed(explain).out, AllOf(StartsWith("step: "), HasSubstr("layers.0.weight.grad[16,2]")));
   EXPECT_THAT(succeed(explain + "--profile").out, HasSubstr(" us "));
+  EXPECT_THAT(succeed(explain + "--simulate 16").out, HasSubstr("simulated on 16 threads"));
+  expect_refusal(explain + "--simulate 5000", "the number of threads");
   EXPECT_THAT(succeed(explain + "--dot").out, StartsWith("digraph"));
   const std::string code = succeed(explain + "--code").out;
   EXPECT_THAT(code, HasSubstr("layers.0.weight.m"));
