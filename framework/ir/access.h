@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "framework/ir/node.h"
+#include "framework/ir/scales.h"
 
 namespace graft::ir {
 
@@ -23,7 +24,7 @@ struct Access {
 /// offset + sum of scales[i] * iterator i + sum of lookups.
 struct Index {
   int64_t offset = 0;
-  std::vector<int64_t> scales;  ///< Missing ones are zero.
+  Scales scales;  ///< Missing ones are zero.
   std::vector<Lookup> lookups;
 
   static Index iterator(size_t which);

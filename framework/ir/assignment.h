@@ -64,8 +64,7 @@ Access add_dense_temporary(Nodes& nodes, NodeId from, std::string role, const Ex
 template <class Part>
 void substitute(Part& part, const std::vector<Index>& replacements) {
   map(part, [&](Index& index) {
-    const std::vector<int64_t> scales = std::move(index.scales);
-    index.scales.clear();
+    const Scales scales = std::exchange(index.scales, {});
     for (size_t i = 0; i < scales.size(); ++i) {
       if (scales[i] != 0) index.add(replacements[i], scales[i]);
     }

@@ -82,13 +82,21 @@ struct Exactly {
 template <class F, class Part, class... Before>
 concept Accepts = std::invocable<F&, Before..., Exactly<Part>> && std::invocable<F&, Before..., Part&>;
 
+template <class F, class... Kinds>
+concept AcceptsAny = (Accepts<F, Kinds> || ...);
+
+// Most of the IR lies inside assignments. A walk that wants only statements need not go there.
+template <class F, class Part>
+concept FindsNothingIn = Is<Part, Assignment> && !AcceptsAny<F, Expr, Access, Subscript, Index, NodeId>;
+
 }  // namespace detail
 
 /// Calls `f(part)`, parents first.
 template <class Part, class F>
 void iter(const Part& root, F&& f) {
   if constexpr (detail::Accepts<F, const Part>) f(root);
-  for_each_child(root, [&](const auto& child) { iter(child, f); });
+  if constexpr (!detail::FindsNothingIn<F, Part>)
+    for_each_child(root, [&](const auto& child) { iter(child, f); });
 }
 
 /// Lets `f(part)` rewrite parts in place, children first. Lazy code keeps a copy of `f` for when it is
@@ -102,7 +110,8 @@ void map(Part& root, const F& f) {
       return code;
     };
   }
-  for_each_child(root, [&](auto& child) { map(child, f); });
+  if constexpr (!detail::FindsNothingIn<const F, Part>)
+    for_each_child(root, [&](auto& child) { map(child, f); });
   if constexpr (detail::Accepts<const F, Part>) f(root);
 }
 
@@ -119,7 +128,8 @@ template <class Part, class F>
 bool any_part(const Part& root, const F& holds) {
   bool found = false;
   if constexpr (detail::Accepts<const F, const Part>) found = holds(root);
-  for_each_child(root, [&](const auto& child) { found = found || any_part(child, holds); });
+  if constexpr (!detail::FindsNothingIn<const F, Part>)
+    for_each_child(root, [&](const auto& child) { found = found || any_part(child, holds); });
   return found;
 }
 
