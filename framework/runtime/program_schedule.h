@@ -41,6 +41,8 @@ struct StageSchedule {
 struct SectionSchedule {
   int64_t rows = 1;
   int64_t slice_rows = 1;
+  /// If it is not 0, the section is one row of one library call, which is cut into this many tasks.
+  int64_t tasks = 0;
   std::vector<StageSchedule> stages;
   std::vector<Partial> partials;
   /// Where each node that lives for one slice lies, within `local_bytes` of the thread's workspace.
@@ -55,7 +57,7 @@ struct SectionSchedule {
   }
 };
 
-/// Some slices of a section, which one thread runs in order.
+/// Some slices of a section, which one thread runs in order. Or some of its tasks, which it runs in one call.
 struct Share {
   size_t section = 0;
   int64_t first_slice = 0;
@@ -67,7 +69,7 @@ struct KernelSchedule {
   std::vector<SectionSchedule> sections;
   /// A part is one thread's work.
   std::vector<std::vector<Share>> parts;
-  /// If it is more than 1, there is one part, whose matmul or convolution starts this many threads.
+  /// If it is more than 1, there is one part, whose convolution starts this many threads.
   int library_threads = 1;
   /// Each thread's workspace starts with the partials of all sections.
   int64_t partial_bytes = 0;

@@ -15,6 +15,7 @@ Section::Section(const SectionSchedule& schedule, const ir::Nodes& nodes, StageC
     : nodes_(&nodes),
       rows_(schedule.rows),
       slice_rows_(schedule.slice_rows),
+      has_tasks_(schedule.tasks > 0),
       local_bytes_(schedule.local_bytes),
       partials_(schedule.partials) {
   for (const StageSchedule& stage : schedule.stages) calls_.push_back(bind(stage, schedule, stages));
@@ -99,16 +100,29 @@ void Section::run_rows(const Call& call, const PartContext& context, Slice rows)
     const int64_t count = rows.count == rows_ ? node.elements() : rows.count * target.row_elements;
     fill_neutral(stage.memory[reset.operand], node.type, reset.accumulator, first, count);
   }
+  run_stage(call, stage,
+            {.begin = rows.begin * call.values_per_row, .count = rows.count * call.values_per_row});
+}
+
+void Section::run_stage(const Call& call, const StageContext& stage, Slice slice) const {
   // A stage numbers its nodes itself.
   const auto real = [&](ir::NodeId own) { return call.operands[static_cast<size_t>(own)].node; };
   try {
-    call.stage->run(stage,
-                    {.begin = rows.begin * call.values_per_row, .count = rows.count * call.values_per_row});
+    call.stage->run(stage, slice);
   } catch (const IndexFault& fault) {
     throw_index_out_of_range(*nodes_, real(fault.table), real(fault.source), fault.index, fault.extent);
   } catch (const OverflowFault& fault) {
     throw_overflow(*nodes_, real(fault.target));
   }
+}
+
+void Section::run_tasks(const PartContext& context, const Share& share) const {
+  const Call& call = calls_.front();
+  const StageContext stage = enter(call, context, 0);
+  const bool keeps_memory = call.stage->kept_bytes > 0;
+  if (keeps_memory) call.stage->begin(stage);
+  run_stage(call, stage, {.begin = share.first_slice, .count = share.end_slice - share.first_slice});
+  if (keeps_memory) call.stage->end(stage);
 }
 
 // A stage begins and ends in its turn: in a section of one slice, `begin` may read what an earlier stage
@@ -124,6 +138,7 @@ void Section::run_call(const Call& call, const PartContext& context, const Share
 
 void Section::run(const PartContext& context, const Share& share) const {
   const Forbidden locals(context.passing, local_bytes_);
+  if (has_tasks_) return add_seconds(context.seconds, [&] { run_tasks(context, share); });
   for (const Partial& partial : partials_) partial.begin(context.partials);
   for (int64_t slice = share.first_slice; slice < share.end_slice; ++slice) {
     for (size_t i = 0; i < calls_.size(); ++i) {

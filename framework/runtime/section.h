@@ -66,12 +66,15 @@ class Section {
   void lay_out_passing_memory();
 
   StageContext enter(const Call& call, const PartContext& context, int64_t first_row) const;
+  void run_tasks(const PartContext& context, const Share& share) const;
   void run_call(const Call& call, const PartContext& context, const Share& share, int64_t slice) const;
   void run_rows(const Call& call, const PartContext& context, Slice rows) const;
+  void run_stage(const Call& call, const StageContext& stage, Slice slice) const;
 
   const ir::Nodes* nodes_;
   int64_t rows_;
   int64_t slice_rows_;
+  bool has_tasks_;
   int64_t local_bytes_;
   std::vector<Partial> partials_;
   std::vector<Call> calls_;

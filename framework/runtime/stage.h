@@ -36,7 +36,7 @@ struct StageContext {
   const Memory& operator[](ir::NodeId node) const { return memory[static_cast<size_t>(node)]; }
 };
 
-/// A range of a stage's first iterator.
+/// A range of a stage's first iterator, or of its tasks.
 struct Slice {
   int64_t begin = 0;
   int64_t count = 0;
@@ -48,7 +48,12 @@ struct Slicing {
   std::vector<int64_t> counts;
   /// How many threads may call it at once.
   size_t parts = 1;
-  /// How many threads a matmul or a convolution may start in one call.
+  /// If it is not 0, the stage numbers its work itself, in this many tasks, and a slice is any range of
+  /// those.
+  int64_t tasks = 0;
+  /// About how many threads share those tasks.
+  int task_threads = 1;
+  /// How many threads a convolution may start in one call.
   int library_threads = 1;
   /// Its target is one thread's zeroed copy, which all its slices add to.
   bool adds_to_target = false;

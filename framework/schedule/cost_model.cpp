@@ -1,6 +1,7 @@
 #include "framework/schedule/cost_model.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "framework/base/rounding.h"
@@ -11,6 +12,7 @@
 #include "framework/ir/matmul.h"
 #include "framework/ir/rows.h"
 #include "framework/schedule/estimates.h"
+#include "framework/schedule/tasks.h"
 
 namespace graft::scheduler::cost {
 namespace {
@@ -52,13 +54,26 @@ constexpr Budget small_transposed_b{.cache = Budget::Cache::l2, .tuned_elements 
 // The f32 elements of a cache line, which are also those of the widest vector.
 constexpr int64_t line_elements = 16;
 
-// The time with threads, which take the slices in rounds, or on one if that is quicker.
+// The part of the rows that the busiest of the threads gets.
+double busiest_share(int64_t rows, int64_t threads) {
+  return rows == 0 ? 0 : static_cast<double>(divide_up(rows, threads)) / static_cast<double>(rows);
+}
+
+// The time with threads, or on one if that is quicker.
 double wall_microseconds(const Load& load, const Machine& machine) {
-  const auto slices = static_cast<double>(load.slices());
-  const auto rounds = static_cast<double>(divide_up(load.slices(), machine.threads));
-  const double forked = fork_microseconds + load.microseconds * rounds / slices;
+  const int64_t takers = std::min<int64_t>(load.slices(), machine.threads);
+  const double forked = fork_microseconds + load.microseconds * busiest_share(load.rows, takers);
   return std::min(load.microseconds, forked);
 }
+
+double total_microseconds(std::span<const Load> loads) {
+  double total = 0;
+  for (const Load& load : loads) total += load.microseconds;
+  return total;
+}
+
+// A cut along another iterator may part a loop from its neighbours, so it must be this much quicker.
+constexpr double clear_gain = 1.15;
 
 // Without batch axes, a matmul's rows are those of A and C. With them, each row is a whole product.
 std::optional<ir::Matmul> as_single_matmul(const ir::Assignment& assignment) {
@@ -78,11 +93,14 @@ int64_t fewest_vector_rows(const ir::Assignment& assignment) {
 
 // Each slice reads all of B, and first transposes it if need be. Enough rows must share that cost.
 int64_t fewest_matmul_rows(const ir::Matmul& matmul, const Machine& machine) {
+  constexpr int64_t for_idle_threads = 8;
   constexpr int64_t for_small_b = 16;
   constexpr int64_t for_large_b = 64;
   if (matmul.is_batched()) return 1;
   const Budget& small = matmul.b.is_transposed() ? small_transposed_b : small_b;
-  return matmul.b.elements() <= small.on(machine) ? for_small_b : for_large_b;
+  const int64_t at_speed = matmul.b.elements() <= small.on(machine) ? for_small_b : for_large_b;
+  // Where tasks are no quicker, thin slices still beat idle threads.
+  return std::clamp(matmul.m.extent / machine.threads, for_idle_threads, at_speed);
 }
 
 // The rows are samples, and each slice reads the whole filter. Enough output positions must share that cost.
@@ -194,10 +212,10 @@ int64_t slices_for_one_thread(const ir::Section& section, const Load& load, cons
 }
 
 // Gives each thread as many slices as the others, as far as the load can be cut.
-int64_t slices_for_threads(int64_t slices, const Load& load, int threads) {
+int64_t slices_for_threads(int64_t slices, const Load& load, int64_t threads) {
   // Less vector code than this takes longer to move to another core's cache than to run.
-  constexpr int64_t fewest_shared_elements = 1024;
-  if (!load.has_library && load.largest < fewest_shared_elements) return slices;
+  constexpr int64_t fewest_shared_elements = 512;
+  if (!load.has_library) threads = std::clamp<int64_t>(load.largest / fewest_shared_elements, 1, threads);
   const int64_t most = load.slices();
   const int64_t even = round_up(slices, threads);
   if (even <= most) return even;
@@ -219,14 +237,20 @@ void Load::add(const Load& other) {
   largest = std::max(largest, other.largest);
   microseconds += other.microseconds;
   has_library |= other.has_library;
+  has_tasks |= other.has_tasks;
+  can_start_threads |= other.can_start_threads;
 }
 
 int64_t Load::slices() const { return std::min(rows, max_slices); }
 
 Load load_of(const ir::Assignment& assignment, const ir::Nodes& nodes, const Machine& machine) {
-  Load load{.max_slices = max_slices(assignment, nodes, machine),
-            .microseconds = estimated_microseconds(assignment),
-            .has_library = assignment.engine != ir::Engine::vector};
+  const bool has_tasks = runs_as_tasks(assignment, nodes, machine);
+  Load load{.max_slices = has_tasks ? 1 : max_slices(assignment, nodes, machine),
+            .microseconds = assignment.engine == ir::Engine::matmul ? matmul_microseconds(assignment)
+                                                                    : estimated_microseconds(assignment),
+            .has_library = assignment.engine != ir::Engine::vector,
+            .has_tasks = has_tasks,
+            .can_start_threads = !has_tasks && ir::as_convolution(assignment).has_value()};
   if (load.max_slices > 1) load.rows = assignment.space[0];
   ir::iter(assignment, [&](const ir::Access& access) {
     if (const auto window = ir::row_window(access, assignment.space))
@@ -252,22 +276,14 @@ bool uses_partials(const ir::Assignment& assignment, const ir::Nodes& nodes, con
   return (is_small || has_many_terms) && ir::reduces_over_rows(assignment, nodes);
 }
 
-std::optional<int64_t> panel_columns(const ir::Assignment& assignment, const ir::Nodes& nodes,
-                                     const Machine& machine) {
-  // A narrower panel would read all of A again for few columns.
-  constexpr int64_t narrowest_panel = 4 * line_elements;
-  // A quicker matmul gains too little from threads.
-  constexpr double shortest_microseconds = 4 * fork_microseconds;
-  const std::optional<ir::Matmul> matmul = as_single_matmul(assignment);
-  if (!matmul || estimated_microseconds(assignment) < shortest_microseconds) return std::nullopt;
-  if (max_slices(assignment, nodes, machine) >= machine.threads) return std::nullopt;
+bool has_too_few_rows(const ir::Assignment& assignment, const Machine& machine) {
+  const double share = busiest_share(assignment.space[0], machine.threads);
+  return share * machine.threads > clear_gain &&
+         share * estimated_microseconds(assignment) > fork_microseconds;
+}
 
-  // The widest equal panels of which each thread gets as many.
-  const int64_t columns = matmul->n.extent;
-  for (int64_t panels = machine.threads; panels * narrowest_panel <= columns; panels += machine.threads) {
-    if (columns % panels == 0) return columns / panels;
-  }
-  return std::nullopt;
+bool is_cut_better(const Load& one, const Load& other, const Machine& machine) {
+  return clear_gain * wall_microseconds(one, machine) < wall_microseconds(other, machine);
 }
 
 bool pays_to_transpose_before(const ir::Loop& loop) {
@@ -290,26 +306,29 @@ bool needs_whole_kernel(const Load& load, const Machine& machine) {
   constexpr double forks = 2;
   const double threaded_by_library =
       forks * fork_microseconds + library_slowdown * load.microseconds / machine.threads;
-  return load.has_library && threaded_by_library < wall_microseconds(load, machine);
+  return load.can_start_threads && threaded_by_library < wall_microseconds(load, machine);
 }
 
 bool pays_to_join(const Load& joined, std::span<const Load> apart, const Machine& machine) {
-  return stays_in_cache(joined, apart, machine) && !idles_threads(joined, apart, machine) &&
-         is_about_as_fast(joined, apart, machine);
+  return !joined.has_tasks && stays_in_cache(joined, apart, machine) &&
+         !idles_threads(joined, apart, machine) && is_about_as_fast(joined, apart, machine);
 }
 
 Threads kernel_threads(const ir::Function& kernel, std::span<const Load> loads, const Machine& machine) {
   // One more thread for each share of the work that is worth its fork.
-  double microseconds = 0;
-  for (const Load& load : loads) microseconds += load.microseconds;
-  const double shares = microseconds / fork_microseconds;
+  const double shares = total_microseconds(loads) / fork_microseconds;
   const auto useful = static_cast<int>(std::clamp<double>(shares, 1, machine.threads));
 
   const auto& first = std::get<ir::Section>(kernel.body.front());
-  if (loads.size() > 1 || first.rows > 1) return {.own = useful};
-  const bool is_one_library_call = first.body.size() == 1 && loads.front().has_library;
-  if (is_one_library_call) return {.library = std::min(useful, machine.library_threads)};
+  if (loads.size() > 1 || first.rows > 1 || loads.front().has_tasks) return {.own = useful};
+  const bool is_one_convolution = first.body.size() == 1 && loads.front().can_start_threads;
+  if (is_one_convolution) return {.library = std::min(useful, machine.library_threads)};
   return {};
+}
+
+int task_threads(const Load& section, std::span<const Load> loads, int threads) {
+  const double share = section.microseconds / total_microseconds(loads);
+  return std::max(static_cast<int>(std::lround(share * threads)), 1);
 }
 
 int64_t slice_rows(const ir::Section& section, const Load& load, int threads, const ir::Nodes& nodes,

@@ -25,6 +25,10 @@ struct Load {
   double microseconds = 0;
   /// Whether any of it is a library call: a matmul or a convolution.
   bool has_library = false;
+  /// Whether it is one such call, which is cut into tasks (tasks.h) and not into rows.
+  bool has_tasks = false;
+  /// Whether any of it is a convolution, which can start threads itself.
+  bool can_start_threads = false;
 
   void add(const Load& other);
   /// The finest cut that there can be.
@@ -39,9 +43,12 @@ Load load_of(const ir::Section& section, const ir::Nodes& nodes, const Machine& 
 /// Whether the assignment reduces over its rows, into a target so small that each thread should have a copy.
 bool uses_partials(const ir::Assignment& assignment, const ir::Nodes& nodes, const Machine& machine);
 
-/// How many columns each panel gets, if this is a matmul with too few rows for the threads.
-std::optional<int64_t> panel_columns(const ir::Assignment& assignment, const ir::Nodes& nodes,
-                                     const Machine& machine);
+/// Whether the first iterator of vector code would leave threads idle for so long that another should be
+/// tried.
+bool has_too_few_rows(const ir::Assignment& assignment, const Machine& machine);
+
+/// Whether threads finish the same work clearly sooner with the one's rows than with the other's.
+bool is_cut_better(const Load& one, const Load& other, const Machine& machine);
 
 /// Whether the loop runs often enough to pay for transposing its weights once before it.
 bool pays_to_transpose_before(const ir::Loop& loop);
@@ -51,7 +58,7 @@ int64_t transposed_row_stride(int64_t columns);
 
 // Fusion.
 
-/// Whether a library call is too thin to slice and big enough for threads, so that it must have them all.
+/// Whether a convolution is too thin to slice and big enough for threads, so that it must have them all.
 bool needs_whole_kernel(const Load& load, const Machine& machine);
 
 /// Whether one section should take the place of several. It saves forks and passes over memory, but has only
@@ -62,14 +69,17 @@ bool pays_to_join(const Load& joined, std::span<const Load> apart, const Machine
 
 /// At most one of the two is more than 1.
 struct Threads {
-  /// Those that take slices.
+  /// Those that take slices or tasks.
   int own = 1;
-  /// Those among which the kernel's only library call shares out its work.
+  /// Those among which the kernel's only convolution shares out its work.
   int library = 1;
 };
 
 /// `loads` has one entry for each of the kernel's sections.
 Threads kernel_threads(const ir::Function& kernel, std::span<const Load> loads, const Machine& machine);
+
+/// About how many of the kernel's threads share the tasks of one of its sections.
+int task_threads(const Load& section, std::span<const Load> loads, int threads);
 
 /// How many of the section's rows go into a slice, when this many threads share them.
 int64_t slice_rows(const ir::Section& section, const Load& load, int threads, const ir::Nodes& nodes,

@@ -8,7 +8,8 @@
 //   z[b, i] = y[b, i] - s[i]                  section of 128 rows:  z, which needs all of s
 //
 // Assignments are placed in order. Each joins the sections that it depends on, in the latest kernel that has
-// any, if that pays. Else it starts a section in the last kernel, or in a new one.
+// any, if that pays. Else it starts a section in the last kernel, or in a new one. A library call that runs
+// as tasks joins no section. It goes beside other such calls, so that each needs fewer threads.
 //
 // Needs: normalised loops. The blocks that `embed` makes are kept together where they can be.
 
@@ -33,6 +34,9 @@ using namespace ir;
 
 // Each sum into a node is compared with all that run beside it. This keeps the time to compile linear.
 constexpr size_t max_beside = 128;
+
+// How far back a call looks for others to run beside. Its result lives that much longer.
+constexpr size_t kernels_to_look_back = 3;
 
 // As the sum of x and that of its squares do.
 bool reduce_the_same_elements(const Assignment& a, const Assignment& b) {
@@ -63,7 +67,7 @@ class Fuser {
   }
 
   void emit(Code& out) {
-    std::vector<Code> kernels(is_closed_.size());
+    std::vector<Code> kernels(kernels_.size());
     for (const Placed& section : sections_) {
       if (section.draft) kernels[section.kernel].emplace_back(finish(*section.draft));
     }
@@ -82,6 +86,11 @@ class Fuser {
     // Gone once another has absorbed it.
     std::optional<SectionDraft> draft;
     size_t kernel = 0;
+  };
+  struct KernelDraft {
+    // It takes nothing more.
+    bool is_closed = false;
+    bool has_tasks = false;
   };
   // What an assignment must wait for.
   struct Dependences {
@@ -152,7 +161,8 @@ class Fuser {
     const Placement placement =
         is_alone ? Placement{.kernel = next_kernel()} : choose(assignment, draft, dependences);
 
-    if (placement.kernel == next_kernel()) is_closed_.push_back(is_alone);
+    if (placement.kernel == next_kernel()) kernels_.push_back({.is_closed = is_alone});
+    kernels_[placement.kernel].has_tasks |= draft.load().has_tasks;
     section_of_.push_back(join(std::move(draft), placement));
     if (dependences.runs_beside_others) {
       hazards_.add_beside(assignment, number);
@@ -162,12 +172,16 @@ class Fuser {
     assignments_.push_back(std::move(assignment));
   }
 
-  size_t next_kernel() const { return is_closed_.size(); }
-  bool is_open(size_t kernel) const { return kernel < next_kernel() && !is_closed_[kernel]; }
+  size_t next_kernel() const { return kernels_.size(); }
+  bool is_open(size_t kernel) const { return kernel < next_kernel() && !kernels_[kernel].is_closed; }
 
   Placement choose(const Assignment& assignment, const SectionDraft& draft, const Dependences& after) const {
-    if (is_closed_.empty()) return {.kernel = next_kernel()};
+    if (kernels_.empty()) return {.kernel = next_kernel()};
     const size_t last = next_kernel() - 1;
+
+    if (draft.load().has_tasks) {
+      if (const std::optional<size_t> kernel = kernel_with_tasks(after)) return {.kernel = *kernel};
+    }
 
     // A library call far from its place would keep its operands and its result alive for long.
     const bool may_go_there = after.kernel == last || assignment.engine == Engine::vector;
@@ -182,6 +196,16 @@ class Fuser {
     if (!after.runs_beside_others && shares_a_pass_with_previous(assignment, draft, last))
       return {.kernel = last, .joined = {section_of_.back()}};
     return {.kernel = last};
+  }
+
+  // The earliest of the recent kernels that has tasks, and before which all that is needed is done.
+  std::optional<size_t> kernel_with_tasks(const Dependences& after) const {
+    const size_t ready = after.sections.empty() ? after.kernel : after.kernel + 1;
+    const size_t oldest = next_kernel() - std::min(kernels_to_look_back, next_kernel());
+    for (size_t kernel = std::max(ready, oldest); kernel < next_kernel(); ++kernel) {
+      if (is_open(kernel) && kernels_[kernel].has_tasks) return kernel;
+    }
+    return std::nullopt;
   }
 
   // Whether the assignment and the one before it, in this kernel, can share their pass over memory.
@@ -236,8 +260,7 @@ class Fuser {
   // For each assignment.
   Numbers section_of_;
   std::vector<Placed> sections_;
-  // For each kernel, whether it takes nothing more.
-  std::vector<bool> is_closed_;
+  std::vector<KernelDraft> kernels_;
 };
 
 }  // namespace

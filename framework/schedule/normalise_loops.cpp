@@ -75,12 +75,29 @@ void choose_rows(Assignment& assignment, const Nodes& nodes, const Machine& mach
   }
 }
 
+// If the rows are too few for the threads, as a batch of 2 is, the iterator that suits them best takes over.
+void choose_more_rows(Assignment& assignment, const Nodes& nodes, const Machine& machine) {
+  if (!cost::has_too_few_rows(assignment, machine)) return;
+  const auto load_of = [&](Assignment each) {
+    each.reset = false;  // It can be separated.
+    return cost::load_of(each, nodes, machine);
+  };
+  const Assignment given = assignment;
+  const bool has_own_rows = row_window(given.target, given.space).has_value();
+  for (size_t i = 1; i < given.space.size(); ++i) {
+    Assignment moved = with_iterator_first(given, i);
+    if (has_own_rows && !row_window(moved.target, moved.space)) continue;
+    if (cost::is_cut_better(load_of(moved), load_of(assignment), machine)) assignment = std::move(moved);
+  }
+}
+
 Assignment normalised(Assignment assignment, const Nodes& nodes, const Machine& machine) {
   flatten_accesses(assignment, nodes);
   order_by_memory(assignment);
   coalesce_iterators(assignment);
   if (assignment.space.empty()) assignment.space = {1};
   choose_rows(assignment, nodes, machine);
+  choose_more_rows(assignment, nodes, machine);
   return assignment;
 }
 

@@ -14,8 +14,8 @@ void choose_layouts(ir::Program& program);
 /// Transposes a weight once before a loop, so that each iteration reads it by rows.
 void transpose_before_loops(ir::Program& program);
 
-/// Cuts a matmul with too few rows for the threads into panels of columns.
-void split_thin_matmuls(ir::Program& program, const Machine& machine);
+/// Cuts the depth of a matmul whose result is too small to share among the threads.
+void split_deep_matmuls(ir::Program& program, const Machine& machine);
 
 /// Fills each bucket and starts its sum as soon as its sources are written. Exchanges keep their order.
 void start_sums_early(ir::Program& program);

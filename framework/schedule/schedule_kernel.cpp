@@ -6,7 +6,6 @@
 
 #include "framework/schedule/schedule_kernel.h"
 
-#include <algorithm>
 #include <set>
 #include <utility>
 #include <vector>
@@ -18,6 +17,8 @@
 #include "framework/schedule/describe_kernel.h"
 #include "framework/schedule/form_nests.h"
 #include "framework/schedule/place_locals.h"
+#include "framework/schedule/share_out.h"
+#include "framework/schedule/tasks.h"
 
 namespace graft::scheduler {
 namespace {
@@ -49,7 +50,7 @@ class KernelScheduler {
     threads_ = cost::kernel_threads(kernel_, loads_, machine_);
     schedule_.library_threads = threads_.library;
     for (size_t i = 0; i < loads_.size(); ++i) add_section(std::get<ir::Section>(kernel_.body[i]), loads_[i]);
-    share_out();
+    schedule_.parts = share_out(work_, threads_.own);
     schedule_.info = describe_kernel(kernel_, schedule_, nodes_);
     return std::move(schedule_);
   }
@@ -65,6 +66,17 @@ class KernelScheduler {
       section.stages.push_back({.nest = std::move(nest), .slicing = std::move(slicing)});
     }
     place_locals(section, locals_, nodes_);
+    work_.push_back(load.has_tasks ? cut_into_tasks(section, load)
+                                   : Work{.slices = section.slices(), .microseconds = load.microseconds});
+  }
+
+  Work cut_into_tasks(runtime::SectionSchedule& section, const cost::Load& load) const {
+    runtime::StageSchedule& call = section.stages.front();
+    call.slicing.task_threads = cost::task_threads(load, loads_, threads_.own);
+    cost::Tasks tasks = cost::tasks_of(call.nest.front(), call.slicing.task_threads);
+    call.slicing.tasks = tasks.count;
+    section.tasks = tasks.count;
+    return {.tasks = std::move(tasks)};
   }
 
   // Where threads would meet in the assignment's target, each gets a copy of it.
@@ -96,33 +108,14 @@ class KernelScheduler {
     return slicing;
   }
 
-  // Thread t takes the t-th run of each section's slices. So it keeps the same rows from one kernel to the
-  // next, and finds them in its own cache. A section of one slice goes to the thread with the least to do.
-  void share_out() {
-    auto& parts = schedule_.parts;
-    parts.resize(static_cast<size_t>(threads_.own));
-    std::vector<double> microseconds(parts.size());
-    for (size_t section = 0; section < loads_.size(); ++section) {
-      const int64_t slices = schedule_.sections[section].slices();
-      const int64_t takers = std::min<int64_t>(slices, threads_.own);
-      const int64_t idlest = std::ranges::min_element(microseconds) - microseconds.begin();
-      for (int64_t taker = 0; taker < takers; ++taker) {
-        const auto part = static_cast<size_t>(takers == 1 ? idlest : taker);
-        parts[part].push_back({.section = section,
-                               .first_slice = slices * taker / takers,
-                               .end_slice = slices * (taker + 1) / takers});
-        microseconds[part] += loads_[section].microseconds / static_cast<double>(takers);
-      }
-    }
-    std::erase_if(parts, [](const std::vector<runtime::Share>& part) { return part.empty(); });
-  }
-
   const ir::Function& kernel_;
   const ir::Nodes& nodes_;
   const Machine& machine_;
   std::set<ir::NodeId> locals_;
   std::set<ir::NodeId> shared_targets_;
-  std::vector<cost::Load> loads_;  // One for each section.
+  // Each has one entry for each section.
+  std::vector<cost::Load> loads_;
+  std::vector<Work> work_;
   cost::Threads threads_;
   runtime::KernelSchedule schedule_;
 };

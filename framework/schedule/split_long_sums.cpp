@@ -13,6 +13,7 @@
 #include "framework/ir/assignment.h"
 #include "framework/ir/transform.h"
 #include "framework/schedule/cost_model.h"
+#include "framework/schedule/cut_into_blocks.h"
 #include "framework/schedule/passes.h"
 
 namespace graft::scheduler {
@@ -30,18 +31,6 @@ bool is_float_sum(const Assignment& assignment, const Nodes& nodes) {
 std::vector<size_t> summed_iterators(const Assignment& sum) {
   return iterators_where(sum,
                          [&](size_t i) { return i != 0 && sum.space[i] != 1 && !depends_on(sum.target, i); });
-}
-
-// Cuts the iterator into whole blocks. Gives the part of the sum that is left over, if any.
-std::optional<Assignment> cut_into_blocks(Assignment& sum, size_t iterator, int64_t block) {
-  const int64_t left_over = sum.space[iterator] % block;
-  Assignment rest = sum;
-  sum.space[iterator] -= left_over;
-  map(rest, [&](Index& index) { index.offset += index.scale(iterator) * sum.space[iterator]; });
-  rest.space[iterator] = left_over;
-  rest.reset = false;
-  if (block > 1) split_iterator(sum, iterator, block);
-  return left_over > 0 ? std::optional(std::move(rest)) : std::nullopt;
 }
 
 // The sum within each block, and then that of the blocks. Each value of `block_iterator` is a block.

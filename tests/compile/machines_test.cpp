@@ -84,12 +84,12 @@ Code small_net(const Graph& g) {
 
 // Its one matmul has 4 rows and 1,536 columns.
 Code thin_layer(const Graph& g) {
-  const Tensor x = weights(g, {4, 200});
-  const Tensor w = weights(g, {1536, 200});
+  const Tensor x = weights(g, {4, 400});
+  const Tensor w = weights(g, {1536, 400});
   return grad_update(mean(square(linear(x, w, {}))));
 }
 
-// A prime number of columns makes no equal panels, so the matmul shares out its work itself.
+// A prime number of columns makes no equal panels.
 Code prime_layer(const Graph& g) {
   const Tensor x = weights(g, {4, 500});
   const Tensor w = weights(g, {1009, 500});
@@ -165,22 +165,22 @@ TEST(Machines, UnknownAndLargerCachesGiveTheTunedPlanAndBits) {
   }
 }
 
-TEST(Machines, AThinMatmulIsCutIntoAPanelForEachThread) {
-  AnyMachine code(thin_layer);
-  const auto first_space = [&](int threads) {
-    const runtime::ProgramSchedule schedule = code.schedule(machine_with(threads));
-    return schedule.kernels.begin()->second.sections.at(0).stages.at(0).nest.at(0).space;
-  };
-  EXPECT_EQ(first_space(1), (Dims{4, 1536, 200}));
-  EXPECT_EQ(first_space(3), (Dims{3, 4, 512, 200}));
-  EXPECT_EQ(first_space(16), (Dims{16, 4, 96, 200}));
+TEST(Machines, AThinMatmulIsSharedAmongAllThreads) {
+  for (const auto build : {thin_layer, prime_layer}) {
+    AnyMachine code(build);
+    for (const int threads : {1, 3}) {
+      const KernelInfo first = code.plan(machine_with(threads)).kernels.at(0);
+      EXPECT_EQ(first.threads, threads);
+      EXPECT_EQ(first.stages.at(0).implementation, threads > 1 ? "tasks" : "");
+    }
+  }
 }
 
 TEST(Machines, ALibraryCallGetsOnlyTheThreadsThatItIsSureOf) {
   AnyMachine code([](const Graph& g) {
-    const Tensor x = weights(g, {4, 2000});
-    const Tensor w = weights(g, {1009, 2000});  // A prime number of columns makes no equal panels.
-    return grad_update(sum(linear(x, w, {})));
+    const Tensor image = weights(g, {1, 32, 32, 32});
+    const Tensor filter = weights(g, {32, 32, 3, 3});
+    return grad_update(sum(conv2d(image, filter, {})));
   });
   for (const int sure_of : {1, 2, 3}) {
     int most = 0;

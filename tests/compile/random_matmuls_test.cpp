@@ -129,7 +129,7 @@ TEST(RandomMatmuls, KernelsAreExactOverSeveralBlocks) {
   expect_exact_product({.rows = 49, .columns = 43, .depth = 2501}, false, true, dice);
 }
 
-// All three passes of a layer, in slices, in panels, and shared out within one stage.
+// All three passes of a layer, in slices and as tasks.
 TEST(RandomMatmuls, LayersEqualTheInterpreter) {
   const auto reached = expect_compiled_equals_interpreter(12, [](const Graph& g, Dice& dice) {
     const ProductSizes sizes = random_product_sizes(dice, /*most_work=*/1'500'000);

@@ -1,20 +1,19 @@
-// A matmul as products of two matrices: one for each slice of its rows or, if it has batch axes, one for each
-// of their values.
+// A matmul as products of two matrices. A call gets a slice of its rows, of its first batch axis, or of its
+// tasks.
 
 #include "framework/cpu/matmul/matmul_stage.h"
 
+#include <optional>
 #include <vector>
 
 #include "framework/base/rounding.h"
 #include "framework/cpu/matmul/gemm.h"
+#include "framework/cpu/matmul/matmul_tasks.h"
 #include "framework/ir/matmul.h"
 #include "framework/runtime/buffer.h"
 
 namespace graft::cpu {
 namespace {
-
-// Fewer multiply-adds take less time than starting threads.
-constexpr int64_t least_work_to_share = int64_t{1} << 18;
 
 // Finds where one of the three matrices starts, at a point of the space.
 class MatrixStart {
@@ -49,47 +48,53 @@ class MatmulStage : public runtime::Stage {
               .c_stride = matmul.c.row_stride,
               .scale = static_cast<float>(matmul.factor),
               .adds = !assignment.reset},
-        scratch_floats_(round_up(scratch_floats(form_), floats_in_line)) {
-    if (form_.rows * form_.columns * form_.depth >= least_work_to_share) threads_ = slicing.library_threads;
-    scratch_bytes = threads_ * scratch_floats_ * size_of(ElementType::f32);
+        matrices_(matmul_sizes(assignment).matrices) {
+    if (slicing.tasks > 0) {
+      tasks_.emplace(matmul_sizes(assignment), slicing.task_threads);
+      implementation = "tasks";
+    }
+    scratch_bytes = round_up(scratch_floats(form_), floats_in_line) * size_of(ElementType::f32);
     // A spare cache line after each thread's point keeps two threads from writing to one line.
     constexpr size_t spare = runtime::alignment / sizeof(int64_t);
     points_.assign(slicing.parts, ir::Extents(space_.size() + spare));
   }
 
   void run(const runtime::StageContext& context, runtime::Slice slice) override {
-    ir::Extents& point = points_[context.part];
-    point[0] = slice.begin;
-    if (batch_axes_ == 0) return multiply_at(point, slice.count, context);
-    while (point[0] < slice.begin + slice.count) {
-      multiply_at(point, form_.rows, context);
-      go_to_next_matrix(point);
-    }
+    if (!tasks_) return multiply_block(block_of_rows(slice), context);
+    while (slice.count > 0) multiply_block(tasks_->take_block(slice), context);
   }
 
  private:
-  // Counts through the batch axes, the last one fastest. The first is sliced, and never wraps around.
-  void go_to_next_matrix(ir::Extents& point) const {
-    for (size_t axis = batch_axes_ - 1; axis > 0; --axis) {
-      if (++point[axis] < space_[axis]) return;
-      point[axis] = 0;
-    }
-    ++point[0];
+  MatmulBlock block_of_rows(runtime::Slice slice) const {
+    const runtime::Slice columns{.count = form_.columns};
+    if (batch_axes_ == 0) return {.matrices = {.count = 1}, .rows = slice, .columns = columns};
+    const int64_t in_row = matrices_ / space_[0];
+    return {.matrices = {.begin = slice.begin * in_row, .count = slice.count * in_row},
+            .rows = {.count = form_.rows},
+            .columns = columns};
   }
 
-  void multiply_at(const ir::Extents& point, int64_t rows, const runtime::StageContext& context) const {
-    Gemm gemm = form_;
-    gemm.rows = rows;
-    gemm.a.data = a_.at(point, context);
-    gemm.b.data = b_.at(point, context);
-    gemm.c = c_.at(point, context);
-    auto* const scratch = reinterpret_cast<float*>(context.scratch);
-    if (threads_ == 1) return multiply(gemm, scratch);
+  // Matrices are numbered through the batch axes, the last one fastest.
+  void go_to_matrix(int64_t matrix, ir::Extents& point) const {
+    for (size_t axis = batch_axes_; axis-- > 0;) {
+      point[axis] = matrix % space_[axis];
+      matrix /= space_[axis];
+    }
+  }
 
-#pragma omp parallel for schedule(static, 1) num_threads(threads_)
-    for (int thread = 0; thread < threads_; ++thread) {
-      const Gemm share = gemm.share(thread, threads_);
-      if (!share.is_empty()) multiply(share, scratch + thread * scratch_floats_);
+  void multiply_block(const MatmulBlock& block, const runtime::StageContext& context) {
+    ir::Extents& point = points_[context.part];
+    point[batch_axes_] = block.rows.begin;
+    point[batch_axes_ + 1] = block.columns.begin;
+    Gemm gemm = form_;
+    gemm.rows = block.rows.count;
+    gemm.columns = block.columns.count;
+    for (int64_t i = 0; i < block.matrices.count; ++i) {
+      go_to_matrix(block.matrices.begin + i, point);
+      gemm.a.data = a_.at(point, context);
+      gemm.b.data = b_.at(point, context);
+      gemm.c = c_.at(point, context);
+      multiply(gemm, reinterpret_cast<float*>(context.scratch));
     }
   }
 
@@ -98,9 +103,9 @@ class MatmulStage : public runtime::Stage {
   MatrixStart a_;
   MatrixStart b_;
   MatrixStart c_;
-  Gemm form_;               // The largest product, without its addresses.
-  int64_t scratch_floats_;  // For each of the threads that share one product.
-  int threads_ = 1;
+  Gemm form_;  // The largest product, without its addresses.
+  int64_t matrices_;
+  std::optional<MatmulTasks> tasks_;
   std::vector<ir::Extents> points_;  // Where each thread is in the space.
 };
 

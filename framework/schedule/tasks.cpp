@@ -1,0 +1,105 @@
+#include "framework/schedule/tasks.h"
+
+#include "framework/base/rounding.h"
+#include "framework/cpu/matmul/matmul_tasks.h"
+#include "framework/ir/matmul.h"
+#include "framework/ir/rows.h"
+#include "framework/schedule/estimates.h"
+
+namespace graft::scheduler::cost {
+namespace {
+
+// One product on one core. Besides its multiply-adds, it fetches and packs each element of its matrices,
+// which is why a thin block runs far below the peak.
+double product_microseconds(int64_t rows, int64_t columns, int64_t depth) {
+  constexpr double multiply_add = 1.27e-5;
+  constexpr double element_of_b = 3e-4;
+  constexpr double element_of_a_or_c = 2e-4;
+  return static_cast<double>(rows * columns * depth) * multiply_add +
+         static_cast<double>(depth * columns) * element_of_b +
+         static_cast<double>(rows * (depth + columns)) * element_of_a_or_c;
+}
+
+double blocks_microseconds(const cpu::MatmulTasks& tasks, runtime::Slice range, int64_t depth) {
+  double total = 0;
+  while (range.count > 0) {
+    const cpu::MatmulBlock block = tasks.take_block(range);
+    const double each = product_microseconds(block.rows.count, block.columns.count, depth);
+    total += static_cast<double>(block.matrices.count) * each;
+  }
+  return total;
+}
+
+// The time of the busiest thread, if all share the matmul's tasks.
+double time_by_tasks(const cpu::MatmulSizes& sizes, int threads) {
+  const cpu::MatmulTasks tasks(sizes, threads);
+  return blocks_microseconds(tasks, {.count = divide_up(tasks.count(), threads)}, sizes.depth);
+}
+
+// The same if they share its first iterator.
+double time_by_rows(const ir::Assignment& matmul, int threads) {
+  const cpu::MatmulSizes sizes = cpu::matmul_sizes(matmul);
+  const int64_t rows = divide_up(matmul.space[0], threads);
+  if (!ir::as_matmul(matmul)->is_batched()) return product_microseconds(rows, sizes.columns, sizes.depth);
+  const int64_t matrices = sizes.matrices / matmul.space[0] * rows;
+  return static_cast<double>(matrices) * product_microseconds(sizes.rows, sizes.columns, sizes.depth);
+}
+
+bool is_matmul_for_threads(const ir::Assignment& assignment, const Machine& machine) {
+  // A quicker one gains too little from them.
+  constexpr double shortest_microseconds = 4 * fork_microseconds;
+  return assignment.engine == ir::Engine::matmul && machine.threads > 1 &&
+         matmul_microseconds(assignment) >= shortest_microseconds;
+}
+
+}  // namespace
+
+double matmul_microseconds(const ir::Assignment& matmul) {
+  const cpu::MatmulSizes sizes = cpu::matmul_sizes(matmul);
+  return static_cast<double>(sizes.matrices) * product_microseconds(sizes.rows, sizes.columns, sizes.depth);
+}
+
+bool runs_as_tasks(const ir::Assignment& assignment, const ir::Nodes& nodes, const Machine& machine) {
+  // Its kernel comes between two others, and their threads find its operands and result in others' caches.
+  constexpr double forks = 2;
+  constexpr double slowdown = 1.05;
+  if (!is_matmul_for_threads(assignment, machine)) return false;
+  const int threads_with_rows = ir::writes_own_rows(assignment, nodes) ? machine.threads : 1;
+  const double by_tasks = time_by_tasks(cpu::matmul_sizes(assignment), machine.threads);
+  return forks * fork_microseconds + slowdown * by_tasks < time_by_rows(assignment, threads_with_rows);
+}
+
+Tasks tasks_of(const ir::Assignment& assignment, int threads) {
+  const cpu::MatmulSizes sizes = cpu::matmul_sizes(assignment);
+  const cpu::MatmulTasks tasks(sizes, threads);
+  return {.count = tasks.count(), .microseconds = [=](runtime::Slice range) {
+            return blocks_microseconds(tasks, range, sizes.depth);
+          }};
+}
+
+int64_t depth_parts(const ir::Assignment& assignment, const Machine& machine) {
+  // To write an element of a part, and to add it in another thread.
+  constexpr double microseconds_to_join = 5e-4;
+  // Whole, the matmul may lie beside others and need few threads. So a cut must gain far more than its fork.
+  constexpr double least_gain = 16 * fork_microseconds;
+  constexpr double slowdown = 1.1;
+  // A shallower part would spend its time on writing its result.
+  constexpr int64_t shallowest_part = 128;
+  if (!is_matmul_for_threads(assignment, machine)) return 1;
+  const cpu::MatmulSizes whole = cpu::matmul_sizes(assignment);
+  int64_t best = 1;
+  double best_time = (time_by_tasks(whole, machine.threads) - least_gain) / slowdown;
+  for (int64_t parts = 2; parts <= machine.threads && parts * shallowest_part <= whole.depth; parts *= 2) {
+    cpu::MatmulSizes cut = whole;
+    cut.matrices *= parts;
+    cut.depth /= parts;
+    const auto joined = static_cast<double>(cut.matrices * cut.rows * cut.columns);
+    const double time = time_by_tasks(cut, machine.threads) + joined * microseconds_to_join / machine.threads;
+    if (time >= best_time) continue;
+    best = parts;
+    best_time = time;
+  }
+  return best;
+}
+
+}  // namespace graft::scheduler::cost
