@@ -11,6 +11,7 @@
 #include "framework/ir/matmul.h"
 #include "framework/ir/visit.h"
 #include "framework/schedule/estimates.h"
+#include "framework/schedule/tasks.h"
 
 namespace graft::scheduler::cost {
 namespace {
@@ -53,6 +54,13 @@ double library_microseconds(const ir::Assignment& call, int64_t rows, int thread
   if (!matmul->is_batched()) return product_microseconds(rows, columns, depth) / threads;
   const int64_t matrices = ir::product(call.space) / (matmul->m.extent * columns * depth);
   return part * static_cast<double>(matrices) * product_microseconds(matmul->m.extent, columns, depth);
+}
+
+double tasks_microseconds(const runtime::StageSchedule& call, const runtime::Share& share,
+                          const Machine& machine) {
+  const Tasks tasks = tasks_of(call.nest.front(), call.slicing.task_threads);
+  const runtime::Slice range{.begin = share.first_slice, .count = share.end_slice - share.first_slice};
+  return call_microseconds + library_slowdown(machine) * tasks.microseconds(range);
 }
 
 double operation_cycles(const ir::Expr& expr) {
@@ -145,6 +153,7 @@ class SliceTimer {
 
 std::vector<double> stage_times(const runtime::SectionSchedule& section, const runtime::Share& share,
                                 const ir::Nodes& nodes, const Machine& machine) {
+  if (section.tasks > 0) return {tasks_microseconds(section.stages.front(), share, machine)};
   std::vector<double> times(section.stages.size());
   const auto add_slices = [&](int64_t slices, int64_t rows) {
     if (slices == 0 || rows == 0) return;

@@ -9,17 +9,6 @@
 namespace graft::scheduler::cost {
 namespace {
 
-// One product on one core. Besides its multiply-adds, it fetches and packs each element of its matrices,
-// which is why a thin block runs far below the peak.
-double product_microseconds(int64_t rows, int64_t columns, int64_t depth) {
-  constexpr double multiply_add = 1.27e-5;
-  constexpr double element_of_b = 3e-4;
-  constexpr double element_of_a_or_c = 2e-4;
-  return static_cast<double>(rows * columns * depth) * multiply_add +
-         static_cast<double>(depth * columns) * element_of_b +
-         static_cast<double>(rows * (depth + columns)) * element_of_a_or_c;
-}
-
 double blocks_microseconds(const cpu::MatmulTasks& tasks, runtime::Slice range, int64_t depth) {
   double total = 0;
   while (range.count > 0) {
