@@ -122,8 +122,11 @@ TEST(RandomMatmuls, KernelsAreExactOverSeveralBlocks) {
   Dice dice(1);
   for (const bool a_is_transposed : {false, true}) {
     for (const bool b_is_transposed : {false, true})
-      expect_exact_product({.rows = 119, .columns = 321, .depth = 387}, a_is_transposed, b_is_transposed,
+      expect_exact_product({.rows = 119, .columns = 129, .depth = 587}, a_is_transposed, b_is_transposed,
                            dice);
+    // Several blocks of rows, also of a narrow result.
+    expect_exact_product({.rows = 601, .columns = 97, .depth = 23}, a_is_transposed, false, dice);
+    expect_exact_product({.rows = 2101, .columns = 4, .depth = 97}, a_is_transposed, true, dice);
   }
   expect_exact_product({.rows = 2, .columns = 2100, .depth = 130}, false, false, dice);
   expect_exact_product({.rows = 49, .columns = 43, .depth = 2501}, false, true, dice);

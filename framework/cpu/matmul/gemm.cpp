@@ -4,6 +4,7 @@
 
 #include "framework/cpu/matmul/dot_products.h"
 #include "framework/cpu/matmul/kernels.h"
+#include "framework/cpu/matmul/narrow_products.h"
 #include "framework/cpu/matmul/outer_products.h"
 
 namespace graft::cpu {
@@ -11,10 +12,14 @@ namespace graft::cpu {
 int64_t scratch_floats(const Gemm& gemm) {
   // A part with fewer rows may suit dot products where the whole does not.
   const int64_t for_dots = suits_dot_products(gemm.with_rows(0, 1)) ? scratch_for_dot_products(gemm) : 0;
-  return std::max(scratch_for_outer_products(gemm), for_dots);
+  // So may one with fewer columns be narrow.
+  const Gemm narrowest = gemm.with_columns(0, gemm_kernels().lanes);
+  const int64_t for_narrow = is_narrow_product(narrowest) ? scratch_for_narrow_product(narrowest) : 0;
+  return std::max({scratch_for_outer_products(gemm), for_dots, for_narrow});
 }
 
 void multiply(const Gemm& gemm, float* scratch) {
+  if (is_narrow_product(gemm)) return multiply_narrow_product(gemm, scratch);
   if (!suits_dot_products(gemm)) return multiply_by_outer_products(gemm, scratch);
 
   // Dot products take whole panels and whole quads, and leave the edges to outer products.

@@ -36,109 +36,216 @@ HWY_INLINE void prefetch_row(const float* row) {
   GRAFT_UNROLLED for (int j = 0; j < outer_vectors * lanes; j += floats_in_line) __builtin_prefetch(row + j);
 }
 
-template <bool adds, int rows, int vectors>
-HWY_INLINE void store_tile(const V (&sums)[rows][vectors], const Gemm& panel, int64_t first_row) {
-  const V scale = hn::Set(d, panel.scale);
-  const int64_t stride = panel.c_stride;
-  const auto last_lanes = static_cast<size_t>(panel.columns - (vectors - 1) * lanes);
-  float* c = panel.c + first_row * stride;
-  GRAFT_UNROLLED for (int i = 0; i < rows; ++i, c += stride) {
-    GRAFT_UNROLLED for (int j = 0; j < vectors; ++j) {
-      float* const to = c + j * lanes;
-      if (j < vectors - 1 || HWY_LIKELY(last_lanes == lanes)) {
-        hn::StoreU(hn::MulAdd(sums[i][j], scale, adds ? hn::LoadU(d, to) : hn::Zero(d)), d, to);
-      } else {
-        const V before = adds ? hn::LoadN(d, to, last_lanes) : hn::Zero(d);
-        hn::StoreN(hn::MulAdd(sums[i][j], scale, before), d, to, last_lanes);
+// The sums of a tile of C, in registers.
+template <int rows, int vectors>
+struct Tile {
+  V sums[rows][vectors];
+
+  HWY_INLINE Tile() {
+    GRAFT_UNROLLED for (int i = 0; i < rows; ++i) {
+      GRAFT_UNROLLED for (int j = 0; j < vectors; ++j) sums[i][j] = hn::Zero(d);
+    }
+  }
+
+  template <class ElementOfRow>
+  HWY_INLINE void add_outer_product(ElementOfRow a, const float* b_row) {
+    V b[vectors];
+    GRAFT_UNROLLED for (int j = 0; j < vectors; ++j) b[j] = hn::LoadU(d, b_row + j * lanes);
+    GRAFT_UNROLLED for (int i = 0; i < rows; ++i) {
+      const V element = hn::Set(d, a(i));
+      GRAFT_UNROLLED for (int j = 0; j < vectors; ++j) sums[i][j] = hn::MulAdd(element, b[j], sums[i][j]);
+    }
+  }
+
+  HWY_INLINE void scale(float factor) {
+    GRAFT_UNROLLED for (int i = 0; i < rows; ++i) {
+      GRAFT_UNROLLED for (int j = 0; j < vectors; ++j) sums[i][j] = hn::Mul(sums[i][j], hn::Set(d, factor));
+    }
+  }
+
+  template <class StartOfRow>
+  HWY_INLINE void write(StartOfRow c, int64_t columns, bool adds) const {
+    if (adds) return store</*adds=*/true>(c, columns);
+    store</*adds=*/false>(c, columns);
+  }
+
+  template <bool adds, class StartOfRow>
+  HWY_INLINE void store(StartOfRow c, int64_t columns) const {
+    const auto last_lanes = static_cast<size_t>(columns - (vectors - 1) * lanes);
+    GRAFT_UNROLLED for (int i = 0; i < rows; ++i) {
+      float* const row = c(i);
+      GRAFT_UNROLLED for (int j = 0; j < vectors; ++j) {
+        float* const to = row + j * lanes;
+        if (j < vectors - 1 || HWY_LIKELY(last_lanes == lanes)) {
+          hn::StoreU(adds ? hn::Add(sums[i][j], hn::LoadU(d, to)) : sums[i][j], d, to);
+        } else {
+          hn::StoreN(adds ? hn::Add(sums[i][j], hn::LoadN(d, to, last_lanes)) : sums[i][j], d, to,
+                     last_lanes);
+        }
       }
     }
+  }
+};
+
+// How a tile reads B. A panel's copy is read in order, which the processor foresees.
+enum class Reading : uint8_t { in_order, ahead, ahead_and_copying };
+
+// The tiles of this height from a row up to another. Only one that is copying needs `packed`.
+template <int rows, int vectors, Reading reading = Reading::in_order>
+HWY_NOINLINE void multiply_tiles(const Gemm& panel, int64_t row, int64_t end_row, Lookahead& next,
+                                 float* packed = nullptr) {
+  const Factor a = panel.a;
+  const Factor b = panel.b;
+  if constexpr (reading == Reading::in_order && vectors == outer_vectors && rows >= 4) {
+    if (b.row_stride > vectors * lanes)
+      return multiply_tiles<rows, vectors, Reading::ahead>(panel, row, end_row, next);
+  }
+  for (; row < end_row; row += rows) {
+    Tile<rows, vectors> tile;
+    const float* a_column = a.at(row, 0);
+    const float* b_row = b.data;
+    const float* const last = b.at(panel.depth, 0);
+    do {
+      next.fetch();
+      const float* const end = std::min(b_row + Lookahead::steps_per_fetch * b.row_stride, last);
+      do {
+        if constexpr (reading == Reading::ahead_and_copying) {
+          GRAFT_UNROLLED for (int j = 0; j < vectors; ++j, packed += lanes)
+              hn::Store(hn::LoadU(d, b_row + j * lanes), d, packed);
+        }
+        tile.add_outer_product([&](int i) { return a_column[i * a.row_stride]; }, b_row);
+        if constexpr (reading != Reading::in_order) prefetch_row(b_row + rows_of_b_ahead * b.row_stride);
+        a_column += a.column_stride;
+        b_row += b.row_stride;
+      } while (b_row != end);
+    } while (b_row != last);
+    if (panel.scale != 1) tile.scale(panel.scale);
+    const int64_t stride = panel.c_stride;
+    float* const c = panel.c + row * stride;
+    tile.write([&](int i) { return c + i * stride; }, panel.columns, panel.adds);
   }
 }
 
 template <int rows, int vectors>
-HWY_NOINLINE void outer_tile(const Gemm& panel, int64_t first_row, Lookahead& next) {
-  V sums[rows][vectors];
-  GRAFT_UNROLLED for (int i = 0; i < rows; ++i) {
-    GRAFT_UNROLLED for (int j = 0; j < vectors; ++j) sums[i][j] = hn::Zero(d);
+HWY_NOINLINE void multiply_tiles(const GatheredPanel& panel, int64_t row, int64_t end_row, Lookahead& next) {
+  const float* const b = panel.b;
+  for (; row < end_row; row += rows) {
+    Tile<rows, vectors> tile;
+    const GatheredPanel::Row* const offsets = panel.rows.data() + row;
+    const float* a[rows];
+    GRAFT_UNROLLED for (int i = 0; i < rows; ++i) a[i] = panel.a + offsets[i].a;
+    const GatheredPanel::Step* step = panel.steps.data();
+    for (int64_t left = std::ssize(panel.steps); left > 0; left -= Lookahead::steps_per_fetch) {
+      next.fetch();
+      const GatheredPanel::Step* const end = step + std::min(left, Lookahead::steps_per_fetch);
+      do {
+        tile.add_outer_product([&](int i) { return a[i][step->a]; }, b + step->b);
+      } while (++step != end);
+    }
+    float* const c = panel.c;
+    tile.write([&](int i) { return c + offsets[i].c; }, panel.columns, panel.adds);
   }
-
-  const Factor a = panel.a.from(first_row, 0);
-  const Factor b = panel.b;
-  const float* a_column = a.data;
-  const float* b_row = b.data;
-  for (int64_t left = panel.depth; left > 0; left -= Lookahead::steps_per_fetch) {
-    next.fetch();
-    const float* const end = b_row + std::min(left, Lookahead::steps_per_fetch) * b.row_stride;
-    do {
-      V row[vectors];
-      GRAFT_UNROLLED for (int j = 0; j < vectors; ++j) row[j] = hn::LoadU(d, b_row + j * lanes);
-      GRAFT_UNROLLED for (int i = 0; i < rows; ++i) {
-        const V element = hn::Set(d, a_column[i * a.row_stride]);
-        GRAFT_UNROLLED for (int j = 0; j < vectors; ++j) sums[i][j] = hn::MulAdd(element, row[j], sums[i][j]);
-      }
-      if constexpr (vectors == outer_vectors) prefetch_row(b_row + rows_of_b_ahead * b.row_stride);
-      a_column += a.column_stride;
-      b_row += b.row_stride;
-    } while (b_row != end);
-  }
-
-  if (panel.adds) return store_tile</*adds=*/true>(sums, panel, first_row);
-  store_tile</*adds=*/false>(sums, panel, first_row);
 }
 
-// Whole tiles, and then ever smaller ones for the rows that are left.
-template <int vectors, int rows = outer_rows_of(vectors)>
-void outer_tiles(const Gemm& panel, int64_t row, Lookahead& next) {
-  for (; row + rows <= panel.rows; row += rows) outer_tile<rows, vectors>(panel, row, next);
-  if constexpr (rows > 1) outer_tiles<vectors, (rows > 4 ? 4 : rows / 2)>(panel, row, next);
+int64_t rows_of(const Gemm& panel) { return panel.rows; }
+int64_t rows_of(const GatheredPanel& panel) { return std::ssize(panel.rows); }
+
+// Whole tiles, and then ever smaller ones for the rows that are left. A tile of one to three rows would
+// wait for its loads, so some tiles of six rows give up one each to avoid it.
+template <int vectors, int rows = outer_rows_of(vectors), class Panel>
+void multiply_rows(const Panel& panel, int64_t row, Lookahead& next) {
+  const int64_t left = rows_of(panel) - row;
+  int64_t tiles = left / rows;
+  if constexpr (rows == 6) {
+    const int64_t missing = round_up(left, rows) - left;
+    if (missing > 0 && missing <= tiles + 1) tiles += 1 - missing;
+  }
+  const int64_t end = row + tiles * rows;
+  if (tiles > 0) multiply_tiles<rows, vectors>(panel, row, end, next);
+  constexpr int fewer_rows = rows == 6 ? 5 : rows > 4 ? 4 : rows / 2;
+  if constexpr (rows > 1) multiply_rows<vectors, fewer_rows>(panel, end, next);
 }
 
-template <int vectors = outer_vectors>
-void outer_panel(const Gemm& panel, Lookahead& next) {
+template <class Panel, int vectors = outer_vectors>
+void multiply_panel(const Panel& panel, Lookahead& next) {
   if constexpr (vectors > 1) {
-    if (panel.columns <= (vectors - 1) * lanes) return outer_panel<vectors - 1>(panel, next);
+    if (panel.columns <= (vectors - 1) * lanes) return multiply_panel<Panel, vectors - 1>(panel, next);
   }
-  outer_tiles<vectors>(panel, 0, next);
+  multiply_rows<vectors>(panel, 0, next);
 }
 
-void copy_rows(const Gemm& panel, float* packed) {
-  const int64_t whole = panel.columns / lanes * lanes;
-  const auto left_over = static_cast<size_t>(panel.columns - whole);
-  const Factor b = panel.b;
-  for (int64_t k = 0, depth = panel.depth; k < depth; ++k) {
-    const float* const row = b.at(k, 0);
-    for (int64_t j = 0; j < whole; j += lanes, packed += lanes) hn::Store(hn::LoadU(d, row + j), d, packed);
+// Copies. One that `pads` fills each row up to a whole vector, which is quicker on some processors.
+
+template <bool pads>
+HWY_INLINE void store_columns(V v, float* to, int64_t columns) {
+  if (pads || columns == lanes) return hn::StoreU(v, d, to);
+  hn::StoreN(v, d, to, static_cast<size_t>(columns));
+}
+
+template <bool pads>
+HWY_INLINE void copy_rows(const MatrixCopy copy) {
+  const int64_t whole = copy.columns / lanes * lanes;
+  const int64_t left_over = copy.columns - whole;
+  for (int64_t i = 0; i < copy.rows; ++i) {
+    const float* const from = copy.from.at(i, 0);
+    float* const to = copy.to + i * copy.to_stride;
+    for (int64_t j = 0; j < whole; j += lanes) hn::StoreU(hn::LoadU(d, from + j), d, to + j);
     if (left_over == 0) continue;
-    hn::Store(hn::LoadN(d, row + whole, left_over), d, packed);
-    packed += lanes;
+    store_columns<pads>(hn::LoadN(d, from + whole, static_cast<size_t>(left_over)), to + whole, left_over);
   }
 }
 
-// One vector's columns of a transposed B. The last of the `columns` stands in for those past it.
-HWY_INLINE void transpose_columns(Factor b, int64_t columns, int64_t depth, float* packed, int64_t width) {
-  const auto column = [&](int64_t j) { return b.at(0, std::min(j, columns - 1)); };
-  int64_t k = 0;
-  for (; k + quad <= depth; k += quad) {
+// One vector's columns of a transposed matrix. The last of the `columns` stands in for those past it.
+template <bool pads>
+HWY_INLINE void transpose_columns(const MatrixCopy copy, int64_t first, int64_t columns) {
+  const auto column = [&](int64_t j) { return copy.from.at(0, first + std::min(j, columns - 1)); };
+  float* const to = copy.to + first;
+  if (copy.rows < quad) {
+    for (int64_t i = 0; i < copy.rows; ++i) {
+      for (int64_t j = 0; j < (pads ? lanes : columns); ++j) to[i * copy.to_stride + j] = column(j)[i];
+    }
+    return;
+  }
+  for (int64_t next = 0; next < copy.rows; next += quad) {
+    const int64_t row = std::min(next, copy.rows - quad);  // The last quad steps back to fit.
     Four quads;
     GRAFT_UNROLLED for (int64_t j = 0; j < quad; ++j) {
-      const int64_t rows = std::max<int64_t>(divide_up(columns - j, quad), 1);
-      quads[j] = load_quads(column(j) + k, quad * b.column_stride, rows);
+      const int64_t count = std::max<int64_t>(divide_up(columns - j, quad), 1);
+      quads[j] = load_quads(column(j) + row, quad * copy.from.column_stride, count);
     }
     const Four rows = transpose_quads(quads[0], quads[1], quads[2], quads[3]);
-    GRAFT_UNROLLED for (int64_t i = 0; i < quad; ++i) hn::Store(rows[i], d, packed + (k + i) * width);
+    GRAFT_UNROLLED for (int64_t i = 0; i < quad; ++i)
+        store_columns<pads>(rows[i], to + (row + i) * copy.to_stride, columns);
   }
-  for (; k < depth; ++k) {
-    for (int64_t j = 0; j < lanes; ++j) packed[k * width + j] = column(j)[k];
-  }
+}
+
+template <bool pads>
+void copy_matrix(const MatrixCopy& copy) {
+  if (!copy.from.is_transposed()) return copy_rows<pads>(copy);
+  int64_t j = 0;
+  for (; j + lanes <= copy.columns; j += lanes) transpose_columns<pads>(copy, j, lanes);
+  if (j < copy.columns) transpose_columns<pads>(copy, j, copy.columns - j);
 }
 
 void pack_panel(const Gemm& panel, float* packed) {
-  if (!panel.b.is_transposed()) return copy_rows(panel, packed);
-  const int64_t width = round_up(panel.columns, lanes);
-  int64_t j = 0;
-  for (; j + lanes <= panel.columns; j += lanes)
-    transpose_columns(panel.b.from(0, j), lanes, panel.depth, packed + j, width);
-  if (j < width) transpose_columns(panel.b.from(0, j), panel.columns - j, panel.depth, packed + j, width);
+  copy_matrix</*pads=*/true>({.from = panel.b,
+                              .rows = panel.depth,
+                              .columns = panel.columns,
+                              .to = packed,
+                              .to_stride = round_up(panel.columns, lanes)});
+}
+
+void pack_and_multiply(const Gemm& panel, float* packed, Lookahead& next) {
+  constexpr int rows = outer_rows_of(outer_vectors);
+  Gemm rest = panel;
+  if (!panel.b.is_transposed() && panel.rows >= rows && panel.columns == outer_vectors * lanes) {
+    multiply_tiles<rows, outer_vectors, Reading::ahead_and_copying>(panel, 0, rows, next, packed);
+    rest = panel.with_rows(rows, panel.rows);
+  } else {
+    pack_panel(panel, packed);
+  }
+  rest.b = packed_panel(packed, panel.columns, lanes);
+  multiply_panel(rest, next);
 }
 
 // Dot products. A vector holds a quad of the depth from each of a few rows of A, and meets the same quad of
@@ -220,10 +327,13 @@ void pack_quads(const Gemm& gemm, float* packed) {
 
 const GemmKernels* table_of_target() {
   static constexpr GemmKernels kernels{.lanes = lanes,
-                                       .outer_panel = &outer_panel<>,
+                                       .outer_panel = &multiply_panel<Gemm>,
                                        .outer_columns = outer_vectors * lanes,
                                        .outer_rows = outer_rows_of(outer_vectors),
                                        .pack_panel = &pack_panel,
+                                       .pack_and_multiply = &pack_and_multiply,
+                                       .gathered_panel = &multiply_panel<GatheredPanel>,
+                                       .copy = &copy_matrix</*pads=*/false>,
                                        .dot_panel = &dot_panel,
                                        .dot_columns = dot_columns,
                                        .dot_rows = dot_rows,

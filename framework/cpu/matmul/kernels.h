@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "framework/base/rounding.h"
 #include "framework/cpu/matmul/gemm.h"
@@ -16,6 +17,48 @@ constexpr int64_t even_part(int64_t whole, int64_t most, int64_t unit) {
   return round_up(divide_up(whole, divide_up(whole, most)), unit);
 }
 
+/// For rows of this length in a copy: an odd number of cache lines, which spreads them over all sets of a
+/// cache.
+constexpr int64_t spread_stride(int64_t floats) {
+  return (divide_up(floats, floats_in_line) | 1) * floats_in_line;
+}
+
+/// B as `pack_panel` leaves it.
+constexpr Factor packed_panel(const float* packed, int64_t columns, int64_t lanes) {
+  return {.data = packed, .row_stride = round_up(columns, lanes), .column_stride = 1};
+}
+
+/// A panel whose elements are found through tables of offsets, as the windows of a convolution are:
+///
+///     c[row.c + j] = sum over the steps of a[row.a + step.a] * b[step.b + j]
+struct GatheredPanel {
+  struct Row {
+    int64_t a;
+    int64_t c;
+  };
+  struct Step {
+    int64_t a;
+    int64_t b;
+  };
+
+  std::span<const Row> rows;
+  int64_t columns = 0;
+  std::span<const Step> steps;
+  const float* a = nullptr;
+  const float* b = nullptr;
+  float* c = nullptr;
+  bool adds = false;
+};
+
+/// A matrix and where to write it, by rows.
+struct MatrixCopy {
+  Factor from;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  float* to = nullptr;
+  int64_t to_stride = 0;
+};
+
 /// The inner loops of a matmul, for one instruction set. Each keeps a tile of C in registers, and goes down
 /// all the rows of a panel of a few columns.
 struct GemmKernels {
@@ -27,6 +70,12 @@ struct GemmKernels {
   int64_t outer_rows = 0;     ///< Of its tiles, if it has that many.
   /// Copies B into rows of whole vectors, one after another.
   void (*pack_panel)(const Gemm& panel, float* packed) = nullptr;
+  /// Both of these. Where it can, the first tile makes the copy on its way.
+  void (*pack_and_multiply)(const Gemm& panel, float* packed, Lookahead& next) = nullptr;
+  /// As `outer_panel`, with the same limits.
+  void (*gathered_panel)(const GatheredPanel& panel, Lookahead& next) = nullptr;
+  /// Writes nothing past the end of a row.
+  void (*copy)(const MatrixCopy& copy) = nullptr;
 
   /// Dot products: a row of A times a column of a transposed B. The depth is a whole number of quads.
   void (*dot_panel)(const Gemm& panel, const float* packed_a, Lookahead& next) = nullptr;

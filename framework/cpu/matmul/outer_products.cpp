@@ -1,146 +1,161 @@
 // A product as sums of outer products, in blocks that fit the caches.
 //
-//   for each block of B:            copy it into panels as wide as a tile, which stay in the L2 cache
-//     for each strip of A's rows:   ask for the next strip, and for some of the next block
-//       for each panel:             multiply the strip by it, a tile at a time
+//   for each block of A, which stays in the L2 cache:
+//     for each few columns of B:        copy them into panels as wide as a tile
+//       for each strip of A's rows:     ask for what comes next; multiply the strip by each panel
+//
+// So B, which is usually a weight, comes from memory once and just before its turn. That matters: lines on
+// their way from memory hold the same few buffers as those that a tile loads from the L2 cache.
 
 #include "framework/cpu/matmul/outer_products.h"
 
 #include <algorithm>
 
 #include "framework/base/rounding.h"
-#include "framework/cpu/caches.h"
 #include "framework/cpu/matmul/kernels.h"
 
 namespace graft::cpu {
 namespace {
 
+// The sizes of blocks. They do not go by the cache's own, so that the bits of a result do not either.
+
 // A whole number of tiles of every height.
 constexpr int64_t strip_rows = 48;
-// The last strip takes along up to this many more, which would be slow as a strip of their own.
-constexpr int64_t most_rows_left_over = strip_rows / 2;
-// C is read and written once for each block of the depth, so blocks are deep where they can be.
-constexpr int64_t deepest_block = 384;
+// B is copied again for each block of A's rows, and C is read and written again for each block of the depth.
+constexpr int64_t most_block_rows = 12 * strip_rows;
+constexpr int64_t deepest_block = 576;
+constexpr int64_t most_floats_of_a = 128 * 1024;
+// B's columns go in multiples of this, the widest panel. Shallow ones go many at a time, so that C is written
+// in long runs.
+constexpr int64_t column_unit = 64;
+constexpr int64_t most_floats_of_b = 576 * column_unit;
+
 // Fewer rows of A do not repay a copy of B, nor fewer columns of B one of a transposed A.
-constexpr int64_t fewest_uses_of_copy = 96;
+constexpr int64_t fewest_rows_to_copy_b = 48;
+constexpr int64_t fewest_columns_to_copy_a = 96;
+// Where B's rows start within cache lines, each load takes two, and the copy pays sooner.
+constexpr int64_t fewest_rows_to_align_b = 24;
 // Asking for an element early pays only if it then takes part in this many multiply-adds.
 constexpr int64_t fewest_uses_to_look_ahead = 96;
-// The next block of B is asked for during the last strips, so that it does not crowd the cache for long.
-constexpr int64_t strips_that_look_ahead = 4;
 // Rows that are read in place, each in a page of its own, come sooner by the processor's own prefetcher.
 constexpr int64_t floats_in_page = 1024;
 
-// A block of B shares the L2 cache with the next one, and with strips of A and C. This sets only its width,
-// so the bits of the result do not depend on the cache.
-int64_t most_floats_in_block() {
-  constexpr int64_t blocks_in_cache = 3;
-  constexpr int64_t least = deepest_block * 64;  // One panel of the widest tiles.
-  constexpr int64_t most = deepest_block * 256;  // Wider ones are no faster.
-  static const int64_t floats = caches().l2_bytes / blocks_in_cache / int64_t{sizeof(float)};
-  return std::clamp(floats, least, most);
+bool pays_to_copy_b(const Gemm& gemm) {
+  const bool is_aligned = gemm.b.row_stride % floats_in_line == 0;
+  return gemm.b.is_transposed() || gemm.rows >= (is_aligned ? fewest_rows_to_copy_b : fewest_rows_to_align_b);
 }
 
 class OuterProducts {
  public:
   OuterProducts(const Gemm& gemm, float* scratch)
-      : kernels_(gemm_kernels()),
-        copies_a_(gemm.a.is_transposed() && gemm.columns >= fewest_uses_of_copy),
-        copies_b_(gemm.b.is_transposed() || gemm.rows >= fewest_uses_of_copy),
-        streams_b_(!copies_b_ && gemm.b.row_stride >= floats_in_page) {
-    block_depth_ = even_part(gemm.depth, most_depth(gemm), quad);
-    const int64_t panels = most_floats_in_block() / (block_depth_ * kernels_.outer_columns);
-    block_columns_ = even_part(gemm.columns, panels * kernels_.outer_columns, kernels_.outer_columns);
-    packed_b_ = scratch;
-    packed_a_ = scratch + block_depth_ * block_columns_;
-  }
+      : copies_a_(gemm.a.is_transposed() && gemm.columns >= fewest_columns_to_copy_a),
+        copies_b_(pays_to_copy_b(gemm)),
+        streams_b_(!copies_b_ && gemm.b.row_stride >= floats_in_page),
+        block_rows_(even_part(gemm.rows, most_block_rows, strip_rows)),
+        block_depth_(even_part(gemm.depth, most_depth(gemm), floats_in_line)),
+        width_(std::min(most_floats_of_b / block_depth_ / column_unit, divide_up(gemm.columns, column_unit)) *
+               column_unit),
+        packed_b_(scratch),
+        packed_a_(scratch + block_depth_ * width_) {}
 
   void multiply(const Gemm& gemm) const {
-    for (int64_t n = 0; n < gemm.columns; n += block_columns_) {
-      const Gemm columns = gemm.with_columns(n, block_columns_);
+    for (int64_t m = 0; m < gemm.rows; m += block_rows_) {
+      const Gemm rows = gemm.with_rows(m, block_rows_);
       for (int64_t k = 0; k < gemm.depth; k += block_depth_) {
-        Gemm next = columns.with_depth(k + block_depth_, block_depth_);
-        if (next.is_empty())
-          next = gemm.with_columns(n + block_columns_, block_columns_).with_depth(0, block_depth_);
-        multiply_block(columns.with_depth(k, block_depth_), next);
+        Gemm next = rows.with_depth(k + block_depth_, block_depth_);
+        if (next.is_empty()) next = gemm.with_rows(m + block_rows_, block_rows_).with_depth(0, block_depth_);
+        multiply_block(rows.with_depth(k, block_depth_), next);
       }
     }
   }
 
  private:
-  // In a transposed A, and in a B that is not copied, each step of the depth may lead to another page. The
-  // TLB holds few pages, and the processor's own prefetcher follows fewer still.
+  // In a factor that is read in place, each step of the depth may lead to another page. The TLB holds few
+  // pages, and the processor's own prefetcher follows fewer still.
   int64_t most_depth(const Gemm& gemm) const {
     constexpr int64_t for_tlb = 128;
     constexpr int64_t for_prefetcher = 64;
-    const bool streams_a = gemm.a.is_transposed() && !copies_a_;
-    if (streams_a || streams_b_) return for_prefetcher;
-    return gemm.a.is_transposed() || !copies_b_ ? for_tlb : deepest_block;
+    if (streams_b_ || (gemm.a.is_transposed() && !copies_a_)) return for_prefetcher;
+    if (!copies_b_) return for_tlb;
+    return std::min(deepest_block, most_floats_of_a / block_rows_ / floats_in_line * floats_in_line);
   }
-
-  // A panel that ends within a vector is always copied, so that the kernel may read the whole vector.
-  bool is_copied(const Gemm& panel) const { return copies_b_ || panel.columns % kernels_.lanes != 0; }
 
   void multiply_block(const Gemm& block, const Gemm& next_block) const {
-    for (int64_t n = 0; n < block.columns; n += kernels_.outer_columns) {
-      const Gemm panel = block.with_columns(n, kernels_.outer_columns);
-      if (is_copied(panel)) kernels_.pack_panel(panel, packed_b_ + n * block.depth);
-    }
+    for (int64_t n = 0; n < block.columns; n += width_) {
+      const Gemm columns = block.with_columns(n, width_);
+      const bool is_last = n + width_ >= block.columns;
+      const Gemm next_columns =
+          is_last ? next_block.with_columns(0, width_) : block.with_columns(n + width_, width_);
 
-    const int64_t strips = divide_up(std::max<int64_t>(block.rows - most_rows_left_over, 1), strip_rows);
-    const auto strip = [&](int64_t i) {
-      return i == strips ? Gemm{}
-                         : block.with_rows(i * strip_rows, i == strips - 1 ? block.rows : strip_rows);
-    };
-    const int64_t shares = std::min(strips, strips_that_look_ahead);
-    for (int64_t i = 0; i < strips; ++i) {
-      Lookahead ahead;
-      const int64_t share = i - (strips - shares);
-      if (!streams_b_ && share >= 0)
-        ahead.add_share(next_block.b, next_block.depth, next_block.columns, share, shares);
-      const Gemm next = strip(i + 1);
-      if (next.depth >= fewest_uses_to_look_ahead) ahead.add(next.result(), next.rows, next.columns);
-      if (next.columns >= fewest_uses_to_look_ahead) ahead.add(next.a, next.rows, next.depth);
-      multiply_strip(strip(i), ahead);
+      // The last strip takes along the rows that would be slow as a strip of their own.
+      const int64_t strips = std::max<int64_t>((block.rows + strip_rows / 2) / strip_rows, 1);
+      const auto strip = [&](int64_t i) {
+        return columns.with_rows(i * strip_rows, i == strips - 1 ? block.rows : strip_rows);
+      };
+      for (int64_t i = 0; i < strips; ++i) {
+        const bool is_last_strip = i + 1 == strips;
+        const Gemm next = is_last_strip ? next_columns.with_rows(0, strip_rows) : strip(i + 1);
+        const bool has_new_a = is_last_strip ? is_last : n == 0;
+        Lookahead ahead;
+        if (!streams_b_) ahead.add_share(next_columns.b, next_columns.depth, next_columns.columns, i, strips);
+        if (next.depth >= fewest_uses_to_look_ahead) ahead.add(next.result(), next.rows, next.columns);
+        if (has_new_a && next.columns >= column_unit) ahead.add(next.a, next.rows, next.depth);
+
+        Gemm part = strip(i);
+        if (copies_a_) part.a = copy_of_a(part, i * strip_rows, /*is_new=*/n == 0);
+        multiply_strip(part, /*is_first=*/i == 0, ahead);
+      }
     }
   }
 
-  void multiply_strip(Gemm strip, Lookahead& ahead) const {
-    if (copies_a_) {
-      kernels_.pack_panel({.columns = strip.depth, .depth = strip.rows, .b = strip.a}, packed_a_);
-      strip.a = packed(packed_a_, strip.depth);
-    }
+  Factor copy_of_a(const Gemm& strip, int64_t first_row, bool is_new) const {
+    const int64_t stride = spread_stride(strip.depth);
+    float* const to = packed_a_ + first_row * stride;
+    if (is_new)
+      kernels_.copy(
+          {.from = strip.a, .rows = strip.rows, .columns = strip.depth, .to = to, .to_stride = stride});
+    return {.data = to, .row_stride = stride, .column_stride = 1};
+  }
+
+  // The first strip makes the copies of B.
+  void multiply_strip(const Gemm& strip, bool is_first, Lookahead& ahead) const {
     const int64_t tiles =
         divide_up(strip.rows, kernels_.outer_rows) * divide_up(strip.columns, kernels_.outer_columns);
     ahead.spread_over(tiles * strip.depth);
     for (int64_t n = 0; n < strip.columns; n += kernels_.outer_columns) {
       Gemm panel = strip.with_columns(n, kernels_.outer_columns);
-      if (is_copied(panel)) panel.b = packed(packed_b_ + n * strip.depth, panel.columns);
-      kernels_.outer_panel(panel, ahead);
+      float* const packed = packed_b_ + n * strip.depth;
+      // A panel that ends within a vector is always copied, so that the kernel may read the whole vector.
+      if (!copies_b_ && panel.columns % kernels_.lanes == 0) {
+        kernels_.outer_panel(panel, ahead);
+      } else if (is_first) {
+        kernels_.pack_and_multiply(panel, packed, ahead);
+      } else {
+        panel.b = packed_panel(packed, panel.columns, kernels_.lanes);
+        kernels_.outer_panel(panel, ahead);
+      }
     }
   }
 
-  Factor packed(const float* data, int64_t columns) const {
-    return {.data = data, .row_stride = round_up(columns, kernels_.lanes), .column_stride = 1};
-  }
-
-  const GemmKernels& kernels_;
+  const GemmKernels& kernels_ = gemm_kernels();
   bool copies_a_;
   bool copies_b_;
   bool streams_b_;  // It is left to the processor's own prefetcher.
-  int64_t block_depth_ = 0;
-  int64_t block_columns_ = 0;
-  float* packed_a_ = nullptr;
-  float* packed_b_ = nullptr;
+  int64_t block_rows_;
+  int64_t block_depth_;
+  int64_t width_;  // The columns of B that are copied at a time.
+  float* packed_b_;
+  float* packed_a_;
 };
 
 }  // namespace
 
 int64_t scratch_for_outer_products(const Gemm& gemm) {
-  const GemmKernels& kernels = gemm_kernels();
-  const int64_t depth = round_up(std::min(gemm.depth, deepest_block), kernels.lanes);
-  const int64_t b = std::min(depth * round_up(gemm.columns, kernels.outer_columns), most_floats_in_block());
-  const int64_t a = gemm.a.is_transposed() ? (strip_rows + most_rows_left_over) * depth : 0;
-  return b + a;
+  const int64_t depth = round_up(std::min(gemm.depth, deepest_block), floats_in_line);
+  const int64_t b = std::min(depth * round_up(gemm.columns, column_unit), most_floats_of_b);
+  if (!gemm.a.is_transposed()) return b;
+  const int64_t rows = std::min(gemm.rows, most_block_rows);
+  return b + std::min(rows * depth, most_floats_of_a) + rows * floats_in_line;
 }
 
 void multiply_by_outer_products(const Gemm& gemm, float* scratch) {
