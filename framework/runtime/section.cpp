@@ -120,9 +120,11 @@ void Section::run_tasks(const PartContext& context, const Share& share) const {
   const Call& call = calls_.front();
   const StageContext stage = enter(call, context, 0);
   const bool keeps_memory = call.stage->kept_bytes > 0;
+  for (const Partial& partial : partials_) partial.begin(context.partials);
   if (keeps_memory) call.stage->begin(stage);
   run_stage(call, stage, {.begin = share.first_slice, .count = share.end_slice - share.first_slice});
   if (keeps_memory) call.stage->end(stage);
+  for (const Partial& partial : partials_) partial.end(context.partials);
 }
 
 // A stage begins and ends in its turn: in a section of one slice, `begin` may read what an earlier stage

@@ -1,4 +1,4 @@
-// Stores the temporaries around convolutions channels-last, as oneDNN wants them, so that nothing is
+// Stores the temporaries around convolutions channels-last, as these want them, so that nothing is
 // reordered between layers. Only the strides in the accesses change.
 //
 //   y[s, c, h, w] =+ image * filter          =>      the same, with y and z lying as [s, h, w, c]
@@ -18,6 +18,7 @@
 #include "framework/ir/assignment.h"
 #include "framework/ir/convolution.h"
 #include "framework/ir/uses.h"
+#include "framework/schedule/copy_images.h"
 #include "framework/schedule/passes.h"
 
 namespace graft::scheduler {
@@ -155,6 +156,7 @@ void choose_layouts(Program& program) {
     const auto found = finder.channel_axes().find(access.node);
     if (found != finder.channel_axes().end()) make_innermost(access, found->second);
   });
+  copy_images(program);
 }
 
 }  // namespace graft::scheduler

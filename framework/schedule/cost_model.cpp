@@ -5,12 +5,11 @@
 #include <numeric>
 
 #include "framework/base/rounding.h"
-#include "framework/cpu/convolution/choice.h"
-#include "framework/cpu/convolution/winograd.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/convolution.h"
 #include "framework/ir/matmul.h"
 #include "framework/ir/rows.h"
+#include "framework/schedule/convolution_cuts.h"
 #include "framework/schedule/estimates.h"
 #include "framework/schedule/tasks.h"
 
@@ -103,8 +102,9 @@ int64_t fewest_matmul_rows(const ir::Matmul& matmul, const Machine& machine) {
   return std::clamp(matmul.m.extent / machine.threads, for_idle_threads, at_speed);
 }
 
-// The rows are samples, and each slice reads the whole filter. Enough output positions must share that cost.
-// A large filter comes from memory, and each slice writes and adds a whole term of its gradient there.
+// For oneDNN. The rows are samples, and each slice reads the whole filter. Enough output positions must share
+// that cost. A large filter comes from memory, and each slice writes and adds a whole term of its gradient
+// there.
 int64_t fewest_convolution_rows(const ir::Convolution& convolution, const Machine& machine) {
   constexpr int64_t for_small_filter = 128;
   constexpr int64_t for_large_filter = 768;
@@ -112,34 +112,11 @@ int64_t fewest_convolution_rows(const ir::Convolution& convolution, const Machin
   return divide_up(is_small ? for_small_filter : for_large_filter, convolution.output_positions());
 }
 
-// Nothing unless it is a pass of a convolution that runs by Winograd's method.
-std::optional<int64_t> winograd_tiles_in_sample(const ir::Assignment& assignment) {
-  using namespace cpu::convolution;
-  const std::optional<ir::Convolution> form = ir::as_convolution(assignment);
-  if (!form || choose_method(*form, assignment.engine) != Choice::winograd) return std::nullopt;
-  return winograd_tiles(sizes_of(*form, /*samples=*/1).features);
-}
-
-// Graft's own methods can give each thread a part of the filter's gradient. For a large filter that is
-// quicker than a copy for each thread, which must be cleared and joined.
-bool is_cut_by_filter(const ir::Assignment& assignment, const Machine& machine) {
-  using namespace cpu::convolution;
-  constexpr int64_t fewest_elements_for_thread = 32768;
-  if (assignment.engine != ir::Engine::convolution_to_filter) return false;
-  if (machine.library_threads < machine.threads) return false;
-  const ir::Convolution form = ir::as_convolution(assignment).value();
-  if (choose_method(form, assignment.engine) == Choice::onednn) return false;
-  // A thread that is alone keeps a small filter's slices too, for the sake of its cache.
-  const int parts = std::max(machine.threads, 2);
-  return ir::product(form.filter.dims) >= parts * fewest_elements_for_thread;
-}
-
 // The thinnest slice that still runs at speed.
 int64_t fewest_rows(const ir::Assignment& assignment, const Machine& machine) {
   if (const auto matmul = ir::as_matmul(assignment)) return fewest_matmul_rows(*matmul, machine);
-  // Winograd's method may transform the whole filter for each slice.
-  constexpr int64_t fewest_tiles = 32;
-  if (const auto tiles = winograd_tiles_in_sample(assignment)) return divide_up(fewest_tiles, *tiles);
+  // Where slices would be too thin, such a convolution has chosen tasks.
+  if (ConvolutionCuts::of(assignment)) return 1;
   if (const auto convolution = ir::as_convolution(assignment))
     return fewest_convolution_rows(*convolution, machine);
   return fewest_vector_rows(assignment);
@@ -197,7 +174,6 @@ int64_t slices_for_one_thread(const ir::Section& section, const Load& load, cons
                               const Machine& machine) {
   // Each slice copies a matmul's B. Sharing that among many rows matters more than the cache.
   constexpr int64_t full_speed_rows = 1024;
-  constexpr int64_t full_speed_tiles = 64;  // The same for Winograd's method.
   const Budget& budget = load.has_library ? library_slice : vector_slice;
   int64_t wanted = std::max<int64_t>(divide_up(load.largest, budget.on(machine)), 1);
   int64_t most = load.slices();
@@ -205,8 +181,8 @@ int64_t slices_for_one_thread(const ir::Section& section, const Load& load, cons
     if (!load.has_library) wanted = std::max(wanted, slices_for_accuracy(assignment, nodes, machine));
     if (const auto matmul = as_single_matmul(assignment))
       most = std::min(most, divide_up(matmul->m.extent, full_speed_rows));
-    if (const auto tiles = winograd_tiles_in_sample(assignment))
-      most = std::min(most, divide_up(assignment.space[0] * *tiles, full_speed_tiles));
+    if (const auto convolution = ConvolutionCuts::of(assignment))
+      most = std::min(most, divide_up(assignment.space[0], convolution->full_speed_samples()));
   });
   return std::min(wanted, most);
 }
@@ -239,18 +215,21 @@ void Load::add(const Load& other) {
   has_library |= other.has_library;
   has_tasks |= other.has_tasks;
   can_start_threads |= other.can_start_threads;
+  has_task_for_each_thread |= other.has_task_for_each_thread;
 }
 
 int64_t Load::slices() const { return std::min(rows, max_slices); }
 
 Load load_of(const ir::Assignment& assignment, const ir::Nodes& nodes, const Machine& machine) {
   const bool has_tasks = runs_as_tasks(assignment, nodes, machine);
+  const bool is_convolution = ir::as_convolution(assignment).has_value();
   Load load{.max_slices = has_tasks ? 1 : max_slices(assignment, nodes, machine),
             .microseconds = assignment.engine == ir::Engine::matmul ? matmul_microseconds(assignment)
                                                                     : estimated_microseconds(assignment),
             .has_library = assignment.engine != ir::Engine::vector,
             .has_tasks = has_tasks,
-            .can_start_threads = !has_tasks && ir::as_convolution(assignment).has_value()};
+            .can_start_threads = is_convolution && !ConvolutionCuts::of(assignment),
+            .has_task_for_each_thread = is_convolution && has_tasks};
   if (load.max_slices > 1) load.rows = assignment.space[0];
   ir::iter(assignment, [&](const ir::Access& access) {
     if (const auto window = ir::row_window(access, assignment.space))
@@ -269,7 +248,8 @@ Load load_of(const ir::Section& section, const ir::Nodes& nodes, const Machine& 
 bool uses_partials(const ir::Assignment& assignment, const ir::Nodes& nodes, const Machine& machine) {
   // A larger copy needs this many terms for each of its elements, to outweigh clearing and joining it.
   constexpr int64_t fewest_terms_per_element = 4;
-  if (is_cut_by_filter(assignment, machine)) return false;
+  if (assignment.engine == ir::Engine::convolution_to_filter && runs_as_tasks(assignment, nodes, machine))
+    return false;
   const int64_t elements = nodes[assignment.target.node].elements();
   const bool is_small = elements <= small_partial.on(machine);
   const bool has_many_terms = elements <= ir::product(assignment.space) / fewest_terms_per_element;
@@ -306,6 +286,7 @@ bool needs_whole_kernel(const Load& load, const Machine& machine) {
   constexpr double forks = 2;
   const double threaded_by_library =
       forks * fork_microseconds + library_slowdown * load.microseconds / machine.threads;
+  if (load.has_task_for_each_thread) return true;
   return load.can_start_threads && threaded_by_library < wall_microseconds(load, machine);
 }
 

@@ -27,8 +27,10 @@ struct Load {
   bool has_library = false;
   /// Whether it is one such call, which is cut into tasks (tasks.h) and not into rows.
   bool has_tasks = false;
-  /// Whether any of it is a convolution, which can start threads itself.
+  /// Whether any of it is a call of oneDNN, which can start threads itself.
   bool can_start_threads = false;
+  /// Whether its tasks are as many as the threads, and so cannot be evened out with other work.
+  bool has_task_for_each_thread = false;
 
   void add(const Load& other);
   /// The finest cut that there can be.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "framework/ir/visit.h"
+#include "framework/schedule/convolution_cuts.h"
 
 namespace graft::scheduler::cost {
 namespace {
@@ -17,6 +18,8 @@ constexpr int operations_per_slow_function = 8;
 }  // namespace
 
 double estimated_microseconds(const ir::Assignment& assignment) {
+  if (const auto convolution = ConvolutionCuts::of(assignment))
+    return convolution->microseconds(assignment.space[0]);
   const auto points = static_cast<double>(ir::product(assignment.space));
   if (assignment.engine != ir::Engine::vector) return points * microseconds_per_library_point;
   int operations = 1;  // The store.

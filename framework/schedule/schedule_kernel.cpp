@@ -70,12 +70,16 @@ class KernelScheduler {
                                    : Work{.slices = section.slices(), .microseconds = load.microseconds});
   }
 
-  Work cut_into_tasks(runtime::SectionSchedule& section, const cost::Load& load) const {
+  Work cut_into_tasks(runtime::SectionSchedule& section, const cost::Load& load) {
     runtime::StageSchedule& call = section.stages.front();
     call.slicing.task_threads = cost::task_threads(load, loads_, threads_.own);
     cost::Tasks tasks = cost::tasks_of(call.nest.front(), call.slicing.task_threads);
     call.slicing.tasks = tasks.count;
     section.tasks = tasks.count;
+    if (tasks.are_terms) {
+      give_partial(call.nest.front(), section);
+      call.slicing.adds_to_target = true;
+    }
     return {.tasks = std::move(tasks)};
   }
 
@@ -84,7 +88,12 @@ class KernelScheduler {
     const ir::NodeId target = assignment.target.node;
     const bool slices_meet = section.slices() > 1 && cost::uses_partials(assignment, nodes_, machine_);
     const bool sections_meet = shared_targets_.contains(target);
-    if ((!slices_meet && !sections_meet) || section.partial_of(target) != nullptr) return;
+    if (slices_meet || sections_meet) give_partial(assignment, section);
+  }
+
+  void give_partial(const ir::Assignment& assignment, runtime::SectionSchedule& section) {
+    const ir::NodeId target = assignment.target.node;
+    if (section.partial_of(target) != nullptr) return;
     section.partials.push_back(
         {.node = target,
          .elements = nodes_[target].elements(),

@@ -10,6 +10,7 @@
 #include "framework/ir/assignment.h"
 #include "framework/ir/matmul.h"
 #include "framework/ir/visit.h"
+#include "framework/schedule/convolution_cuts.h"
 #include "framework/schedule/estimates.h"
 #include "framework/schedule/tasks.h"
 
@@ -46,6 +47,7 @@ double library_slowdown(const Machine& machine) {
 }
 
 double library_microseconds(const ir::Assignment& call, int64_t rows, int threads) {
+  if (const auto convolution = ConvolutionCuts::of(call)) return convolution->microseconds(rows);
   const double part = static_cast<double>(rows) / static_cast<double>(call.space[0]) / threads;
   const std::optional<ir::Matmul> matmul = ir::as_matmul(call);
   if (!matmul) return part * estimated_microseconds(call);
@@ -153,7 +155,6 @@ class SliceTimer {
 
 std::vector<double> stage_times(const runtime::SectionSchedule& section, const runtime::Share& share,
                                 const ir::Nodes& nodes, const Machine& machine) {
-  if (section.tasks > 0) return {tasks_microseconds(section.stages.front(), share, machine)};
   std::vector<double> times(section.stages.size());
   const auto add_slices = [&](int64_t slices, int64_t rows) {
     if (slices == 0 || rows == 0) return;
@@ -163,8 +164,12 @@ std::vector<double> stage_times(const runtime::SectionSchedule& section, const r
   };
   const int64_t end_row = std::min(share.end_slice * section.slice_rows, section.rows);
   const int64_t rows = end_row - share.first_slice * section.slice_rows;
-  add_slices(rows / section.slice_rows, section.slice_rows);
-  add_slices(1, rows % section.slice_rows);
+  if (section.tasks > 0) {
+    times.front() = tasks_microseconds(section.stages.front(), share, machine);
+  } else {
+    add_slices(rows / section.slice_rows, section.slice_rows);
+    add_slices(1, rows % section.slice_rows);
+  }
 
   // The thread clears its partials first.
   for (const runtime::Partial& partial : section.partials)

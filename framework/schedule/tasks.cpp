@@ -4,6 +4,7 @@
 #include "framework/cpu/matmul/matmul_tasks.h"
 #include "framework/ir/matmul.h"
 #include "framework/ir/rows.h"
+#include "framework/schedule/convolution_cuts.h"
 #include "framework/schedule/estimates.h"
 
 namespace graft::scheduler::cost {
@@ -52,6 +53,8 @@ bool runs_as_tasks(const ir::Assignment& assignment, const ir::Nodes& nodes, con
   // Its kernel comes between two others, and their threads find its operands and result in others' caches.
   constexpr double forks = 2;
   constexpr double slowdown = 1.05;
+  if (const auto convolution = ConvolutionCuts::of(assignment))
+    return convolution->prefers_tasks(machine.threads);
   if (!is_matmul_for_threads(assignment, machine)) return false;
   const int threads_with_rows = ir::writes_own_rows(assignment, nodes) ? machine.threads : 1;
   const double by_tasks = time_by_tasks(cpu::matmul_sizes(assignment), machine.threads);
@@ -59,6 +62,7 @@ bool runs_as_tasks(const ir::Assignment& assignment, const ir::Nodes& nodes, con
 }
 
 Tasks tasks_of(const ir::Assignment& assignment, int threads) {
+  if (const auto convolution = ConvolutionCuts::of(assignment)) return convolution->tasks(threads);
   const cpu::MatmulSizes sizes = cpu::matmul_sizes(assignment);
   const cpu::MatmulTasks tasks(sizes, threads);
   return {.count = tasks.count(), .microseconds = [=](runtime::Slice range) {

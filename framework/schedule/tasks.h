@@ -15,6 +15,8 @@ struct Tasks {
   int64_t count = 0;
   /// The time of one core for one call on a range of them.
   std::function<double(runtime::Slice)> microseconds;
+  /// Each gives a term of the whole result instead, which its thread adds to a partial.
+  bool are_terms = false;
 };
 
 /// The time of a whole matmul on one core.

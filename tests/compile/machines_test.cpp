@@ -179,8 +179,8 @@ TEST(Machines, AThinMatmulIsSharedAmongAllThreads) {
 TEST(Machines, ALibraryCallGetsOnlyTheThreadsThatItIsSureOf) {
   AnyMachine code([](const Graph& g) {
     const Tensor image = weights(g, {1, 32, 32, 32});
-    const Tensor filter = weights(g, {32, 32, 3, 3});
-    return grad_update(sum(conv2d(image, filter, {})));
+    const Tensor filter = weights(g, {32, 16, 3, 3});
+    return grad_update(sum(conv2d(image, filter, {}, {.groups = 2})));  // Groups are left to oneDNN.
   });
   for (const int sure_of : {1, 2, 3}) {
     int most = 0;

@@ -1,4 +1,4 @@
-// Convolutions with enough channels for Graft's own methods, in sizes around the edges of vectors and blocks.
+// Convolutions by Graft's own methods, in sizes around the edges of vectors and blocks.
 #include <algorithm>
 #include <cmath>
 #include <functional>
@@ -22,6 +22,7 @@ struct ConvolutionSizes {
   int64_t width = 4;
   int64_t window = 3;
   int64_t stride = 1;
+  int64_t dilation = 1;
   int64_t padding_top = 1;
   int64_t padding_left = 1;
 };
@@ -44,8 +45,9 @@ ConvolutionCase convolution_case(const Graph& g, const ConvolutionSizes& s, bool
   const Tensor image = random_param(g, plain_shape({s.samples, s.inputs, s.height, s.width}));
   const Tensor filter = random_param(g, plain_shape({s.outputs, s.inputs, s.window, s.window}));
   // A parameter lies channels-first, and a temporary as suits the convolution. The signs cancel.
-  const Tensor features = conv2d(is_channels_last ? -image : image, is_channels_last ? -filter : filter, {},
-                                 {.stride = s.stride, .padding = {s.padding_top, s.padding_left}});
+  const Tensor features =
+      conv2d(is_channels_last ? -image : image, is_channels_last ? -filter : filter, {},
+             {.stride = s.stride, .padding = {s.padding_top, s.padding_left}, .dilation = s.dilation});
   const Tensor flow = random_param(g, plain_shape(features.dims()));
   return {.image = image,
           .filter = filter,
@@ -59,17 +61,19 @@ std::multiset<std::string> implementations_in(const Routine& routine) {
   return found;
 }
 
-ConvolutionSizes small_convolution(Dice& dice, int64_t most_padding) {
-  ConvolutionSizes s{.samples = dice.between(1, 3), .inputs = dice.between(16, 21)};
+ConvolutionSizes small_convolution(Dice& dice) {
+  ConvolutionSizes s{
+      .samples = dice.between(1, 3), .inputs = dice.between(16, 21), .outputs = dice.between(16, 21)};
+  if (dice.one_in(2)) {
+    s.inputs = dice.pick<int64_t>({1, 3, 17});
+    s.outputs = dice.pick<int64_t>({1, 5, 20, 67});
+    s.window = dice.between(1, 4);
+    s.stride = dice.between(1, 3);
+    s.dilation = dice.between(1, 2);
+  }
+  const int64_t most_padding = std::min<int64_t>(s.dilation * (s.window - 1), 2);
   s.padding_top = dice.between(0, most_padding);
   s.padding_left = dice.between(0, most_padding);
-  if (dice.one_in(3)) {
-    s.outputs = dice.between(64, 67);
-    s.stride = dice.between(2, 3);
-    s.window = dice.between(std::max(s.padding_top, s.padding_left) + 1, 4);
-  } else {
-    s.outputs = dice.between(16, 21);
-  }
   s.height = dice.between(8, 10) - 2 * s.padding_top;
   s.width = dice.between(8, 10) - 2 * s.padding_left;
   return s;
@@ -77,17 +81,15 @@ ConvolutionSizes small_convolution(Dice& dice, int64_t most_padding) {
 
 TEST(RandomConvolutions, EqualTheInterpreterAlsoWithNanAndInfinity) {
   std::multiset<std::string> reached;
-  expect_compiled_equals_interpreter(24, [&](const Graph& g, Dice& dice) {
-    const bool is_padded = !dice.one_in(3);
-    const ConvolutionSizes sizes = small_convolution(dice, is_padded ? 2 : 0);
+  expect_compiled_equals_interpreter(36, [&](const Graph& g, Dice& dice) {
+    const ConvolutionSizes sizes = small_convolution(dice);
     ConvolutionCase convolution = convolution_case(g, sizes, dice.one_in(2));
-    if (!is_padded || dice.one_in(3)) {
-      // Some of oneDNN's own kernels multiply zeros by the flow where there is padding, and by the filter
-      // where there are strides too.
-      Tensor spoiled = convolution.image;
-      if (!is_padded) spoiled = sizes.stride == 1 && dice.one_in(2) ? convolution.filter : convolution.flow;
+    if (!dice.one_in(3)) {
+      const auto spoiled = dice.pick<Tensor>({convolution.image, convolution.filter, convolution.flow});
       std::vector<float> values = spoiled.read();
-      values[dice.below(std::ssize(values))] = dice.pick<float>({NAN, INFINITY, -INFINITY});
+      // The first pixel or tap meets the padding.
+      values[dice.one_in(2) ? 0 : dice.below(std::ssize(values))] =
+          dice.pick<float>({NAN, INFINITY, -INFINITY});
       spoiled.write(values);
     }
     auto results = convolution.run();
@@ -95,7 +97,7 @@ TEST(RandomConvolutions, EqualTheInterpreterAlsoWithNanAndInfinity) {
     return Outcome{.routine = std::move(convolution.routine), .results = std::move(results)};
   });
   EXPECT_GT(reached.count("winograd"), 15);
-  EXPECT_GT(reached.count("unfolded"), 3);
+  EXPECT_GT(reached.count("direct"), 30);
 }
 
 // The interpreter would take long over large sizes. This gives single channels of the results, in f64.
@@ -166,7 +168,12 @@ ConvolutionSizes large_convolution(Dice& dice) {
   s.height = dice.pick<int64_t>({7, 14, 19, 35});
   s.width = s.height + dice.below(2);
   s.samples = dice.between(1, 1300 / (s.height * s.width));
-  if (dice.one_in(4)) s.stride = 2;
+  if (dice.one_in(3)) {
+    s.stride = 2;
+    s.inputs = dice.pick<int64_t>({3, s.inputs});
+    s.window = dice.pick<int64_t>({1, 3, 7});
+    s.padding_top = s.padding_left = s.window / 2;
+  }
   if (dice.one_in(4)) {
     s.inputs = dice.between(128, 150);
     s.outputs = dice.between(128, 150);
@@ -180,11 +187,11 @@ ConvolutionSizes large_convolution(Dice& dice) {
 TEST(RandomConvolutions, LargeOnesStayWithinTheirErrorBoundAndRepeatTheirBits) {
   constexpr double bound = 1e-5;
   std::multiset<std::string> reached;
-  for (const uint64_t seed : seeds(28)) {
+  for (const uint64_t seed : seeds(36)) {
     SCOPED_TRACE(text("seed ", seed));
     Dice dice(seed);
     const ConvolutionSizes sizes = large_convolution(dice);
-    const Graph g({.seed = seed, .threads = dice.pick<int>({1, 2, 3, 4, 7}), .checked = true});
+    const Graph g({.seed = seed, .threads = dice.pick<int>({1, 2, 3, 7, 16, 64}), .checked = true});
     ConvolutionCase convolution = convolution_case(g, sizes, dice.one_in(2));
     const std::vector<std::vector<float>> got = convolution.run();
     ASSERT_EQ(convolution.run(), got);
@@ -203,16 +210,42 @@ TEST(RandomConvolutions, LargeOnesStayWithinTheirErrorBoundAndRepeatTheirBits) {
   }
   EXPECT_GT(reached.count("winograd"), 20);
   EXPECT_GT(reached.count("pointwise"), 5);
-  EXPECT_GT(reached.count("unfolded"), 1);
+  EXPECT_GT(reached.count("direct"), 10);
+}
+
+TEST(RandomConvolutions, EveryPassOfOneSampleIsCutForAllThreads) {
+  constexpr int threads = 16;
+  const std::vector<ConvolutionSizes> layers{
+      {.inputs = 3, .outputs = 64, .height = 224, .width = 224, .window = 7, .stride = 2},
+      {.inputs = 64, .outputs = 64, .height = 56, .width = 56},
+      {.inputs = 256, .outputs = 256, .height = 7, .width = 7},
+      {.inputs = 128,
+       .outputs = 512,
+       .height = 28,
+       .width = 28,
+       .window = 1,
+       .padding_top = 0,
+       .padding_left = 0}};
+  for (const ConvolutionSizes& sizes : layers) {
+    const Plan plan = convolution_case(Graph({.threads = threads}), sizes, true).routine.plan();
+    int passes = 0;
+    for (const KernelInfo& kernel : plan.kernels) {
+      if (!kernel.stages.front().kind.starts_with("convolution")) continue;
+      ++passes;
+      EXPECT_GE(kernel.threads, threads - 2) << to_string(plan);
+    }
+    EXPECT_EQ(passes, 3) << to_string(plan);
+  }
 }
 
 TEST(RandomConvolutions, ASampleWithNanLeavesTheOthersAndTheirTermsAlone) {
-  // Several slices add to each thread's copy of the first filter. The threads share out the second.
-  for (const int64_t channels : {16, 96}) {
+  // The threads get whole samples, bands of rows, or parts of the filter.
+  for (const auto& [channels, threads] : {std::pair<int64_t, int>{16, 2}, {16, 7}, {96, 2}, {96, 16}}) {
     const ConvolutionSizes sizes{
         .samples = 4, .inputs = channels, .outputs = channels, .height = 32, .width = 32};
-    ConvolutionCase convolution = convolution_case(Graph({.seed = 1, .threads = 2, .checked = true}), sizes,
-                                                   /*is_channels_last=*/true);
+    ConvolutionCase convolution =
+        convolution_case(Graph({.seed = 1, .threads = threads, .checked = true}), sizes,
+                         /*is_channels_last=*/true);
     std::vector<std::vector<float>> wanted = convolution.run();
 
     // In the last channel of the last sample, the last pixel meets the last 2 x 2 features and taps.

@@ -66,19 +66,19 @@ TEST(Manners, RunsMayBeMadeInTheHostsParallelRegion) {
   EXPECT_THAT(answers, testing::Each(alone));
 }
 
-// One sample is too thin to slice, so oneDNN shares out these passes itself. Graft would do 3 x 3.
+// One sample is too thin to slice, so oneDNN shares out these passes itself. Graft would do a single group.
 class OneDnnThreads : public testing::Test {
  protected:
   void expect_whole_gradients() {
     std::ranges::fill(w.grad_floats(), 0.0F);
     step.run({{x, Floats(size_t{32} * 32 * 32, 1)}});
-    EXPECT_EQ(std::ranges::count(w.grad_floats(), 29 * 29), 64 * 32 * 4 * 4);
+    EXPECT_EQ(std::ranges::count(w.grad_floats(), 29 * 29), 64 * 16 * 4 * 4);
   }
 
   Graph g{{.threads = 2}};
   Tensor x = g.input("x", {.batch = {1}, .output = {32, 32, 32}});
-  Tensor w = g.param("w", {.input = {32, 4, 4}, .output = {64}});
-  Routine step = g.compile(grad_update(sum(conv2d(x, w))));
+  Tensor w = g.param("w", {.input = {16, 4, 4}, .output = {64}});
+  Routine step = g.compile(grad_update(sum(conv2d(x, w, {}, {.groups = 2}))));
 };
 
 TEST_F(OneDnnThreads, AreNotCountedOnInTheHostsParallelRegion) {

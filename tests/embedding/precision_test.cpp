@@ -7,9 +7,10 @@ namespace {
 
 Floats gradient_of_a_small_network() {
   const Graph g({.threads = 1});
-  // With more channels, the convolution would not be oneDNN's.
+  // With one group, the convolution would not be oneDNN's.
   const Tensor image = g.param("image", {.output = {4, 8, 8, 8}}, init::uniform(-1, 1));
-  const Tensor features = conv2d(image, g.param("filter", {.input = {8, 3, 3}, .output = {16}}));
+  const Tensor features =
+      conv2d(image, g.param("filter", {.input = {4, 3, 3}, .output = {16}}), {}, {.groups = 2});
   const Tensor rows = reshape(features, {.batch = {4}, .output = {16 * 6 * 6}});
   g.compile(grad_update(sum(square(linear(rows, g.param("w", {.input = {16 * 6 * 6}, .output = {64}}))))))
       .run();

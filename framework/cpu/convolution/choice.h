@@ -1,23 +1,22 @@
 #pragma once
 
-#include <cstdint>
-#include <memory>
-
 #include "framework/cpu/convolution/method.h"
 #include "framework/ir/convolution.h"
 
 namespace graft::cpu::convolution {
 
-/// What computes a pass.
-enum class Choice : uint8_t { onednn, winograd, unfolding, pointwise };
+/// Null if the pass is left to oneDNN. It goes by the sizes of one sample, so a sample is computed in the
+/// same way in any batch.
+const Method* choose_method(const ir::Convolution& form, ir::Engine pass);
 
-/// It goes by the sizes of one sample, so a sample is computed in the same way in any batch.
-Choice choose_method(const ir::Convolution& form, ir::Engine pass);
+// The rest is for a pass that has a method.
 
-/// Any but oneDNN, for slices of at most these sizes.
-std::unique_ptr<Method> make_method(Choice choice, const Operands& sizes, ir::Engine pass);
+/// The addresses are left null.
+Operands sizes_of(const ir::Convolution& form, ir::Engine pass);
 
-/// Of a convolution along two axes, for a slice with this many samples. The addresses are left null.
-Operands sizes_of(const ir::Convolution& form, int64_t samples);
+/// Whether the method takes `form.image` or `form.features` as it lies. Otherwise it needs a copy that lies
+/// channels-last.
+bool takes_image(const ir::Convolution& form, ir::Engine pass);
+bool takes_features(const ir::Convolution& form);
 
 }  // namespace graft::cpu::convolution

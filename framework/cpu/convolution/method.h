@@ -1,14 +1,17 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <memory>
 
 #include "framework/base/rounding.h"
+#include "framework/ir/code.h"
 
-/// Graft's own ways to compute a pass of a convolution along two axes, with one group and no dilation.
+/// Graft's own ways to compute a pass of a convolution along two axes, with one group.
 namespace graft::cpu::convolution {
 
-/// The methods take whole vectors of channels, so they need as many as the widest has lanes.
-inline constexpr int64_t fewest_channels = 16;
+/// Channels are cut at multiples of this, the lanes of the widest vector.
+inline constexpr int64_t channel_unit = 16;
 
 struct Range {
   int64_t begin = 0;
@@ -51,56 +54,97 @@ struct Images {
   int64_t height = 0;
   int64_t width = 0;
   int64_t channels = 0;
+  /// It lies as [sample, channel, row, column] instead. Only the direct method reads that.
+  bool is_planar = false;
 
-  int64_t pixels() const { return samples * height * width; }
-  int64_t row_stride() const { return width * channels; }
-  int64_t sample_stride() const { return height * row_stride(); }
+  /// Counted through all samples.
+  int64_t rows() const { return samples * height; }
+  int64_t pixels() const { return rows() * width; }
+  int64_t elements() const { return pixels() * channels; }
+  int64_t channel_stride() const { return is_planar ? height * width : 1; }
+  int64_t pixel_stride() const { return is_planar ? 1 : channels; }
+  int64_t row_stride() const { return width * pixel_stride(); }
+  int64_t sample_stride() const { return height * width * channels; }
 };
 
 /// How the filter moves along one axis of the image.
 struct Window {
   int64_t taps = 0;
   int64_t stride = 1;
+  int64_t dilation = 1;
   int64_t padding = 0;  ///< Before the image.
 };
 
-/// A slice of a convolution. A pass writes one of its three arrays.
+/// A pass of a convolution over some samples. It writes one of its three arrays.
 struct Operands {
+  ir::Engine pass = ir::Engine::convolution;
   Images image;
   Images features;
   float* filter = nullptr;  ///< [channel of the features, channel of the image, row, column]
   Window down;
   Window across;
 
+  Operands with_samples(int64_t samples) const {
+    Operands part = *this;
+    part.image.samples = part.features.samples = samples;
+    return part;
+  }
   int64_t taps() const { return down.taps * across.taps; }
   bool has_strides() const { return down.stride > 1 || across.stride > 1; }
   int64_t filter_elements() const { return features.channels * image.channels * taps(); }
+  bool writes_image() const { return pass == ir::Engine::convolution_to_image; }
+  bool writes_filter() const { return pass == ir::Engine::convolution_to_filter; }
+  /// The images whose pixels the pass goes through, and those in which it looks at a window for each.
+  const Images& outputs() const { return writes_image() ? image : features; }
+  const Images& inputs() const { return writes_image() ? features : image; }
 };
 
-/// One of the threads that work on a slice together.
-struct Worker {
-  int64_t index = 0;
-  int64_t team = 1;
-  float* scratch = nullptr;  ///< Its own. It starts on a cache line.
-  float* kept = nullptr;     ///< Only to read: what `Method::prepare` has left.
+/// The part of a pass that one thread takes.
+struct Share {
+  Range rows;     ///< Of the outputs, counted through all samples.
+  Range outputs;  ///< Their channels.
+  Range inputs;   ///< Channels too. Only the filter's gradient may leave some out.
+
+  bool is_empty() const { return rows.count == 0 || outputs.count == 0 || inputs.count == 0; }
 };
 
-class Method {
+inline Share whole_share(const Operands& sizes) {
+  return {.rows = {.count = sizes.outputs().rows()},
+          .outputs = {.count = sizes.outputs().channels},
+          .inputs = {.count = sizes.inputs().channels}};
+}
+
+/// Computes a pass, for any share and for at most the samples that it was made for.
+class Runner {
  public:
-  explicit Method(const char* name_in_plans) : name(name_in_plans) {}
-  Method(const Method&) = delete;
-  Method& operator=(const Method&) = delete;
-  virtual ~Method() = default;
+  Runner() = default;
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+  virtual ~Runner() = default;
 
-  /// Once before all slices, if the method keeps anything.
-  virtual void prepare(const Operands& /*operands*/, float* /*kept*/) const {}
-  /// Overwrites the worker's share of the result. False if any of that is NaN or infinite: a direct
-  /// convolution may then give something else.
-  virtual bool run(const Operands& operands, const Worker& worker) const = 0;
+  /// Overwrites the share's part of the result. False if the direct method must do that again, because some
+  /// of it is NaN or infinite. The scratch memory starts on a cache line.
+  virtual bool run(const Operands& operands, const Share& share, float* scratch) const = 0;
 
-  const char* name;
-  int64_t kept_floats = 0;
-  int64_t scratch_floats = 0;  ///< For each worker.
+  int64_t scratch_floats = 0;
+};
+
+/// For the estimates: the time to multiply so many elements of A, each by a row of B. Narrow rows wait for
+/// their loads.
+inline double panel_microseconds(int64_t elements, int64_t columns) {
+  constexpr double for_multiply_add = 1.35e-5;
+  constexpr int64_t narrowest = 28;
+  return for_multiply_add *
+         static_cast<double>(elements * std::max(round_up(columns, channel_unit), narrowest));
+}
+
+struct Method {
+  const char* name = nullptr;  ///< As plans show it.
+  /// Within a sample, a share starts at a multiple of this many rows.
+  int64_t band_rows = 1;
+  /// An estimate, for one core.
+  double (*microseconds)(const Operands& sizes, const Share& share) = nullptr;
+  std::unique_ptr<Runner> (*make_runner)(const Operands& sizes) = nullptr;
 };
 
 }  // namespace graft::cpu::convolution

@@ -1,77 +1,76 @@
-// The passes of a 1 x 1 convolution as matmuls, with a row for each pixel. oneDNN would first reorder the
-// filter.
+// The passes of a 1 x 1 convolution as matmuls, with a row for each pixel. They need no tables, and fetch
+// further ahead than the direct method.
 
 #include "framework/cpu/convolution/pointwise.h"
 
-#include <algorithm>
+#include <memory>
 
+#include "framework/cpu/convolution/direct.h"
 #include "framework/cpu/matmul/gemm.h"
 
 namespace graft::cpu::convolution {
 namespace {
 
-Gemm pointwise_product(const Operands& operands, ir::Engine pass) {
-  const int64_t pixels = operands.image.pixels();
-  const int64_t inputs = operands.image.channels;
-  const int64_t outputs = operands.features.channels;
-  const Factor image{.data = operands.image.data, .row_stride = inputs, .column_stride = 1};
-  const Factor features{.data = operands.features.data, .row_stride = outputs, .column_stride = 1};
-  const Factor filter{.data = operands.filter, .row_stride = inputs, .column_stride = 1};
-  if (pass == ir::Engine::convolution) {
-    return {.rows = pixels,
-            .columns = outputs,
-            .depth = inputs,
-            .a = image,
-            .b = filter.transposed(),
-            .c = operands.features.data,
-            .c_stride = outputs};
+Gemm pointwise_product(const Operands& operands) {
+  const auto matrix = [](const Images& images) {
+    return Factor{.data = images.data, .row_stride = images.channels, .column_stride = 1};
+  };
+  const Images& inputs = operands.inputs();
+  const Images& outputs = operands.outputs();
+  if (operands.writes_filter()) {
+    return {.rows = outputs.channels,
+            .columns = inputs.channels,
+            .depth = outputs.pixels(),
+            .a = matrix(outputs).transposed(),
+            .b = matrix(inputs),
+            .c = operands.filter,
+            .c_stride = inputs.channels};
   }
-  if (pass == ir::Engine::convolution_to_image) {
-    return {.rows = pixels,
-            .columns = inputs,
-            .depth = outputs,
-            .a = features,
-            .b = filter,
-            .c = operands.image.data,
-            .c_stride = inputs};
-  }
-  return {.rows = outputs,
-          .columns = inputs,
-          .depth = pixels,
-          .a = features.transposed(),
-          .b = image,
-          .c = operands.filter,
-          .c_stride = inputs};
+  const Factor filter{.data = operands.filter, .row_stride = operands.image.channels, .column_stride = 1};
+  return {.rows = outputs.pixels(),
+          .columns = outputs.channels,
+          .depth = inputs.channels,
+          .a = matrix(inputs),
+          .b = operands.writes_image() ? filter : filter.transposed(),
+          .c = outputs.data,
+          .c_stride = outputs.channels};
 }
 
-class Pointwise : public Method {
+class Pointwise : public Runner {
  public:
-  Pointwise(const Operands& sizes, ir::Engine pass) : Method("pointwise"), pass_(pass) {
-    scratch_floats = cpu::scratch_floats(pointwise_product(sizes, pass));
+  explicit Pointwise(const Operands& sizes) {
+    scratch_floats = cpu::scratch_floats(pointwise_product(sizes));
   }
 
   // These are the direct convolution's own products, so any result stands.
-  bool run(const Operands& operands, const Worker& worker) const override {
-    const Gemm share = pointwise_product(operands, pass_).share(worker.index, worker.team);
-    if (!share.is_empty()) multiply(share, worker.scratch);
+  bool run(const Operands& operands, const Share& share, float* scratch) const override {
+    const int64_t width = operands.image.width;
+    const Range pixels{.begin = share.rows.begin * width, .count = share.rows.count * width};
+    const Range rows = operands.writes_filter() ? share.outputs : pixels;
+    const Range columns = operands.writes_filter() ? share.inputs : share.outputs;
+    Gemm gemm = pointwise_product(operands).with_rows(rows.begin, rows.count);
+    gemm = gemm.with_columns(columns.begin, columns.count);
+    if (operands.writes_filter()) gemm = gemm.with_depth(pixels.begin, pixels.count);
+    gemm.adds = false;
+    multiply(gemm, scratch);
     return true;
   }
-
- private:
-  ir::Engine pass_;
 };
+
+double pointwise_microseconds(const Operands& sizes, const Share& share) {
+  return direct_method.microseconds(sizes, share);
+}
+
+std::unique_ptr<Runner> make_pointwise(const Operands& sizes) { return std::make_unique<Pointwise>(sizes); }
 
 }  // namespace
 
-bool suits_pointwise(const Operands& sizes, ir::Engine pass) {
-  // With fewer channels the filter is cheap to reorder, and oneDNN's kernels are as quick or quicker.
-  const int64_t fewest = pass == ir::Engine::convolution_to_filter ? 64 : 128;
-  if (std::min(sizes.image.channels, sizes.features.channels) < fewest) return false;
-  return sizes.taps() == 1 && !sizes.has_strides();
+bool suits_pointwise(const Operands& sizes) {
+  const bool has_channels = sizes.image.channels >= channel_unit && sizes.features.channels >= channel_unit;
+  return sizes.taps() == 1 && !sizes.has_strides() && has_channels;
 }
 
-std::unique_ptr<Method> make_pointwise(const Operands& sizes, ir::Engine pass) {
-  return std::make_unique<Pointwise>(sizes, pass);
-}
+const Method pointwise_method{
+    .name = "pointwise", .microseconds = &pointwise_microseconds, .make_runner = &make_pointwise};
 
 }  // namespace graft::cpu::convolution
