@@ -7,6 +7,7 @@
 
 #include "framework/base/error.h"
 #include "framework/base/text.h"
+#include "framework/runtime/resident_memory.h"
 #include "framework/runtime/sanitizer.h"
 
 namespace graft::runtime {
@@ -65,12 +66,22 @@ std::span<std::byte> Pool::take(int64_t bytes, std::string_view purpose) {
   const Buffer& last = buffers_.back();
   std::byte* const start = last.data() + used_;
   // The extra line keeps tensors of equal size from competing for the same cache sets.
+  const int64_t used_before = used_;
   used_ += round_up(bytes, alignment) + alignment;
+  const int64_t page = last.size() >= huge_page ? huge_page : alignment;
+  full_bytes_ += round_up(used_, page) - round_up(used_before, page);
   total_ += bytes;
   const std::byte* const gap = start + bytes;
   const std::byte* const gap_end = last.data() + std::min(used_, last.size());
   forbid(gap, gap_end - gap);
   return {start, static_cast<size_t>(bytes)};
+}
+
+int64_t Pool::resident_bytes() const {
+  int64_t bytes = 0;
+  for (const Buffer& each : buffers_)
+    bytes += resident_memory({each.data(), static_cast<size_t>(each.size())});
+  return bytes;
 }
 
 void Buffer::poison() const { std::ranges::fill(bytes_, std::byte{0xff}); }

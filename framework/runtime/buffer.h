@@ -41,10 +41,16 @@ class Pool {
  public:
   std::span<std::byte> take(int64_t bytes, std::string_view purpose);
 
+  /// What it takes of the machine's memory once all that was given out has been written, and what it takes
+  /// now.
+  int64_t full_bytes() const { return full_bytes_; }
+  int64_t resident_bytes() const;
+
  private:
   std::vector<Buffer> buffers_;
   int64_t used_ = 0;  ///< Of the last buffer.
   int64_t total_ = 0;
+  int64_t full_bytes_ = 0;
 };
 
 }  // namespace graft::runtime

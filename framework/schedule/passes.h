@@ -29,6 +29,9 @@ void split_long_sums(ir::Program& program);
 /// Makes a block of each root or shared value and all that it embeds, at the place of that value.
 void embed(ir::Program& program);
 
+/// Computes values again in backprop, where that costs next to no time or `bytes_to_save` asks for it.
+void recompute(ir::Program& program, const Options& options);
+
 /// Joins those blocks into kernels of sections: anonymous functions, each with one call.
 void fuse(ir::Program& program, const Options& options);
 

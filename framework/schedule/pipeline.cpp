@@ -59,6 +59,7 @@ constexpr auto all_passes = std::to_array<Pass>({
     {.name = "normalise", .run = for_machine<normalise_loops>},
     {.name = "sums", .run = in_turn<split_long_sums>},
     {.name = "embed", .run = in_turn<embed>, .is_optional = true},
+    {.name = "recompute", .run = recompute, .is_optional = true},
     {.name = "fuse", .run = form_kernels},
     {.name = "lift", .run = in_turn<lift_and_check>},
 });

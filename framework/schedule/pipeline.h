@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <limits>
 #include <span>
 #include <string_view>
 
@@ -7,6 +9,9 @@
 #include "framework/schedule/machine.h"
 
 namespace graft::scheduler {
+
+/// For `Options::bytes_to_save`.
+inline constexpr int64_t all_it_can = std::numeric_limits<int64_t>::max();
 
 struct Options {
   Machine machine;
@@ -17,6 +22,8 @@ struct Options {
   bool is_literal = false;
   /// Runs the verifier after each pass.
   bool verify = false;
+  /// How many bytes to spare by computing values again, beyond those that are always worth it.
+  int64_t bytes_to_save = 0;
 };
 
 /// A step of the pipeline, under the name by which users ask for the code after it.

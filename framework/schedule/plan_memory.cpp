@@ -52,9 +52,8 @@ int64_t lay_out(const Code& code, const NodeFilter& is_own, const Nodes& nodes, 
     for (const NodeId node : timeline.lifetimes.starting_at(step))
       offsets[node] = allocator.take(nodes[node].bytes());
     if (reuse == Reuse::never) continue;
-    for (const NodeId node : timeline.lifetimes.ending_at(step)) {
-      if (nodes[node].storage != Storage::output) allocator.give_back(offsets[node], nodes[node].bytes());
-    }
+    for (const NodeId node : timeline.lifetimes.ending_at(step))
+      allocator.give_back(offsets[node], nodes[node].bytes());
   }
   return allocator.end();
 }
@@ -64,10 +63,8 @@ int64_t lay_out(const Code& code, const NodeFilter& is_own, const Nodes& nodes, 
 runtime::MemoryPlan plan_memory(const Program& program, Reuse reuse) {
   const Nodes& nodes = program.nodes;
   runtime::MemoryPlan plan{.offsets = PerNode<int64_t>(nodes.size(), runtime::MemoryPlan::nowhere)};
-  const auto is_temporary = [&](NodeId node) {
-    return nodes[node].storage == Storage::temporary || nodes[node].storage == Storage::output;
-  };
-  plan.bytes = lay_out(program.code, is_temporary, nodes, reuse, plan.offsets);
+  const auto dies_with_run = [&](NodeId node) { return nodes[node].storage == Storage::temporary; };
+  plan.bytes = lay_out(program.code, dies_with_run, nodes, reuse, plan.offsets);
   iter(program.code, [&](const Function& function) {
     if (function.is_kernel) return;  // Its locals lie in the threads' workspaces.
     const std::set<NodeId> locals(function.locals.begin(), function.locals.end());

@@ -100,7 +100,9 @@ std::optional<NanReport> Routine::find_nan(Bindings bindings) const {
   specialised.use_copies();
   NanFinder finder(specialised.lowered().program.nodes);
   const runtime::Observer observer{.on_kernel = std::bind_front(&NanFinder::watch, &finder)};
-  specialised.watch(runtime::Buffer(specialised.arena_bytes(), "find_nan's arena"), bindings, observer);
+  const runtime::Buffer arena(specialised.arena_bytes(), "find_nan's arena");
+  const runtime::Buffer results(specialised.result_bytes(), "find_nan's results");
+  specialised.watch({.arena = arena, .results = results}, bindings, observer);
   return finder.report;
 }
 

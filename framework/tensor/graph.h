@@ -18,6 +18,10 @@ struct GraphOptions {
   bool checked = false;
   /// What `merge` reaches. Without it, the ranks of the MPI job that this process is a part of, if any.
   std::shared_ptr<Communicator> replicas;
+  /// The most bytes that the whole process may take. To stay within them, routines compute values again, and
+  /// a `Trainer` splits its batches. What cannot fit is refused. 0 takes what the machine or container has
+  /// free.
+  int64_t memory = 0;
 };
 
 struct StateOptions {

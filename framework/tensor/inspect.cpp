@@ -37,14 +37,12 @@ std::vector<SizeValues> Routine::planned_sizes() const {
 
 Plan Routine::plan(const SizeValues& sizes) const {
   if (state().backend == Backend::interpreter) throw Error("an interpreted routine has no plan");
-  return Specialised(*state().graph, *state().gathered, state().sizes_or_last(sizes),
-                     state().compile_options())
-      .plan();
+  return state().make_plan(state().sizes_or_last(sizes)).front().plan();
 }
 
 Plan Routine::simulate(int threads, const SizeValues& sizes) const {
   if (state().backend == Backend::interpreter) throw Error("an interpreted routine has no plan");
-  scheduler::Options options = state().compile_options();
+  scheduler::Options options = state().compile_options(state().sizes_or_last(sizes));
   if (threads != 0) {
     options.machine.threads = runtime::thread_count(threads);
     options.machine.library_threads = threads;
@@ -56,31 +54,35 @@ Plan Routine::simulate(int threads, const SizeValues& sizes) const {
 std::string Routine::code(const std::string& pass, const SizeValues& sizes) const {
   if (std::ranges::count(pass_names(), pass) == 0)
     throw Error(text("there is no pass '", pass, "': choose from ", join(pass_names(), ", ")));
-  ir::Program program = lower(*state().graph, *state().gathered, state().sizes_or_last(sizes)).program;
-  if (pass != "gather") scheduler::run_passes(program, state().compile_options(), pass);
+  const SizeValues all = state().sizes_or_last(sizes);
+  ir::Program program = lower(*state().graph, *state().gathered, all).program;
+  if (pass != "gather") scheduler::run_passes(program, state().compile_options(all), pass);
   return ir::to_string(program.code, program.nodes);
 }
 
 std::string Routine::dot(const SizeValues& sizes) const {
-  ir::Program program = lower(*state().graph, *state().gathered, state().sizes_or_last(sizes)).program;
-  scheduler::run_passes(program, state().compile_options());
+  const SizeValues all = state().sizes_or_last(sizes);
+  ir::Program program = lower(*state().graph, *state().gathered, all).program;
+  scheduler::run_passes(program, state().compile_options(all));
   return ir::to_dot(program);
 }
 
 Plan Routine::profile(Bindings bindings, int runs) const {
   if (runs < 1) throw Error(text("a profile needs at least one run, not ", runs));
-  Specialised specialised(*state().graph, *state().gathered, infer_sizes(*state().graph, bindings),
-                          state().compile_options());
+  std::list<Specialised> made = state().make_plan(infer_sizes(*state().graph, bindings));
+  Specialised& specialised = made.front();
   require_inputs(*state().graph, specialised.lowered(), bindings);
   specialised.use_copies();
   const runtime::Buffer arena(specialised.arena_bytes(), "a profile's arena");
+  const runtime::Buffer results(specialised.result_bytes(), "a profile's results");
+  const detail::RunMemory memory{.arena = arena, .results = results};
   Plan plan = specialised.plan();
   const runtime::Observer warm_up;
-  specialised.watch(arena, bindings, warm_up);
+  specialised.watch(memory, bindings, warm_up);
   std::vector<std::vector<KernelInfo>> times(static_cast<size_t>(runs), plan.kernels);
   for (std::vector<KernelInfo>& kernels : times) {
     const runtime::Observer observer{.profile = &kernels};
-    specialised.watch(arena, bindings, observer);
+    specialised.watch(memory, bindings, observer);
   }
   for (size_t k = 0; k < plan.kernels.size(); ++k) {
     take_median(times, [&](std::vector<KernelInfo>& run) -> double& { return run[k].seconds; });

@@ -70,6 +70,14 @@ void write_signature(const detail::GraphState& graph, Bindings bindings, std::ve
   }
 }
 
+// What the graph's routines share is made by the first of them, and goes with the last.
+template <class Shared, class... Arguments>
+std::shared_ptr<Shared> join_or_make(std::weak_ptr<Shared>& existing, const Arguments&... arguments) {
+  std::shared_ptr<Shared> shared = existing.lock();
+  if (shared == nullptr) existing = shared = std::make_shared<Shared>(arguments...);
+  return shared;
+}
+
 }  // namespace
 
 Binding output_to(const Tensor& result, std::span<float> memory) { return as_output({result, memory}); }
@@ -86,7 +94,9 @@ Routine::Routine(const Graph& graph, const Code& code, const CompileOptions& opt
       gather(*state, steps != nullptr ? *steps : detail::Steps{}, options.keep));
   state->routines.emplace_back(gathered);
   state_ = std::make_unique<State>(state, gathered, options.backend.value_or(graph.options().backend),
-                                   options.max_plans);
+                                   options.max_plans, join_or_make(state->budget, *state),
+                                   join_or_make(state->arena));
+  state_->budget->count_routines();
 }
 
 Routine::Routine(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -100,8 +110,8 @@ Routine::State& Routine::state() const {
 }
 
 Routine Routine::clone() const {
-  return Routine(
-      std::make_unique<State>(state().graph, state().gathered, state().backend, state().max_plans));
+  return Routine(std::make_unique<State>(state().graph, state().gathered, state().backend, state().max_plans,
+                                         state().budget, std::make_shared<detail::Arena>()));
 }
 
 SizeValues Routine::State::sizes_or_last(const SizeValues& sizes) const {
@@ -116,35 +126,53 @@ SizeValues Routine::State::sizes_or_last(const SizeValues& sizes) const {
 
 // Not while a run is under way, whose inputs may be results that an old plan holds.
 void Routine::State::drop_old_plans() {
-  while (plans.size() > max_plans) plans.pop_back();
+  const size_t most = std::min(max_plans, budget->most_plans());
+  while (plans.size() > most) plans.pop_back();
 }
 
 void Routine::State::find_plan(SizeValues sizes) {
   signature.clear();
   const auto fits = [&](const detail::Specialised& plan) {
-    return plan.sizes() == sizes && plan.has_its_threads();
+    if (plan.sizes() != sizes || !plan.has_its_threads()) return false;
+    // Tensors that were stored since may have left it less room.
+    const bool may_shrink = graph->options.memory > 0 && plan.bytes_to_save() < scheduler::all_it_can;
+    return !may_shrink || budget->excess_with(plan.run_bytes()) == 0;
   };
   if (const auto known = std::ranges::find_if(plans, fits); known != plans.end()) {
     plans.splice(plans.begin(), plans, known);
+  } else if (backend == Backend::interpreter) {
+    plans.emplace_front(*graph, *gathered, std::move(sizes), std::nullopt);
   } else {
-    plans.emplace_front(*graph, *gathered, std::move(sizes),
-                        backend == Backend::interpreter ? std::nullopt : std::optional(compile_options()));
+    plans.splice(plans.begin(), make_plan(sizes));
   }
+}
+
+void Routine::State::provide_memory(const detail::Specialised& plan) {
+  const auto is_over_budget = [&](int64_t bytes) {
+    return graph->options.memory > 0 && budget->excess_with(bytes) > 0;
+  };
+  if (budget->refuses() && is_over_budget(plan.run_bytes()))
+    throw Error("this routine " + detail::shortage_text(budget->use_with(plan.run_bytes()), graph->options));
+  if (results.data() == nullptr || results.size() < plan.result_bytes()) {
+    results = {};  // First, so that the two are never held at once.
+    results = runtime::Buffer(plan.result_bytes(), "a routine's results");
+  }
+  if (!arena.holds(plan.arena_bytes()) || is_over_budget(arena.buffer().size() + plan.result_bytes()))
+    arena.resize(plan.arena_bytes());
 }
 
 // Bindings of the same tensors and sizes as last time need neither checks nor a search.
 void Routine::State::choose_plan(Bindings bindings) {
   write_signature(*graph, bindings, next_signature);
-  if (next_signature == signature && plans.front().has_its_threads()) return;
+  if (next_signature == signature && plans.front().has_its_threads() &&
+      arena.holds(plans.front().arena_bytes()))
+    return;
 
   const runtime::ForkDelay takes_locks;
   find_plan(infer_sizes(*graph, bindings));
   require_inputs(*graph, plans.front().lowered(), bindings);
   check_outputs(*graph, plans.front().lowered(), bindings);
-  if (arena.data() == nullptr || arena.size() < plans.front().arena_bytes()) {
-    arena = {};  // First, so that the two are never held at once.
-    arena = runtime::Buffer(plans.front().arena_bytes(), "a routine's arena");
-  }
+  provide_memory(plans.front());
   signature = next_signature;
 }
 
@@ -154,7 +182,17 @@ int64_t Routine::prepare(Bindings bindings) {
   state.has_results = false;
   state.find_plan(infer_sizes(*state.graph, bindings));
   state.drop_old_plans();
-  return state.plans.front().arena_bytes();
+  return state.plans.front().run_bytes();
+}
+
+MemoryUse Routine::memory_use() const {
+  return state().budget->use_with(state().plans.empty() ? 0 : state().plans.front().run_bytes());
+}
+
+void Routine::release_memory() {
+  const std::unique_lock turn = state().arena.take_turn();
+  state().arena.resize(0);
+  state().budget->forget_measurement();
 }
 
 void Routine::run(Bindings bindings) {
@@ -162,10 +200,12 @@ void Routine::run(Bindings bindings) {
   state.has_results = false;
   try {
     require_same_frozen(*state.graph, state.gathered->frozen);
-    bindings = state.overlaps.resolve(bindings, state.arena);
+    bindings = state.overlaps.resolve(bindings, state.results);
+    const std::unique_lock turn = state.arena.take_turn();
     state.choose_plan(bindings);
-    if (state.graph->options.checked) state.arena.poison();
-    state.plans.front().run(state.arena, bindings);
+    const detail::RunMemory memory{.arena = state.arena.buffer(), .results = state.results};
+    if (state.graph->options.checked) memory.poison();
+    state.plans.front().run(memory, bindings);
   } catch (...) {
     state.drop_old_plans();
     if (state.graph->options.replicas->size() > 1) state.graph->options.replicas->abandon();

@@ -64,6 +64,15 @@ struct NanReport {
   std::string message;    ///< All of this, and the statement.
 };
 
+/// What a run would need, in bytes.
+struct MemoryUse {
+  int64_t arena = 0;    ///< For the routine's temporaries and results.
+  int64_t process = 0;  ///< At its peak: the arena, the graph's stored tensors, and all else.
+  int64_t limit = 0;    ///< `GraphOptions::memory`, or else what the process has and could still get.
+
+  bool fits() const { return process <= limit; }
+};
+
 /// Compiled code. Routines of a graph share its parameters, their gradients and its state, and nothing else.
 /// One routine runs on one thread at a time; for more, give each thread a `clone`.
 class Routine {
@@ -82,6 +91,11 @@ class Routine {
   /// Plans ahead for a run with the sizes that these bindings give, and returns the bytes of the arena that
   /// it will need, without allocating them. The last run's results can no longer be read.
   int64_t prepare(Bindings bindings);
+  /// Of the last run or `prepare`. If it does not fit, no other plan for those sizes needs less.
+  MemoryUse memory_use() const;
+  /// Frees the arena, which the graph's routines share, until the next run. The budget then measures anew
+  /// what else the process holds, such as data that were loaded since the first run.
+  void release_memory();
 
   // What the last run left. A tensor can be read if it is stored, if the code consumed it or if it was kept.
 

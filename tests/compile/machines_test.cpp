@@ -49,9 +49,11 @@ class AnyMachine {
   std::vector<std::vector<float>> gradients(const std::optional<scheduler::Options>& options) {
     detail::Specialised specialised(state(), gathered_, {}, options);
     const runtime::Buffer arena(specialised.arena_bytes(), "a test's arena");
-    arena.poison();
+    const runtime::Buffer results(specialised.result_bytes(), "a test's results");
+    const detail::RunMemory memory{.arena = arena, .results = results};
+    memory.poison();
     for (const Tensor& each : graph_.parameters()) std::ranges::fill(each.grad_floats(), NAN);
-    specialised.run(arena, {});
+    specialised.run(memory, {});
     std::vector<std::vector<float>> all;
     for (const Tensor& each : graph_.parameters())
       all.emplace_back(each.grad_floats().begin(), each.grad_floats().end());

@@ -143,7 +143,7 @@ TEST_F(Plans, DeadTemporariesGiveTheirMemoryToLaterOnes) {
   Tensor x = param({512, 512});
   // Each step needs all of the one before.
   for (int i = 0; i < 20; ++i) x = tanh(x - mean(x));
-  EXPECT_LT(g.compile(x).plan().arena_bytes, 3 * 512 * 512 * 4);
+  EXPECT_LT(g.compile(sum(x)).plan().arena_bytes, 3 * 512 * 512 * 4);
 }
 
 TEST(WeightGradients, LongOnesWithRowsFarApartEqualTheInterpreter) {

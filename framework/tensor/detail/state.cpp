@@ -4,6 +4,7 @@
 
 #include "framework/base/elements.h"
 #include "framework/base/error.h"
+#include "framework/base/option_text.h"
 #include "framework/base/random.h"
 #include "framework/base/standard_floats.h"
 #include "framework/parallel/world.h"
@@ -15,7 +16,10 @@ namespace {
 
 std::span<std::byte> allocate(GraphState& state, TensorId id, int64_t bytes) {
   const TensorRecord& record = state.tensors[id];
-  if (record.kind != TensorKind::constant) return state.pool.take(bytes, state.describe(id));
+  if (record.kind != TensorKind::constant) {
+    const std::scoped_lock lock(state.solving);
+    return state.pool.take(bytes, state.describe(id));
+  }
   record.stored->constant_memory = runtime::Buffer(bytes, state.describe(id));
   state.constant_bytes += bytes;
   return {record.stored->constant_memory.data(), static_cast<size_t>(bytes)};
@@ -65,6 +69,7 @@ void declare_name(GraphState& state, const TensorRecord& record, TensorId id) {
 GraphState::GraphState(GraphOptions given)
     : options(std::move(given)),
       solver([this](size_t id) { return shape::Owner{name_of(id), tensors[id].where}; }) {
+  if (options.memory < 0) throw Error(text(option_text("memory"), " cannot be ", options.memory));
   scopes.push_back({});  // The root scope.
   if (options.replicas == nullptr) {
     const World launched = world();

@@ -13,7 +13,9 @@
 
 namespace graft::detail {
 
+struct Arena;
 struct Gathered;
+class MemoryBudget;
 
 /// The memory of a constant, a parameter or state.
 struct Stored {
@@ -142,9 +144,13 @@ struct GraphState : std::enable_shared_from_this<GraphState> {
 
   GraphOptions options;
   shape::Solver solver;
-  /// Asking the solver changes it, and routines on several threads ask when they meet new sizes.
+  /// Asking the solver changes it, and routines on several threads ask when they meet new sizes. They then
+  /// also ask the budget, and so the pool.
   mutable std::recursive_mutex solving;
   runtime::Pool pool;
+  // The routines share these, and hold them.
+  std::weak_ptr<Arena> arena;
+  std::weak_ptr<MemoryBudget> budget;
   IdTable<TensorRecord> tensors;
   std::map<std::string, TensorId> names;
   Roots roots;

@@ -32,9 +32,10 @@ Overlaps::Overlaps(GraphState& state, const Gathered& gathered) : state_(state) 
   std::ranges::sort(stored_, {}, start_of);
 }
 
-bool Overlaps::is_written(const Binding& binding, const runtime::Buffer& arena) const {
+bool Overlaps::is_written(const Binding& binding, const runtime::Buffer& results) const {
   const Bytes own = memory_of(binding);
-  if (overlap(own, {arena.data(), static_cast<size_t>(arena.size())}) || overlap(own, copies_)) return true;
+  if (overlap(own, {results.data(), static_cast<size_t>(results.size())}) || overlap(own, copies_))
+    return true;
   // If any stored tensor overlaps it, the first one that ends after its start does.
   const auto stored = std::ranges::upper_bound(stored_, start_of(own), {}, end_of);
   if (stored != stored_.end() && overlap(own, *stored)) return true;
@@ -43,14 +44,14 @@ bool Overlaps::is_written(const Binding& binding, const runtime::Buffer& arena) 
   });
 }
 
-Bindings Overlaps::resolve(Bindings bindings, const runtime::Buffer& arena) {
+Bindings Overlaps::resolve(Bindings bindings, const runtime::Buffer& results) {
   outputs_.clear();
   for (const Binding& binding : bindings) {
     if (binding.is_output) outputs_.push_back(&binding);
   }
   size_t bytes = 0;
   for (const Binding& binding : bindings) {
-    if (!is_written(binding, arena)) continue;
+    if (!is_written(binding, results)) continue;
     if (binding.is_output) {
       throw Error(text("the output ", state_.describe(state_.id_of(binding.tensor)),
                        " overlaps another output, or memory that the routine uses: give it its own"));
@@ -63,7 +64,7 @@ Bindings Overlaps::resolve(Bindings bindings, const runtime::Buffer& arena) {
   spare_.resize(bytes);
   std::byte* next = spare_.data();
   for (size_t i = 0; i < bindings.size(); ++i) {
-    if (!is_written(bindings[i], arena)) continue;
+    if (!is_written(bindings[i], results)) continue;
     resolved_[i].data = next;
     next = std::ranges::copy(memory_of(bindings[i]), next).out;
   }

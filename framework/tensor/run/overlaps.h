@@ -13,14 +13,14 @@ class Overlaps {
   /// Allocates the stored tensors that the code uses, if need be.
   Overlaps(GraphState& state, const Gathered& gathered);
 
-  /// The same bindings, with a copy in place of each input that lies in the arena, in an output or in a
+  /// The same bindings, with a copy in place of each input that lies among the results, in an output or in a
   /// stored tensor of the routine. Valid until the next call. Throws if an output lies in any of these.
-  Bindings resolve(Bindings bindings, const runtime::Buffer& arena);
+  Bindings resolve(Bindings bindings, const runtime::Buffer& results);
 
  private:
   using Bytes = std::span<const std::byte>;
 
-  bool is_written(const Binding& binding, const runtime::Buffer& arena) const;
+  bool is_written(const Binding& binding, const runtime::Buffer& results) const;
 
   const GraphState& state_;
   std::vector<Bytes> stored_;  ///< In order of address.

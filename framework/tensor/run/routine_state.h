@@ -2,6 +2,8 @@
 
 #include <list>
 
+#include "framework/tensor/run/arena_share.h"
+#include "framework/tensor/run/memory_budget.h"
 #include "framework/tensor/run/overlaps.h"
 #include "framework/tensor/run/specialised.h"
 
@@ -12,11 +14,13 @@ struct Routine::State {
   std::shared_ptr<const detail::Gathered> gathered;
   Backend backend = Backend::fused;
   size_t max_plans = 1;
+  std::shared_ptr<detail::MemoryBudget> budget;
+  detail::ArenaShare arena;
 
   /// Made at once, so that routines on other threads find the graph's memory ready.
   detail::Overlaps overlaps{*graph, *gathered};
   std::list<detail::Specialised> plans;  ///< The last one used comes first. They take turns in one arena.
-  runtime::Buffer arena;
+  runtime::Buffer results;
   std::vector<int64_t> signature;  ///< Of the bindings that chose the first plan.
   std::vector<int64_t> next_signature;
   bool has_results = false;
@@ -26,12 +30,17 @@ struct Routine::State {
             .fuse = backend != Backend::unfused,
             .verify = graph->options.checked};
   }
+  /// The same, with what the budget asks of a plan for these sizes.
+  scheduler::Options compile_options(const SizeValues& sizes) const;
+  /// A list of one, as a plan cannot move. If none fits the budget, it is the one that needs least.
+  std::list<detail::Specialised> make_plan(const SizeValues& sizes) const;
   /// These, and where they leave one out, the last run's. Throws if one of these does not exist.
   SizeValues sizes_or_last(const SizeValues& sizes) const;
 
   /// Puts the plan for these sizes first, and makes it if there is none.
   void find_plan(SizeValues sizes);
   void choose_plan(Bindings bindings);
+  void provide_memory(const detail::Specialised& plan);
   void drop_old_plans();
 
   struct Result {

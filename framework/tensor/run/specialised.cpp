@@ -1,13 +1,13 @@
 #include "framework/tensor/run/specialised.h"
 
 #include <cstring>
-#include <functional>
 #include <utility>
 
 #include "framework/base/standard_floats.h"
 #include "framework/cpu/backend.h"
 #include "framework/runtime/overrun_guard.h"
 #include "framework/runtime/sanitizer.h"
+#include "framework/schedule/allocator.h"
 #include "framework/schedule/schedule_program.h"
 
 namespace graft::detail {
@@ -24,6 +24,24 @@ Specialised::Specialised(GraphState& state, const Gathered& gathered, SizeValues
   executable_.emplace(program, scheduler::schedule_program(program, *options), cpu::backend(),
                       state.options.replicas.get());
   for (const auto& [node, memory] : stored_nodes(state, lowered_)) executable_->address(node) = memory;
+  bytes_to_save_ = options->bytes_to_save;
+  place_results();
+}
+
+void Specialised::place_results() {
+  const ir::Nodes& nodes = lowered_.program.nodes;
+  scheduler::Allocator allocator;
+  for (const ir::NodeId node : nodes.ids()) {
+    if (nodes[node].storage == ir::Storage::output)
+      result_offsets_.emplace_back(node, allocator.take(nodes[node].bytes()));
+  }
+  result_bytes_ = allocator.end();
+}
+
+Plan Specialised::plan() const {
+  Plan plan = executable_ ? executable_->plan() : Plan{};
+  plan.arena_bytes = run_bytes();
+  return plan;
 }
 
 void Specialised::use_copies() {
@@ -35,10 +53,12 @@ void Specialised::use_copies() {
   }
 }
 
-void Specialised::bind(const runtime::Buffer& arena, Bindings bindings, Outputs outputs) {
+void Specialised::bind(const RunMemory& given, Bindings bindings, Outputs outputs) {
   for (const auto& [node, place] : displaced_) executable_->address(node) = place;
   displaced_.clear();
-  if (executable_) executable_->attach(arena.data());
+  if (executable_) executable_->attach(given.arena.data());
+  for (const auto& [node, offset] : result_offsets_)
+    executable_->address(node) = given.results.data() + offset;
   for (const Binding& binding : bindings) {
     if (binding.is_output && outputs == Outputs::left_alone) continue;
     const TensorId id = Internals::id(binding.tensor);
@@ -52,24 +72,29 @@ void Specialised::bind(const runtime::Buffer& arena, Bindings bindings, Outputs 
   }
 }
 
-void Specialised::run(const runtime::Buffer& arena, Bindings bindings) {
-  bind(arena, bindings, Outputs::written);
+void Specialised::run(const RunMemory& memory, Bindings bindings) {
+  bind(memory, bindings, Outputs::written);
   numbers_.publish(state_, bindings);
   if (!executable_) return interpret(bindings);
-  execute(arena);
+  execute(memory);
   numbers_.publish(state_, bindings);  // The code may have assigned to them.
 }
 
-void Specialised::watch(const runtime::Buffer& arena, Bindings bindings, const runtime::Observer& observer) {
-  bind(arena, bindings, Outputs::left_alone);
+void Specialised::watch(const RunMemory& memory, Bindings bindings, const runtime::Observer& observer) {
+  bind(memory, bindings, Outputs::left_alone);
   executable_->run(&observer);
 }
 
-void Specialised::execute(const runtime::Buffer& arena) {
+void Specialised::execute(const RunMemory& memory) {
   if (!state_.options.checked || runtime::is_sanitized) return executable_->run();
-  const runtime::OverrunGuard guard(lowered_.program.nodes,
-                                    {arena.data(), static_cast<size_t>(arena.size())});
-  const runtime::Observer guarding{.on_kernel = std::bind_front(&runtime::OverrunGuard::watch, &guard)};
+  const auto watch_ends = [&](const ir::Function& kernel, bool has_run, void* const* addresses) {
+    for (const runtime::Buffer* buffer : {&memory.arena, &memory.results}) {
+      const runtime::OverrunGuard guard(lowered_.program.nodes,
+                                        {buffer->data(), static_cast<size_t>(buffer->size())});
+      guard.watch(kernel, has_run, addresses);
+    }
+  };
+  const runtime::Observer guarding{.on_kernel = watch_ends};
   executable_->run(&guarding);
 }
 

@@ -14,6 +14,17 @@
 
 namespace graft::detail {
 
+/// Where a run keeps its temporaries, and the results that are read after it.
+struct RunMemory {
+  const runtime::Buffer& arena;
+  const runtime::Buffer& results;
+
+  void poison() const {
+    arena.poison();
+    results.poison();
+  }
+};
+
 /// A routine's code for one binding of its sizes, compiled or ready for the interpreter.
 class Specialised {
  public:
@@ -28,15 +39,18 @@ class Specialised {
   }
   const Lowered& lowered() const { return lowered_; }
   int64_t arena_bytes() const { return executable_ ? executable_->arena_bytes() : 0; }
+  int64_t result_bytes() const { return result_bytes_; }
+  int64_t run_bytes() const { return arena_bytes() + result_bytes_; }
+  int64_t bytes_to_save() const { return bytes_to_save_; }
   /// An interpreted one has no kernels.
-  Plan plan() const { return executable_ ? executable_->plan() : Plan{}; }
+  Plan plan() const;
 
   /// From now on, runs change private copies of the stored tensors.
   void use_copies();
 
-  void run(const runtime::Buffer& arena, Bindings bindings);
+  void run(const RunMemory& memory, Bindings bindings);
   /// A compiled run that writes neither the caller's outputs nor the graph's bound numbers.
-  void watch(const runtime::Buffer& arena, Bindings bindings, const runtime::Observer& observer);
+  void watch(const RunMemory& memory, Bindings bindings, const runtime::Observer& observer);
 
   /// Where a node that is no temporary lies after a run.
   const void* address(ir::NodeId node);
@@ -45,8 +59,9 @@ class Specialised {
   /// What a run does with the memory that the caller gave for results.
   enum class Outputs : uint8_t { written, left_alone };
 
-  void bind(const runtime::Buffer& arena, Bindings bindings, Outputs outputs);
-  void execute(const runtime::Buffer& arena);
+  void place_results();
+  void bind(const RunMemory& memory, Bindings bindings, Outputs outputs);
+  void execute(const RunMemory& memory);
   void interpret(Bindings bindings);
 
   GraphState& state_;
@@ -54,6 +69,10 @@ class Specialised {
   int library_threads_ = runtime::guaranteed_threads(state_.options.threads);
   Lowered lowered_;
   std::optional<runtime::Executable> executable_;
+  int64_t bytes_to_save_ = 0;
+  /// Where each lies in `RunMemory::results`.
+  std::vector<std::pair<ir::NodeId, int64_t>> result_offsets_;
+  int64_t result_bytes_ = 0;
   /// Copies of stored tensors, or what the interpreter left.
   std::map<ir::NodeId, runtime::Buffer> own_;
   BoundNumbers numbers_;

@@ -1,0 +1,43 @@
+// Plans a routine within the graph's budget. An arena's size is known only once its plan is made, so a plan
+// that is too large is made again, with more recomputed.
+
+#include "framework/tensor/run/routine_state.h"
+
+namespace graft {
+namespace {
+
+// Before all is recomputed that can be. The first mostly fits.
+constexpr int64_t tries_to_fit = 4;
+// Each saves one part in so many of the arena beyond what is missing, as the copies take room too.
+constexpr int64_t arena_per_margin = 32;
+
+}  // namespace
+
+std::list<detail::Specialised> Routine::State::make_plan(const SizeValues& sizes) const {
+  std::list<detail::Specialised> made;
+  scheduler::Options options = compile_options();
+  const auto make = [&](int64_t bytes_to_save) {
+    options.bytes_to_save = bytes_to_save;
+    made.clear();  // First, so that the two are never held at once.
+    return made.emplace_back(*graph, *gathered, sizes, options).run_bytes();
+  };
+
+  const int64_t usual = make(0);
+  int64_t excess = budget->excess_with(usual);
+  const bool may_fit = excess < usual;
+  for (int64_t tried = 1; may_fit && excess > 0 && tried <= tries_to_fit; ++tried) {
+    const int64_t more = tried * excess + usual / arena_per_margin;
+    excess = budget->excess_with(make(options.bytes_to_save + more));
+  }
+  // The last resort does not depend on the budget, so a refusal can name the budget that it would fit.
+  if (excess > 0 && make(scheduler::all_it_can) >= usual) make(0);
+  return made;
+}
+
+scheduler::Options Routine::State::compile_options(const SizeValues& sizes) const {
+  scheduler::Options options = compile_options();
+  if (graph->options.memory > 0) options.bytes_to_save = make_plan(sizes).front().bytes_to_save();
+  return options;
+}
+
+}  // namespace graft

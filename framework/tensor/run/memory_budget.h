@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "framework/tensor/gather/gather.h"
+#include "framework/tensor/routine.h"
+
+namespace graft::detail {
+
+/// Adds up what the process needs beside an arena, and holds that against `GraphOptions::memory`. All the
+/// routines of a graph share one, from any thread.
+///
+/// Stored tensors count in full, whether they have been written yet or not. The rest of the process is
+/// measured once, at the first question, so that a plan that fits now still fits hours later.
+class MemoryBudget {
+ public:
+  explicit MemoryBudget(const GraphState& graph) : graph_(graph) {}
+
+  /// Leaves room for the plans of the routines that the graph now has.
+  void count_routines();
+  /// Measures the rest of the process again at the next question.
+  void forget_measurement();
+  /// Leaves room for so many bytes that the process is yet to take, in place of any set aside before.
+  void set_aside(int64_t bytes);
+
+  MemoryUse use_with(int64_t arena_bytes);
+  /// By how much that passes the limit. It asks the system nothing about a small arena without a budget.
+  int64_t excess_with(int64_t arena_bytes);
+
+  /// Whether a plan that passes the limit is an error. It is with a budget, until someone has seen to it that
+  /// the largest batch fits: a smaller one that needs a little more must then not end the run.
+  bool refuses() const { return graph_.options.memory > 0 && !is_vouched_for_; }
+  void stop_refusing() { is_vouched_for_ = true; }
+
+  /// How many plans one routine may keep.
+  size_t most_plans() const;
+
+ private:
+  struct Measurement {
+    int64_t rest = 0;
+    int64_t limit = 0;
+  };
+  Measurement measure() const;
+
+  const GraphState& graph_;
+  std::optional<Measurement> measured_;
+  int64_t set_aside_ = 0;
+  std::atomic<bool> is_vouched_for_ = false;
+  /// Of one plan of the largest routine, and of one of each routine.
+  int64_t largest_plan_bytes_ = 0;
+  int64_t plan_bytes_ = 1;
+};
+
+/// "needs `memory = 1240M` or more, and has 900.0 MB", with a value that is enough in another run too. Where
+/// the machine is the limit, it says what is free.
+std::string shortage_text(const MemoryUse& use, const GraphOptions& options);
+
+}  // namespace graft::detail
