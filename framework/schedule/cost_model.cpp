@@ -53,6 +53,19 @@ constexpr Budget small_transposed_b{.cache = Budget::Cache::l2, .tuned_elements 
 // The f32 elements of a cache line, which are also those of the widest vector.
 constexpr int64_t line_elements = 16;
 
+// A loop over a node that is too large for a core's cache waits for memory, however little it computes.
+double waiting_microseconds(const ir::Assignment& assignment, const ir::Nodes& nodes,
+                            const Machine& machine) {
+  constexpr double per_element = 3e-4;
+  const int64_t fits = vector_slice_limit.on(machine);
+  if (assignment.engine != ir::Engine::vector || ir::product(assignment.space) <= fits) return 0;
+  int64_t most = 0;
+  ir::iter(assignment, [&](const ir::Access& access) {
+    most = std::max(most, std::min(ir::points_used(access, assignment.space), nodes[access.node].elements()));
+  });
+  return most <= fits ? 0 : static_cast<double>(most) * per_element;
+}
+
 // The part of the rows that the busiest of the threads gets.
 double busiest_share(int64_t rows, int64_t threads) {
   return rows == 0 ? 0 : static_cast<double>(divide_up(rows, threads)) / static_cast<double>(rows);
@@ -63,12 +76,6 @@ double wall_microseconds(const Load& load, const Machine& machine) {
   const int64_t takers = std::min<int64_t>(load.slices(), machine.threads);
   const double forked = fork_microseconds + load.microseconds * busiest_share(load.rows, takers);
   return std::min(load.microseconds, forked);
-}
-
-double total_microseconds(std::span<const Load> loads) {
-  double total = 0;
-  for (const Load& load : loads) total += load.microseconds;
-  return total;
 }
 
 // A cut along another iterator may part a loop from its neighbours, so it must be this much quicker.
@@ -82,12 +89,18 @@ std::optional<ir::Matmul> as_single_matmul(const ir::Assignment& assignment) {
 }
 
 // Rows that are neighbours in memory, as in y[i, b], must fill some cache lines between two cuts.
-int64_t fewest_vector_rows(const ir::Assignment& assignment) {
-  constexpr int64_t fewest_neighbours = 4 * line_elements;
+// That does not hold for y[b] += x[b, i], which writes once for a whole row.
+int64_t fewest_vector_rows(const ir::Assignment& assignment, const Machine& machine) {
+  constexpr int64_t for_idle_threads = 2 * line_elements;
+  constexpr int64_t at_speed = 4 * line_elements;
   const ir::Extents& space = assignment.space;
   const std::optional<ir::Window> window = ir::row_window(assignment.target, space);
-  const bool rows_are_neighbours = window && window->period == space[0] && space.size() > 1;
-  return rows_are_neighbours ? fewest_neighbours : 1;
+  const auto crosses_rows = [&](const ir::Access& access) {
+    return ir::stride_along(access, 0) == 1 && ir::points_used(access, space) > space[0];
+  };
+  const bool rows_are_neighbours =
+      window && window->period == space[0] && ir::any_part(assignment, crosses_rows);
+  return rows_are_neighbours ? std::clamp(space[0] / machine.threads, for_idle_threads, at_speed) : 1;
 }
 
 // Each slice reads all of B, and first transposes it if need be. Enough rows must share that cost.
@@ -119,7 +132,7 @@ int64_t fewest_rows(const ir::Assignment& assignment, const Machine& machine) {
   if (ConvolutionCuts::of(assignment)) return 1;
   if (const auto convolution = ir::as_convolution(assignment))
     return fewest_convolution_rows(*convolution, machine);
-  return fewest_vector_rows(assignment);
+  return fewest_vector_rows(assignment, machine);
 }
 
 int64_t max_slices(const ir::Assignment& assignment, const ir::Nodes& nodes, const Machine& machine) {
@@ -191,7 +204,9 @@ int64_t slices_for_one_thread(const ir::Section& section, const Load& load, cons
 int64_t slices_for_threads(int64_t slices, const Load& load, int64_t threads) {
   // Less vector code than this takes longer to move to another core's cache than to run.
   constexpr int64_t fewest_shared_elements = 512;
-  if (!load.has_library) threads = std::clamp<int64_t>(load.largest / fewest_shared_elements, 1, threads);
+  const auto shares_worth_a_fork = static_cast<int64_t>(load.microseconds / fork_microseconds);
+  const int64_t shares = std::max(load.largest / fewest_shared_elements, shares_worth_a_fork);
+  if (!load.has_library) threads = std::clamp<int64_t>(shares, 1, threads);
   const int64_t most = load.slices();
   const int64_t even = round_up(slices, threads);
   if (even <= most) return even;
@@ -235,6 +250,7 @@ Load load_of(const ir::Assignment& assignment, const ir::Nodes& nodes, const Mac
     if (const auto window = ir::row_window(access, assignment.space))
       load.largest = std::max(load.largest, ir::reach(access, assignment.space, *window));
   });
+  load.microseconds += waiting_microseconds(assignment, nodes, machine);
   return load;
 }
 
@@ -257,9 +273,8 @@ bool uses_partials(const ir::Assignment& assignment, const ir::Nodes& nodes, con
 }
 
 bool has_too_few_rows(const ir::Assignment& assignment, const Machine& machine) {
-  const double share = busiest_share(assignment.space[0], machine.threads);
-  return share * machine.threads > clear_gain &&
-         share * estimated_microseconds(assignment) > fork_microseconds;
+  const bool is_uneven = busiest_share(assignment.space[0], machine.threads) * machine.threads > clear_gain;
+  return is_uneven && ir::product(assignment.space) > vector_slice_limit.on(machine);
 }
 
 bool is_cut_better(const Load& one, const Load& other, const Machine& machine) {
@@ -297,7 +312,9 @@ bool pays_to_join(const Load& joined, std::span<const Load> apart, const Machine
 
 Threads kernel_threads(const ir::Function& kernel, std::span<const Load> loads, const Machine& machine) {
   // One more thread for each share of the work that is worth its fork.
-  const double shares = total_microseconds(loads) / fork_microseconds;
+  double microseconds = 0;
+  for (const Load& load : loads) microseconds += load.microseconds;
+  const double shares = microseconds / fork_microseconds;
   const auto useful = static_cast<int>(std::clamp<double>(shares, 1, machine.threads));
 
   const auto& first = std::get<ir::Section>(kernel.body.front());
@@ -308,7 +325,10 @@ Threads kernel_threads(const ir::Function& kernel, std::span<const Load> loads, 
 }
 
 int task_threads(const Load& section, std::span<const Load> loads, int threads) {
-  const double share = section.microseconds / total_microseconds(loads);
+  // Slices are spread over all the threads, so only other tasks take some of them away.
+  double all_tasks = 0;
+  for (const Load& load : loads) all_tasks += load.has_tasks ? load.microseconds : 0;
+  const double share = section.microseconds / all_tasks;
   return std::max(static_cast<int>(std::lround(share * threads)), 1);
 }
 

@@ -35,6 +35,15 @@ double time_by_rows(const ir::Assignment& matmul, int threads) {
   return static_cast<double>(matrices) * product_microseconds(sizes.rows, sizes.columns, sizes.depth);
 }
 
+// Slices read a small B as it lies, and in a scan they find it in cache. The estimate does not know that.
+double allowance_for_rows(const ir::Matmul& matmul) {
+  constexpr int64_t small_b = int64_t{1} << 18;
+  constexpr double with_b_in_cache = 0.78;
+  const bool may_be_in_cache = !matmul.is_batched() && !matmul.a.is_transposed() &&
+                               !matmul.b.is_transposed() && matmul.b.elements() <= small_b;
+  return may_be_in_cache ? with_b_in_cache : 1;
+}
+
 bool is_matmul_for_threads(const ir::Assignment& assignment, const Machine& machine) {
   // A quicker one gains too little from them.
   constexpr double shortest_microseconds = 4 * fork_microseconds;
@@ -58,7 +67,9 @@ bool runs_as_tasks(const ir::Assignment& assignment, const ir::Nodes& nodes, con
   if (!is_matmul_for_threads(assignment, machine)) return false;
   const int threads_with_rows = ir::writes_own_rows(assignment, nodes) ? machine.threads : 1;
   const double by_tasks = time_by_tasks(cpu::matmul_sizes(assignment), machine.threads);
-  return forks * fork_microseconds + slowdown * by_tasks < time_by_rows(assignment, threads_with_rows);
+  const double by_rows = time_by_rows(assignment, threads_with_rows);
+  return forks * fork_microseconds + slowdown * by_tasks <
+         allowance_for_rows(*ir::as_matmul(assignment)) * by_rows;
 }
 
 Tasks tasks_of(const ir::Assignment& assignment, int threads) {

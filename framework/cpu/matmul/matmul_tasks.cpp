@@ -13,6 +13,8 @@ namespace {
 // The widest tile that the kernels keep in registers. Blocks of whole tiles run fastest.
 constexpr int64_t register_tile_rows = 6;
 constexpr int64_t register_tile_columns = 64;
+// A block's last tile may have so few rows, which still about fill the core's arithmetic units.
+constexpr int64_t fewest_tile_rows = 2;
 
 // Equal panels of about this width, in whole tiles or, if they are narrower than that, in whole cache lines.
 int64_t even_panel_columns(int64_t columns, int64_t wanted) {
@@ -47,7 +49,7 @@ MatmulTasks::MatmulTasks(const MatmulSizes& sizes, int threads) : sizes_(sizes) 
     strip_rows_ = sizes.rows;
     panel_columns_ = floats_in_line;
   } else {
-    strip_rows_ = register_tile_rows;
+    strip_rows_ = fewest_tile_rows;
     panel_columns_ = even_panel_columns(sizes.columns, std::max(square_side, share / sizes.rows));
   }
   strips_ = divide_up(sizes.rows, strip_rows_);
