@@ -14,6 +14,8 @@ namespace {
 void predict_answers(const TrainedModel& trained, const ApplyArguments& arguments) {
   const Data data = trained.open(arguments.data, Purpose::predict);
   say_notes(data);
+  if (arguments.batch.value_or(1) > 1)
+    say("note: --batch has no effect, as a language model writes one answer at a time");
   TextGenerator generator(trained, arguments.model);
   int64_t unfinished = 0;
   std::cout << "prediction\n";

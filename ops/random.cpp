@@ -4,6 +4,7 @@
 
 #include "framework/tensor/detail/uniform_range.h"
 #include "ops/detail/checked_values.h"
+#include "ops/detail/dropout.h"
 #include "ops/reduce.h"
 
 namespace graft {
@@ -14,10 +15,7 @@ Tensor dropout(const Tensor& t, double rate, Mode mode, Where where) {
   if (mode == Mode::eval || rate == 0) return t;
   Expr mask = 0;  // Backprop draws the same numbers again, so no mask is stored.
   const auto forward = [&](const Slots& s) {
-    if (rate < 1) {
-      const Expr survives = random_uniform(s.v, "dropout of " + t.name()) > rate;
-      mask = select(survives, 1 / (1 - rate), 0);
-    }
+    if (rate < 1) mask = detail::dropout_mask(s.v, t, rate);
     s.v = s.v1 * mask;
   };
   return call.make({.forward = forward, .backprop = [&](const Slots& s) { s.g1 += s.g * mask; }});

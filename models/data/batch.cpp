@@ -26,9 +26,10 @@ Batch::Batch(const Dataset& data) : data_(&data) {
   }
 }
 
-void Batch::load(std::span<const int64_t> samples, uint64_t key) {
+void Batch::load(std::span<const int64_t> samples, uint64_t key, int64_t least_length) {
   require_samples(*data_, samples);
   size_ = std::ssize(samples);
+  least_length_ = least_length;
   for (FieldValues& values : fields_) values.dims.clear();  // No dims: not yet written.
   data_->fill(*this, samples, key);
   for (const FieldValues& values : fields_) {

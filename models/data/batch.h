@@ -28,6 +28,11 @@ struct Field {
   bool operator==(const Field&) const = default;
 };
 
+/// Integers of one varying dim, such as tokens.
+inline Field sequence_field(const std::string& name, const std::string& varying_name = "length") {
+  return {.name = name, .type = ElementType::i32, .dims = {Field::varying}, .varying_name = varying_name};
+}
+
 /// One field of all the samples in a batch, in row-major order.
 struct FieldValues {
   Field field;
@@ -46,9 +51,11 @@ class Batch {
 
   /// Replaces the contents with these samples. `key` seeds augmentation. Throws if a sample does not exist,
   /// or if the data set leaves a field out.
-  void load(std::span<const int64_t> samples, uint64_t key = 0);
+  void load(std::span<const int64_t> samples, uint64_t key = 0, int64_t least_length = 0);
 
   int64_t size() const { return size_; }
+  /// For `Dataset::fill`: 0, or the `length_of` a sample to pad the batch for, as if it were among them.
+  int64_t least_length() const { return least_length_; }
   const std::vector<FieldValues>& fields() const { return fields_; }
   const FieldValues& operator[](std::string_view field) const { return fields_[index_of(field)]; }
 
@@ -65,6 +72,7 @@ class Batch {
 
   const Dataset* data_;
   int64_t size_ = 0;
+  int64_t least_length_ = 0;
   std::vector<FieldValues> fields_;
   std::vector<std::vector<int64_t>> spare_sample_lists_;
 };

@@ -56,6 +56,9 @@ struct Family {
   bool can_untie_head = false;
   /// Whether a `Job`'s weight decay spares vectors, such as biases and the weights of norms.
   bool decays_only_matrices = false;
+  /// Whether its models use the `Packing` of `LanguageModel::forward_packed` or of `TextInputs`. A `Job` then
+  /// packs batches where that pays.
+  bool packs_tokens = false;
 
   /// For models that are a trunk and a head: the scopes of the layers that follow the trunk in any of them,
   /// such as "classifier". Such a family also builds models with 0 `outputs`. See `Model::features`.

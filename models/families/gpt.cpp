@@ -59,22 +59,28 @@ class Gpt final : public LanguageModel {
   }
 
   Tensor forward_at(const Tensor& tokens, const Tensor& rows, Mode mode) const override {
-    return head(pick_rows(trunk_from_start(tokens, mode), rows));
+    return forward_packed(tokens, rows, {}, mode);
   }
 
-  Tensor trunk_from_start(const Tensor& tokens, Mode mode) const {
+  Tensor forward_packed(const Tensor& tokens, const Tensor& rows, const Packing& packing,
+                        Mode mode) const override {
+    const Tensor places = packing.places_of(rows);
+    return head(pick_rows(trunk_from_start(tokens, mode, packing), places));
+  }
+
+  Tensor trunk_from_start(const Tensor& tokens, Mode mode, const Packing& packing = {}) const {
     const Size length = tokens.size(1);
     const Tensor positions = slice(positions_.weight(), 0, {.stop = length});
-    return trunk(tokens, positions, mode);
+    return trunk(tokens, positions, mode, {.packing = packing});
   }
 
   Tensor trunk(const Tensor& tokens, const Tensor& positions, Mode mode,
-               const AttentionContext& context = {}) const {
+               const AttentionContext& context) const {
     // With their length in the batch row, as the tokens' is, the positions broadcast over the samples.
     const Tensor by_position =
         reshape(positions, Shape{.batch = {tokens.size(1)}, .output = {settings().width}});
     const Tensor embedded = (tokens_(tokens) + by_position).named("embedded");
-    Tensor h = dropout(embedded, settings().dropout, mode);
+    Tensor h = context.packing.pack(dropout(embedded, settings().dropout, mode));
     for (const TransformerBlock& block : blocks_) h = block(h, mode, context);
     return h;
   }
@@ -166,6 +172,7 @@ Family gpt() {
       .context_is_limit = true,
       .can_untie_head = true,
       .decays_only_matrices = true,
+      .packs_tokens = true,
       .build = construct<Gpt>,
       .training = gpt_training,
       .folder = {.model_types = {{.name = "gpt2", .architecture = "GPT2LMHeadModel"}},

@@ -73,6 +73,7 @@ Linear llama_projection(const Scope& scope, int64_t inputs, int64_t outputs, boo
 /// What all blocks of one call share.
 struct LlamaCall {
   Mode mode = Mode::eval;
+  Packing packing;
   RopeOptions rope;
   /// Makes the input the next piece of a sequence whose earlier keys and values are cached there.
   SequenceMemory* memory = nullptr;
@@ -97,9 +98,10 @@ class LlamaAttention {
   }
 
   Tensor operator()(const Tensor& x, const LlamaCall& call) const {
-    Tensor queries = split_heads(query_(x), heads_);
-    Tensor keys = split_heads(key_(x), kv_heads_);
-    Tensor values = split_heads(value_(x), kv_heads_).named(name_ + ".values");
+    const Packing& packing = call.packing;
+    Tensor queries = split_heads(packing.unpack(query_(x)), heads_);
+    Tensor keys = split_heads(packing.unpack(key_(x)), kv_heads_);
+    Tensor values = split_heads(packing.unpack(value_(x)), kv_heads_).named(name_ + ".values");
     if (query_norm_) queries = (*query_norm_)(queries);
     if (key_norm_) keys = (*key_norm_)(keys);
     queries = rope(queries, call.rope).named(name_ + ".queries");
@@ -114,7 +116,7 @@ class LlamaAttention {
       options.offset = call.memory->position();
     }
     const Tensor mixed = attention(queries, keys, values, options).named(name_);
-    return output_(join_heads(mixed));
+    return output_(packing.pack(join_heads(mixed)));
   }
 
  private:
@@ -175,7 +177,7 @@ class Llama final : public LanguageModel {
   Llama(const Scope& scope, const ModelSettings& s) : Llama(scope, s, LlamaSettings(s)) {}
 
   Tensor next_logits(const Tensor& piece, SequenceMemory& memory) const override {
-    const Tensor h = trunk(piece, Mode::eval, &memory);
+    const Tensor h = trunk(piece, {.memory = &memory});
     const Tensor last_position = pick(h, 1, -1);
     return head(last_position);
   }
@@ -192,18 +194,25 @@ class Llama final : public LanguageModel {
     if (s.untied_head) own_head_ = llama_projection(scope / "lm_head", s.width, s.outputs, /*bias=*/false);
   }
 
-  Tensor forward(const Tensor& tokens, Mode mode) const override { return head(trunk(tokens, mode)); }
-
-  Tensor forward_at(const Tensor& tokens, const Tensor& rows, Mode mode) const override {
-    return head(pick_rows(trunk(tokens, mode), rows));
+  Tensor forward(const Tensor& tokens, Mode mode) const override {
+    return head(trunk(tokens, {.mode = mode}));
   }
 
-  Tensor trunk(const Tensor& tokens, Mode mode, SequenceMemory* memory = nullptr) const {
-    LlamaCall call{.mode = mode, .memory = memory};
-    call.rope.frequencies = graph().constant({.output = {std::ssize(frequencies_)}}, frequencies_);
-    if (memory != nullptr) call.rope.offset = memory->position();
+  Tensor forward_at(const Tensor& tokens, const Tensor& rows, Mode mode) const override {
+    return forward_packed(tokens, rows, {}, mode);
+  }
 
-    Tensor h = tokens_(tokens);
+  Tensor forward_packed(const Tensor& tokens, const Tensor& rows, const Packing& packing,
+                        Mode mode) const override {
+    const Tensor places = packing.places_of(rows);
+    return head(pick_rows(trunk(tokens, {.mode = mode, .packing = packing}), places));
+  }
+
+  Tensor trunk(const Tensor& tokens, LlamaCall call) const {
+    call.rope.frequencies = graph().constant({.output = {std::ssize(frequencies_)}}, frequencies_);
+    if (call.memory != nullptr) call.rope.offset = call.memory->position();
+
+    Tensor h = call.packing.pack(tokens_(tokens));
     for (const LlamaBlock& block : blocks_) h = block(h, call);
     return h;
   }
@@ -450,6 +459,7 @@ Family llama() {
       .context_is_limit = true,
       .can_untie_head = true,
       .decays_only_matrices = true,
+      .packs_tokens = true,
       .derive = derive_llama,
       .check = check_llama,
       .build = construct<Llama>,

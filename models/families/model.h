@@ -8,6 +8,7 @@
 
 #include "models/families/settings.h"
 #include "models/layers/linear.h"
+#include "models/layers/packing.h"
 #include "models/layers/sequence_memory.h"
 #include "ops/mode.h"
 
@@ -91,6 +92,11 @@ class LanguageModel : public Model {
   /// The logits [n, count, outputs] at just these `rows` [n, count], which number the n * length tokens in
   /// order. A family saves time and memory if it overrides this to call `pick_rows` before its head.
   virtual Tensor forward_at(const Tensor& tokens, const Tensor& rows, Mode mode) const;
+  /// The same for a batch that may be packed. Unless a family overrides it, the padding is computed too.
+  virtual Tensor forward_packed(const Tensor& tokens, const Tensor& rows, const Packing& /*packing*/,
+                                Mode mode) const {
+    return forward_at(tokens, rows, mode);
+  }
 
   /// How many of the last tokens it can see, if there is a limit.
   std::optional<int64_t> window() const;

@@ -7,8 +7,11 @@ namespace graft {
 Tensor TextEncoder::features(const TextInputs& texts, Mode mode) const {
   if (!texts.ids) OptionChecks(settings().kind).fail("the texts have no ids");
   const auto if_given = [&](const Tensor& input) { return input ? checked_input(input) : input; };
-  return encode(
-      {.ids = checked_input(texts.ids), .mask = if_given(texts.mask), .types = if_given(texts.types)}, mode);
+  return encode({.ids = checked_input(texts.ids),
+                 .mask = if_given(texts.mask),
+                 .types = if_given(texts.types),
+                 .packing = texts.packing},
+                mode);
 }
 
 Tensor TextEncoder::forward(const Tensor& ids, Mode mode) const {

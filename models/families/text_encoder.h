@@ -12,6 +12,8 @@ struct TextInputs {
   Tensor mask;
   /// 1 in the second text of a pair, as the tokenizer says. If it is left out, all are 0.
   Tensor types;
+  /// Spares the model the work on padding. It changes no result.
+  Packing packing;
 };
 
 /// A model of a family that takes texts. It reads a whole text, or a pair, of up to `settings().context`

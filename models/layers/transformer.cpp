@@ -16,7 +16,7 @@ LinearOptions projection(int64_t inputs, const Initializer& init) {
 }
 
 Tensor harmless(const Tensor& x, const AttentionContext& context) {
-  if (!context.lengths) return x;
+  if (!context.lengths || context.packing) return x;  // Packing leaves zeros for the padding.
   const Tensor offset = context.memory != nullptr ? context.memory->position() : Tensor();
   return with_harmless_padding(x, context.lengths, offset);
 }
@@ -40,7 +40,10 @@ Tensor SelfAttention::operator()(const Tensor& x, Mode mode, const AttentionCont
   const OptionChecks checks(name_);
   if (x.rank() != 3)
     checks.fail(text('\'', x.name(), "' must be [n, length, width], not ", to_string(x.shape())));
-  const std::vector<Tensor> parts = chunk(in_(harmless(x, context)), 3);
+  const Packing& packing = context.packing;
+  if (packing && !is_causal_ && !context.lengths)
+    checks.fail("attention that is not causal needs the lengths of packed sequences");
+  const std::vector<Tensor> parts = chunk(packing.unpack(in_(harmless(x, context))), 3);
   const Tensor queries = split_heads(parts[0], heads_).named(name_ + ".queries");
   Tensor keys = split_heads(parts[1], heads_).named(name_ + ".keys");
   Tensor values = split_heads(parts[2], heads_).named(name_ + ".values");
@@ -58,7 +61,7 @@ Tensor SelfAttention::operator()(const Tensor& x, Mode mode, const AttentionCont
     options.offset = context.memory->position();
   }
   const Tensor mixed = attention(queries, keys, values, options).named(name_);
-  return dropout(out_(join_heads(mixed)), dropout_, mode);
+  return packing.dropout(out_(packing.pack(join_heads(mixed))), dropout_, mode);
 }
 
 TransformerBlock::TransformerBlock(const Scope& scope, int64_t width, int64_t heads,
@@ -77,7 +80,7 @@ Tensor TransformerBlock::operator()(const Tensor& x, Mode mode, const AttentionC
   const Tensor attended = (stream + from_attention).named(name_ + ".attended");
   const Tensor widened = gelu_tanh(up_(mlp_norm_(attended)));
   const Tensor change = down_(widened);
-  return (attended + dropout(change, dropout_, mode)).named(name_);
+  return (attended + context.packing.dropout(change, dropout_, mode)).named(name_);
 }
 
 }  // namespace graft

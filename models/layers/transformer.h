@@ -2,6 +2,7 @@
 
 #include "models/layers/linear.h"
 #include "models/layers/norm.h"
+#include "models/layers/packing.h"
 #include "models/layers/sequence_memory.h"
 
 namespace graft {
@@ -24,6 +25,8 @@ struct AttentionContext {
   Tensor lengths;
   /// Makes x the next piece of a sequence whose earlier keys and values are cached there. It needs `causal`.
   SequenceMemory* memory = nullptr;
+  /// Says that x and the result are packed. Attention that is not causal needs the `lengths` too.
+  Packing packing;
 };
 
 /// Multi-head self-attention: "c_attn" makes queries, keys and values, and "c_proj" mixes the heads.

@@ -5,14 +5,15 @@
 #include <functional>
 
 #include "framework/base/rounding.h"
+#include "models/data/text/padded_lengths.h"
 
 namespace graft {
 namespace {
 
 // Enough rows for matmuls to run near their peak. More would only leave the cache.
 constexpr int64_t most_tokens_in_a_batch = 2048;
-// Compiling a forward pass takes about as long as running it on so many tokens.
-constexpr int64_t tokens_for_a_plan = 250;
+// An exact length needs plans for a full batch and for a smaller one or two. It must spare so many tokens.
+constexpr int64_t tokens_for_a_length = 5 * tokens_for_a_plan / 2;
 // One more batch reads all the weights again, and may need a plan. It must spare so many tokens of padding.
 constexpr int64_t tokens_for_a_batch = 64;
 // Round sizes lie so close together.
@@ -25,8 +26,7 @@ int64_t power_of_two_within(int64_t number) {
 // The next of 4, 8, ... 32, 40, ... 64, 80, ... 128, 160, ...
 int64_t usual_length(int64_t length) {
   constexpr int64_t finest_step = 4;
-  const int64_t step = std::max(finest_step, power_of_two_within(length) / steps_in_a_doubling);
-  return round_up(std::max<int64_t>(length, 1), step);
+  return round_up(round_size(std::max<int64_t>(length, 1), steps_in_a_doubling), finest_step);
 }
 
 // Of the batch that starts with the first of these texts.
@@ -36,7 +36,7 @@ int64_t padded_length(std::span<const int64_t> lengths, int64_t length_before, i
   const int64_t usual = std::max(longest, std::min(usual_length(longest), limit));
   const int64_t as_long = std::ranges::upper_bound(lengths, longest, std::greater()) - lengths.begin();
   const int64_t spared = as_long * (usual - longest);
-  return spared > tokens_for_a_plan ? longest : usual;
+  return spared > tokens_for_a_length ? longest : usual;
 }
 
 // A full batch has a round number of texts, which threads share evenly. Any other has a power of two, so that

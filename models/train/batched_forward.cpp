@@ -14,8 +14,6 @@ namespace {
 
 // Among so many, most texts find a batch's worth of their own length. Their rows take some tens of megabytes.
 constexpr int64_t texts_sorted_together = 16'384;
-// Of images or other samples of one size. A larger batch takes more memory, and is no faster.
-constexpr int64_t usual_forward_batch = 8;
 // About all the shapes that `batch_shapes` gives. The plans share their arena and the weights.
 constexpr size_t forward_plans = 128;
 
@@ -26,33 +24,35 @@ BatchedForward::BatchedForward(const Model& model, const std::vector<Field>& fie
     : longest_text_(model.settings().context),
       inputs_(model.graph(), fields),
       rows_(forward(inputs_)),
-      width_(rows_.size(1).number()),
       routine_(model.graph().compile({.max_plans = forward_plans}, rows_)) {}
 
-void BatchedForward::run(const Dataset& data, const UseRows& use, std::optional<int64_t> batch) {
-  OptionChecks("batches").at_least("batch", batch.value_or(1), 1);
+void BatchedForward::run(const Dataset& data, const UseRows& use, const ForwardOptions& options) {
+  OptionChecks("batches").at_least("batch", options.batch.value_or(1), 1);
   if (data.size() == 0) return;
   if (inputs_.has("mask")) {
     for (int64_t first = 0; first < data.size(); first += texts_sorted_together) {
       const int64_t count = std::min(texts_sorted_together, data.size() - first);
-      use(rows_of(read_texts(data, first, count), batch.value_or(count)));
+      use(rows_of(read_texts(data, first, count, options), options));
     }
     return;
   }
-  Sampler sampler(data, {.batch = batch.value_or(usual_forward_batch)});
+  Sampler sampler(data, {.batch = options.batch.value_or(usual_batch)});
   sampler.for_each_batch([&](const Batch& samples) {
+    if (options.on_load) options.on_load(samples);
     routine_.run(inputs_.bind(samples));
+    if (options.on_computed) options.on_computed(samples.size());
     use(routine_.floats(rows_));
   });
 }
 
 std::vector<BatchedForward::Text> BatchedForward::read_texts(const Dataset& data, int64_t first,
-                                                             int64_t count) {
+                                                             int64_t count, const ForwardOptions& options) {
   std::vector<Text> texts;
   texts.reserve(count);
   Batch one(data);
   for (int64_t sample = first; sample < first + count; ++sample) {
     one.load({&sample, 1});
+    if (options.on_load) options.on_load(one);
     const int64_t length = std::ranges::count(one["mask"].ints, 1);
     const auto unpadded = [&](std::string_view field) {
       const std::vector<int32_t>& padded = one[field].ints;
@@ -63,7 +63,7 @@ std::vector<BatchedForward::Text> BatchedForward::read_texts(const Dataset& data
   return texts;
 }
 
-std::vector<float> BatchedForward::rows_of(const std::vector<Text>& texts, int64_t most_in_a_batch) {
+std::vector<float> BatchedForward::rows_of(const std::vector<Text>& texts, const ForwardOptions& options) {
   // The longest first, and equal ones side by side.
   std::vector<size_t> order(texts.size());
   std::iota(order.begin(), order.end(), 0);
@@ -85,17 +85,21 @@ std::vector<float> BatchedForward::rows_of(const std::vector<Text>& texts, int64
     place_of[index] = distinct.size() - 1;
   }
 
-  std::vector<float> rows(texts.size() * width_);
+  const BatchLimits limits{.texts = options.batch.value_or(std::ssize(texts)), .length = longest_text_};
+  const int64_t row_width = width();
+  std::vector<float> rows(texts.size() * row_width);
   size_t first = 0;
   auto next = order.begin();
-  for (const BatchShape& shape : batch_shapes(lengths, {.texts = most_in_a_batch, .length = longest_text_})) {
+  for (const BatchShape& shape : batch_shapes(lengths, limits)) {
     const std::span<const float> results =
         run_padded(std::span(distinct).subspan(first, shape.texts), shape.length);
+    const auto first_of_batch = next;
     for (; next != order.end() && place_of[*next] < first + shape.texts; ++next) {
-      const std::span<const float> row = results.subspan((place_of[*next] - first) * width_, width_);
-      std::ranges::copy(row, &rows[*next * width_]);
+      const std::span<const float> row = results.subspan((place_of[*next] - first) * row_width, row_width);
+      std::ranges::copy(row, &rows[*next * row_width]);
     }
     first += shape.texts;
+    if (options.on_computed) options.on_computed(next - first_of_batch);
   }
   return rows;
 }

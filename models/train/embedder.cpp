@@ -10,6 +10,7 @@
 #include "framework/io/file_error.h"
 #include "framework/io/images/image.h"
 #include "framework/io/npy.h"
+#include "models/data/encoder_texts/text_datasets.h"
 #include "models/data/text/model_text.h"
 #include "models/families/family.h"
 #include "models/families/listing.h"
@@ -30,15 +31,9 @@ void require_trunk(const Model& model, const std::string& path) {
 }
 
 std::vector<Field> fields_to_embed(const TrainedModel& trained, std::optional<int64_t> image_size) {
-  if (!takes_texts(trained.model())) {
-    if (!image_size) return {{.name = "x", .dims = trained.preprocessing().input_dims}};
-    return {{.name = "x", .dims = {Image::channels, *image_size, *image_size}}};
-  }
-  std::vector<Field> fields;
-  for (const char* name : {"x", "mask", "types"}) {
-    fields.push_back({.name = name, .type = ElementType::i32, .dims = {Field::varying}});
-  }
-  return fields;
+  if (takes_texts(trained.model())) return text_fields();
+  if (!image_size) return {{.name = "x", .dims = trained.preprocessing().input_dims}};
+  return {{.name = "x", .dims = {Image::channels, *image_size, *image_size}}};
 }
 
 BatchedForward compile_embeddings(const TrainedModel& trained, const std::string& path,
@@ -105,7 +100,7 @@ void Embedder::embed(const Dataset& data, const UseRows& use, const EmbedOptions
     done += std::ssize(rows) / width();
     if (options.on_progress) options.on_progress(done);
   };
-  forward_.run(data, use_and_tell, options.batch);
+  forward_.run(data, use_and_tell, {.batch = options.batch});
 }
 
 void Embedder::save(const Data& data, const std::string& path, const EmbedOptions& options) {

@@ -1,7 +1,6 @@
 #include "models/train/features.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "framework/base/error.h"
@@ -9,8 +8,8 @@
 #include "framework/parallel/collectives.h"
 #include "framework/tensor/randomness.h"
 #include "models/data/subset.h"
+#include "models/train/batched_forward.h"
 #include "models/train/inputs.h"
-#include "models/train/sampler.h"
 
 namespace graft {
 namespace {
@@ -18,14 +17,6 @@ namespace {
 Field features_field(const Model& model, const Dataset& samples) {
   const Tensor features = features_of(model, Inputs(model.graph(), samples.fields()), Mode::eval);
   return {.name = "features", .dims = {features.size(-1).number()}};
-}
-
-/// Samples of like length need the least padding.
-std::vector<int64_t> by_length(const Dataset& samples) {
-  std::vector<int64_t> order(samples.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](int64_t sample) { return samples.length_of(sample); });
-  return order;
 }
 
 template <class Value>
@@ -41,7 +32,10 @@ void copy_row(const std::vector<Value>& all, size_t from, std::span<Value> batch
 }  // namespace
 
 TextInputs text_inputs(const Inputs& in, const std::string& prefix) {
-  return {.ids = in[prefix + "x"], .mask = in[prefix + "mask"], .types = in[prefix + "types"]};
+  return {.ids = in[prefix + "x"],
+          .mask = in[prefix + "mask"],
+          .types = in[prefix + "types"],
+          .packing = in.packing(prefix + "x")};
 }
 
 Tensor features_of(const Model& model, const Inputs& in, Mode mode) {
@@ -78,18 +72,17 @@ FeatureSet::FeatureSet(const Model& model, SharedDataset samples)
       target_(Batch(*samples_)["y"].field) {}
 
 void FeatureSet::compute(int64_t batch, const OnProgress& on_progress) {
-  const Graph& graph = model_->graph();
-  Communicator& ranks = *graph.options().replicas;
-  const std::vector<int64_t> order = by_length(*samples_);
+  Communicator& ranks = *model_->graph().options().replicas;
   std::vector<int64_t> own;
-  for (int64_t place = ranks.rank(); place < size(); place += ranks.size()) own.push_back(order[place]);
+  for (int64_t sample = ranks.rank(); sample < size(); sample += ranks.size()) own.push_back(sample);
 
   // The other ranks are taken to keep pace.
-  const auto report = [&](int64_t own_done) {
+  int64_t own_done = 0;
+  const auto report = [&](int64_t more) {
+    own_done += more;
     if (on_progress) on_progress("Computing features", std::min(own_done * ranks.size(), size()), size());
   };
-  int64_t done = 0;
-  report(done);
+  report(0);
 
   std::vector<float> values;
   std::vector<int32_t> labels;
@@ -97,17 +90,14 @@ void FeatureSet::compute(int64_t batch, const OnProgress& on_progress) {
   values.reserve(own.size() * features_.dims[0]);
   if (!own.empty()) {
     const Subset share(samples_, own);
-    Inputs inputs(graph, share.fields());
-    const Tensor features = features_of(*model_, inputs, Mode::eval);
-    Routine trunk = graph.compile(features);
-    Sampler(share, {.batch = batch}).for_each_batch([&](const Batch& samples) {
-      trunk.run(inputs.bind(samples));
-      append_to<float>(values, trunk.floats(features));
+    const auto trunk = [&](const Inputs& in) { return features_of(*model_, in, Mode::eval); };
+    const auto keep_features = [&](std::span<const float> rows) { append_to(values, rows); };
+    const auto keep_targets = [&](const Batch& samples) {
       append_to<int32_t>(labels, samples["y"].ints);
       append_to<float>(targets, samples["y"].floats);
-      done += samples.size();
-      report(done);
-    });
+    };
+    BatchedForward(*model_, share.fields(), trunk)
+        .run(share, keep_features, {.batch = batch, .on_load = keep_targets, .on_computed = report});
   }
 
   values_ = concatenate_over_ranks(ranks, std::move(values));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "framework/base/error.h"
+#include "models/data/packed.h"
 
 namespace graft {
 namespace {
@@ -54,6 +55,13 @@ const Tensor& Inputs::operator[](std::string_view field) const {
 }
 
 bool Inputs::has(std::string_view field) const { return std::ranges::count(names_, field) > 0; }
+
+Packing Inputs::packing(const std::string& tokens) const {
+  const PackingFields names(tokens);
+  if (!has(names.slots)) return {};
+  const Size shared = has(names.start) ? (*this)[names.start].size(1) : Size(0);
+  return {(*this)[names.slots], (*this)[names.places], shared};
+}
 
 Bindings Inputs::bind(const Batch& batch) {
   bindings_.clear();

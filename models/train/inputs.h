@@ -2,6 +2,7 @@
 
 #include "framework/tensor/graph.h"
 #include "models/data/dataset.h"
+#include "models/layers/packing.h"
 
 namespace graft {
 
@@ -20,6 +21,9 @@ class Inputs {
   const Tensor& operator[](std::string_view field) const;
 
   bool has(std::string_view field) const;
+
+  /// Of that field of tokens. If the data set is not `packed`, it is one that leaves the layout as it is.
+  Packing packing(const std::string& tokens = "x") const;
 
   /// The number of samples in a batch.
   static Size samples() { return Graph::size("n"); }

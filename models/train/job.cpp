@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <utility>
 
 #include "framework/base/option_text.h"
 #include "framework/base/random.h"
@@ -15,6 +16,7 @@
 #include "models/train/job_setup.h"
 #include "models/train/match_loss.h"
 #include "models/train/memory_check.h"
+#include "models/train/packing_choice.h"
 #include "models/train/resume.h"
 #include "models/train/task_loss.h"
 #include "models/train/trunk_tuning.h"
@@ -180,7 +182,19 @@ const Model& Job::model() const {
 
 SharedDataset Job::samples_for_a_step() const {
   moves_.check("a job");
-  return tuning_->first_samples(regimen_.batch * options_.recipe.accumulate, regimen_.batch);
+  return to_train_on(tuning_->first_samples(regimen_.batch * options_.recipe.accumulate, regimen_.batch));
+}
+
+SharedDataset Job::to_train_on(SharedDataset samples) const {
+  const GraphOptions& graph = model_->graph().options();
+  const SamplerOptions batches{.batch = regimen_.batch,
+                               .accumulate = options_.recipe.accumulate,
+                               .shuffle = options_.shuffle,
+                               .seed = graph.seed,
+                               .ranks = graph.replicas->size(),
+                               .pads_as_whole_step = model_->settings().dropout > 0};
+  return packed_if_it_pays(*model_, std::move(samples),
+                           {.mode = Mode::train, .batches = batches, .steps = regimen_.steps});
 }
 
 LossFunction Job::loss() const { return task_loss(model(), data_.preprocessing, regimen_.label_smoothing); }
@@ -213,13 +227,14 @@ FitResult Job::fit(FitOptions options) {
   options.batch = regimen_.batch;
   options.accumulate = options_.recipe.accumulate;
   options.shuffle = options_.shuffle;
-  options.valid = tuning_->valid();
+  const SharedDataset valid = packed_to_evaluate(*model_, tuning_->valid(), regimen_.batch);
+  options.valid = valid;
   if (options.valid_every == 0) options.valid_every = regimen_.valid_every;
   options.final_check = Mode::eval;
   options.metadata = metadata_;
   options.class_names = data_.preprocessing.class_names;
   tuning_->add_hooks(options);
-  return trainer_->fit(tuning_->train(), options);
+  return trainer_->fit(to_train_on(tuning_->train()), options);
 }
 
 }  // namespace graft

@@ -74,6 +74,7 @@ class Job {
   void train_whole(const std::vector<std::string>& tensors) const;
   void set_up_training(bool fine_tunes);
   void describe_run(const Metadata& start);
+  SharedDataset to_train_on(SharedDataset samples) const;
   void follow_earlier_run(const std::string& run);
 
   JobOptions options_;

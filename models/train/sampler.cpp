@@ -10,17 +10,21 @@ Sampler::Sampler(const Dataset& data, const SamplerOptions& options)
     : data_(&data),
       rank_(options.rank),
       ranks_(options.ranks),
+      pads_as_whole_step_(options.pads_as_whole_step),
       order_{.size = data.size(), .seed = options.seed, .shuffle = options.shuffle},
       batch_size_(std::min(options.batch, data.size())),
       batch_(data) {
-  OptionChecks("batches").at_least("batch", options.batch, 1).at_least("accumulate", options.accumulate, 1);
+  OptionChecks("batches")
+      .at_least("batch", options.batch, 1)
+      .at_least("accumulate", options.accumulate, 1)
+      .at_least("pool", options.pool, 1);
   if (rank_ < 0 || rank_ >= ranks_) throw Error(text("there is no rank ", rank_, " among ", ranks_));
   if (order_.size < 1) throw Error("the data set has no samples");
   const int64_t batches_in_an_epoch = (order_.size - 1) / batch_size_ + 1;
   step_size_ = batch_size_ * std::min(options.accumulate, batches_in_an_epoch);
   // A group is a whole step, so that a step has the same samples however it is cut into batches.
   if ((options.shuffle || options.any_order) && data.length_of(0) > 0)
-    groups_.emplace(data, order_, step_size_);
+    groups_.emplace(data, order_, step_size_, options.pool);
 }
 
 int64_t Sampler::samples(int64_t step) const { return std::min(step_size_, order_.size - position(step)); }
@@ -59,9 +63,18 @@ void Sampler::choose(int64_t step, Range range) {
   }
 }
 
+int64_t Sampler::longest_in(int64_t step) {
+  if (data_->length_of(0) == 0) return 0;
+  choose(step, {.first = 0, .count = samples(step)});
+  int64_t longest = 0;
+  for (const int64_t sample : samples_) longest = std::max(longest, data_->length_of(sample));
+  return longest;
+}
+
 const Batch& Sampler::load(int64_t step, Range range) {
+  const int64_t least_length = pads_as_whole_step_ ? longest_in(step) : 0;
   choose(step, range);
-  batch_.load(samples_, order_.key(epoch(step)));
+  batch_.load(samples_, order_.key(epoch(step)), least_length);
   return batch_;
 }
 

@@ -17,6 +17,10 @@ struct SamplerOptions {
   int ranks = 1;
   /// Lets samples of like length go together, though they are not shuffled. Shuffled ones always do.
   bool any_order = false;
+  /// The steps whose samples are sorted by length together.
+  int64_t pool = LengthGroups::usual_pool;
+  /// Asks for each batch to be padded as its whole step would be. Random numbers depend on the padded length.
+  bool pads_as_whole_step = false;
 };
 
 /// Decides which samples each step takes, and loads them. That follows from the step's number alone, so a run
@@ -71,12 +75,14 @@ class Sampler {
   Range share(int64_t step, int64_t batch_start) const;
   /// Puts their numbers in `samples_`.
   void choose(int64_t step, Range range);
+  int64_t longest_in(int64_t step);
   const Batch& load(int64_t step, Range range);
   void announce_batch_after(int64_t step, int64_t batch_start);
 
   const Dataset* data_;
   int rank_;
   int ranks_;
+  bool pads_as_whole_step_;
   SampleOrder order_;
   int64_t batch_size_;
   int64_t step_size_;                   ///< The samples in all of a step's batches.

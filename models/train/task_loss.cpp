@@ -57,8 +57,9 @@ LossFunction task_loss(const Model& model, const Preprocessing& preprocessing, d
     if (task == Task::embed) return match_objective(embed_pairs(as_text_encoder(model), in, mode), mode);
     const auto* language_model = dynamic_cast<const LanguageModel*>(&model);
     const bool lists_targets = language_model != nullptr && in.has("rows");
-    const Tensor outputs =
-        lists_targets ? language_model->forward_at(in["x"], in["rows"], mode) : outputs_of(model, in, mode);
+    const Tensor outputs = lists_targets
+                               ? language_model->forward_packed(in["x"], in["rows"], in.packing(), mode)
+                               : outputs_of(model, in, mode);
     const Tensor& y = in[lists_targets ? "rows_y" : "y"];
     const CrossEntropyOptions smoothed{.smoothing = mode == Mode::train ? label_smoothing : 0};
     const Tensor loss =

@@ -12,14 +12,13 @@
 #include "models/layers/linear.h"
 #include "models/train/batched_forward.h"
 #include "models/train/model_checks.h"
-#include "models/train/sampler.h"
+#include "models/train/packing_choice.h"
 #include "models/train/task_loss.h"
 
 namespace graft {
 namespace {
 
 // For a model folder. Larger batches take more memory, and are no faster.
-constexpr int64_t usual_image_batch = 8;
 constexpr int64_t usual_text_batch = 32;
 constexpr int64_t most_tokens_to_evaluate = 4096;
 
@@ -69,7 +68,7 @@ int64_t TrainedModel::usual_batch(const Dataset& data) const {
   if (found != metadata_.training.end()) return parse_number<int64_t>(found->second).value_or(1);
   // A language model's logits for one window can take hundreds of megabytes.
   if (preprocessing_.task == Task::next_token) return 1;
-  if (!preprocessing_.is_for_text_encoder()) return usual_image_batch;
+  if (!preprocessing_.is_for_text_encoder()) return BatchedForward::usual_batch;
   int64_t longest = 1;
   for (int64_t sample = 0; sample < data.size(); ++sample)
     longest = std::max(longest, data.length_of(sample));
@@ -77,8 +76,11 @@ int64_t TrainedModel::usual_batch(const Dataset& data) const {
 }
 
 Evaluation TrainedModel::evaluate(const Dataset& data, std::optional<int64_t> batch) const {
-  Evaluator evaluator(model().graph(), task_loss(model(), preprocessing()), data.fields());
-  const Scores scores = evaluator.run(data, batch.value_or(usual_batch(data)));
+  const int64_t batch_size = batch.value_or(usual_batch(data));
+  const SharedDataset borrowed(SharedDataset(), &data);
+  const SharedDataset samples = packed_to_evaluate(model(), borrowed, batch_size);
+  Evaluator evaluator(model().graph(), task_loss(model(), preprocessing()), samples->fields());
+  const Scores scores = evaluator.run(*samples, batch_size);
   return {.scores = scores,
           .samples = static_cast<int64_t>(evaluator.count()),
           .report = class_report(evaluator.collected(), preprocessing_.class_names)};
@@ -87,17 +89,8 @@ Evaluation TrainedModel::evaluate(const Dataset& data, std::optional<int64_t> ba
 void TrainedModel::predict(const Dataset& data, const std::function<void(std::span<const float>)>& use,
                            std::optional<int64_t> batch) const {
   const auto forward = [&](const Inputs& in) { return outputs_of(model(), in, Mode::eval); };
-  if (preprocessing_.is_for_text_encoder())
-    return BatchedForward(model(), data.fields(), forward).run(data, use, batch);
-
-  Inputs inputs(model().graph(), data.fields());
-  const Tensor outputs = forward(inputs);
-  Routine routine = model().graph().compile(outputs);
-  Sampler sampler(data, {.batch = batch.value_or(usual_batch(data))});
-  sampler.for_each_batch([&](const Batch& samples) {
-    routine.run(inputs.bind(samples));
-    use(routine.floats(outputs));
-  });
+  if (!batch && !preprocessing_.is_for_text_encoder()) batch = usual_batch(data);
+  BatchedForward(model(), data.fields(), forward).run(data, use, {.batch = batch});
 }
 
 void save_merged(const Model& model, const std::string& path) {

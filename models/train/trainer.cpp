@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "framework/base/error.h"
+#include "models/data/packed.h"
 #include "models/train/resume.h"
 #include "models/train/training_run.h"
 #include "optim/detail/fixed_divisor.h"
@@ -47,7 +48,7 @@ void check_options(const Dataset& train, const FitOptions& options) {
     return;
   }
   if (options.valid.get().size() < 1) throw Error("the validation set has no samples");
-  if (options.valid.get().fields() != train.fields())
+  if (without_packing(options.valid.get().fields()) != without_packing(train.fields()))
     throw Error("the validation set must have the fields of the training set, of the same types and dims");
 }
 
@@ -62,7 +63,8 @@ FitResult Trainer::fit(DatasetRef train, const FitOptions& options) {
   const LossFunction joint_loss = for_several_batches(loss_, options.batch);
   if (!step_) step_.emplace(graph_, options.accumulate > 1 ? joint_loss : loss_, data.fields(), optimizer_);
   const bool evaluates = options.valid || options.final_check == Mode::eval;
-  if (evaluates && !evaluator_) evaluator_.emplace(graph_, joint_loss, data.fields());
+  const Dataset& evaluated = options.valid ? options.valid.get() : data;
+  if (evaluates && !evaluator_) evaluator_.emplace(graph_, joint_loss, evaluated.fields());
   if (options.valid) evaluator_->check(ranks);
 
   Metadata metadata = describe_run(graph_, optimizer_, step_->optimizer().settings(), data, options);

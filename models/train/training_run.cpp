@@ -33,7 +33,8 @@ TrainingRun::TrainingRun(const Graph& graph, TrainingStep& step, Evaluator* eval
                        .shuffle = options.shuffle,
                        .seed = graph.options().seed,
                        .rank = ranks_.rank(),
-                       .ranks = ranks_.size()}),
+                       .ranks = ranks_.size(),
+                       .pads_as_whole_step = step.is_random()}),
       planned_steps_(planned_steps(train, options)),
       metadata_(std::move(metadata)) {}
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "framework/tensor/randomness.h"
+#include "models/data/text/padded_lengths.h"
 #include "optim/unused_scope.h"
 
 namespace graft {
@@ -22,6 +24,8 @@ TrainingStep::TrainingStep(const Graph& graph, const LossFunction& loss, const s
     has_samples_ = scope.state("has_samples", {}, {.saved = Saved::never});
   }
 }
+
+bool TrainingStep::is_random() const { return draws_random_numbers(objective_.loss); }
 
 const GradientAccumulator& TrainingStep::accumulator() {
   if (!accumulator_) accumulator_.emplace(objective_.loss, has_samples_);
@@ -48,13 +52,13 @@ Routine& TrainingStep::whole_step() {
   // The accumulator also adds up the ranks' gradients, each weighted by its share of the batch.
   const Code gradients = has_replicas() ? sequence({accumulator().add_first(count()), accumulator().finish()})
                                         : grad_update(objective_.loss);
-  whole_step_ = graph_.compile(gradients, optimizer_.update());
+  whole_step_ = graph_.compile({.max_plans = plans_for_varying_sizes}, gradients, optimizer_.update());
   return *whole_step_;
 }
 
 TrainingStep::Accumulation& TrainingStep::accumulation() {
   if (accumulation_) return *accumulation_;
-  accumulation_ = {.add = graph_.compile(accumulator().add(count())),
+  accumulation_ = {.add = graph_.compile({.max_plans = plans_for_varying_sizes}, accumulator().add(count())),
                    .finish = graph_.compile(accumulator().finish(), optimizer_.update())};
   return *accumulation_;
 }

@@ -23,6 +23,8 @@ class TrainingStep {
   Evaluator evaluator() const { return {graph_, inputs_, objective_}; }
 
   const Optimizer& optimizer() const { return optimizer_; }
+  /// Whether the loss draws random numbers, as dropout does.
+  bool is_random() const;
   bool has_run() const { return has_run_; }
   Inputs& inputs() { return inputs_; }
 

@@ -2,6 +2,7 @@
 
 #include "models/data/encoder_texts/text_reader.h"
 #include "models/data/open_data.h"
+#include "models/data/text/padded_lengths.h"
 #include "models/train/sampler.h"
 #include "tests/support/batches.h"
 #include "tests/support/files.h"
@@ -51,6 +52,15 @@ TEST_F(EncoderTexts, ATableGivesPaddedTextsAndTheirClasses) {
   EXPECT_THAT(ints_of(data.train, "y"), ElementsAre(1, 0));
   EXPECT_THAT(data.preprocessing.class_names, ElementsAre("blue", "red"));
   EXPECT_EQ(data.longest, 6);
+}
+
+TEST_F(EncoderTexts, ATokenThatTheModelLacksIsRefused) {
+  Preprocessing model = bare;
+  model.files["config.json"] = R"({"vocab_size": 9})";
+  const TextReader reader(model, "small");
+  EXPECT_EQ(reader.pack(std::vector<std::string_view>{"the a"}).length_of(0), 4);
+  EXPECT_REFUSED(reader.pack(std::vector<std::string_view>{"a cafe"}),
+                 "the tokenizer gives the id 9, and the model has only 9 tokens");
 }
 
 TEST_F(EncoderTexts, FilesAsPeopleSaveThemGiveTheCleanOnesSamples) {
@@ -156,7 +166,7 @@ TEST_F(EncoderTexts, EqualTextsToMatchHaveEqualIds) {
   EXPECT_EQ(data.preprocessing.task, Task::embed);
   EXPECT_THAT(ints_of(data.train, "text_id"), ElementsAre(0, 0, 1));
   EXPECT_THAT(ints_of(data.train, "match_id"), ElementsAre(1, 2, 0));
-  EXPECT_THAT(ints_of(data.train, "match_x"), ElementsAre(1, 3, 2, 0, 1, 9, 2, 0, 1, 7, 2, 0));
+  EXPECT_THAT(ints_of(data.train, "match_x"), ElementsAre(1, 3, 2, 1, 9, 2, 1, 7, 2));
   EXPECT_THAT(data.notes, Contains(HasSubstr("rows with an empty text are left out: 1")));
 }
 
@@ -167,7 +177,7 @@ TEST_F(EncoderTexts, MatchesThatAreAllAlikeAreRefused) {
 
 TEST_F(EncoderTexts, ATextFileHasATextOnEachLine) {
   const Data data = open("a.txt", "a, the\r\n\r\ncafe", {.purpose = Purpose::predict});
-  EXPECT_THAT(ints_of(data.all, "x"), ElementsAre(1, 7, 10, 3, 2, 0, 1, 9, 2, 0, 0, 0));
+  EXPECT_THAT(ints_of(data.all, "x"), ElementsAre(1, 7, 10, 3, 2, 1, 9, 2, 0, 0));
 }
 
 TEST_F(EncoderTexts, ManyLengthsNeedFewPlansAndLittlePadding) {
@@ -187,8 +197,8 @@ TEST_F(EncoderTexts, ManyLengthsNeedFewPlansAndLittlePadding) {
     tokens += std::ranges::count(mask.ints, 1);
     padded += std::ssize(mask.ints);
   });
-  EXPECT_LE(lengths.size(), 15U);
-  EXPECT_LT(padded, tokens * 11 / 10);
+  EXPECT_LE(lengths.size(), PaddingOptions().most_lengths);
+  EXPECT_LT(padded, tokens * 103 / 100);
 }
 
 TEST_F(EncoderTexts, TheTokenizersConfigOverridesItsFileUnlessItsClassIsThePlainOne) {

@@ -3,6 +3,7 @@
 
 #include "models/data/open_data.h"
 #include "models/data/text/packed_ids.h"
+#include "models/data/text/padded_lengths.h"
 #include "models/data/token_windows.h"
 #include "models/train/job.h"
 #include "models/train/sampler.h"
@@ -239,7 +240,7 @@ TEST_F(TextRecords, GoIntoStepsOfLikeLengthHoweverTheseAreCut) {
   int64_t tokens = 0;
   for (const auto& sample : seen) tokens += std::ssize(sample);
   EXPECT_LT(padded, tokens * 115 / 100);
-  EXPECT_LE(shapes.size(), 16U);
+  EXPECT_LE(shapes.size(), PaddingOptions().most_lengths);
 }
 
 TEST_F(TextRecords, GiveTheMeanOverAllTokensThatAllLogitsWould) {
@@ -269,6 +270,25 @@ TEST_F(TextRecords, TuneAlikeInOneBatchOrInSeveral) {
   const FitResult accumulated = Job(options).fit();
   EXPECT_NEAR(accumulated.train_loss, whole.train_loss, 1e-5);
   EXPECT_NEAR(accumulated.valid.at("loss"), whole.valid.at("loss"), 1e-5);
+}
+
+TEST_F(TextRecords, OneLongAnswerDoesNotGiveEveryRecordAsManyLogits) {
+  std::string lines = json_text({{"text", std::string(60, 'X')}}) + '\n';
+  for (int record = 0; record < 19; ++record)
+    lines += R"({"prompt":"Q","completion":"A"})"
+             "\n";
+  const Data data = open("a.jsonl", lines);
+  const Batch batch = whole_batch(*data.all);
+  std::vector<int32_t> targets = batch["y"].ints;
+  std::erase(targets, padding_target);
+  std::vector<int32_t> listed = batch["rows_y"].ints;
+  EXPECT_EQ(listed.size(), 200U);  // Not 60 for each of the 20.
+  std::erase(listed, padding_target);
+  EXPECT_EQ(listed, targets);
+}
+
+TEST_F(TextRecords, AShortTextIsNotPaddedToAWholeWindow) {
+  EXPECT_EQ(whole_batch(*open("a.txt", "XYZ").all)["x"].ints, (std::vector<int32_t>{'X', 'Y'}));
 }
 
 TEST_F(TextRecords, GetDefaultsThatSuitTheirNumber) {

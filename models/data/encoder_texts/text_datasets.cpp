@@ -1,6 +1,7 @@
 #include "models/data/encoder_texts/text_datasets.h"
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -12,8 +13,8 @@
 namespace graft {
 namespace {
 
-// Most texts are short, and to round 13 tokens up to 16 would add a quarter to their work.
-constexpr int64_t text_padding_step = 2;
+// Most texts are short, and even to round 13 tokens up to 14 would add 8% to their work.
+constexpr int64_t text_padding_step = 1;
 
 /// The fields "x", "mask" and "types" of some texts, with a prefix to their names.
 class TextFields {
@@ -28,18 +29,13 @@ class TextFields {
   const PackedTexts& texts() const { return texts_; }
 
   void declare(std::vector<Field>& fields) const {
-    for (const char* name : {"x", "mask", "types"}) {
-      fields.push_back({.name = prefix_ + name,
-                        .type = ElementType::i32,
-                        .dims = {Field::varying},
-                        .varying_name = prefix_ + "length"});
-    }
+    std::ranges::move(text_fields(prefix_), std::back_inserter(fields));
   }
 
-  void fill(Batch& batch, std::span<const int64_t> samples) const {
-    int64_t longest = 0;
+  void fill(Batch& batch, std::span<const int64_t> samples, int64_t least_length = 0) const {
+    int64_t longest = least_length;
     for (const int64_t sample : samples) longest = std::max(longest, texts_.length_of(sample));
-    const int64_t length = *std::ranges::lower_bound(lengths_, longest);
+    const int64_t length = padded_to_one_of(lengths_, longest);
     const std::span<int32_t> x = batch.ints(prefix_ + "x", {length});
     const std::span<int32_t> mask = batch.ints(prefix_ + "mask", {length});
     const std::span<int32_t> types = batch.ints(prefix_ + "types", {length});
@@ -76,7 +72,7 @@ class TextDataset final : public Dataset {
   }
 
   void fill(Batch& batch, std::span<const int64_t> samples, uint64_t key) const override {
-    inputs_.fill(batch, samples);
+    inputs_.fill(batch, samples, batch.least_length());
     if (labels_) labels_->fill(batch, samples, key);
   }
 
@@ -157,6 +153,13 @@ class MatchDataset final : public Dataset {
 };
 
 }  // namespace
+
+std::vector<Field> text_fields(const std::string& prefix) {
+  std::vector<Field> fields;
+  for (const char* name : {"x", "mask", "types"})
+    fields.push_back(sequence_field(prefix + name, prefix + "length"));
+  return fields;
+}
 
 SharedDataset text_dataset(PackedTexts texts, SharedDataset labels) {
   return std::make_shared<TextDataset>(TextFields(std::move(texts)), std::move(labels));

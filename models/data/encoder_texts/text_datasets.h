@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "models/data/dataset.h"
 #include "models/data/encoder_texts/packed_texts.h"
 
@@ -7,6 +10,9 @@
 // few lengths that holds its texts, as each length costs a compile.
 
 namespace graft {
+
+/// "x", "mask" and "types", with this prefix to their names.
+std::vector<Field> text_fields(const std::string& prefix = "");
 
 /// `labels` has the field "y", or is null.
 SharedDataset text_dataset(PackedTexts texts, SharedDataset labels);

@@ -5,13 +5,15 @@
 #include <utility>
 #include <vector>
 
+#include "framework/base/parse_number.h"
 #include "framework/io/file_error.h"
+#include "framework/io/json.h"
 #include "framework/runtime/threads.h"
+#include "models/data/detail/tasks.h"
 #include "models/data/encoder_texts/text_datasets.h"
 #include "models/data/text/model_text.h"
 #include "models/data/text/packed_ids.h"
 #include "models/data/text/tokenizer_settings.h"
-#include "models/data/tokenizer/tasks.h"
 
 namespace graft {
 namespace {
@@ -25,9 +27,17 @@ size_t bytes_in(std::span<const std::string_view> texts) {
   return bytes;
 }
 
+// Some tokenizers know more tokens than their model. That does no harm until a text has one of them.
+int64_t vocabulary_of(const Preprocessing& model, const std::string& name, const Tokenizer& tokenizer) {
+  const auto config = model.files.find("config.json");
+  if (config == model.files.end()) return tokenizer.size();
+  Settings keys = read_json_object(config->second, name + "/config.json");
+  return parse_number<int64_t>(keys["vocab_size"]).value_or(tokenizer.size());
+}
+
 class TextPacker {
  public:
-  TextPacker(const Tokenizer& tokenizer, size_t text_bytes) : ids_(tokenizer.size(), text_bytes) {}
+  TextPacker(int64_t vocabulary, size_t text_bytes) : ids_(vocabulary, text_bytes) {}
 
   void add(const FittedText& fitted, bool is_pair) {
     if (fitted.was_cut) cut_.push_back(std::ssize(starts_) - 1);
@@ -59,6 +69,7 @@ class TextPacker {
 TextReader::TextReader(const Preprocessing& model, const std::string& name, int threads)
     : name_(name),
       tokenizer_(tokenizer_of(model.files, name)),
+      vocabulary_(vocabulary_of(model, name, tokenizer_)),
       asks_to_cut_starts_(asks_to_cut_starts(model.files, name)),
       limit_(model.input_dims.size() == 1 ? model.input_dims[0] : 0),
       threads_(runtime::thread_count(threads)) {
@@ -75,11 +86,11 @@ PackedTexts TextReader::pack(std::span<const std::string_view> texts,
                                     are_pairs ? std::optional(seconds[number]) : std::nullopt);
   };
 
-  TextPacker packer(tokenizer_, bytes_in(texts) + bytes_in(seconds));
+  TextPacker packer(vocabulary_, bytes_in(texts) + bytes_in(seconds));
   for (size_t first = 0; first < texts.size(); first += texts_in_a_round) {
     std::vector<FittedText> round(std::min(texts_in_a_round, texts.size() - first));
     const size_t tasks = (round.size() - 1) / texts_in_a_task + 1;
-    tokenization::run_tasks(tasks, threads_, [&](size_t task) {
+    run_tasks(tasks, threads_, [&](size_t task) {
       const size_t end = std::min((task + 1) * texts_in_a_task, round.size());
       for (size_t index = task * texts_in_a_task; index < end; ++index) round[index] = encode(first + index);
     });

@@ -32,6 +32,7 @@ class TextReader {
  private:
   std::string name_;
   Tokenizer tokenizer_;
+  int64_t vocabulary_;
   bool asks_to_cut_starts_;
   int64_t limit_;
   int threads_;

@@ -10,13 +10,13 @@
 #include "framework/io/records.h"
 #include "framework/io/unicode.h"
 #include "framework/runtime/threads.h"
-#include "models/data/tokenizer/tasks.h"
+#include "models/data/detail/tasks.h"
 
 namespace graft {
 namespace {
 
 void for_each_photo(size_t count, int threads, const std::function<void(size_t)>& task) {
-  tokenization::run_tasks(count, runtime::thread_count(threads), task);
+  run_tasks(count, runtime::thread_count(threads), task);
 }
 
 class PhotoDataset final : public Dataset {

@@ -34,13 +34,18 @@ Data open_tokens(const Array& tokens, const DataOptions& options) {
   if (count < shortest_window)
     throw file_error(tokens.name(), "is too short: it has ", count, " of the two tokens that a window needs");
   Data data{.preprocessing = preprocessing_for(tokens, options), .fingerprint = fingerprint_of({tokens})};
-  const int64_t context = data.preprocessing.input_dims[0];
+  // A window need be no longer than the text. But a separate text to validate on must have the same windows.
+  const auto window_for = [&](int64_t text_length) {
+    const int64_t asked = data.preprocessing.input_dims[0];
+    return options.valid.empty() ? std::min(asked, text_length - 1) : asked;
+  };
   if (options.purpose != Purpose::train) {
-    data.all = token_windows(tokens, {.context = context});
+    data.all = token_windows(tokens, {.context = window_for(count)});
     return data;
   }
   const int64_t held_out = held_out_count(count, options.valid_share());
   const int64_t boundary = held_out == 0 ? count : count - std::max(held_out, shortest_window);
+  const int64_t context = window_for(std::max(boundary, count - boundary));
   data.train = token_windows(tokens, {.context = context, .random = options.random_windows, .end = boundary});
   if (held_out > 0) data.valid = token_windows(tokens, {.context = context, .begin = boundary});
   return data;

@@ -1,6 +1,7 @@
 #include "models/data/text/padded_lengths.h"
 
 #include <algorithm>
+#include <bit>
 #include <iterator>
 #include <map>
 
@@ -8,9 +9,6 @@
 
 namespace graft {
 namespace {
-
-// Compiling a step takes about as long as training on so many tokens.
-constexpr int64_t tokens_for_a_compile = 250;
 
 /// How many samples are padded to each length.
 using SamplesByLength = std::map<int64_t, int64_t>;
@@ -32,7 +30,7 @@ std::vector<int64_t> padded_lengths(std::span<const int64_t> sample_lengths, con
     for (auto length = samples.begin(); std::next(length) != samples.end(); ++length) {
       if (cost_of_dropping(length) < cost_of_dropping(cheapest)) cheapest = length;
     }
-    if (samples.size() <= options.most_lengths && cost_of_dropping(cheapest) > tokens_for_a_compile) break;
+    if (samples.size() <= options.most_lengths && cost_of_dropping(cheapest) > tokens_for_a_plan) break;
     std::next(cheapest)->second += cheapest->second;
     samples.erase(cheapest);
   }
@@ -40,6 +38,16 @@ std::vector<int64_t> padded_lengths(std::span<const int64_t> sample_lengths, con
   std::vector<int64_t> lengths;
   for (const auto& [length, count] : samples) lengths.push_back(length);
   return lengths;
+}
+
+int64_t padded_to_one_of(std::span<const int64_t> lengths, int64_t length) {
+  if (lengths.empty()) return 0;
+  return *std::ranges::lower_bound(lengths, std::min(length, lengths.back()));
+}
+
+int64_t round_size(int64_t size, int64_t sizes_in_a_doubling) {
+  const auto power_of_two = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(size)));
+  return round_up(size, std::max<int64_t>(power_of_two / sizes_in_a_doubling, 1));
 }
 
 }  // namespace graft

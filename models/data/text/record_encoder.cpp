@@ -5,9 +5,9 @@
 
 #include "framework/io/file_error.h"
 #include "framework/runtime/threads.h"
+#include "models/data/detail/tasks.h"
 #include "models/data/text/json_records.h"
 #include "models/data/text/model_text.h"
-#include "models/data/tokenizer/tasks.h"
 
 namespace graft {
 namespace {
@@ -57,7 +57,7 @@ void RecordEncoder::encode_each(const RecordFile& file,
   for (size_t first = 0; first < file.size();) {
     const std::vector<size_t> bounds = task_bounds(file, first, threads_);
     std::vector<EncodedRecord> encoded(bounds.back() - first);
-    tokenization::run_tasks(bounds.size() - 1, threads_, [&](size_t task) {
+    run_tasks(bounds.size() - 1, threads_, [&](size_t task) {
       for (size_t record = bounds[task]; record < bounds[task + 1]; ++record)
         naming_the_line(file, record, [&] { encoded[record - first] = encode(file.read(record)); });
     });

@@ -22,11 +22,9 @@ class RecordDataset final : public Dataset {
   int64_t size() const override { return std::ssize(records_.starts) - 1; }
 
   std::vector<Field> fields() const override {
-    const auto field = [](const char* name, const char* size) {
-      return Field{.name = name, .type = ElementType::i32, .dims = {Field::varying}, .varying_name = size};
-    };
-    if (!has_labels()) return {field("x", "length")};
-    return {field("x", "length"), field("y", "length"), field("rows", "learnt"), field("rows_y", "learnt")};
+    if (!has_labels()) return {sequence_field("x")};
+    return {sequence_field("x"), sequence_field("y"), sequence_field("rows", "learnt"),
+            sequence_field("rows_y", "learnt")};
   }
 
   // A record's last token is only a target.
@@ -36,8 +34,9 @@ class RecordDataset final : public Dataset {
   }
 
   void fill(Batch& batch, std::span<const int64_t> samples, uint64_t /*key*/) const override {
-    int64_t length = 0;
-    for (const int64_t sample : samples) length = std::max(length, padded_length(sample));
+    int64_t longest = batch.least_length();
+    for (const int64_t sample : samples) longest = std::max(longest, length_of(sample));
+    const int64_t length = padded_length(longest);
     const std::span<int32_t> x = batch.ints("x", {length});
     for (size_t row = 0; row < samples.size(); ++row)
       records_.ids.read(records_.starts[samples[row]], x.subspan(row * length, length_of(samples[row])));
@@ -46,34 +45,46 @@ class RecordDataset final : public Dataset {
 
  private:
   bool has_labels() const { return !records_.is_learnt.empty(); }
-  int64_t padded_length(int64_t sample) const {
-    return *std::ranges::lower_bound(lengths_, length_of(sample));
+  int64_t padded_length(int64_t length) const { return padded_to_one_of(lengths_, length); }
+
+  int64_t targets_of(int64_t sample) const {
+    const auto first_target = records_.is_learnt.begin() + records_.starts[sample] + 1;
+    return std::count(first_target, first_target + length_of(sample), true);
   }
 
   void count_learnt_rows() {
     for (int64_t sample = 0; sample < size(); ++sample) {
-      const auto first_target = records_.is_learnt.begin() + records_.starts[sample] + 1;
-      const int64_t learnt = std::count(first_target, first_target + length_of(sample), true);
-      int64_t& most = learnt_rows_[padded_length(sample)];
-      most = std::max(most, learnt);
+      int64_t& most = learnt_rows_[padded_length(length_of(sample))];
+      most = std::max(most, targets_of(sample));
     }
     int64_t most_so_far = 0;
     for (auto& [length, most] : learnt_rows_) most = most_so_far = std::max(most, most_so_far);
   }
 
+  // The size "learnt". The batch's targets follow each other, and run on from one sample's row into the next.
+  int64_t room_for_targets(std::span<const int64_t> samples, int64_t length) const {
+    // A row of logits costs about a quarter of what a token does, so sparing these pays for another plan.
+    constexpr int64_t rows_for_a_plan = 5 * tokens_for_a_plan;
+    if (samples.empty()) return 0;
+    const int64_t usual = learnt_rows_.at(length);
+    int64_t spare = usual * std::ssize(samples);
+    for (const int64_t sample : samples) spare -= targets_of(sample);
+    return usual - (spare - spare % rows_for_a_plan) / std::ssize(samples);
+  }
+
   void fill_targets(Batch& batch, std::span<const int64_t> samples, int64_t length) const {
-    const int64_t learnt = samples.empty() ? 0 : learnt_rows_.at(length);
+    const int64_t learnt = room_for_targets(samples, length);
     const std::span<int32_t> y = batch.ints("y", {length});
     const std::span<int32_t> rows = batch.ints("rows", {learnt});
     const std::span<int32_t> rows_y = batch.ints("rows_y", {learnt});
     std::ranges::fill(y, padding_target);
     std::ranges::fill(rows_y, padding_target);
 
+    int64_t next = 0;
     for (int64_t row = 0; row < std::ssize(samples); ++row) {
       const int64_t first_target = records_.starts[samples[row]] + 1;
       const std::span<int32_t> targets = y.subspan(row * length, length_of(samples[row]));
       records_.ids.read(first_target, targets);
-      int64_t next = row * learnt;
       for (int64_t position = 0; position < std::ssize(targets); ++position) {
         if (records_.is_learnt[first_target + position]) {
           rows[next] = static_cast<int32_t>(row * length + position);
@@ -87,8 +98,8 @@ class RecordDataset final : public Dataset {
 
   TokenRecords records_;
   std::vector<int64_t> lengths_;
-  /// For each padded length, the most targets of any record that fits in it. As a batch's length alone
-  /// decides its room for them, that room adds no shapes to compile.
+  /// For each padded length, the most targets of any record that fits in it. As a batch's usual room for them
+  /// follows from its length alone, that room adds no shapes to compile.
   std::map<int64_t, int64_t> learnt_rows_;
 };
 

@@ -5,10 +5,10 @@
 #include "framework/io/blob.h"
 #include "framework/io/file_error.h"
 #include "framework/runtime/threads.h"
+#include "models/data/detail/tasks.h"
 #include "models/data/tokenizer/cuts.h"
 #include "models/data/tokenizer/encoder.h"
 #include "models/data/tokenizer/pipeline.h"
-#include "models/data/tokenizer/tasks.h"
 #include "models/data/tokenizer/utf8.h"
 
 namespace graft {

@@ -63,6 +63,7 @@ Family bert_family(const BertRelative& relative) {
       .defaults = bert_defaults(relative),
       .context_is_limit = true,
       .decays_only_matrices = true,
+      .packs_tokens = true,
       .head_layers = head_layers_of(layout),
       .derive = derive_bert,
       .check = check_bert,

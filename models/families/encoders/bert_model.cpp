@@ -79,6 +79,12 @@ class BertEmbeddings {
   LayerNorm norm_;
 };
 
+/// The states of some tokens of each text, and how they are laid out.
+struct TokenStates {
+  Tensor values;
+  Packing packing;
+};
+
 class BertBlock {
  public:
   BertBlock(const Scope& scope, const ModelSettings& s, const BertLayout& layout)
@@ -95,24 +101,31 @@ class BertBlock {
         down_(bert_linear(scope / layout.mlp_down, own_size(s, "mlp_width"), s.width)),
         mlp_norm_(bert_norm(scope / layout.mlp_norm, s)) {}
 
-  /// The next states of the tokens in `wanted`, which attend to `all` [n, length, width].
-  Tensor operator()(const Tensor& wanted, const Tensor& all, const Tensor& padding_bias, Mode mode) const {
-    const Tensor queries = split_heads(query_(wanted), heads_);
-    const Tensor keys = split_heads(key_(all), heads_);
-    const Tensor values = split_heads(value_(all), heads_);
-    // Padding is made of real tokens, so its states are finite.
+  /// The next states of the tokens in `wanted`, which attend to `all`.
+  TokenStates operator()(const TokenStates& wanted, const TokenStates& all, const Tensor& padding_bias,
+                         Mode mode) const {
+    const Tensor queries = by_head(query_, wanted);
+    const Tensor keys = by_head(key_, all);
+    const Tensor values = by_head(value_, all);
+    // Padding is made of real tokens or of zeros, so its states are finite.
     const AttentionOptions options{
         .bias = padding_bias, .dropout = dropout_, .mode = mode, .hidden_is_finite = true};
     const Tensor mixed = attention(queries, keys, values, options).named(name_ + ".attention");
 
-    const Tensor from_attention = dropout(attention_output_(join_heads(mixed)), dropout_, mode);
-    const Tensor attended = attention_norm_(wanted + from_attention);
+    const Packing& packing = wanted.packing;
+    const Tensor joined = packing.pack(join_heads(mixed));
+    const Tensor from_attention = packing.dropout(attention_output_(joined), dropout_, mode);
+    const Tensor attended = attention_norm_(wanted.values + from_attention);
     const Tensor widened = activate(up_(attended), activation_);
-    const Tensor from_mlp = dropout(down_(widened), dropout_, mode);
-    return mlp_norm_(attended + from_mlp);
+    const Tensor from_mlp = packing.dropout(down_(widened), dropout_, mode);
+    return {.values = mlp_norm_(attended + from_mlp), .packing = packing};
   }
 
  private:
+  Tensor by_head(const Linear& projection, const TokenStates& states) const {
+    return split_heads(states.packing.unpack(projection(states.values)), heads_);
+  }
+
   std::string name_;
   int64_t heads_;
   double dropout_;
@@ -133,6 +146,13 @@ Tensor padding_bias_of(const Tensor& is_token) {
   return reshape(bias, Shape{.batch = {is_token.size(0), 1, 1, is_token.size(1)}}).named("padding_bias");
 }
 
+// [n, 1, width], which is not packed.
+TokenStates first_tokens(const TokenStates& states, const Tensor& ids) {
+  if (!states.packing) return {.values = slice(states.values, 1, {.stop = 1})};
+  const Tensor slots = slice(arange(ids.graph(), ids.shape()), 1, {.stop = 1});
+  return {.values = pick_rows(states.values, states.packing.places_of(slots))};
+}
+
 class BertTrunk {
  public:
   BertTrunk(const Scope& scope, const ModelSettings& s, const BertLayout& layout)
@@ -148,16 +168,18 @@ class BertTrunk {
     const Tensor padding_bias = texts.mask ? padding_bias_of(is_token) : Tensor();
     const bool reads_only_first = pooling == std::vector<std::string>{"cls"};
 
-    Tensor states = dropout(embeddings_(texts), dropout_, mode);
+    const Tensor embedded = dropout(embeddings_(texts), dropout_, mode);
+    TokenStates states{.values = texts.packing.pack(embedded), .packing = texts.packing};
     for (const BertBlock& block : blocks_) {
       // Of the other tokens, the last block then needs just the keys and the values.
       const bool wants_only_first = reads_only_first && &block == &blocks_.back();
-      const Tensor wanted = wants_only_first ? slice(states, 1, {.stop = 1}) : states;
+      const TokenStates wanted = wants_only_first ? first_tokens(states, texts.ids) : states;
       states = block(wanted, states, padding_bias, mode);
     }
 
+    const Tensor padded = states.packing.unpack(states.values);
     std::vector<Tensor> parts;
-    for (const std::string& way : pooling) parts.push_back(pooled(states, is_token, way));
+    for (const std::string& way : pooling) parts.push_back(pooled(padded, is_token, way));
     return (parts.size() == 1 ? parts[0] : concat(parts)).named("features");
   }
 

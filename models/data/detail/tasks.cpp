@@ -1,9 +1,9 @@
-#include "models/data/tokenizer/tasks.h"
+#include "models/data/detail/tasks.h"
 
 #include <exception>
 #include <vector>
 
-namespace graft::tokenization {
+namespace graft {
 
 void run_tasks(size_t count, int threads, const std::function<void(size_t)>& task) {
   if (threads == 1 || count <= 1) {
@@ -24,4 +24,4 @@ void run_tasks(size_t count, int threads, const std::function<void(size_t)>& tas
   }
 }
 
-}  // namespace graft::tokenization
+}  // namespace graft
