@@ -1,5 +1,6 @@
 #pragma once
 
+#include "framework/compile/chunk_sizes.h"
 #include "framework/ir/code.h"
 
 /// The passes that decide what is computed. They know no hardware. schedule/pipeline.cpp gives their order,
@@ -34,6 +35,15 @@ void share_common_values(ir::Program& program);
 /// Finds the three passes of a convolution by their projections.
 void recognise_convolutions(ir::Program& program);
 
+/// Leaves out the rows in which the gradient of a slice or a gather is 0.
+void skip_zero_rows(ir::Program& program);
+
+/// Moves slices and gathers back through work that goes row by row.
+void skip_unread_rows(ir::Program& program);
+
+/// Lets a product accumulate into another, to which it would be added.
+void add_products_in_place(ir::Program& program);
+
 /// Reads through copies and constants: reshapes, permutations, slices, and gradients that only pass on.
 void propagate_copies(ir::Program& program);
 
@@ -42,6 +52,9 @@ void multiply_tables(ir::Program& program);
 
 /// Takes a weight's gradient out of a loop, as one long matmul.
 void sink_from_loops(ir::Program& program);
+
+/// Computes logits, their loss and its gradient for a chunk of rows at a time.
+void chunk_wide_rows(ir::Program& program, const ChunkSizes& sizes);
 
 /// Finds batched matmuls by their projections, and packs matrices that a library cannot use as they lie.
 void recognise_matmuls(ir::Program& program);

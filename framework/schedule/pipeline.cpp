@@ -29,6 +29,10 @@ void hand_over_convolutions(ir::Program& program, const Options& options) {
   if (options.machine.runs_generated_code) recognise_convolutions(program);
 }
 
+void cut_into_chunks(ir::Program& program, const Options& options) {
+  chunk_wide_rows(program, options.chunks);
+}
+
 void form_kernels(ir::Program& program, const Options& options) {
   fuse(program, options);
   declare_locals(program);
@@ -47,11 +51,15 @@ constexpr auto all_passes = std::to_array<Pass>({
     {.name = "share", .run = in_turn<share_common_values>, .is_optional = true},
     {.name = "convolutions", .run = hand_over_convolutions},
     {.name = "layouts", .run = in_turn<choose_layouts>},
-    {.name = "copies", .run = in_turn<propagate_copies, remove_dead_code>, .is_optional = true},
+    {.name = "rows", .run = in_turn<skip_zero_rows, skip_unread_rows>, .is_optional = true},
+    {.name = "copies",
+     .run = in_turn<add_products_in_place, propagate_copies, remove_dead_code>,
+     .is_optional = true},
     {.name = "tables", .run = in_turn<multiply_tables, fold_fills, share_common_values>, .is_optional = true},
     {.name = "sink",
      .run = in_turn<sink_from_loops, fold_fills, propagate_copies, remove_dead_code>,
      .is_optional = true},
+    {.name = "chunks", .run = cut_into_chunks, .is_optional = true},
     {.name = "matmuls", .run = in_turn<recognise_matmuls, transpose_before_loops>},
     {.name = "marks", .run = in_turn<mark_scattered_rows>, .is_optional = true},
     {.name = "depths", .run = for_machine<split_deep_matmuls>, .is_optional = true},

@@ -23,6 +23,14 @@ namespace {
 
 using namespace ir;
 
+// A matmul with many rows, such as a chunk of logits, packs its weight at little cost. A second copy of a
+// large one would only take memory.
+bool is_packed_cheaply(const Matmul& matmul) {
+  constexpr int64_t many_rows = 128;
+  constexpr int64_t large_weight = int64_t{1} << 22;
+  return matmul.m.extent >= many_rows && matmul.b.elements() > large_weight;
+}
+
 // Up: the code that goes before the loop.
 struct BeforeLoop {
   Code code;
@@ -45,6 +53,7 @@ class TransposeWeights : public Transform<TransposeWeights, Uses, Nothing, Befor
     if (assignment == nullptr) return over(statement, in_loop, acc);
     const std::optional<Matmul> matmul = as_matmul(*assignment);
     if (!matmul || matmul->is_batched() || !matmul->b.is_transposed()) return {};
+    if (is_packed_cheaply(*matmul)) return {};
     const Access& weight = matmul->b.access;
     if (has_lookups(weight) || in_loop.is_written(weight.node)) return {};
 

@@ -1,16 +1,14 @@
 // Plans for machines other than this one.
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include <gmock/gmock.h>
 
-#include "framework/schedule/schedule_program.h"
-#include "framework/tensor/run/specialised.h"
 #include "ops/ops.h"
+#include "tests/compile/any_machine.h"
 #include "tests/compile/oracle.h"
 
 namespace graft::test {
@@ -23,52 +21,6 @@ constexpr int64_t kilobytes = 1024;
 constexpr cpu::Caches tuned_caches{.l1_bytes = 32 * kilobytes, .l2_bytes = 256 * kilobytes};
 constexpr cpu::Caches large_caches{.l1_bytes = 128 * kilobytes, .l2_bytes = 16384 * kilobytes};
 constexpr cpu::Caches small_caches{.l1_bytes = 4 * kilobytes, .l2_bytes = 8 * kilobytes};
-
-Machine machine_with(int threads, cpu::Caches caches = {}) {
-  return {.threads = threads, .library_threads = threads, .caches = caches};
-}
-
-// Code in a graph of its own, which can be planned and run for any machine.
-class AnyMachine {
- public:
-  explicit AnyMachine(const std::function<Code(const Graph&)>& build) : code_(build(graph_)) {
-    gathered_ = detail::gather(state(), *detail::Internals::steps(code_), {});
-  }
-
-  Plan plan(const Machine& machine) {
-    return detail::Specialised(state(), gathered_, {}, options(machine)).plan();
-  }
-
-  runtime::ProgramSchedule schedule(const Machine& machine) {
-    ir::Program program = detail::lower(state(), gathered_, {}).program;
-    scheduler::run_passes(program, options(machine));
-    return scheduler::schedule_program(program, options(machine));
-  }
-
-  // Without options, the interpreter's.
-  std::vector<std::vector<float>> gradients(const std::optional<scheduler::Options>& options) {
-    detail::Specialised specialised(state(), gathered_, {}, options);
-    const runtime::Buffer arena(specialised.arena_bytes(), "a test's arena");
-    const runtime::Buffer results(specialised.result_bytes(), "a test's results");
-    const detail::RunMemory memory{.arena = arena, .results = results};
-    memory.poison();
-    for (const Tensor& each : graph_.parameters()) std::ranges::fill(each.grad_floats(), NAN);
-    specialised.run(memory, {});
-    std::vector<std::vector<float>> all;
-    for (const Tensor& each : graph_.parameters())
-      all.emplace_back(each.grad_floats().begin(), each.grad_floats().end());
-    return all;
-  }
-
-  static scheduler::Options options(const Machine& machine) { return {.machine = machine, .verify = true}; }
-
- private:
-  detail::GraphState& state() const { return *detail::Internals::state(graph_); }
-
-  Graph graph_{{.seed = 1}};
-  Code code_;
-  detail::Gathered gathered_;
-};
 
 Tensor weights(const Graph& g, const Dims& dims) { return random_param(g, plain_shape(dims)); }
 

@@ -1,0 +1,199 @@
+// Takes a product with very long rows, such as a language model's logits, through all that reads it a chunk
+// of rows at a time. So tokens x vocabulary is never whole in memory, and nothing is computed twice.
+//
+//   logits[r, v] =+ x[r, i] * w[v, i]                   count =+ is_label[r];  loss = 0;  w.grad = 0
+//   count =+ is_label[r]                                for each chunk c:
+//   loss =+ f(logits[r, v]) / count              =>       logits[r, v] =+ x[c, r, i] * w[v, i]
+//   logits.grad[r, v] = g(logits[r, v]) / count           loss += f(logits[r, v]) / count
+//   w.grad[v, i] =+ logits.grad[r, v] * x[r, i]           logits.grad[r, v] = g(logits[r, v]) / count
+//                                                         w.grad[v, i] += logits.grad[r, v] * x[c, r, i]
+//
+// It knows no loss. It needs only that each row's work, backprop included, is independent of the other rows'
+// (see wide_region.h). That fails for a loss such as log(sum over the rows), whose logits stay whole.
+//
+// Needs: flat code, in which reads are separate from writes, before matmuls are recognised.
+
+#include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <iterator>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "framework/base/rounding.h"
+#include "framework/compile/passes.h"
+#include "framework/compile/wide_region.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/product.h"
+
+namespace graft::compile {
+namespace {
+
+using namespace ir;
+
+// A product's result, with more rows than a chunk has.
+struct WideResult {
+  NodeId node = NodeId::none;
+  int64_t rows = 0;
+  int64_t columns = 0;
+
+  int64_t elements() const { return rows * columns; }
+  int64_t most_rows(const ChunkSizes& sizes) const { return std::max(sizes.rows, sizes.elements / columns); }
+};
+
+std::optional<WideResult> as_wide_result(const Assignment& statement, const Nodes& nodes,
+                                         const ChunkSizes& sizes) {
+  // An MLP's hidden layer is about 4 times as wide as its input. A vocabulary is far wider.
+  constexpr int64_t fewest_columns_for_input = 6;
+  const Node& result = nodes[statement.target.node];
+  if (!statement.reset || result.storage != Storage::temporary || result.elements() <= sizes.elements)
+    return {};
+  const std::optional<Product> factors = as_product(statement, nodes);
+  if (!factors || statement.engine != Engine::vector) return {};
+
+  // The iterators that the result shares with each factor, and those that are summed.
+  int64_t of_a = 1;
+  int64_t of_b = 1;
+  int64_t depth = 1;
+  bool a_has_columns = false;
+  for (size_t i = 0; i < statement.space.size(); ++i) {
+    if (statement.space[i] == 1) continue;
+    const bool in_a = depends_on(factors->a, i);
+    const int64_t stride = stride_along(statement.target, i);
+    if (stride != 0 && in_a == depends_on(factors->b, i)) return {};
+    (stride == 0 ? depth : (in_a ? of_a : of_b)) *= statement.space[i];
+    if (stride == 1) a_has_columns = in_a;
+  }
+  const WideResult found{.node = statement.target.node,
+                         .rows = a_has_columns ? of_b : of_a,
+                         .columns = a_has_columns ? of_a : of_b};
+  const bool is_wide = found.columns >= std::max(sizes.fewest_columns, fewest_columns_for_input * depth);
+  if (!is_wide || found.elements() != result.elements() || found.rows <= found.most_rows(sizes)) return {};
+  return found;
+}
+
+// Writes a region's body for one range of rows after another.
+class ChunkWriter {
+ public:
+  // `all_uses` are those in the whole program.
+  ChunkWriter(WideRegion region, const Uses& all_uses, Nodes& nodes)
+      : region_(std::move(region)), nodes_(nodes) {
+    find_locals(all_uses);
+  }
+
+  bool is_local(NodeId node) const { return locals_.contains(node); }
+
+  Code write(int64_t most_rows) && {
+    Code out = std::move(region_.before);
+    move_resets_to(out);
+
+    const int64_t rows = region_.body.front().space[0];
+    const int64_t chunk_rows = divide_up(rows, divide_up(rows, most_rows));
+    const int64_t count = rows / chunk_rows;
+    const NodeId counter = nodes_.add({.origin = {.name = "chunk"}, .type = ElementType::i32});
+    const Subscript each_chunk{
+        .index = {.lookups = {{.source = {.node = counter}}}}, .extent = count, .stride = chunk_rows};
+    out.emplace_back(Loop{.counter = counter, .count = count, .body = chunk(each_chunk, chunk_rows)});
+
+    if (const int64_t left_over = rows % chunk_rows; left_over > 0) {
+      const Subscript the_rest{.index = {.offset = count}, .extent = count + 1, .stride = chunk_rows};
+      std::ranges::move(chunk(the_rest, left_over), std::back_inserter(out));
+    }
+    std::ranges::move(region_.after, std::back_inserter(out));
+    return out;
+  }
+
+ private:
+  // A local is a temporary whose rows begin and end in the body, so that a chunk needs room only for its own.
+  void find_locals(const Uses& all_uses) {
+    const Code body(region_.body.begin(), region_.body.end());
+    const Uses in_body(body);
+    for (const auto& [node, axis] : region_.row_nodes) {
+      if (nodes_[node].storage != Storage::temporary || in_body.count(node) != all_uses.count(node)) continue;
+      const Use& first = in_body.of(node).front();
+      if (first.writes && overwrites_target(region_.body[first.position], nodes_)) locals_.insert(node);
+    }
+  }
+
+  // A reset clears the whole node, and so what the chunks before have written.
+  void move_resets_to(Code& out) {
+    for (Assignment& statement : region_.body) {
+      if (!statement.reset || is_local(statement.target.node)) continue;
+      out.emplace_back(reset_as_fill(statement, nodes_));
+      statement.reset = false;
+    }
+  }
+
+  // The body for so many rows, of which the first is `start.index * start.stride`.
+  Code chunk(const Subscript& start, int64_t rows) {
+    std::map<NodeId, NodeId> fewer;
+    for (const NodeId node : locals_)
+      fewer[node] = add_fewer_rows(nodes_, node, region_.row_nodes.at(node), rows, ".chunk");
+
+    const auto on_access = [&](Access& access) {
+      if (is_local(access.node))
+        return move_to_fewer_rows(access, region_.row_nodes.at(access.node), fewer.at(access.node), nodes_);
+      const int64_t stride = start.stride * stride_along(access, 0);
+      if (stride != 0)
+        access.subscripts.push_back({.index = start.index, .extent = start.extent, .stride = stride});
+    };
+    const auto on_expr = [&](Expr& expr) {
+      for (Index& index : expr.indices) index.add(start.index, start.stride * index.scale(0));
+    };
+    Code body;
+    for (Assignment statement : region_.body) {
+      map(statement, Match{on_access, on_expr});
+      statement.space[0] = rows;
+      body.emplace_back(std::move(statement));
+    }
+    return body;
+  }
+
+  WideRegion region_;
+  Nodes& nodes_;
+  std::set<NodeId> locals_;
+};
+
+void chunk_result(const WideResult& wide, const ChunkSizes& sizes, Code& code, Program& program) {
+  const Uses uses(code);
+  if (!uses.names(wide.node)) return;  // It went into the chunks of another.
+  std::optional<WideRegion> region = find_wide_region(code, uses, wide.node, wide.rows, program.nodes);
+  if (!region) return;
+
+  const auto first = code.begin() + static_cast<ptrdiff_t>(region->first);
+  const auto end = code.begin() + static_cast<ptrdiff_t>(region->last + 1);
+  const bool is_whole_program = &code == &program.code;
+  const Uses around = is_whole_program ? Uses() : Uses(program.code);
+  ChunkWriter writer(std::move(*region), is_whole_program ? uses : around, program.nodes);
+  if (!writer.is_local(wide.node)) return;
+  Code chunked = std::move(writer).write(wide.most_rows(sizes));
+  code.insert(code.erase(first, end), std::make_move_iterator(chunked.begin()),
+              std::make_move_iterator(chunked.end()));
+}
+
+void chunk_sequence(Code& code, const ChunkSizes& sizes, Program& program) {
+  // Each attempt may look at all of the code, so this keeps the time to compile linear.
+  constexpr size_t most_attempts = 4;
+  std::vector<WideResult> results;
+  for (Statement& statement : code) {
+    if (auto* loop = statement.as<Loop>()) chunk_sequence(loop->body, sizes, program);
+    if (auto* when = statement.as<When>()) chunk_sequence(when->body, sizes, program);
+    const auto* assignment = statement.as<Assignment>();
+    if (assignment == nullptr) continue;
+    if (const auto wide = as_wide_result(*assignment, program.nodes, sizes)) results.push_back(*wide);
+  }
+  std::ranges::stable_sort(results, std::greater{}, &WideResult::elements);
+  if (results.size() > most_attempts) results.resize(most_attempts);
+  for (const WideResult& wide : results) chunk_result(wide, sizes, code, program);
+}
+
+}  // namespace
+
+void chunk_wide_rows(Program& program, const ChunkSizes& sizes) {
+  chunk_sequence(program.code, sizes, program);
+}
+
+}  // namespace graft::compile

@@ -1,0 +1,230 @@
+// Leaves out the rows in which a gradient is 0. Backprop through a slice or a gather fills a few rows of a
+// gradient, and all that is linear in those rows is computed for them alone.
+//
+//   a.grad[ids[j], o] =+ y.grad[j, o]                  a.grad.rows[j, o] = y.grad[j, o]
+//   w.grad[o, i] =+ a.grad[r, o] * x[r, i]     =>      w.grad[o, i] =+ a.grad.rows[j, o] * x[ids[j], i]
+//   x.grad[r, i] =+ a.grad[r, o] * w[o, i]             x.grad.rows[j, i] =+ a.grad.rows[j, o] * w[o, i]
+//                                                      x.grad[ids[j], i] =+ x.grad.rows[j, i]
+//
+// Each result is also spread over its whole node, as in the last line, which is dead code where nothing needs
+// that. A row that is picked twice stays two rows until then, which linearity allows.
+//
+// The zeros count as exact: they no longer make NaN of an infinity or a NaN that they would have multiplied.
+//
+// Needs: flat code with folded fills, before copies are read through, which mixes sparse terms with dense
+// ones.
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "framework/compile/passes.h"
+#include "framework/compile/selection.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/forward_transform.h"
+#include "framework/ir/uses.h"
+
+namespace graft::compile {
+namespace {
+
+using namespace ir;
+
+// A node that is 0 but for some rows, which another holds.
+struct SparseNode {
+  Selection rows;
+  RowAxis axis;
+  NodeId values = NodeId::none;
+
+  bool has(const Selection& those, RowAxis on) const { return rows == those && axis == on; }
+};
+
+using SparseNodes = std::map<NodeId, SparseNode>;
+
+// Whether the expression is a sum of terms that each have one of these nodes as a factor, once.
+bool is_linear_in(const std::set<NodeId>& variables, const Expr& expr) {
+  const auto linear = [&](const Expr& part) { return is_linear_in(variables, part); };
+  const auto fixed = [&](const Expr& part) {
+    return !any_part(part, [&](const NodeId& node) { return variables.contains(node); });
+  };
+  switch (expr.op) {
+    case Op::constant:
+      return expr.is_constant(0);
+    case Op::load:
+      return variables.contains(expr.access.node);
+    case Op::neg:
+    case Op::add:
+    case Op::sub:
+      return std::ranges::all_of(expr.args, linear);
+    case Op::mul:
+    case Op::nonzero_mul:
+      return fixed(expr.left()) ? linear(expr.right()) : linear(expr.left()) && fixed(expr.right());
+    case Op::div:
+      return linear(expr.left()) && fixed(expr.right());
+    case Op::relu_gate:
+      return fixed(expr.left()) && linear(expr.right());
+    case Op::nonzero_gate: {
+      // Backprop gates a multiple of a gradient by that gradient, which only keeps NaN out.
+      const bool has_only_the_gate = !any_part(expr.right(), [&](const Access& read) {
+        return variables.contains(read.node) && !(expr.left().is_load() && read == expr.left().access);
+      });
+      return (fixed(expr.left()) || has_only_the_gate) && linear(expr.right());
+    }
+    case Op::select:
+      return fixed(expr.condition()) && linear(expr.if_true()) && linear(expr.if_false());
+    default:
+      return false;
+  }
+}
+
+bool adds_up(const Assignment& statement) {
+  return statement.accumulator == Accumulator::add || statement.accumulator == Accumulator::sub;
+}
+
+class ZeroRows : public ForwardTransform<ZeroRows, SparseNodes> {
+ public:
+  explicit ZeroRows(Nodes& nodes) : nodes_(nodes) {}
+
+  bool found_some() const { return found_some_; }
+
+  void assignment(Assignment statement, SparseNodes& sparse, Code& out) {
+    const NodeId target = statement.target.node;
+    const bool may_be_sparse = statement.engine == Engine::vector && holds_full_floats(nodes_[target].type);
+    if (may_be_sparse && (carry_rows(statement, sparse, out) || start_rows(statement, sparse, out))) return;
+
+    sparse.erase(target);
+    if (holds_integers(nodes_[target].type))
+      std::erase_if(sparse, [&](const auto& each) { return mentions(each.second.rows.position, target); });
+    out.emplace_back(std::move(statement));
+  }
+
+ private:
+  // For a statement that adds to a few rows of a temporary, whose other rows are 0.
+  bool start_rows(Assignment& statement, SparseNodes& sparse, Code& out) {
+    const NodeId target = statement.target.node;
+    if (!adds_up(statement) || nodes_[target].storage != Storage::temporary) return false;
+    if (!statement.reset && !sparse.contains(target)) return false;
+    const std::optional<Selecting> picked = as_selecting(statement.target, statement.space, nodes_);
+    if (!picked || reads(statement, target) || has_padding(statement, statement.space)) return false;
+    if (!statement.reset && !sparse.at(target).has(picked->rows, picked->axis)) return false;
+
+    const Result result = result_of(statement, picked->rows, picked->axis, sparse);
+    move_to_selected_rows(statement.target, *picked, result.part.values, statement.space, nodes_);
+    append(std::move(statement), target, result, sparse, out);
+    found_some_ = true;
+    return true;
+  }
+
+  // For a statement that is linear in sparse nodes.
+  bool carry_rows(const Assignment& whole, SparseNodes& sparse, Code& out) {
+    const auto is_sparse = [&](const Access& read) { return sparse.contains(read.node); };
+    if (sparse.empty() || !any_part(whole.value, is_sparse)) return false;
+    const NodeId target = whole.target.node;
+    if (reads(whole, target) || (!adds_up(whole) && !overwrites_target(whole, nodes_))) return false;
+    if (!adds_up(whole) && whole.accumulator != Accumulator::set) return false;
+
+    Assignment statement = whole;
+    const std::vector<Expr*> loads = loads_in(statement.value);
+    const auto first = std::ranges::find_if(loads, [&](const Expr* each) { return is_sparse(each->access); });
+    if (first == loads.end()) return false;
+    const SparseNode lead = sparse.at((*first)->access.node);
+    if (!prepare_to_select(statement, (*first)->access, lead.axis, lead.rows, nodes_)) return false;
+    std::set<NodeId> selected = read_selected_rows(statement, lead.rows, sparse);
+    if (!is_linear_in(selected, statement.value)) return false;
+    const auto is_selected = [&](NodeId node) { return selected.contains(node); };
+
+    // A sum over the rows, such as a weight's gradient.
+    if (!depends_on(statement.target, 0)) {
+      select_rows(statement, lead.rows, is_selected);
+      append_with_dense_operands(std::move(statement), nodes_, out);
+      sparse.erase(target);
+      return true;
+    }
+
+    const std::optional<RowAxis> axis = row_axis_of(statement.target, statement.space, nodes_);
+    if (!axis) return false;
+    const Result result = result_of(whole, lead.rows, *axis, sparse);
+    move_to_fewer_rows(statement.target, *axis, result.part.values, nodes_);
+    selected.insert(result.part.values);
+    select_rows(statement, lead.rows, is_selected);
+    append(std::move(statement), target, result, sparse, out);
+    return true;
+  }
+
+  // Points the reads of nodes that have just these rows at their values, and gives those.
+  std::set<NodeId> read_selected_rows(Assignment& statement, const Selection& rows,
+                                      const SparseNodes& sparse) const {
+    std::set<NodeId> selected;
+    for (Expr* operand : loads_in(statement.value)) {
+      Access& read = operand->access;
+      const auto found = sparse.find(read.node);
+      if (found == sparse.end()) continue;
+      const std::optional<RowAxis> axis = row_axis_of(read, statement.space, nodes_);
+      if (!axis || !found->second.has(rows, *axis)) continue;
+      move_to_fewer_rows(read, *axis, found->second.values, nodes_);
+      selected.insert(read.node);
+    }
+    return selected;
+  }
+
+  // Where a statement's rows go.
+  struct Result {
+    SparseNode part;
+    // Whether its values are written for the first time.
+    bool is_new = false;
+    // Whether the target holds nothing else afterwards.
+    bool is_all = false;
+  };
+
+  Result result_of(const Assignment& statement, const Selection& rows, RowAxis axis,
+                   const SparseNodes& sparse) {
+    const NodeId target = statement.target.node;
+    const bool overwrites = overwrites_target(statement, nodes_);
+    const auto before = sparse.find(target);
+    if (!overwrites && before != sparse.end() && before->second.has(rows, axis))
+      return {.part = before->second, .is_all = true};
+    const NodeId values = add_fewer_rows(nodes_, target, axis, rows.count, ".rows");
+    return {.part = {.rows = rows, .axis = axis, .values = values}, .is_new = true, .is_all = overwrites};
+  }
+
+  // Appends a statement that writes the result's values, and one that spreads them over the target.
+  void append(Assignment statement, NodeId target, const Result& result, SparseNodes& sparse, Code& out) {
+    const SparseNode& part = result.part;
+    const Where where = statement.where;
+    statement.reset = result.is_new && adds_up(statement);
+    append_with_dense_operands(std::move(statement), nodes_, out);
+
+    const int64_t outer = nodes_[target].elements() / (part.axis.extent * part.axis.stride);
+    const Index before = Index::iterator(0);
+    const Index row = Index::iterator(1);
+    const Index after = Index::iterator(2);
+    Index position = part.rows.position;
+    substitute(position, {row});
+    const Extents space{outer, part.rows.count, part.axis.stride};
+    out.emplace_back(Assignment{
+        .space = space,
+        .target = access(target, {outer, part.axis.extent, part.axis.stride}, {before, position, after}),
+        .accumulator = Accumulator::add,
+        .reset = result.is_all,
+        .value = load(whole(part.values, space)),
+        .where = where});
+    sparse.erase(target);
+    if (result.is_all) sparse.emplace(target, part);
+  }
+
+  Nodes& nodes_;
+  bool found_some_ = false;
+};
+
+}  // namespace
+
+void skip_zero_rows(Program& program) {
+  ZeroRows pass(program.nodes);
+  pass.run(program.code);
+  if (!pass.found_some()) return;
+  remove_dead_code(program);
+  fold_fills(program);
+}
+
+}  // namespace graft::compile
