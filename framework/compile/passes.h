@@ -53,6 +53,9 @@ void multiply_tables(ir::Program& program);
 /// Takes a weight's gradient out of a loop, as one long matmul.
 void sink_from_loops(ir::Program& program);
 
+/// Writes a value straight to where a copy would take it, such as its part of a concatenation.
+void store_in_copies(ir::Program& program);
+
 /// Computes logits, their loss and its gradient for a chunk of rows at a time.
 void chunk_wide_rows(ir::Program& program, const ChunkSizes& sizes);
 

@@ -80,6 +80,16 @@ inline std::multiset<std::string> expect_compiled_equals_interpreter(uint64_t co
   return reached;
 }
 
+/// Runs the loss and its backprop. The results are the loss and all parameters' gradients.
+inline Outcome trained_once(const Tensor& loss) {
+  Outcome outcome{loss.graph().compile(grad_update(loss))};
+  outcome.routine.run();
+  outcome.results = {outcome.routine.read(loss)};
+  for (const Tensor& each : loss.graph().parameters())
+    outcome.results.emplace_back(each.grad_floats().begin(), each.grad_floats().end());
+  return outcome;
+}
+
 inline Shape plain_shape(const std::vector<int64_t>& dims) { return {.output = {dims.begin(), dims.end()}}; }
 
 inline Tensor random_param(const Graph& g, const Shape& shape) {

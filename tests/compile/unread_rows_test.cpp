@@ -104,11 +104,7 @@ TEST(UnreadRows, SkippingThemEqualsTheInterpreter) {
     Tensor loss = sum(sin(picked));
     if (dice.one_in(5)) loss = loss + sum(cos(random_selection(x, dice)));
 
-    Outcome outcome{g.compile(grad_update(loss), picked)};
-    outcome.routine.run();
-    outcome.results = {outcome.routine.read(loss), outcome.routine.read(picked)};
-    for (const Tensor& each : g.parameters())
-      outcome.results.emplace_back(each.grad_floats().begin(), each.grad_floats().end());
+    Outcome outcome = trained_once(loss);
     if (g.options().backend != Backend::interpreter)
       narrowed += outcome.routine.code("rows").find(".rows") != std::string::npos ? 1 : 0;
     return outcome;
