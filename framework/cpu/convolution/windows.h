@@ -35,8 +35,8 @@ struct WindowGroups {
 
 /// Where a pixel of the outputs lies, and from where in the inputs its taps count.
 struct PixelOffsets {
-  int64_t input = 0;
-  int64_t output = 0;
+  int64_t input;
+  int64_t output;
 };
 
 /// Where a tap lies among the filter's taps, and how far it reaches into the inputs.

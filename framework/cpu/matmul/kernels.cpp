@@ -158,7 +158,7 @@ void multiply_rows(const Panel& panel, int64_t row, Lookahead& next) {
   int64_t tiles = left / rows;
   if constexpr (rows == 6) {
     const int64_t missing = round_up(left, rows) - left;
-    if (missing > 0 && missing <= tiles + 1) tiles += 1 - missing;
+    if (missing >= 3 && missing <= tiles + 1) tiles += 1 - missing;
   }
   const int64_t end = row + tiles * rows;
   if (tiles > 0) multiply_tiles<rows, vectors>(panel, row, end, next);

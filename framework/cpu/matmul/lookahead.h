@@ -63,6 +63,8 @@ class Lookahead {
   };
 
   void add_runs(const float* first, int64_t count, int64_t length, int64_t stride) {
+    // Runs that follow each other are quicker to ask for as one.
+    if (count > 1 && stride == length) return add_runs(first, 1, count * length, stride);
     const auto address = reinterpret_cast<intptr_t>(first);
     blocks_[blocks_left_++] = {
         .next = address, .count = count, .bytes = length * float_bytes, .stride_bytes = stride * float_bytes};

@@ -28,10 +28,12 @@ constexpr int64_t most_floats_of_a = 128 * 1024;
 // B's columns go in multiples of this, the widest panel. Shallow ones go many at a time, so that C is written
 // in long runs.
 constexpr int64_t column_unit = 64;
-constexpr int64_t most_floats_of_b = 576 * column_unit;
+constexpr int64_t most_floats_of_b = deepest_block * column_unit;
+// Few rows are through with their columns soon, and B comes quicker in long runs.
+constexpr int64_t most_floats_of_b_in_place = 96 * 1024;
 
 // Fewer rows of A do not repay a copy of B, nor fewer columns of B one of a transposed A.
-constexpr int64_t fewest_rows_to_copy_b = 48;
+constexpr int64_t fewest_rows_to_copy_b = 96;
 constexpr int64_t fewest_columns_to_copy_a = 96;
 // Where B's rows start within cache lines, each load takes two, and the copy pays sooner.
 constexpr int64_t fewest_rows_to_align_b = 24;
@@ -53,10 +55,9 @@ class OuterProducts {
         streams_b_(!copies_b_ && gemm.b.row_stride >= floats_in_page),
         block_rows_(even_part(gemm.rows, most_block_rows, strip_rows)),
         block_depth_(even_part(gemm.depth, most_depth(gemm), floats_in_line)),
-        width_(std::min(most_floats_of_b / block_depth_ / column_unit, divide_up(gemm.columns, column_unit)) *
-               column_unit),
+        width_(std::min(most_columns(), round_up(gemm.columns, column_unit))),
         packed_b_(scratch),
-        packed_a_(scratch + block_depth_ * width_) {}
+        packed_a_(scratch + block_depth_ * (copies_b_ ? width_ : column_unit)) {}
 
   void multiply(const Gemm& gemm) const {
     for (int64_t m = 0; m < gemm.rows; m += block_rows_) {
@@ -76,8 +77,13 @@ class OuterProducts {
     constexpr int64_t for_tlb = 128;
     constexpr int64_t for_prefetcher = 64;
     if (streams_b_ || (gemm.a.is_transposed() && !copies_a_)) return for_prefetcher;
-    if (!copies_b_) return for_tlb;
+    if (!gemm.b.is_transposed() && gemm.rows < fewest_rows_to_copy_b) return for_tlb;
     return std::min(deepest_block, most_floats_of_a / block_rows_ / floats_in_line * floats_in_line);
+  }
+
+  int64_t most_columns() const {
+    const int64_t floats = copies_b_ ? most_floats_of_b : most_floats_of_b_in_place;
+    return floats / block_depth_ / column_unit * column_unit;
   }
 
   void multiply_block(const Gemm& block, const Gemm& next_block) const {
@@ -124,7 +130,7 @@ class OuterProducts {
     ahead.spread_over(tiles * strip.depth);
     for (int64_t n = 0; n < strip.columns; n += kernels_.outer_columns) {
       Gemm panel = strip.with_columns(n, kernels_.outer_columns);
-      float* const packed = packed_b_ + n * strip.depth;
+      float* const packed = copies_b_ ? packed_b_ + n * strip.depth : packed_b_;
       // A panel that ends within a vector is always copied, so that the kernel may read the whole vector.
       if (!copies_b_ && panel.columns % kernels_.lanes == 0) {
         kernels_.outer_panel(panel, ahead);
