@@ -4,6 +4,8 @@
 //     y[m, n] =+ h[m, k] * w[n, k]       =>        for t:
 //                                                    y[m, n] =+ h[m, k] * w.transposed[k, n]
 //
+// A weight that lies by rows already is copied in the same way if they do not start on cache lines.
+//
 // Needs: matmuls recognised. It takes loops at the top level that call nothing and do not write w.
 
 #include <algorithm>
@@ -31,6 +33,15 @@ bool is_packed_cheaply(const Matmul& matmul) {
   return matmul.m.extent >= many_rows && matmul.b.elements() > large_weight;
 }
 
+// Where a weight's rows start within cache lines, each load takes two. Many rows of A get a packed B anyway.
+bool pays_to_align(const Matmul& matmul) {
+  constexpr int64_t line_elements = 16;
+  constexpr int64_t most_rows = 128;
+  constexpr int64_t fewest_columns = 64;
+  return matmul.b.row_stride % line_elements != 0 && matmul.m.extent <= most_rows &&
+         matmul.n.extent >= fewest_columns;
+}
+
 // Up: the code that goes before the loop.
 struct BeforeLoop {
   Code code;
@@ -52,7 +63,8 @@ class TransposeWeights : public Transform<TransposeWeights, Uses, Nothing, Befor
     auto* assignment = statement.as<Assignment>();
     if (assignment == nullptr) return over(statement, in_loop, acc);
     const std::optional<Matmul> matmul = as_matmul(*assignment);
-    if (!matmul || matmul->is_batched() || !matmul->b.is_transposed()) return {};
+    if (!matmul || matmul->is_batched()) return {};
+    if (!matmul->b.is_transposed() && !pays_to_align(*matmul)) return {};
     if (is_packed_cheaply(*matmul)) return {};
     const Access& weight = matmul->b.access;
     if (has_lookups(weight) || in_loop.is_written(weight.node)) return {};
@@ -60,7 +72,8 @@ class TransposeWeights : public Transform<TransposeWeights, Uses, Nothing, Befor
     const size_t k = matmul->k.iterator;
     const size_t n = matmul->n.iterator;
     const Extents dims{matmul->k.extent, cost::transposed_row_stride(matmul->n.extent)};
-    const NodeId node = add_temporary(nodes_, weight.node, ".transposed", dims);
+    const NodeId node =
+        add_temporary(nodes_, weight.node, matmul->b.is_transposed() ? ".transposed" : ".aligned", dims);
     const Access transposed = access(node, dims, {Index::iterator(k), Index::iterator(n)});
     Assignment transpose{
         .space = assignment->space, .target = transposed, .value = load(weight), .where = assignment->where};

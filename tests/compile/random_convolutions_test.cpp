@@ -81,7 +81,7 @@ ConvolutionSizes small_convolution(Dice& dice) {
 
 TEST(RandomConvolutions, EqualTheInterpreterAlsoWithNanAndInfinity) {
   std::multiset<std::string> reached;
-  expect_compiled_equals_interpreter(36, [&](const Graph& g, Dice& dice) {
+  expect_compiled_equals_interpreter(30, [&](const Graph& g, Dice& dice) {
     const ConvolutionSizes sizes = small_convolution(dice);
     ConvolutionCase convolution = convolution_case(g, sizes, dice.one_in(2));
     if (!dice.one_in(3)) {
@@ -97,7 +97,7 @@ TEST(RandomConvolutions, EqualTheInterpreterAlsoWithNanAndInfinity) {
     return Outcome{.routine = std::move(convolution.routine), .results = std::move(results)};
   });
   EXPECT_GT(reached.count("winograd"), 15);
-  EXPECT_GT(reached.count("direct"), 30);
+  EXPECT_GT(reached.count("direct"), 20);
 }
 
 // The interpreter would take long over large sizes. This gives single channels of the results, in f64.

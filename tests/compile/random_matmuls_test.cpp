@@ -8,6 +8,7 @@
 
 #include "framework/cpu/matmul/gemm.h"
 #include "framework/runtime/buffer.h"
+#include "framework/tensor/scan.h"
 #include "ops/ops.h"
 #include "tests/compile/oracle.h"
 
@@ -129,6 +130,7 @@ TEST(RandomMatmuls, KernelsAreExactOverSeveralBlocks) {
     expect_exact_product({.rows = 2101, .columns = 4, .depth = 97}, a_is_transposed, true, dice);
   }
   expect_exact_product({.rows = 2, .columns = 2100, .depth = 130}, false, false, dice);
+  expect_exact_product({.rows = 65, .columns = 3, .depth = 2101}, true, false, dice);
   expect_exact_product({.rows = 49, .columns = 43, .depth = 2501}, false, true, dice);
 }
 
@@ -144,6 +146,23 @@ TEST(RandomMatmuls, LayersEqualTheInterpreter) {
   });
   EXPECT_TRUE(reached.contains("matmul"));
   EXPECT_TRUE(reached.contains("threaded"));
+}
+
+TEST(RandomMatmuls, AScansWeightOfOddSizeIsAlignedOnce) {
+  expect_compiled_equals_interpreter(3, [](const Graph& g, Dice& dice) {
+    const int64_t units = dice.between(65, 79);
+    const Tensor weight = random_param(g, plain_shape({units, units}));
+    const Tensor start = random_param(g, plain_shape({3, units}));
+    const auto body = [&](const ScanStep& step) {
+      return ScanResult{{tanh(0.1 * linear(step.carries[0], weight))}};
+    };
+    Routine step = g.compile(grad_update(sum(scan({start}, {}, body, {.length = 4}).carries[0])));
+    step.run();
+    if (g.options().backend != Backend::interpreter) {
+      EXPECT_THAT(step.code("matmuls"), testing::HasSubstr(".aligned"));
+    }
+    return Outcome{.routine = std::move(step), .results = {start.read_grad(), weight.read_grad()}};
+  });
 }
 
 }  // namespace

@@ -68,15 +68,6 @@ struct Gemm {
     part.adds = adds || first > 0;
     return part;
   }
-  /// One thread's part. It cuts the longer side, so that what all threads read is the smaller factor.
-  Gemm share(int64_t thread, int64_t threads) const {
-    if (rows > columns) {
-      const int64_t most = divide_up(rows, threads);
-      return with_rows(thread * most, most);
-    }
-    const int64_t most = round_up(divide_up(columns, threads), floats_in_line);
-    return with_columns(thread * most, most);
-  }
   Factor result() const { return {.data = c, .row_stride = c_stride, .column_stride = 1}; }
   bool is_empty() const { return rows == 0; }
 };

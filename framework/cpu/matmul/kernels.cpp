@@ -94,6 +94,7 @@ enum class Reading : uint8_t { in_order, ahead, ahead_and_copying };
 template <int rows, int vectors, Reading reading = Reading::in_order>
 HWY_NOINLINE void multiply_tiles(const Gemm& panel, int64_t row, int64_t end_row, Lookahead& next,
                                  float* packed = nullptr) {
+  constexpr int64_t steps = Lookahead::steps_per_fetch;
   const Factor a = panel.a;
   const Factor b = panel.b;
   if constexpr (reading == Reading::in_order && vectors == outer_vectors && rows >= 4) {
@@ -105,9 +106,9 @@ HWY_NOINLINE void multiply_tiles(const Gemm& panel, int64_t row, int64_t end_row
     const float* a_column = a.at(row, 0);
     const float* b_row = b.data;
     const float* const last = b.at(panel.depth, 0);
-    do {
+    for (int64_t left = panel.depth; left > 0; left -= steps) {
       next.fetch();
-      const float* const end = std::min(b_row + Lookahead::steps_per_fetch * b.row_stride, last);
+      const float* const end = left > steps ? b_row + steps * b.row_stride : last;
       do {
         if constexpr (reading == Reading::ahead_and_copying) {
           GRAFT_UNROLLED for (int j = 0; j < vectors; ++j, packed += lanes)
@@ -118,7 +119,7 @@ HWY_NOINLINE void multiply_tiles(const Gemm& panel, int64_t row, int64_t end_row
         a_column += a.column_stride;
         b_row += b.row_stride;
       } while (b_row != end);
-    } while (b_row != last);
+    }
     if (panel.scale != 1) tile.scale(panel.scale);
     const int64_t stride = panel.c_stride;
     float* const c = panel.c + row * stride;

@@ -6,28 +6,51 @@
 
 #include "framework/cpu/matmul/narrow_products.h"
 
-#include <algorithm>
-
-#include "framework/base/rounding.h"
 #include "framework/cpu/matmul/kernels.h"
 
 namespace graft::cpu {
 namespace {
 
-// The rows of C that are transposed at a time.
+// So much of B and of C is transposed at a time.
+constexpr int64_t most_transposed_depth = 2048;
 constexpr int64_t most_transposed_rows = 2048;
 
+Gemm narrow_block(const Gemm& gemm, int64_t row, int64_t k) {
+  return gemm.with_rows(row, most_transposed_rows).with_depth(k, most_transposed_depth);
+}
+
 // Without the addresses of the copies.
-Gemm transpose_of(const Gemm& gemm) {
-  const int64_t columns = std::min(gemm.rows, most_transposed_rows);
-  return {.rows = gemm.columns,
-          .columns = columns,
-          .depth = gemm.depth,
-          .a = {.row_stride = spread_stride(gemm.depth), .column_stride = 1},
-          .b = gemm.a.transposed(),
-          .c_stride = spread_stride(columns),
-          .scale = gemm.scale,
-          .adds = gemm.adds};
+Gemm transpose_of(const Gemm& block) {
+  return {.rows = block.columns,
+          .columns = block.rows,
+          .depth = block.depth,
+          .a = {.row_stride = spread_stride(block.depth), .column_stride = 1},
+          .b = block.a.transposed(),
+          .c_stride = spread_stride(block.rows),
+          .scale = block.scale,
+          .adds = block.adds};
+}
+
+void transpose_result(const Gemm& from, const Gemm& to) {
+  gemm_kernels().copy({.from = from.result().transposed(),
+                       .rows = to.rows,
+                       .columns = to.columns,
+                       .to = to.c,
+                       .to_stride = to.c_stride});
+}
+
+void multiply_transposed(const Gemm& block, float* scratch) {
+  Gemm turned = transpose_of(block);
+  turned.a.data = scratch;
+  turned.c = scratch + turned.rows * turned.a.row_stride;
+  gemm_kernels().copy({.from = block.b.transposed(),
+                       .rows = turned.rows,
+                       .columns = turned.depth,
+                       .to = scratch,
+                       .to_stride = turned.a.row_stride});
+  if (block.adds) transpose_result(block, turned);
+  multiply(turned, turned.c + turned.rows * turned.c_stride);
+  transpose_result(turned, block);
 }
 
 }  // namespace
@@ -43,38 +66,14 @@ bool is_narrow_product(const Gemm& gemm) {
 }
 
 int64_t scratch_for_narrow_product(const Gemm& gemm) {
-  const Gemm turned = transpose_of(gemm);
+  const Gemm turned = transpose_of(narrow_block(gemm, 0, 0));
   return turned.rows * (turned.a.row_stride + turned.c_stride) + scratch_floats(turned);
 }
 
 void multiply_narrow_product(const Gemm& gemm, float* scratch) {
-  const GemmKernels& kernels = gemm_kernels();
-  Gemm turned = transpose_of(gemm);
-  turned.a.data = scratch;
-  turned.c = scratch + turned.rows * turned.a.row_stride;
-  kernels.copy({.from = gemm.b.transposed(),
-                .rows = turned.rows,
-                .columns = turned.depth,
-                .to = scratch,
-                .to_stride = turned.a.row_stride});
-
   for (int64_t row = 0; row < gemm.rows; row += most_transposed_rows) {
-    const Gemm part = gemm.with_rows(row, most_transposed_rows);
-    turned.columns = part.rows;
-    turned.b = part.a.transposed();
-    if (gemm.adds) {
-      kernels.copy({.from = part.result().transposed(),
-                    .rows = turned.rows,
-                    .columns = turned.columns,
-                    .to = turned.c,
-                    .to_stride = turned.c_stride});
-    }
-    multiply(turned, turned.c + turned.rows * turned.c_stride);
-    kernels.copy({.from = turned.result().transposed(),
-                  .rows = part.rows,
-                  .columns = part.columns,
-                  .to = part.c,
-                  .to_stride = part.c_stride});
+    for (int64_t k = 0; k < gemm.depth; k += most_transposed_depth)
+      multiply_transposed(narrow_block(gemm, row, k), scratch);
   }
 }
 

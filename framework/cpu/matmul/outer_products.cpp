@@ -41,6 +41,9 @@ constexpr int64_t fewest_rows_to_align_b = 24;
 constexpr int64_t fewest_uses_to_look_ahead = 96;
 // Rows that are read in place, each in a page of its own, come sooner by the processor's own prefetcher.
 constexpr int64_t floats_in_page = 1024;
+// A B of this size is often in the L2 cache already, as in a recurrent layer. Even where it is not, few rows
+// gain nothing from asking for it early.
+constexpr int64_t most_floats_of_small_b = 256 * 1024;
 
 bool pays_to_copy_b(const Gemm& gemm) {
   const bool is_aligned = gemm.b.row_stride % floats_in_line == 0;
@@ -52,7 +55,8 @@ class OuterProducts {
   OuterProducts(const Gemm& gemm, float* scratch)
       : copies_a_(gemm.a.is_transposed() && gemm.columns >= fewest_columns_to_copy_a),
         copies_b_(pays_to_copy_b(gemm)),
-        streams_b_(!copies_b_ && gemm.b.row_stride >= floats_in_page),
+        has_small_b_(!copies_b_ && gemm.depth * gemm.columns <= most_floats_of_small_b),
+        streams_b_(!copies_b_ && !has_small_b_ && gemm.b.row_stride >= floats_in_page),
         block_rows_(even_part(gemm.rows, most_block_rows, strip_rows)),
         block_depth_(even_part(gemm.depth, most_depth(gemm), floats_in_line)),
         width_(std::min(most_columns(), round_up(gemm.columns, column_unit))),
@@ -74,9 +78,11 @@ class OuterProducts {
   // In a factor that is read in place, each step of the depth may lead to another page. The TLB holds few
   // pages, and the processor's own prefetcher follows fewer still.
   int64_t most_depth(const Gemm& gemm) const {
+    constexpr int64_t for_small_b = 256;
     constexpr int64_t for_tlb = 128;
     constexpr int64_t for_prefetcher = 64;
     if (streams_b_ || (gemm.a.is_transposed() && !copies_a_)) return for_prefetcher;
+    if (has_small_b_) return for_small_b;
     if (!gemm.b.is_transposed() && gemm.rows < fewest_rows_to_copy_b) return for_tlb;
     return std::min(deepest_block, most_floats_of_a / block_rows_ / floats_in_line * floats_in_line);
   }
@@ -99,19 +105,26 @@ class OuterProducts {
         return columns.with_rows(i * strip_rows, i == strips - 1 ? block.rows : strip_rows);
       };
       for (int64_t i = 0; i < strips; ++i) {
-        const bool is_last_strip = i + 1 == strips;
-        const Gemm next = is_last_strip ? next_columns.with_rows(0, strip_rows) : strip(i + 1);
-        const bool has_new_a = is_last_strip ? is_last : n == 0;
         Lookahead ahead;
-        if (!streams_b_) ahead.add_share(next_columns.b, next_columns.depth, next_columns.columns, i, strips);
-        if (next.depth >= fewest_uses_to_look_ahead) ahead.add(next.result(), next.rows, next.columns);
-        if (has_new_a && next.columns >= column_unit) ahead.add(next.a, next.rows, next.depth);
+        if (!has_small_b_ && !streams_b_)
+          ahead.add_share(next_columns.b, next_columns.depth, next_columns.columns, i, strips);
+        if (i + 1 == strips) {
+          ask_for_strip(next_columns.with_rows(0, strip_rows), /*has_new_a=*/is_last, ahead);
+        } else {
+          ask_for_strip(strip(i + 1), /*has_new_a=*/n == 0, ahead);
+        }
 
         Gemm part = strip(i);
         if (copies_a_) part.a = copy_of_a(part, i * strip_rows, /*is_new=*/n == 0);
         multiply_strip(part, /*is_first=*/i == 0, ahead);
       }
     }
+  }
+
+  void ask_for_strip(const Gemm& strip, bool has_new_a, Lookahead& ahead) const {
+    if (has_small_b_) return;
+    if (strip.depth >= fewest_uses_to_look_ahead) ahead.add(strip.result(), strip.rows, strip.columns);
+    if (has_new_a && strip.columns >= column_unit) ahead.add(strip.a, strip.rows, strip.depth);
   }
 
   Factor copy_of_a(const Gemm& strip, int64_t first_row, bool is_new) const {
@@ -146,6 +159,7 @@ class OuterProducts {
   const GemmKernels& kernels_ = gemm_kernels();
   bool copies_a_;
   bool copies_b_;
+  bool has_small_b_;
   bool streams_b_;  // It is left to the processor's own prefetcher.
   int64_t block_rows_;
   int64_t block_depth_;
