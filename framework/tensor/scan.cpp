@@ -4,11 +4,12 @@
 //   forward     history[0] = initial
 //               for t:            h = tanh(w * history[t] + x[t]);  history[t + 1] = h;  saved[t] = h
 //
-//   backprop    for t, reversed:  h = saved[t];  h.grad += history.grad[t + 1];  the body's backprop
-//               initial.grad += history.grad[0]
+//   backprop    for t, reversed:  h = saved[t];  h.grad += relay.grad;  relay.grad = 0;  the body's backprop
+//               initial.grad += relay.grad
 //
 // Each carry has a *history* of length + 1 entries, and each output is *stacked*. The scan's results are
-// copies out of those, and have the core as an operand so that it runs first.
+// copies out of those, and have the core as an operand so that it runs first. A carry's gradient is needed
+// for one round only, so it needs no history: a *relay* hands it from each round to the one before.
 
 #include "framework/tensor/scan.h"
 
@@ -51,42 +52,45 @@ class Scanner {
 
   ScanResult build(const std::vector<Tensor>& initial, const std::vector<Tensor>& sequences,
                    const std::function<ScanResult(const ScanStep&)>& body) {
-    for (const Tensor& carry : initial)
-      histories_.push_back(stack(".history", carry, length_ + 1, history_axis));
+    for (const Tensor& carry : initial) {
+      histories_.push_back(variable(".history", carry, carry.shape().inserted(history_axis, length_ + 1)));
+      relays_.push_back(with_grad(variable(".relay", carry, carry.shape())));
+    }
     state_.record({.scope = scope_, .is_differentiable = is_differentiable_},
                   [&] { trace(initial, sequences, body); });
     for (const Tensor& output : traced_.outputs)
-      stacked_.push_back(stack(".stacked", output, length_, options_.axis));
+      stacked_.push_back(
+          with_grad(variable(".stacked", output, output.shape().inserted(options_.axis, length_))));
     const Tensor core = make_core(initial);
 
     ScanResult result;
-    for (size_t i = 0; i < initial.size(); ++i) {
-      const Place last = entry(histories_[i].value(), last_entry(), initial[i]);
-      result.carries.push_back(view("scan", last, core));
-    }
-    for (const Tensor& outputs : stacked_) result.outputs.push_back(view("scan", outputs.value(), core));
+    for (size_t i = 0; i < initial.size(); ++i)
+      result.carries.push_back(carried("scan", i, last_entry(), core));
+    for (const Tensor& outputs : stacked_) result.outputs.push_back(all_rounds(outputs, core));
     return result;
   }
 
  private:
-  // A variable with one more axis than the tensor.
-  Tensor stack(const std::string& role, const Tensor& like, const Size& length, int axis) {
+  Tensor variable(const std::string& role, const Tensor& like, const Shape& shape) {
     // It is named after a given name, as derived ones would nest without end in a chain of scans.
     const TensorId id = state_.id_of(like);
     const TensorRecord& model = state_.tensors[id];
     const bool has_own_name = !model.name.empty() || model.is_argument;
-    const Tensor variable = state_.add_variable({.role = role,
-                                                 .named_by = has_own_name ? id : model.named_by,
-                                                 .shape = like.shape().inserted(axis, length),
-                                                 .type = like.type(),
-                                                 .where = where_});
-    TensorRecord& record = state_.tensors[Internals::id(variable)];
-    record.has_grad = is_differentiable_ && holds_floats(like.type());
+    return state_.add_variable({.role = role,
+                                .named_by = has_own_name ? id : model.named_by,
+                                .shape = shape,
+                                .type = like.type(),
+                                .where = where_});
+  }
+
+  Tensor with_grad(const Tensor& variable) {
+    state_.tensors[Internals::id(variable)].has_grad = is_differentiable_ && holds_floats(variable.type());
     return variable;
   }
 
   std::vector<Tensor> stacks() const {
     std::vector<Tensor> all = histories_;
+    all.insert(all.end(), relays_.begin(), relays_.end());
     all.insert(all.end(), stacked_.begin(), stacked_.end());
     return all;
   }
@@ -102,15 +106,27 @@ class Scanner {
   Index before() const { return lookup(counter_) + (options_.reversed ? 1 : 0); }
   Index after() const { return lookup(counter_) + (options_.reversed ? 0 : 1); }
 
-  // An operator that copies the place.
-  Tensor view(const std::string& name, const Place& source, const Tensor& dependency = {}) const {
-    std::vector<Tensor> operands{source.tensor()};
-    if (dependency) operands.push_back(dependency);
+  // An operator that reads a carry from its history, and hands its gradient to the relay.
+  Tensor carried(const std::string& name, size_t carry, const Index& index, const Tensor& core = {}) const {
+    const Tensor& history = histories_[carry];
+    const Tensor& relay = relays_[carry];
+    std::vector<Tensor> operands{history, relay};
+    if (core) operands.push_back(core);
     return make_op({.name = name,
                     .operands = operands,
-                    .shape = source.shape(),
-                    .type = source.tensor().type(),
-                    .forward = [&](const Slots& s) { s.v = source; }},
+                    .shape = relay.shape(),
+                    .type = relay.type(),
+                    .forward = [&](const Slots& s) { s.v = entry(history.value(), index, relay); },
+                    .backprop = [](const Slots& s) { s.g2 += s.g; }},
+                   where_);
+  }
+
+  Tensor all_rounds(const Tensor& stacked, const Tensor& core) const {
+    return make_op({.name = "scan",
+                    .operands = {stacked, core},
+                    .shape = stacked.shape(),
+                    .type = stacked.type(),
+                    .forward = [&](const Slots& s) { s.v = stacked.value(); }},
                    where_);
   }
 
@@ -136,8 +152,7 @@ class Scanner {
     counter_ = state_.add_variable({.name = "step", .type = ElementType::i32, .where = where_});
     state_.scopes[scope_].counter = Internals::id(counter_);
     ScanStep step{.index = counter_};
-    for (size_t i = 0; i < initial.size(); ++i)
-      step.carries.push_back(view("carry", entry(histories_[i].value(), before(), initial[i])));
+    for (size_t i = 0; i < initial.size(); ++i) step.carries.push_back(carried("carry", i, before()));
     for (const Tensor& sequence : sequences) step.slices.push_back(slice(sequence));
     first_of_body_ = state_.tensors.size();
     traced_ = body(step);
@@ -165,13 +180,9 @@ class Scanner {
     return Internals::place(state_.ref(state_.id_of(tensor), field), where_);
   }
 
-  // Calls `f` on each carry and output that the body gives, and on this round's slot for it in its stack.
-  void for_each_result(Field field,
+  // Calls `f` on each output that the body gives, and on this round's slot for it in its stack.
+  void for_each_output(Field field,
                        const std::function<void(const Place& result, const Place& slot)>& f) const {
-    for (size_t i = 0; i < histories_.size(); ++i) {
-      const Tensor& carry = traced_.carries[i];
-      f(place(carry, field), entry(place(histories_[i], field), after(), carry));
-    }
     for (size_t i = 0; i < stacked_.size(); ++i) {
       const Tensor& output = traced_.outputs[i];
       const Indices outer = leading(output.shape(), options_.axis);
@@ -241,12 +252,19 @@ class Scanner {
     backward.resumes = true;
 
     forward.body = in_loop([&] {
-      for_each_result(Field::value, [](const Place& result, const Place& slot) { slot = result; });
+      for (size_t i = 0; i < initial.size(); ++i)
+        entry(histories_[i].value(), after(), traced_.carries[i]) = place(traced_.carries[i], Field::value);
+      for_each_output(Field::value, [](const Place& result, const Place& slot) { slot = result; });
     });
     for (const TensorId id : values_read_by_backprop(state_, scope_, results))
       save_and_restore(id, forward.body, backward.body);
     Steps seeds = in_loop([&] {
-      for_each_result(Field::grad, [](const Place& result, const Place& slot) { result += slot; });
+      for (size_t i = 0; i < initial.size(); ++i) {
+        const Place relayed = place(relays_[i], Field::grad);
+        place(traced_.carries[i], Field::grad) += relayed.reshaped(traced_.carries[i].shape());
+        relayed = 0;
+      }
+      for_each_output(Field::grad, [](const Place& result, const Place& slot) { result += slot; });
     });
     backward.body.emplace_back(BackpropStep{.roots = results, .within = scope_, .body = std::move(seeds)});
 
@@ -258,7 +276,7 @@ class Scanner {
     core.backprop = around_loop([&] {
       for (size_t i = 0; i < initial.size(); ++i) {
         if (!is_differentiable_ || !state_.tensors[state_.id_of(initial[i])].has_grad) continue;
-        place(initial[i], Field::grad) += entry(histories_[i].grad(), first_entry(), initial[i]);
+        place(initial[i], Field::grad) += place(relays_[i], Field::grad);
       }
     });
     core.backprop.insert(core.backprop.begin(), std::move(backward));
@@ -294,6 +312,7 @@ class Scanner {
   TensorId first_of_body_ = 0;  // The carries and the slices come before it.
   ScanResult traced_;
   std::vector<Tensor> histories_;
+  std::vector<Tensor> relays_;
   std::vector<Tensor> stacked_;
 };
 
