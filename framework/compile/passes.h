@@ -53,6 +53,12 @@ void multiply_tables(ir::Program& program);
 /// Takes a weight's gradient out of a loop, as one long matmul.
 void sink_from_loops(ir::Program& program);
 
+/// Computes a sequence one round at a time, inside the loop that reads it.
+void move_into_loops(ir::Program& program);
+
+/// Computes a value where a loop would copy it to.
+void write_through_copies(ir::Program& program);
+
 /// Writes a value straight to where a copy would take it, such as its part of a concatenation.
 void store_in_copies(ir::Program& program);
 

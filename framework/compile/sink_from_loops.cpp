@@ -20,6 +20,7 @@
 
 #include "framework/compile/matmul_draft.h"
 #include "framework/compile/passes.h"
+#include "framework/compile/plain_loops.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/uses.h"
 
@@ -138,12 +139,10 @@ class LoopSinker {
       dims.insert(dims.begin(), loop_.count);
       stacks[node] = add_temporary(nodes_, node, ".stacked", dims);
     }
-    const Lookup counter{.source = {.node = loop_.counter}};
     map(loop_.body, [&](Access& access) {
       const auto stack = stacks.find(access.node);
       if (stack == stacks.end()) return;
-      const Subscript round{
-          .index = {.lookups = {counter}}, .extent = loop_.count, .stride = nodes_[access.node].elements()};
+      const Subscript round = round_subscript(loop_, nodes_[access.node].elements());
       access.subscripts.insert(access.subscripts.begin(), round);
       access.node = stack->second;
     });
@@ -155,12 +154,6 @@ class LoopSinker {
   Uses inside_;
   std::set<NodeId> stacked_;
 };
-
-bool is_loop_of_assignments(const Statement& statement) {
-  const auto* loop = statement.as<Loop>();
-  const auto is_assignment = [](const Statement& each) { return each.as<Assignment>() != nullptr; };
-  return loop != nullptr && loop->count > 1 && std::ranges::all_of(loop->body, is_assignment);
-}
 
 }  // namespace
 
