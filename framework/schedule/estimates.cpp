@@ -30,10 +30,12 @@ double estimated_microseconds(const ir::Assignment& assignment) {
   return points * operations * microseconds_per_operation;
 }
 
-double product_microseconds(int64_t rows, int64_t columns, int64_t depth) {
+double product_microseconds(int64_t rows, int64_t columns, int64_t depth, FactorB b) {
   constexpr double multiply_add = 1.22e-5;
-  constexpr double element_of_b = 2.5e-4;
+  constexpr double fetched_element = 2.5e-4;
+  constexpr double cached_element = 6e-5;
   constexpr double element_of_a_or_c = 2e-4;
+  const double element_of_b = b == FactorB::fetched ? fetched_element : cached_element;
   return static_cast<double>(rows * columns * depth) * multiply_add +
          static_cast<double>(depth * columns) * element_of_b +
          static_cast<double>(rows * (depth + columns)) * element_of_a_or_c;

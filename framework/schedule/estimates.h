@@ -14,9 +14,11 @@ inline constexpr double fork_microseconds = 4;
 /// A rough time on one core.
 double estimated_microseconds(const ir::Assignment& assignment);
 
+enum class FactorB : uint8_t { fetched, in_cache };
+
 /// One product of two matrices on one core, with vectors of 16 lanes. Besides its multiply-adds, it fetches
 /// and packs each element of its matrices, which is why a thin one runs far below the peak.
-double product_microseconds(int64_t rows, int64_t columns, int64_t depth);
+double product_microseconds(int64_t rows, int64_t columns, int64_t depth, FactorB b = FactorB::fetched);
 
 /// To hand a phase to this many threads, and to learn that all are done.
 double barrier_microseconds(size_t threads);

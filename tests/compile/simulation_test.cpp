@@ -19,7 +19,7 @@ Routine pointwise_routine(const Graph& g, int64_t rows) {
 
 TEST(Simulation, EvenWorkScalesButNeverBeyondItsThreads) {
   const Graph g({.threads = 1});
-  const Routine routine = pointwise_routine(g, 16384);
+  const Routine routine = pointwise_routine(g, 65536);
   const Plan alone = routine.simulate();
   EXPECT_EQ(alone.simulated_speedup(), 1);
   for (const int threads : {2, 3, 7, 16, 64}) {
