@@ -44,6 +44,18 @@ double allowance_for_rows(const ir::Matmul& matmul) {
   return may_be_in_cache ? with_b_in_cache : 1;
 }
 
+// A weight's rows are the columns of its forward product. Cut by those, each thread keeps in its own cache
+// the very rows that it updates. Slices read all of the weight, and the update must take its lines back from
+// them.
+double time_to_share_weight(const ir::Matmul& matmul, const ir::Nodes& nodes, int threads) {
+  constexpr int64_t most_elements_for_thread = int64_t{1} << 17;
+  constexpr double microseconds_per_element = 2e-4;
+  const bool is_weight = nodes[matmul.b.access.node].storage == ir::Storage::persistent;
+  if (!is_weight || matmul.is_batched() || !matmul.b.is_transposed()) return 0;
+  if (matmul.b.elements() > threads * most_elements_for_thread) return 0;
+  return static_cast<double>(matmul.b.elements()) * microseconds_per_element;
+}
+
 bool is_matmul_for_threads(const ir::Assignment& assignment, const Machine& machine) {
   // A quicker one gains too little from them.
   constexpr double shortest_microseconds = 4 * fork_microseconds;
@@ -67,9 +79,10 @@ bool runs_as_tasks(const ir::Assignment& assignment, const ir::Nodes& nodes, con
   if (!is_matmul_for_threads(assignment, machine)) return false;
   const int threads_with_rows = ir::writes_own_rows(assignment, nodes) ? machine.threads : 1;
   const double by_tasks = time_by_tasks(cpu::matmul_sizes(assignment), machine.threads);
-  const double by_rows = time_by_rows(assignment, threads_with_rows);
-  return forks * fork_microseconds + slowdown * by_tasks <
-         allowance_for_rows(*ir::as_matmul(assignment)) * by_rows;
+  const ir::Matmul matmul = ir::as_matmul(assignment).value();
+  const double by_rows = allowance_for_rows(matmul) * time_by_rows(assignment, threads_with_rows) +
+                         time_to_share_weight(matmul, nodes, machine.threads);
+  return forks * fork_microseconds + slowdown * by_tasks < by_rows;
 }
 
 Tasks tasks_of(const ir::Assignment& assignment, int threads) {
