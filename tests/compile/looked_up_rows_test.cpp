@@ -40,6 +40,21 @@ TEST(LookedUpRows, RandomNumbersHaveTheInterpretersBits) {
   }
 }
 
+// Around convolutions, memory lies channels-last, and the counter still goes by the image's own order.
+TEST(LookedUpRows, RandomNumbersFollowAStridedCounter) {
+  expect_compiled_equals_interpreter(2, [](const Graph& g, Dice& dice) {
+    const int64_t channels = dice.between(65, 100);
+    const Tensor image = random_param(g, plain_shape({2, 3, 7, 7}));
+    const Tensor features = conv2d(image, random_param(g, plain_shape({channels, 3, 3, 3})));
+    const Tensor kept = dropout(features, 0.5, Mode::train);
+    const Tensor result = conv2d(kept, random_param(g, plain_shape({2, channels, 3, 3})));
+    Outcome outcome{g.compile(result)};
+    outcome.routine.run();
+    outcome.results = {outcome.routine.read(result)};
+    return outcome;
+  });
+}
+
 TEST(LookedUpRows, GathersAndScattersOfRowsEqualTheInterpreter) {
   expect_compiled_equals_interpreter(12, [](const Graph& g, Dice& dice) {
     const int64_t rows = 1 + dice.below(40);

@@ -64,6 +64,26 @@ TEST(VectorCode, EveryOperationEqualsTheInterpreterOnEveryKindOfNumber) {
             results(Backend::interpreter, operations[0], 0, ElementType::i32));
 }
 
+// Rows with an odd number of vectors and a tail, with positions and a sum, in a formula that is long enough.
+TEST(VectorCode, VectorsAbreastEqualTheInterpreter) {
+  expect_compiled_equals_interpreter(6, [](const Graph& g, Dice& dice) {
+    const int64_t columns = dice.between(64, 150);
+    const Place x = random_param(g, plain_shape({70, columns})).value();
+    const Tensor y = g.state("y", plain_shape({70, columns}));
+    const Tensor totals = g.state("totals", plain_shape({70}));
+    const Index i = iterate(70);
+    const Index j = iterate(columns);
+    const Code code = g.code("long formula", [&] {
+      y.value()(i, j) = sigmoid(x(i, j)) + position(j) / 100;
+      totals.value()(i) += y.value()(i, j) * x(i, j);
+    });
+    Outcome outcome{g.compile(code)};
+    outcome.routine.run();
+    outcome.results = {y.read(), totals.read()};
+    return outcome;
+  });
+}
+
 TEST(VectorCode, MoreValuesAndStreamsThanRegistersStillWork) {
   expect_compiled_equals_interpreter(4, [](const Graph& g, Dice& dice) {
     const Shape shape = plain_shape({dice.between(2, 9), dice.pick<int64_t>({7, 35, 100})});

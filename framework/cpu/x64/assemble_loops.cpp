@@ -27,6 +27,9 @@ constexpr size_t most_unrolled_loops = 3;
 constexpr size_t most_unrolled_ops = 24;
 // The shifts of all unrolled loops together must fit a 32-bit displacement.
 constexpr int64_t too_long_unrolled_stride = int64_t{1} << 24;
+constexpr int line_bytes = 64;
+// About what a core reads in the time that memory takes to answer.
+constexpr int prefetch_bytes = 2048;
 
 class LoopAssembler : public VectorAssembler {
  public:
@@ -85,15 +88,8 @@ class LoopAssembler : public VectorAssembler {
 
   // The ops that have this many loops around them, and all loops further in.
   void emit_ops_and_loops(size_t level) {
-    const bool is_innermost = level == plan_.loops.size();
-    for (size_t op = 0; op < plan_.ops.size(); ++op) {
-      if (is_innermost && plan_.is_store(op)) {
-        emit_store(op);
-      } else if (plan_.levels[op] == level) {
-        emit_value(op);
-      }
-    }
-    if (is_innermost) return;
+    for (size_t op = 0; op < plan_.ops.size(); ++op) emit_if_at(level, op);
+    if (level == plan_.loops.size()) return;
 
     if (plan_.loops[level] == program_.column_iterator) {
       emit_column_loop(level);
@@ -102,6 +98,15 @@ class LoopAssembler : public VectorAssembler {
     }
     for (size_t op = 0; op < plan_.ops.size(); ++op) {
       if (plan_.reduces(op) && plan_.levels[op] == level) write_running_value(op);
+    }
+  }
+
+  void emit_if_at(size_t level, size_t op) {
+    const bool is_innermost = level == plan_.loops.size();
+    if (is_innermost && plan_.is_store(op)) {
+      emit_store(op);
+    } else if (plan_.levels[op] == level) {
+      emit_value(op);
     }
   }
 
@@ -165,26 +170,52 @@ class LoopAssembler : public VectorAssembler {
   void emit_column_loop(size_t level) {
     const int64_t vectors = columns() / lanes_;
     const int64_t columns_in_vectors = vectors * lanes_;
-    if (unrolls(level, vectors)) {
-      emit_unrolled(level, vectors, lanes_);
-    } else {
-      Xbyak::Label top;
-      L(top);
-      is_in_column_loop_ = true;
-      emit_level(level + 1);
-      is_in_column_loop_ = false;
-      add(rcx, static_cast<uint32_t>(lanes_));
-      cmp(rcx, static_cast<uint32_t>(columns_in_vectors));
-      jne(top);
-      xor_(ecx, ecx);
-      shift(program_.column_iterator, columns_in_vectors);
-    }
+    const int64_t vectors_in_loop = unrolls(level, vectors) ? 0 : vectors - vectors % plan_.abreast;
+    if (vectors_in_loop > 0) emit_vectors(level, vectors_in_loop);
+    emit_unrolled(level, vectors - vectors_in_loop, lanes_);
     if (columns_in_vectors < columns()) {
       is_tail_ = true;
       emit_level(level + 1);
       is_tail_ = false;
     }
     shift(program_.column_iterator, -columns_in_vectors);
+  }
+
+  // Leaves the cursors shifted past the last vector.
+  void emit_vectors(size_t level, int64_t vectors) {
+    Xbyak::Label top;
+    L(top);
+    is_in_column_loop_ = true;
+    emit_prefetches();
+    if (plan_.abreast > 1) {
+      emit_inner_ops_abreast();
+    } else {
+      emit_level(level + 1);
+    }
+    is_in_column_loop_ = false;
+    add(rcx, static_cast<uint32_t>(plan_.abreast * lanes_));
+    cmp(rcx, static_cast<uint32_t>(vectors * lanes_));
+    jne(top);
+    xor_(ecx, ecx);
+    shift(program_.column_iterator, vectors * lanes_);
+  }
+
+  void emit_inner_ops_abreast() {
+    for (size_t op = 0; op < plan_.ops.size(); ++op) {
+      for (vector_in_turn_ = 0; vector_in_turn_ < plan_.abreast; ++vector_in_turn_)
+        emit_if_at(plan_.loops.size(), op);
+    }
+    vector_in_turn_ = 0;
+  }
+
+  // The processor's own prefetcher stops at the end of each page.
+  void emit_prefetches() {
+    for (size_t stream = 0; stream < program_.streams.size(); ++stream) {
+      if (!plan_.is_long_run(program_.streams[stream], program_)) continue;
+      const auto element_bytes = static_cast<int>(size_of(program_.streams[stream].type));
+      for (int offset = 0; offset < plan_.abreast * lanes_ * element_bytes; offset += line_bytes)
+        prefetcht0(ptr[cursor_of_stream(stream) + rcx * element_bytes + (prefetch_bytes + offset)]);
+    }
   }
 
   // Cursors.
@@ -226,10 +257,14 @@ class LoopAssembler : public VectorAssembler {
     add(cursor, rax);
   }
 
+  int64_t displacement_of(size_t stream) const {
+    return shifts_[stream] + cursor_step(stream, program_.column_iterator) * vector_in_turn_ * lanes_;
+  }
+
   // With its shift. It may emit a load into rax, so it must be used at once.
   Xbyak::RegExp cursor(size_t op) { return cursor_of_stream(plan_.ops[op].stream); }
   Xbyak::RegExp cursor_of_stream(size_t stream) {
-    const auto displacement = static_cast<size_t>(shifts_[stream]);
+    const auto displacement = static_cast<size_t>(displacement_of(stream));
     if (has_register(stream)) return cursor_registers_.at(stream) + displacement;
     mov(rax, cursor_in_memory(stream));
     return rax + displacement;
@@ -284,9 +319,15 @@ class LoopAssembler : public VectorAssembler {
   }
 
   void emit_random(size_t op, const Vector& to, int first_lane) {
-    const bool moves_with_column = is_in_column_loop_ && column_stride(op) != 0;
-    const Xbyak::RegExp counter = cursor(op);
-    lea(rax, moves_with_column ? ptr[counter + rcx] : ptr[counter]);
+    const size_t stream = plan_.ops[op].stream;
+    // Outside the loop over columns, rcx is 0.
+    imul(rax, rcx, static_cast<int>(column_stride(op)));
+    if (has_register(stream)) {
+      add(rax, cursor_registers_.at(stream));
+    } else {
+      add(rax, cursor_in_memory(stream));
+    }
+    add(rax, static_cast<uint32_t>(displacement_of(stream)));
     draw(to, first_lane, column_stride(op));
   }
 

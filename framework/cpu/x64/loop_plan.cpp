@@ -42,11 +42,17 @@ class HomeAssigner {
     }
   }
 
-  void assign() {
+  void assign(bool wants_vectors_abreast) {
     for (size_t op = 0; op < plan_.ops.size(); ++op) {
       if (plan_.reduces(op)) plan_.homes[op] = new_home();
     }
+    const int taken_by_running_values = taken_;
     assign_inner_values();
+    plan_.inner_registers = taken_ - taken_by_running_values;
+    if (wants_vectors_abreast && taken_ + plan_.inner_registers <= registers_ && has_free_register()) {
+      plan_.abreast = 2;
+      taken_ += plan_.inner_registers;
+    }
     assign_outer_values();
   }
 
@@ -119,7 +125,32 @@ LoopPlan::LoopPlan(const TileProgram& program, std::vector<MicroOp> micro_ops, i
     guards.push_back({.stream = stream, .extent = padded.extent, .level = level_of(program.streams[stream])});
     ++stream;
   }
-  HomeAssigner(*this, vectors.registers).assign();
+  HomeAssigner(*this, vectors.registers).assign(gains_from_vectors_abreast(program, vectors.lanes));
+}
+
+// By the whole space, since the next slice goes on where this one ends.
+bool LoopPlan::is_long_run(const Stream& stream, const TileProgram& program) const {
+  constexpr int64_t fewest_elements = 32768;
+  int64_t elements = 1;
+  for (auto loop = loops.rbegin(); loop != loops.rend() && stream.strides[*loop] == elements; ++loop)
+    elements *= program.space[*loop];
+  return stream.indices.empty() && loops.back() == program.column_iterator && elements >= fewest_elements;
+}
+
+LoopPlan::Home LoopPlan::home_of(size_t op, int vector) const {
+  Home home = homes[op];
+  if (levels[op] == loops.size()) home.number += vector * inner_registers;
+  return home;
+}
+
+// Not for short formulas or little work, whose code would only take longer to write.
+bool LoopPlan::gains_from_vectors_abreast(const TileProgram& program, int lanes) const {
+  constexpr int64_t fewest_ops = 12;
+  constexpr int64_t fewest_points = 4096;
+  const bool has_long_inner_rows =
+      loops.back() == program.column_iterator && space[loops.back()] >= 4 * lanes;
+  const int64_t inner_ops = std::ranges::count(levels, loops.size());
+  return has_long_inner_rows && inner_ops >= fewest_ops && ir::product(program.space) >= fewest_points;
 }
 
 // The columns are the innermost loop, unless reduced rows can be walked inside them.

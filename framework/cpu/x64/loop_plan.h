@@ -45,6 +45,11 @@ struct LoopPlan {
   /// Whether the store keeps a running value over the loops inside its level, and writes it after them.
   bool reduces(size_t op) const { return is_store(op) && levels[op] < loops.size(); }
 
+  /// Whether the loops go through the stream's memory in order, for longer than the L1 cache would hold.
+  bool is_long_run(const Stream& stream, const TileProgram& program) const;
+  /// Where the op's value lives for the first, second, ... of the vectors that are computed abreast.
+  Home home_of(size_t op, int vector) const;
+
   std::vector<MicroOp> ops;
   ir::Extents space;
   std::vector<size_t> loops;   ///< Iterators, the outermost first. The columns are always among them.
@@ -52,10 +57,15 @@ struct LoopPlan {
   std::vector<Home> homes;     ///< For each op. A reducing store's is its running value's.
   std::vector<Guard> guards;
   int stack_vectors = 0;
+  /// How many vectors of a row the innermost loop computes at once, op by op. One long formula is a chain of
+  /// instructions that wait for each other, and would leave the processor idle.
+  int abreast = 1;
+  int inner_registers = 0;  ///< That the innermost loop's values take, for each of those vectors.
   int64_t longest_sum = 0;  ///< The most terms that one lane of a running value takes.
 
  private:
   void order_loops(const TileProgram& program, int lanes);
+  bool gains_from_vectors_abreast(const TileProgram& program, int lanes) const;
   size_t level_of(size_t op, const TileProgram& program) const;
   size_t level_of(const Stream& stream) const;
   int64_t terms_in_a_lane(size_t op, const TileProgram& program, int lanes) const;

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <limits>
 #include <utility>
 
@@ -112,12 +113,19 @@ bool is_plain_access(const TileProgram& program, const Instruction& access) {
   return !stream.gathers_along_others && !is_strided && !accumulates_integers;
 }
 
+// The counter's steps along a row are 32-bit numbers in the code.
+bool is_plain_random(const TileProgram& program, const Instruction& random) {
+  constexpr int64_t too_far = int64_t{1} << 28;
+  const Stream& stream = program.streams[random.stream];
+  const int64_t row_span = stream.strides[program.column_iterator] * program.space[program.column_iterator];
+  return stream.is_random() && !stream.gathers_along_others && std::abs(row_span) < too_far;
+}
+
 bool has_plain_stream(const TileProgram& program, const Instruction& instruction) {
   if (instruction.stream == Instruction::none) return true;
   if (instruction.kind == Instruction::Kind::position) return is_plain_position(program, instruction);
-  const bool lacks_key =
-      instruction.kind == Instruction::Kind::random && !program.streams[instruction.stream].is_random();
-  return !lacks_key && is_plain_access(program, instruction);
+  if (instruction.kind == Instruction::Kind::random) return is_plain_random(program, instruction);
+  return is_plain_access(program, instruction);
 }
 
 // Machine code skips whole rows. It tests an index inside the loops that move it, so no access with that

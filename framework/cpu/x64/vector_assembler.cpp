@@ -70,27 +70,27 @@ Address VectorAssembler::wide_constant(std::vector<uint64_t> pairs_of_lanes) {
 }
 
 Address VectorAssembler::memory_of(size_t op) {
-  const Home home = plan_.homes[op];
+  const Home home = home_of(op);
   if (home.kind == Home::Kind::stack)
     return ptr[rsp + static_cast<size_t>(home.number) * widest_vector_bytes];
   return constant(std::vector{plan_.ops[op].bits});
 }
 
 void VectorAssembler::with_operand(size_t op, const std::function<void(const Operand&)>& use) {
-  const Home home = plan_.homes[op];
+  const Home home = home_of(op);
   if (home.kind == Home::Kind::vector_register) return use(vector(home.number));
   use(memory_of(op));
 }
 
 VectorAssembler::Vector VectorAssembler::in_register(size_t op, int scratch_number) {
-  const Home home = plan_.homes[op];
+  const Home home = home_of(op);
   if (home.kind == Home::Kind::vector_register) return vector(home.number);
   vmovups(scratch(scratch_number), memory_of(op));
   return scratch(scratch_number);
 }
 
 void VectorAssembler::define(size_t op, const std::function<void(const Vector&)>& emit) {
-  const Home home = plan_.homes[op];
+  const Home home = home_of(op);
   if (home.kind == Home::Kind::vector_register) return emit(vector(home.number));
   if (home.kind == Home::Kind::constant) return;
   emit(scratch(2));
@@ -168,7 +168,7 @@ void VectorAssembler::binary(Code code, const Vector& to, const Vector& a, const
 // register.
 void VectorAssembler::mul_add(const Vector& to, const std::vector<size_t>& args) {
   const auto shares = [&](size_t which) {
-    const Home home = plan_.homes[args[which]];
+    const Home home = home_of(args[which]);
     return home.kind == Home::Kind::vector_register && home.number == to.getIdx();
   };
   if (shares(0) || shares(1)) {

@@ -58,6 +58,8 @@ class VectorAssembler : public Xbyak::CodeGenerator {
 
   const LoopPlan& plan_;
   int lanes_;
+  /// Of the vectors abreast, the one whose code is being written.
+  int vector_in_turn_ = 0;
 
  private:
   static constexpr int avx512_lanes = 16;
@@ -69,6 +71,7 @@ class VectorAssembler : public Xbyak::CodeGenerator {
   Vector vector(int number) const {
     return has_avx512() ? Vector(Xbyak::Zmm(number)) : Vector(Xbyak::Ymm(number));
   }
+  Home home_of(size_t op) const { return plan_.home_of(op, vector_in_turn_); }
   Xbyak::Address memory_of(size_t op);
   void with_operand(size_t op, const std::function<void(const Xbyak::Operand&)>& use);
   void round(const Vector& to, const Vector& a, uint8_t mode);
