@@ -15,9 +15,10 @@ else()
 endif()
 
 graft_add_sources(graft framework/cpu/*.cpp)
-foreach(folder convolution matmul onednn vector ${GRAFT_PROCESSOR})
+foreach(folder attention convolution matmul onednn vector ${GRAFT_PROCESSOR})
   graft_add_sources(graft framework/cpu/${folder}/*.cpp)
 endforeach()
 # Highway reads these files again for each instruction set.
-set_source_files_properties(framework/cpu/convolution/winograd_transforms.cpp framework/cpu/matmul/kernels.cpp
+set_source_files_properties(framework/cpu/attention/blocks.cpp
+                            framework/cpu/convolution/winograd_transforms.cpp framework/cpu/matmul/kernels.cpp
                             framework/cpu/vector/tile_ops.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

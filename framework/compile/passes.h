@@ -65,6 +65,9 @@ void store_in_copies(ir::Program& program);
 /// Computes logits, their loss and its gradient for a chunk of rows at a time.
 void chunk_wide_rows(ir::Program& program, const ChunkSizes& sizes);
 
+/// Gathers the statements around a softmax between two products into sections, which store no weights.
+void gather_attention(ir::Program& program);
+
 /// Finds batched matmuls by their projections, and packs matrices that a library cannot use as they lie.
 void recognise_matmuls(ir::Program& program);
 

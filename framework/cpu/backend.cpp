@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "framework/cpu/attention/attention_stage.h"
 #include "framework/cpu/convolution/convolution_stage.h"
 #include "framework/cpu/matmul/matmul_stage.h"
 #include "framework/cpu/target.h"
@@ -49,6 +50,7 @@ class CpuBackend : public runtime::Backend {
     const auto& first = std::get<ir::Assignment>(code.function.body.front());
     if (first.engine == ir::Engine::vector) return make_vector_stage(code, slicing);
     if (first.engine == ir::Engine::matmul) return make_matmul_stage(first, slicing);
+    if (first.engine == ir::Engine::attention) return make_attention_stage(code, slicing, *this);
 
     // A primitive is made for one number of threads.
     const runtime::LibraryThreads threads(slicing.library_threads);

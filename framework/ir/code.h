@@ -12,8 +12,8 @@ struct Statement;
 /// A sequence. The empty one is the no-op.
 using Code = std::vector<Statement>;
 
-/// What runs an assignment. It never changes the meaning, but each library engine promises a form, in which
-/// the value is the product of two loads and the target is added to.
+/// What runs an assignment. It never changes the meaning, but each library engine promises a form. In that of
+/// a matmul or a convolution, the value is the product of two loads and the target is added to.
 enum class Engine : uint8_t {
   vector,
   /// Iterators: any batch axes, m, n, k. C[m, n] += (A[m, k] * B[k, n]) * a constant.
@@ -22,6 +22,8 @@ enum class Engine : uint8_t {
   convolution,            ///< features =+ image * filter
   convolution_to_image,   ///< image =+ features * filter
   convolution_to_filter,  ///< filter =+ features * image
+  /// All the statements of its section run as one stage. Their forms are in ir/attention.h.
+  attention,
 };
 
 /// One of the fuser's candidates: an assignment, its *head*, with the embedded ones that are computed for it.
@@ -73,7 +75,8 @@ struct When {
 };
 
 /// Assignments whose first iterator can be cut into the same `rows` parts. Running all of them on one part
-/// after another, or on several parts at once, gives what the plain sequence gives.
+/// after another, or on several parts at once, gives what the plain sequence gives. Before the
+/// fuser makes the others, the only sections are those of attention.
 struct Section {
   int64_t rows = 1;
   Code body;

@@ -9,7 +9,9 @@ namespace {
 
 // The inverse of `convolution_value`.
 std::optional<ConvolutionAccesses> convolution_accesses(const Assignment& assignment) {
-  if (assignment.engine == Engine::vector || assignment.engine == Engine::matmul) return std::nullopt;
+  const Engine engine = assignment.engine;
+  if (engine == Engine::vector || engine == Engine::matmul || engine == Engine::attention)
+    return std::nullopt;
   const Access& target = assignment.target;
   const Access& left = assignment.value.left().access;
   const Access& right = assignment.value.right().access;

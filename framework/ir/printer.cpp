@@ -157,8 +157,8 @@ class Printer {
 }  // namespace
 
 std::string_view to_string(Engine engine) {
-  constexpr std::array names = {"vector", "matmul", "convolution", "convolution to image",
-                                "convolution to filter"};
+  constexpr std::array names = {
+      "vector", "matmul", "convolution", "convolution to image", "convolution to filter", "attention"};
   return names.at(static_cast<size_t>(engine));
 }
 

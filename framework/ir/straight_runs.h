@@ -1,5 +1,6 @@
 #pragma once
 
+#include <type_traits>
 #include <utility>
 #include <variant>
 
@@ -7,9 +8,10 @@
 
 namespace graft::ir {
 
-/// A straight run is as many assignments and blocks as follow each other without a loop, a condition, a call
-/// or an exchange between them. This replaces each one, anywhere in the code, with what `rewrite(run, out)`
-/// appends to `out`. It is for passes that reorder a run; one that only walks it is a `ForwardTransform`.
+/// A straight run is as many assignments and blocks as follow each other without a loop, a condition, a call,
+/// a section or an exchange between them. This replaces each one, anywhere in the code, with what
+/// `rewrite(run, out)` appends to `out`. It is for passes that reorder a run; one that only walks it is a
+/// `ForwardTransform`.
 template <class Rewrite>
 void rewrite_straight_runs(Code& code, const Rewrite& rewrite) {
   Code out;
@@ -22,8 +24,10 @@ void rewrite_straight_runs(Code& code, const Rewrite& rewrite) {
     rewrite(run, out);
     run.clear();
     std::visit(
-        [&](auto& kind) {
-          if constexpr (requires { kind.body; }) rewrite_straight_runs(kind.body, rewrite);
+        [&]<class Kind>(Kind& kind) {
+          // A section's statements are in their final order.
+          if constexpr (requires { kind.body; } && !std::is_same_v<Kind, Section>)
+            rewrite_straight_runs(kind.body, rewrite);
         },
         statement);
     out.push_back(std::move(statement));

@@ -11,6 +11,9 @@ namespace graft::scheduler {
 /// Stores the temporaries around convolutions channels-last, so that nothing is reordered between layers.
 void choose_layouts(ir::Program& program);
 
+/// Gives each task of an attention its own copy of the sums that it shares with others.
+void share_attention(ir::Program& program, const Machine& machine);
+
 /// Transposes a weight once before a loop, so that each iteration reads it by rows.
 void transpose_before_loops(ir::Program& program);
 
@@ -34,6 +37,9 @@ void recompute(ir::Program& program, const Options& options);
 
 /// Joins those blocks into kernels of sections: anonymous functions, each with one call.
 void fuse(ir::Program& program, const Options& options);
+
+/// Makes a kernel of each attention's section, which the fuser leaves as it is.
+void give_attention_kernels(ir::Program& program);
 
 /// Makes each temporary that never leaves a section a local of its kernel.
 void declare_locals(ir::Program& program);

@@ -33,8 +33,14 @@ void cut_into_chunks(ir::Program& program, const Options& options) {
   chunk_wide_rows(program, options.chunks);
 }
 
+void tile_attention(ir::Program& program, const Options& options) {
+  gather_attention(program);
+  share_attention(program, options.machine);
+}
+
 void form_kernels(ir::Program& program, const Options& options) {
   fuse(program, options);
+  give_attention_kernels(program);
   declare_locals(program);
 }
 
@@ -62,6 +68,7 @@ constexpr auto all_passes = std::to_array<Pass>({
      .is_optional = true},
     {.name = "stores", .run = in_turn<store_in_copies>, .is_optional = true},
     {.name = "chunks", .run = cut_into_chunks, .is_optional = true},
+    {.name = "attention", .run = tile_attention, .is_optional = true},
     {.name = "matmuls", .run = in_turn<recognise_matmuls, transpose_before_loops>},
     {.name = "marks", .run = in_turn<mark_scattered_rows>, .is_optional = true},
     {.name = "depths", .run = for_machine<split_deep_matmuls>, .is_optional = true},

@@ -1,6 +1,8 @@
 #include "framework/schedule/schedule_program.h"
 
+#include "framework/ir/attention.h"
 #include "framework/schedule/plan_memory.h"
+#include "framework/schedule/schedule_attention.h"
 #include "framework/schedule/schedule_kernel.h"
 
 namespace graft::scheduler {
@@ -12,7 +14,8 @@ runtime::ProgramSchedule schedule_program(const ir::Program& program, const Opti
   for (const ir::Statement& statement : program.code) {
     const auto* function = statement.as<ir::Function>();
     if (function == nullptr || !function->is_kernel) continue;
-    schedule.kernels[function->name] = schedule_kernel(*function, program.nodes, options.machine);
+    const auto scheduler = ir::is_attention(function->body.front()) ? schedule_attention : schedule_kernel;
+    schedule.kernels[function->name] = scheduler(*function, program.nodes, options.machine);
   }
   return schedule;
 }

@@ -17,27 +17,6 @@
 namespace graft::test {
 namespace {
 
-constexpr std::array many_threads{2, 3, 7, 16, 64};
-
-// Gives the compiled routines, one for each count of threads.
-std::vector<Routine> expect_all_plans_equal_interpreter(uint64_t seed, const Case& build) {
-  const auto run = [&](Backend backend, int threads) {
-    Dice dice(seed);
-    return build(Graph({.seed = seed, .threads = threads, .backend = backend, .checked = true}), dice);
-  };
-  const Outcome wanted = run(Backend::interpreter, 1);
-  std::vector<Routine> routines;
-  for (const int threads : many_threads) {
-    Outcome got = run(Backend::fused, threads);
-    for (size_t i = 0; i < wanted.results.size(); ++i) {
-      EXPECT_TRUE(agree(got.results[i], wanted.results[i]))
-          << "seed " << seed << ", " << threads << " threads, result " << i;
-    }
-    routines.push_back(std::move(got.routine));
-  }
-  return routines;
-}
-
 int64_t stages_with_tasks(const std::vector<StageInfo>& stages) {
   return std::ranges::count(stages, "tasks", &StageInfo::implementation);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdlib>
 #include <functional>
@@ -88,6 +89,27 @@ inline Outcome trained_once(const Tensor& loss) {
   for (const Tensor& each : loss.graph().parameters())
     outcome.results.emplace_back(each.grad_floats().begin(), each.grad_floats().end());
   return outcome;
+}
+
+inline constexpr std::array many_threads{2, 3, 7, 16, 64};
+
+/// Runs plans for more threads than the machine may have. Gives the routines, one for each count of threads.
+inline std::vector<Routine> expect_all_plans_equal_interpreter(uint64_t seed, const Case& build) {
+  const auto run = [&](Backend backend, int threads) {
+    Dice dice(seed);
+    return build(Graph({.seed = seed, .threads = threads, .backend = backend, .checked = true}), dice);
+  };
+  const Outcome wanted = run(Backend::interpreter, 1);
+  std::vector<Routine> routines;
+  for (const int threads : many_threads) {
+    Outcome got = run(Backend::fused, threads);
+    for (size_t i = 0; i < wanted.results.size(); ++i) {
+      EXPECT_TRUE(agree(got.results[i], wanted.results[i]))
+          << "seed " << seed << ", " << threads << " threads, result " << i;
+    }
+    routines.push_back(std::move(got.routine));
+  }
+  return routines;
 }
 
 inline Shape plain_shape(const std::vector<int64_t>& dims) { return {.output = {dims.begin(), dims.end()}}; }

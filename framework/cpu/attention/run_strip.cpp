@@ -1,0 +1,250 @@
+//   for each pass:
+//     run its rows
+//     for each chunk of the visible keys:
+//       multiply its scores
+//       run its pointwise loop, a tile at a time
+//       add its squares' products to their targets
+
+#include "framework/cpu/attention/run_strip.h"
+
+#include <algorithm>
+#include <span>
+
+#include "framework/base/rounding.h"
+#include "framework/cpu/attention/tiling.h"
+#include "framework/cpu/matmul/kernels.h"
+#include "framework/runtime/overflow.h"
+
+namespace graft::cpu::attention {
+namespace {
+
+using Product = StripCode::Product;
+
+class StripRun {
+ public:
+  StripRun(const StripCode& code, const Strip& strip, const runtime::StageContext& context)
+      : code_(code),
+        strip_(strip),
+        outer_(context),
+        views_(code.views.all()),
+        kernels_(gemm_kernels()),
+        table_(scratch<runtime::Memory>(code.offsets.table)),
+        of_views_(table_ + code.views.first_view_node()),
+        inner_{.memory = table_, .part = context.part, .scratch = scratch<std::byte>(code.offsets.passing)} {}
+
+  void run() {
+    fill_table();
+    reset_targets();
+    runtime::Slice visible = strip_.visible;
+    for (size_t number = 0; number < code_.passes.size(); ++number) {
+      const StripCode::CompiledPass& pass = code_.passes[number];
+      if (pass.rows != nullptr) pass.rows->run(inner_, {.count = 1});
+      if (visible.count < code_.keys && !are_moderate(pass.assumed_moderate)) {
+        catch_up_on_hidden_keys(number);
+        visible = {.count = code_.keys};
+      }
+      for (const Product& product : pass.scores) pack_queries(product);
+      run_pass(pass, visible);
+    }
+  }
+
+ private:
+  template <class Element>
+  Element* scratch(int64_t offset) const {
+    return reinterpret_cast<Element*>(outer_.scratch + offset);
+  }
+  float* start_of(size_t view) const { return static_cast<float*>(of_views_[view].data); }
+  float* at_key(size_t view, int64_t key) const {
+    return of_views_[view].at<float>(key * views_[view].key_stride);
+  }
+  Block block_of(size_t view) const { return views_[view].block(start_of(view), code_.queries, code_.keys); }
+
+  std::byte* locate(const View& view, const int64_t* point) const {
+    const int64_t affine = runtime::evaluate(view.address, point, outer_);
+    const int64_t looked_up = runtime::looked_up_offset(view.access, point, outer_);
+    return outer_[view.access.node].bytes_at(affine + looked_up, size_of(view.type));
+  }
+
+  void fill_table() {
+    const StripViews& views = code_.views;
+    const auto point_node = static_cast<size_t>(views.point_node());
+    std::copy_n(outer_.memory, point_node, table_);
+
+    auto* const point = scratch<int32_t>(code_.offsets.point);
+    std::copy_n(strip_.point, views.nodes()[views.point_node()].dims.front(), point);
+    table_[point_node] = {.data = point};
+
+    auto* const starts = scratch<float>(code_.offsets.starts);
+    for (size_t i = 0; i < views.starts().size(); ++i)
+      starts[i] = static_cast<float>(runtime::evaluate(views.starts()[i], strip_.point, outer_));
+    table_[static_cast<size_t>(views.starts_node())] = {.data = starts};
+
+    for (size_t i = 0; i < views_.size(); ++i) {
+      const View& view = views_[i];
+      const bool is_operand = view.home == View::Home::operand;
+      of_views_[i] = {.data = is_operand ? locate(view, strip_.point) : scratch<std::byte>(view.offset)};
+    }
+  }
+
+  void reset_targets() const {
+    for (const StripCode::Reset& reset : code_.resets) {
+      if (!reset.is_shared || strip_.is_first_of_task)
+        block_kernels().fill(block_of(reset.view), reset.neutral);
+    }
+  }
+
+  bool are_moderate(std::span<const size_t> views) const {
+    for (const size_t view : views) {
+      const bool has_keys = views_[view].key_stride != 0;
+      if (has_keys && strip_.moderate_keys[view] == start_of(view)) continue;
+      if (!block_kernels().is_below(block_of(view), HiddenKeys::moderate)) return false;
+      if (has_keys) strip_.moderate_keys[view] = start_of(view);
+    }
+    return true;
+  }
+
+  // The earlier passes were right to skip them, and add nothing now. But this one needs their squares.
+  void catch_up_on_hidden_keys(size_t passes) {
+    const int64_t end = strip_.visible.begin + strip_.visible.count;
+    for (const StripCode::CompiledPass& pass : std::span(code_.passes).first(passes)) {
+      run_pass(pass, {.count = strip_.visible.begin});
+      run_pass(pass, {.begin = end, .count = code_.keys - end});
+    }
+  }
+
+  void run_pass(const StripCode::CompiledPass& pass, runtime::Slice keys) {
+    const int64_t end = keys.begin + keys.count;
+    for (int64_t first = keys.begin; first < end;) {
+      const bool is_last = end - first <= longest_chunk;
+      const runtime::Slice chunk{.begin = first, .count = is_last ? end - first : chunk_keys};
+      run_chunk(pass, chunk, is_last);
+      first += chunk.count;
+    }
+  }
+
+  void run_chunk(const StripCode::CompiledPass& pass, runtime::Slice keys, bool is_last) {
+    for (size_t i = 0; i < views_.size(); ++i) {
+      if (views_[i].home == View::Home::chunk) of_views_[i].first = keys.begin * views_[i].key_stride;
+    }
+    for (const Product& product : pass.scores) multiply_scores(product, keys, is_last);
+    for (const auto [from, to] : pass.transpositions) {
+      const Factor operand{
+          .data = at_key(from, keys.begin), .row_stride = 1, .column_stride = views_[from].query_stride};
+      kernels_.pack_panel({.columns = code_.queries, .depth = keys.count, .b = operand}, start_of(to));
+    }
+    for (int64_t done = 0; done < keys.count && pass.pointwise != nullptr; done += tile_keys)
+      pass.pointwise->run(inner_,
+                          {.begin = keys.begin + done, .count = std::min(tile_keys, keys.count - done)});
+    for (const Product& product : pass.sums) add_product(product, keys, is_last);
+  }
+
+  // A head's matrix, with a row for each query or key.
+  Factor matrix(size_t view, int64_t first_key = 0) const {
+    const View& form = views_[view];
+    return {.data = at_key(view, first_key),
+            .row_stride = form.query_stride + form.key_stride,
+            .column_stride = form.width_stride};
+  }
+
+  void pack_queries(const Product& product) const {
+    const Gemm all{.rows = 1,
+                   .columns = code_.queries,
+                   .depth = views_[product.by_query].width,
+                   .b = matrix(product.by_query).transposed()};
+    for (int64_t n = 0; n < all.columns; n += kernels_.outer_columns) {
+      const Gemm panel{.columns = std::min(kernels_.outer_columns, all.columns - n),
+                       .depth = all.depth,
+                       .b = all.b.from(0, n)};
+      kernels_.pack_panel(panel, scratch<float>(product.packed_offset) + n * all.depth);
+    }
+  }
+
+  // A head's rows lie far apart, so the processor does not foresee the next strip's operands.
+  Lookahead look_ahead(const Product& product, const Gemm& gemm, bool is_last) const {
+    Lookahead ahead;
+    if (!is_last || strip_.next_point == nullptr) return ahead;
+    for (const size_t view : {product.by_key, product.by_query}) {
+      Factor next = matrix(view);
+      next.data = reinterpret_cast<const float*>(locate(views_[view], strip_.next_point));
+      const int64_t rows = view == product.by_key ? std::min(code_.keys, chunk_keys) : code_.queries;
+      if (next.data != start_of(view)) ahead.add(next, rows, views_[view].width);
+    }
+    const int64_t tiles =
+        divide_up(gemm.rows, kernels_.outer_rows) * divide_up(gemm.columns, kernels_.outer_columns);
+    ahead.spread_over(tiles * gemm.depth);
+    return ahead;
+  }
+
+  void multiply_scores(const Product& product, runtime::Slice keys, bool is_last) const {
+    const Gemm gemm{.rows = keys.count,
+                    .columns = code_.queries,
+                    .depth = views_[product.by_key].width,
+                    .a = matrix(product.by_key, keys.begin),
+                    .c = at_key(product.square, keys.begin),
+                    .c_stride = views_[product.square].key_stride,
+                    .scale = product.factor,
+                    .adds = product.adds};
+    Lookahead ahead = look_ahead(product, gemm, is_last);
+    for (int64_t n = 0; n < gemm.columns; n += kernels_.outer_columns) {
+      Gemm panel = gemm.with_columns(n, kernels_.outer_columns);
+      panel.b = {.data = scratch<float>(product.packed_offset) + n * gemm.depth,
+                 .row_stride = round_up(panel.columns, kernels_.lanes),
+                 .column_stride = 1};
+      kernels_.outer_panel(panel, ahead);
+    }
+  }
+
+  void add_product(const Product& product, runtime::Slice keys, bool is_last) const {
+    const bool is_to_keys = product.step == ir::AttentionStep::to_keys;
+    const Factor square{.data = at_key(product.square, keys.begin),
+                        .row_stride = views_[product.square].key_stride,
+                        .column_stride = 1};
+    const size_t target = is_to_keys ? product.by_key : product.by_query;
+    const Factor c = matrix(target, keys.begin);
+    const Gemm gemm{.rows = is_to_keys ? keys.count : code_.queries,
+                    .columns = views_[target].width,
+                    .depth = is_to_keys ? code_.queries : keys.count,
+                    .a = is_to_keys ? square : square.transposed(),
+                    .b = matrix(is_to_keys ? product.by_query : product.by_key, keys.begin),
+                    .c = at_key(target, keys.begin),
+                    .c_stride = c.row_stride,
+                    .scale = product.factor,
+                    .adds = true};
+    auto* const passing = scratch<float>(code_.offsets.passing);
+    if (c.is_transposed()) return multiply(transposed(gemm, c.column_stride), passing);
+    if (gemm.b.is_transposed() || gemm.columns % kernels_.lanes != 0) return multiply(gemm, passing);
+
+    Lookahead ahead = look_ahead(product, gemm, is_last);
+    for (int64_t n = 0; n < gemm.columns; n += kernels_.outer_columns)
+      kernels_.outer_panel(gemm.with_columns(n, kernels_.outer_columns), ahead);
+  }
+
+  static Gemm transposed(Gemm gemm, int64_t c_stride) {
+    std::swap(gemm.rows, gemm.columns);
+    gemm.a = std::exchange(gemm.b, gemm.a.transposed()).transposed();
+    gemm.c_stride = c_stride;
+    return gemm;
+  }
+
+  const StripCode& code_;
+  const Strip& strip_;
+  const runtime::StageContext& outer_;
+  const std::vector<View>& views_;
+  const GemmKernels& kernels_;
+  runtime::Memory* table_;
+  runtime::Memory* of_views_;
+  runtime::StageContext inner_;
+};
+
+}  // namespace
+
+void run_strip(const StripCode& code, const Strip& strip, const runtime::StageContext& context) {
+  try {
+    StripRun(code, strip, context).run();
+  } catch (const runtime::OverflowFault& fault) {
+    const size_t view = static_cast<size_t>(fault.target) - code.views.first_view_node();
+    throw runtime::OverflowFault{.target = code.views.all()[view].access.node};
+  }
+}
+
+}  // namespace graft::cpu::attention

@@ -1,0 +1,89 @@
+#include "framework/ir/attention.h"
+
+#include <algorithm>
+
+#include "framework/ir/assignment.h"
+#include "framework/ir/integers.h"
+
+namespace graft::ir {
+namespace {
+
+// Whether some leaf of this kind moves with one iterator, and not with the other.
+bool has_leaf(const Expr& expr, Op kind, size_t with, size_t without) {
+  return any_part(expr, [&](const Expr& leaf) {
+    if (leaf.op != kind) return false;
+    const Index index = leaf.is_load() ? address(leaf.access) : leaf.indices.front();
+    return index.scale(with) != 0 && index.scale(without) == 0;
+  });
+}
+
+void guess_masks(const Code& statements, Attention& form) {
+  const size_t query = form.iterators.query;
+  const size_t key = form.iterators.key;
+  iter(statements, [&](const Expr& expr) {
+    if (!is_comparison(expr.op)) return;
+    const auto compares = [&](Op kind) {
+      return has_leaf(expr, kind, query, key) && has_leaf(expr, kind, key, query);
+    };
+    form.is_causal |= compares(Op::position);
+    form.has_segments |= expr.op == Op::equal && compares(Op::load);
+  });
+}
+
+}  // namespace
+
+AttentionStep attention_step(const Assignment& statement) {
+  const AttentionIterators iterators(statement.space);
+  if (statement.space[iterators.key] == 1) return AttentionStep::row;
+  if (statement.space[iterators.width] == 1) return AttentionStep::pointwise;
+  if (!depends_on(statement.target, iterators.width)) return AttentionStep::scores;
+  return depends_on(statement.target, iterators.key) ? AttentionStep::to_keys : AttentionStep::to_queries;
+}
+
+bool is_attention_row(const Access& access, const Extents& space) {
+  const AttentionIterators iterators(space);
+  for (size_t i = 0; i < space.size(); ++i) {
+    if (depends_on(access, i) != (i <= iterators.query)) return false;
+  }
+  return true;
+}
+
+int64_t Attention::outer_points() const { return product(extents_of(outer_axes, space)); }
+
+int64_t Attention::inner_points() const { return product(extents_of(inner_axes, space)); }
+
+bool Attention::is_shared(const Access& target) const {
+  const auto has = [&](size_t axis) { return depends_on(target, axis); };
+  return !has(iterators.query) || !std::ranges::all_of(inner_axes, has);
+}
+
+bool Attention::has_one_owner(const Access& target) const {
+  const auto has = [&](size_t axis) { return depends_on(target, axis); };
+  if (!is_shared(target)) return !has(iterators.key);
+  return !has(iterators.query) && std::ranges::none_of(inner_axes, has);
+}
+
+bool is_attention(const Statement& statement) {
+  const auto* section = statement.as<Section>();
+  const auto* first =
+      section == nullptr || section->body.empty() ? nullptr : section->body.front().as<Assignment>();
+  return first != nullptr && first->engine == Engine::attention;
+}
+
+Attention attention_of(const Code& statements) {
+  // A row comes only after the statement that sums into it, so the first has all the keys.
+  const Extents& space = std::get<Assignment>(statements.front()).space;
+  Attention form{.space = space, .iterators = AttentionIterators(space)};
+  form.space[form.iterators.width] = 1;
+  for (size_t axis = 0; axis < form.iterators.query; ++axis) {
+    const auto has_it = [&](const Statement& each) {
+      return depends_on(each.as<Assignment>()->target, axis);
+    };
+    std::vector<size_t>& axes = std::ranges::all_of(statements, has_it) ? form.outer_axes : form.inner_axes;
+    axes.push_back(axis);
+  }
+  guess_masks(statements, form);
+  return form;
+}
+
+}  // namespace graft::ir

@@ -1,0 +1,247 @@
+// Attention in strips, however it is written, against the interpreter.
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include <gmock/gmock.h>
+
+#include "framework/ir/node.h"
+#include "framework/tensor/code.h"
+#include "ops/ops.h"
+#include "tests/compile/oracle.h"
+
+namespace graft::test {
+namespace {
+
+constexpr float minus_infinity = -std::numeric_limits<float>::infinity();
+
+struct HeadSizes {
+  int64_t samples = 1;
+  int64_t key_heads = 1;
+  int64_t group = 1;
+  int64_t queries = 0;
+  int64_t keys = 0;
+  int64_t width = 0;
+  int64_t value_width = 0;
+};
+
+// [n, heads, positions, width], which may lie in memory in another order.
+Tensor random_heads(const Graph& g, Dice& dice, int64_t n, int64_t heads, int64_t positions, int64_t width) {
+  const int64_t layout = dice.below(4);
+  if (layout == 0) return random_param(g, plain_shape({n, heads, positions, width}));
+  if (layout == 1) return swap_axes(random_param(g, plain_shape({n, heads, width, positions})), 2, 3);
+  return swap_axes(tanh(random_param(g, plain_shape({n, positions, heads, width}))), 1, 2);
+}
+
+struct Heads {
+  Heads(const Graph& g, Dice& dice, const HeadSizes& s)
+      : q(random_heads(g, dice, s.samples, s.key_heads * s.group, s.queries, s.width)),
+        k(random_heads(g, dice, s.samples, s.key_heads, s.keys, s.width)),
+        v(random_heads(g, dice, s.samples, s.key_heads, s.keys, s.value_width)) {}
+
+  Tensor q;
+  Tensor k;
+  Tensor v;
+};
+
+// Gives the result with its heads joined, the gradient of each parameter, and then the other tensors.
+Outcome with_gradients(const Graph& g, const Tensor& mixed, const std::vector<Tensor>& others = {}) {
+  const Tensor joined = sin(flatten(swap_axes(mixed, 1, 2), 2, 3));
+  const Tensor loss = sum(joined);
+  Outcome outcome{others.empty() ? g.compile(grad_update(loss), joined)
+                                 : g.compile(grad_update(loss), joined, others.front())};
+  outcome.routine.run();
+  outcome.results.push_back(outcome.routine.read(joined));
+  for (const Tensor& parameter : g.parameters()) outcome.results.push_back(parameter.read_grad());
+  for (const Tensor& other : others) outcome.results.push_back(outcome.routine.read(other));
+  return outcome;
+}
+
+int64_t attention_stages(const Routine& routine) {
+  return std::ranges::count(routine.plan().stages(), "attention", &StageInfo::kind);
+}
+
+Tensor integers_from(const Graph& g, const std::vector<int64_t>& dims,
+                     const std::function<int64_t(int64_t)>& at) {
+  std::vector<int32_t> values(static_cast<size_t>(ir::product(dims)));
+  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<int32_t>(at(static_cast<int64_t>(i)));
+  return g.constant(plain_shape(dims), values);
+}
+
+AttentionOptions random_masks(const Graph& g, Dice& dice, const HeadSizes& s) {
+  AttentionOptions options{.causal = dice.one_in(2), .mode = Mode::train, .hidden_is_finite = dice.one_in(2)};
+  if (options.causal && dice.one_in(3)) options.window = dice.between(1, 40);
+  if (options.causal && dice.one_in(3))
+    options.offset = g.symbol("offset", static_cast<int32_t>(dice.below(20)));
+  if (dice.one_in(3)) options.dropout = 0.3;
+  if (dice.one_in(4))
+    options.key_lengths = integers_from(g, {s.samples}, [&](int64_t) { return dice.between(0, s.keys); });
+  if (s.queries == s.keys && dice.one_in(3)) {
+    const int64_t length = dice.between(5, 40);
+    options.segments = integers_from(g, {s.samples, s.keys}, [&](int64_t i) { return i / length; });
+  }
+  if (dice.one_in(5)) {
+    const auto is_near = [&](int64_t i) { return i % s.keys < i / s.keys + 9 && !dice.one_in(4); };
+    options.mask = integers_from(g, {s.queries, s.keys}, is_near);
+  }
+  if (dice.one_in(3)) {
+    std::vector<int64_t> dims{s.samples, s.key_heads * s.group, s.queries, s.keys};
+    for (int64_t& dim : dims) dim = dice.one_in(3) ? 1 : dim;
+    options.bias = random_param(g, plain_shape(dims));
+  }
+  return options;
+}
+
+HeadSizes random_head_sizes(Dice& dice) {
+  constexpr int64_t most_work = 120'000;
+  while (true) {
+    HeadSizes s{.samples = dice.between(1, 2), .key_heads = dice.between(1, 2), .group = dice.between(1, 3)};
+    s.queries = dice.between(8, dice.pick<int64_t>({20, 80, 150}));
+    s.keys = dice.one_in(3) ? dice.between(2, 170) : s.queries;
+    s.width = dice.pick<int64_t>({2, 5, 16});
+    s.value_width = dice.pick<int64_t>({2, 7, 16});
+    const int64_t scores = s.samples * s.key_heads * s.group * s.queries * s.keys;
+    if (scores * (s.width + s.value_width + 8) <= 2 * most_work) return s;
+  }
+}
+
+// Puts a bad number into one of the parameters.
+void spoil_a_parameter(const Graph& g, Dice& dice) {
+  const std::span<float> values = g.parameters()[static_cast<size_t>(dice.below(3))].floats();
+  values[static_cast<size_t>(dice.below(std::ssize(values)))] = dice.pick<float>({NAN, minus_infinity});
+}
+
+TEST(AttentionStrips, AnyMasksLayoutsAndSizesEqualTheInterpreter) {
+  const auto reached = expect_compiled_equals_interpreter(24, [](const Graph& g, Dice& dice) {
+    const HeadSizes sizes = random_head_sizes(dice);
+    const auto [q, k, v] = Heads(g, dice, sizes);
+    const Tensor mixed = attention(q, k, v, random_masks(g, dice, sizes));
+    if (dice.one_in(3)) spoil_a_parameter(g, dice);
+    Outcome outcome = with_gradients(g, mixed);
+    if (g.options().backend != Backend::interpreter) {
+      EXPECT_EQ(attention_stages(outcome.routine), 2);
+    }
+    return outcome;
+  });
+  EXPECT_TRUE(reached.contains("threaded"));
+}
+
+TEST(AttentionStrips, OneKeyHeadIsSharedAmongManyThreads) {
+  const auto routines = expect_all_plans_equal_interpreter(0, [](const Graph& g, Dice& dice) {
+    const auto [q, k, v] =
+        Heads(g, dice, {.group = 2, .queries = 230, .keys = 230, .width = 3, .value_width = 2});
+    return with_gradients(g, attention(q, k, v, {.causal = true, .dropout = 0.1, .mode = Mode::train}));
+  });
+  for (const Routine& routine : routines) {
+    EXPECT_EQ(attention_stages(routine), 2);
+    EXPECT_THAT(routine.code("attention"), testing::HasSubstr(".parts"));
+  }
+}
+
+struct Spelling {
+  std::string name;
+  // Of q, k and v, each [2, 2, 40, 4].
+  std::function<Tensor(const Graph&, const Tensor&, const Tensor&, const Tensor&)> attend;
+};
+
+Tensor scores_of(const Tensor& q, const Tensor& k) { return matmul(q, swap_axes(k, 2, 3)); }
+
+Tensor lower_triangle(const Graph& g) {
+  const Tensor positions = arange(g, plain_shape({40}));
+  return unsqueeze(positions, 1) >= unsqueeze(positions, 0);
+}
+
+std::vector<Spelling> own_spellings() {
+  using T = const Tensor&;
+  return {
+      {"matmul", [](const Graph&, T q, T k, T v) { return matmul(softmax(scores_of(q, k) / 2), v); }},
+      {"einsum, where and dropout",
+       [](const Graph& g, T q, T k, T v) {
+         const Tensor scores =
+             where(lower_triangle(g), 0.5 * einsum("bhid,bhjd->bhij", q, k), minus_infinity);
+         return einsum("bhij,bhjd->bhid", dropout(softmax(scores), 0.2, Mode::train), v);
+       }},
+      {"keys before queries",
+       [](const Graph&, T q, T k, T v) {
+         return einsum("bjhi,bhjd->bhid", softmax(einsum("bhid,bhjd->bjhi", q, k), 1), v);
+       }},
+      {"capped scores and an added mask",
+       [](const Graph& g, T q, T k, T v) {
+         return matmul(softmax(3 * tanh(scores_of(q, k) / 3) + where(lower_triangle(g), 0.0, -1e9)), v);
+       }},
+      {"a learnt temperature and bias",
+       [](const Graph& g, T q, T k, T v) {
+         const Tensor scaled = scores_of(q, k) * exp(random_param(g, plain_shape({2, 1, 1})));
+         return matmul(softmax(scaled + sin(random_param(g, plain_shape({2, 40, 40})))), v);
+       }},
+      {"one tensor as queries, keys and values",
+       [](const Graph&, T q, T k, T v) {
+         const Tensor x = q + k + v;
+         return matmul(softmax(scores_of(x, x)), x);
+       }},
+      {"heads merged into the batch",
+       [](const Graph&, T q, T k, T v) {
+         const Tensor scores = einsum("bid,bjd->bij", flatten(q, 0, 1), flatten(k, 0, 1));
+         return unflatten(matmul(exp(log_softmax(scores)), flatten(v, 0, 1)), 0, {2, 2});
+       }},
+      {"a softmax by hand",
+       [](const Graph&, T q, T k, T v) {
+         const ReduceOptions over_keys{.axes = {-1}, .keep_axes = true};
+         const Tensor scores = scores_of(q, k);
+         const Tensor powers = exp(scores - max(scores, over_keys));
+         return matmul(powers / sum(powers, over_keys), v);
+       }},
+      {"two products in the scores, and two values",
+       [](const Graph&, T q, T k, T v) {
+         const Tensor weights = softmax(scores_of(q, k) + scores_of(v, q));
+         return matmul(weights, v) * matmul(weights, k);
+       }},
+  };
+}
+
+constexpr HeadSizes small_heads{
+    .samples = 2, .key_heads = 2, .queries = 40, .keys = 40, .width = 4, .value_width = 4};
+
+TEST(AttentionStrips, AUsersOwnSpellingsAreFound) {
+  for (const Spelling& spelling : own_spellings()) {
+    SCOPED_TRACE(spelling.name);
+    const auto reached = expect_compiled_equals_interpreter(2, [&](const Graph& g, Dice& dice) {
+      const auto [q, k, v] = Heads(g, dice, small_heads);
+      return with_gradients(g, spelling.attend(g, q, k, v));
+    });
+    EXPECT_GE(reached.count("attention"), 4U);
+    EXPECT_EQ(reached.count("matmul"), 0U);
+  }
+}
+
+TEST(AttentionStrips, WeightsThatAreReadElsewhereStayRight) {
+  for (const int use : {0, 1, 2, 3}) {
+    SCOPED_TRACE(use);
+    expect_compiled_equals_interpreter(1, [&](const Graph& g, Dice& dice) {
+      const auto [q, k, v] = Heads(g, dice, small_heads);
+      const Tensor scores = scores_of(q, k);
+      const Tensor weights = softmax(use == 0 ? scores + swap_axes(scores, 2, 3) : scores);
+      const Tensor mixed = matmul(weights, v);
+      if (use == 1) return with_gradients(g, mixed, {weights});
+      if (use == 2)
+        return with_gradients(g, mixed + mean(weights * log(weights)), {mean(weights, {.axes = {1}})});
+      return with_gradients(g, mixed + sum(pick(weights, 2, 0)));
+    });
+  }
+}
+
+TEST(AttentionStrips, MemoryGrowsWithTheLengthAndNotWithItsSquare) {
+  const auto arena_bytes = [](int64_t length) {
+    const Graph g({.threads = 1});
+    const Tensor x = tanh(g.input("x", plain_shape({1, 2, length, 16}), GradSpec::require));
+    const AttentionOptions options{.causal = true, .dropout = 0.1, .mode = Mode::train};
+    return g.compile(grad_update(sum(attention(x, sin(x), cos(x), options)))).plan().arena_bytes;
+  };
+  EXPECT_LE(arena_bytes(8192), 9 * arena_bytes(1024));
+}
+
+}  // namespace
+}  // namespace graft::test
