@@ -22,23 +22,6 @@ namespace {
 
 using namespace ir;
 
-// The statement with the view's source in place of the node that the view defines.
-std::optional<Assignment> through_view(Assignment statement, const CopyView& view) {
-  const NodeId node = view.definition().target.node;
-  const auto is_irregular = [&](const Access& access) {
-    return access.node == node && (has_lookups(access) || has_padding(access, statement.space));
-  };
-  if (any_part(statement, is_irregular)) return std::nullopt;
-  // A view rewrites loads, so the target becomes one for a while.
-  statement.value = call(Op::first, std::move(statement.value), load(statement.target));
-  for (Expr* each : loads_in(statement.value)) {
-    if (each->access.node == node && !view.read_source(statement, *each)) return std::nullopt;
-  }
-  statement.target = statement.value.right().access;
-  statement.value = Expr(std::move(statement.value.left()));
-  return statement;
-}
-
 class CopyBypass {
  public:
   explicit CopyBypass(Sequence& sequence) : sequence_(sequence) {}
@@ -86,7 +69,7 @@ class CopyBypass {
     std::map<size_t, Assignment> rewritten;
     for (const Use& use : sequence_.uses.of(view.definition().target.node)) {
       if (use.position == copy) continue;
-      std::optional<Assignment> statement = through_view(at(use), view);
+      std::optional<Assignment> statement = view.redirect(at(use));
       if (!statement || !keeps_form(*statement, at(use), view)) return false;
       rewritten.insert_or_assign(use.position, std::move(*statement));
     }

@@ -7,6 +7,7 @@
 
 #include "framework/ir/assignment.h"
 #include "framework/ir/integers.h"
+#include "framework/ir/uses.h"
 
 namespace graft::compile {
 namespace {
@@ -95,6 +96,23 @@ bool CopyView::read_source(Assignment& reader, Expr& load) const {
   load = source();
   substitute(load, *digits);
   return true;
+}
+
+std::optional<Assignment> CopyView::redirect(Assignment statement) const {
+  const NodeId node = definition_.target.node;
+  if (has_padding(statement, statement.space)) return std::nullopt;
+
+  // For the while, the target is a load like the others.
+  statement.value = call(Op::first, std::move(statement.value), load(statement.target));
+  for (Expr* each : loads_in(statement.value)) {
+    if (each->access.node != node) continue;
+    if (has_lookups(*each) || !read_source(statement, *each)) return std::nullopt;
+  }
+  statement.target = statement.value.right().access;
+  statement.value = Expr(statement.value.left());
+
+  if (mentions(statement, node)) return std::nullopt;  // It holds indices.
+  return statement;
 }
 
 }  // namespace graft::compile

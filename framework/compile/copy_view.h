@@ -31,6 +31,8 @@ class CopyView {
   /// Makes `load`, which is a part of `reader` and reads the copy, read the source instead. It may split the
   /// reader's iterators, even where it then fails because no affine index would do.
   bool read_source(ir::Assignment& reader, ir::Expr& load) const;
+  /// The statement with each access to the copy pointed at the source, its target too.
+  std::optional<ir::Assignment> redirect(ir::Assignment statement) const;
 
  private:
   explicit CopyView(ir::Assignment definition) : definition_(std::move(definition)) {}

@@ -45,21 +45,10 @@ std::optional<Extents> direct_matmul_sizes(const Assignment& statement, const No
 
 // The statement with each access to the view's node pointed at the view's source, if that is no slower.
 std::optional<Assignment> through_view(const Assignment& before, const CopyView& view, const Nodes& nodes) {
-  const NodeId node = view.definition().target.node;
-  if (before.engine != Engine::vector || has_padding(before, before.space)) return std::nullopt;
-
-  // For the while, the target is a load like the others.
-  Assignment changed = before;
-  changed.value = call(Op::first, std::move(changed.value), load(changed.target));
-  for (Expr* each : loads_in(changed.value)) {
-    if (each->access.node != node) continue;
-    if (has_lookups(*each) || !view.read_source(changed, *each)) return std::nullopt;
-  }
-  changed.target = changed.value.right().access;
-  changed.value = Expr(changed.value.left());
-
-  if (mentions(changed, node)) return std::nullopt;  // It holds indices.
-  if (direct_matmul_sizes(changed, nodes) != direct_matmul_sizes(before, nodes)) return std::nullopt;
+  if (before.engine != Engine::vector) return std::nullopt;
+  std::optional<Assignment> changed = view.redirect(before);
+  if (!changed || direct_matmul_sizes(*changed, nodes) != direct_matmul_sizes(before, nodes))
+    return std::nullopt;
   return changed;
 }
 

@@ -3,7 +3,7 @@
 //
 //   section:                                       section:
 //     v.grad[k, w] += p[q, k] * g[q, w]     =>       v.grad.parts[0, k, w] =+ p[q, k] * g[q, w]
-//                                                  v.grad[n] += v.grad.parts[part, n]
+//                                                  v.grad[k, w] += v.grad.parts[part, k, w]
 //
 // As written, all terms go to copy 0. The stage gives each part's terms to its copy, which has the same sum.
 // A reset that no one task can do for itself becomes a fill before the section.
@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "framework/ir/assignment.h"
 #include "framework/ir/attention.h"
@@ -25,17 +26,23 @@ using namespace ir;
 
 // Gives the statement that joins the copies.
 Assignment add_to_copies(Assignment& sum, int64_t parts, Nodes& nodes) {
-  const NodeId target = sum.target.node;
-  const Extents dims{parts, nodes[target].elements()};
-  const NodeId copies = add_temporary(nodes, target, ".parts", dims);
-  const bool was_reset = std::exchange(sum.reset, true);
-  sum.target.node = copies;
-  return {.space = dims,
-          .target = access(target, {dims.back()}, {Index::iterator(1)}),
-          .accumulator = Accumulator::add,
-          .reset = was_reset,
-          .value = load(whole(copies, dims)),
-          .where = sum.where};
+  // The join has the part as one more iterator, which comes first in the copies.
+  Assignment join{.space = sum.space,
+                  .target = sum.target,
+                  .accumulator = Accumulator::add,
+                  .reset = sum.reset,
+                  .where = sum.where};
+  const size_t part = join.space.size();
+  join.space.push_back(parts);
+  std::vector<size_t> kept = iterators_where(sum, [&](size_t i) { return depends_on(sum.target, i); });
+  kept.insert(kept.begin(), part);
+  join.value = load(add_dense_temporary(nodes, sum.target.node, ".parts", join.space, kept));
+
+  sum.target = join.value.access;
+  sum.target.subscripts.front().index = {};
+  sum.reset = true;
+  reorder_iterators(join, kept);
+  return join;
 }
 
 void share_section(Section section, Nodes& nodes, const Machine& machine, Code& out) {
@@ -44,10 +51,10 @@ void share_section(Section section, Nodes& nodes, const Machine& machine, Code& 
   Code joins;
   map(section.body, [&](Assignment& statement) {
     if (attention_step(statement) == AttentionStep::scores) return;
-    const bool can_reset = covers_target(statement, nodes) && form.has_one_owner(statement.target);
-    if (parts > 1 && form.is_shared(statement.target))
-      joins.emplace_back(add_to_copies(statement, parts, nodes));
-    if (!statement.reset || can_reset) return;
+    const bool has_copies = parts > 1 && form.is_shared(statement.target);
+    if (has_copies) joins.emplace_back(add_to_copies(statement, parts, nodes));
+    const bool is_covered = has_copies || covers_target(statement, nodes);
+    if (!statement.reset || (is_covered && form.has_one_owner(statement.target))) return;
     out.emplace_back(reset_as_fill(statement, nodes));
     statement.reset = false;
   });
