@@ -149,7 +149,7 @@ TEST(Machines, WithoutGeneratedCodeAllButMatmulsRunOnTiles) {
   EXPECT_THAT(to_string(code.plan(machine_with(1))), testing::HasSubstr("convolution"));
   for (const StageInfo& stage : code.plan({.runs_generated_code = false}).stages()) {
     if (stage.kind == "matmul") continue;
-    EXPECT_EQ(stage.kind, "fused");
+    EXPECT_THAT(stage.kind, testing::AnyOf("fused", "attention"));
     EXPECT_EQ(stage.implementation, "tiles");
   }
 }

@@ -39,6 +39,7 @@ class AttentionStage : public runtime::Stage {
     if (form_.queries() >= strip_queries_) codes_.push_back(compile_strip(source, strip_queries_));
     if (const int64_t rest = form_.queries() % strip_queries_) codes_.push_back(compile_strip(source, rest));
     for (const StripCode& each : codes_) scratch_bytes = std::max(scratch_bytes, each.offsets.end);
+    implementation = codes_.front().implementation;
   }
 
   void run(const runtime::StageContext& context, runtime::Slice tasks) override {

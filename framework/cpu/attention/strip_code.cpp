@@ -134,6 +134,7 @@ class StripCompiler {
                                    .may_generate_code = source_.slicing.may_generate_code};
     std::unique_ptr<runtime::Stage> loop = source_.backend.make_stage(function, slicing);
     passing_bytes_ = std::max(passing_bytes_, loop->scratch_bytes);
+    if (!loop->implementation.empty()) strip_.implementation = loop->implementation;
     return loop;
   }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "framework/cpu/attention/hidden_keys.h"
@@ -64,6 +65,8 @@ struct StripCode {
   StripViews views;
   std::vector<Reset> resets;
   std::vector<CompiledPass> passes;
+  /// That of a loop which is no machine code, if there is one.
+  std::string implementation;
 
   /// Where things lie in the scratch memory, in bytes.
   struct Offsets {
