@@ -1,5 +1,6 @@
 // step/WORKLOAD: one training step. With GRAFT_BENCH_PROFILE=1, each also prints its kernels' times.
 // unfused/, one_thread/, tenfold/ (the batch) and odd/ (the sizes) vary it. compile/ builds and plans it.
+// memory/ runs it within a budget, so run that alone. arena/ gives its need at other contexts, and
 // simulate/ gives its estimated times, without running it.
 #include <chrono>
 #include <cmath>
@@ -10,6 +11,7 @@
 #include <sys/resource.h>
 
 #include "bench/workload.h"
+#include "framework/base/error.h"
 #include "framework/base/text.h"
 
 namespace graft::bench {
@@ -61,6 +63,33 @@ void estimate_step(benchmark::State& state, const Workload& workload) {
   }
 }
 
+// The budget counts what earlier benchmarks have left in the process, and may then be refused.
+void time_within_budget(benchmark::State& state, const Workload& workload) {
+  constexpr int64_t budget = 1'200'000'000;
+  std::optional<double> first_step_ms;
+  try {
+    time_step(state, workload, {.memory = budget}, first_step_ms);
+  } catch (const Error& error) {
+    state.SkipWithError(error.what());
+  }
+}
+
+void measure_arena(benchmark::State& state, Workload workload) {
+  workload.model.context = state.range();
+  const TrainingStep step(workload);
+  while (state.KeepRunning()) state.counters["arena_mb"] = static_cast<double>(step.plan().arena_bytes) / 1e6;
+}
+
+void register_memory(const Workload& workload) {
+  benchmark::RegisterBenchmark("memory/" + workload.name, time_within_budget, workload)
+      ->UseRealTime()
+      ->Unit(benchmark::kMillisecond);
+  benchmark::RegisterBenchmark("arena/" + workload.name, measure_arena, workload)
+      ->RangeMultiplier(2)
+      ->Range(1024, 8192)
+      ->Iterations(1);
+}
+
 void register_step(const std::string& family, const Workload& workload, const GraphOptions& options = {}) {
   const auto run = [=, first_step_ms = std::optional<double>()](benchmark::State& state) mutable {
     time_step(state, workload, options, first_step_ms);
@@ -72,6 +101,7 @@ bool register_steps() {
   for (const std::vector<Workload>& workloads : {standard_workloads(), finetuning_workloads()}) {
     for (const Workload& workload : workloads) {
       register_step("step/", workload);
+      if (workload.name == "smollm-long") register_memory(workload);
       register_step("one_thread/", workload, {.threads = 1});
       benchmark::RegisterBenchmark("simulate/" + workload.name, estimate_step, workload);
       benchmark::RegisterBenchmark("compile/" + workload.name, time_compile, workload)

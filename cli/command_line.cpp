@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/byte_size.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/local_paths.h"
@@ -47,6 +48,20 @@ void add_adapter(CLI::App& command, std::string& folder) {
 
 void add_threads(CLI::App& command, GraphOptions& graph) {
   add_count(command, "--threads", graph.threads, "By default, one for each core");
+}
+
+void add_memory(CLI::App& command, GraphOptions& graph) {
+  const auto to_bytes = [](std::string& word) {
+    const std::optional<int64_t> bytes = parse_byte_size(word);
+    if (!bytes) return text("must be a size such as 800M or 1.2G, not '", word, '\'');
+    word = text(*bytes);
+    return std::string();
+  };
+  command
+      .add_option("--memory", graph.memory,
+                  "The most for the whole process, as in 3G; by default what is free")
+      ->transform(CLI::Validator(to_bytes, ""))
+      ->type_name("SIZE");
 }
 
 void add_text_flags(CLI::App& command, DataOptions& data, const std::string& sources) {
@@ -164,6 +179,7 @@ void add_recipe_flags(CLI::App& command, JobOptions& job) {
       "--no-shuffle", [&] { job.shuffle = false; }, "Take the samples in the file's order");
   add_count(command, "--seed", job.graph.seed, "The same seed and threads give the same bits", zero_too);
   add_threads(command, job.graph);
+  add_memory(command, job.graph);
   command.add_option("--optimizer", recipe.optimizer)
       ->check(CLI::IsMember({"sgd", "adam", "adamw"}))
       ->capture_default_str();
@@ -245,6 +261,7 @@ void add_apply_flags(CLI::App& command, ApplyArguments& arguments) {
   add_adapter(command, arguments.adapter);
   add_count(command, "--batch", arguments.batch, "Samples in a batch; by default as in training");
   add_threads(command, arguments.graph);
+  add_memory(command, arguments.graph);
   add_data_flags(command, arguments.data);
   add_count(command, "--context", arguments.data.context,
             "Tokens in a window, or the most in a record; by default as in training");
@@ -269,6 +286,7 @@ void add_embed_flags(CLI::App& command, ApplyArguments& arguments) {
   add_adapter(command, arguments.adapter);
   add_count(command, "--batch", arguments.batch, "The most samples to compute at once");
   add_threads(command, arguments.graph);
+  add_memory(command, arguments.graph);
   add_text_flags(command, arguments.data, "A .csv, .tsv, .jsonl or .txt file, or a folder of images");
   add_photo_flags(command, arguments.data);
   add_count(command, "--context", arguments.data.context,

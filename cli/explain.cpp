@@ -12,6 +12,7 @@ void explain(const ExplainArguments& arguments) {
   const Dataset& data = *samples;
   Sampler sampler(data, {.batch = job.regimen().batch, .accumulate = arguments.job.recipe.accumulate});
   TrainingStep step(job.model().graph(), job.loss(), data.fields(), job.regimen().optimizer);
+  if (arguments.job.graph.memory > 0) require_fit(job.model().graph(), step.prepare(sampler));
   const Routine& routine = step.routine(sampler.accumulates());
   const Batch& batch = sampler.load(0);
   SizeValues sizes{{to_string(Inputs::samples()), batch.size()}};

@@ -30,6 +30,8 @@ class SplitLoss {
   /// The first axis of the inputs, or 1.
   const Size& samples() const { return samples_; }
 
+  /// The tensor for which the loss cannot be split, in words. Empty if it can be.
+  const std::string& obstacle() const { return obstacle_; }
   /// Throws if the loss cannot be split, with the cause and this advice.
   void require_splittable(const std::string& advice) const;
 

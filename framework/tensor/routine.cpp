@@ -192,7 +192,7 @@ MemoryUse Routine::memory_use() const {
 void Routine::release_memory() {
   const std::unique_lock turn = state().arena.take_turn();
   state().arena.resize(0);
-  state().budget->forget_measurement();
+  state().budget->start_anew();
 }
 
 void Routine::run(Bindings bindings) {

@@ -10,8 +10,6 @@
 namespace graft {
 namespace {
 
-// Enough rows for matmuls to run near their peak. More would only leave the cache.
-constexpr int64_t most_tokens_in_a_batch = 2048;
 // An exact length needs plans for a full batch and for a smaller one or two. It must spare so many tokens.
 constexpr int64_t tokens_for_a_length = 5 * tokens_for_a_plan / 2;
 // One more batch reads all the weights again, and may need a plan. It must spare so many tokens of padding.
@@ -60,7 +58,7 @@ std::vector<BatchShape> batch_shapes(std::span<const int64_t> lengths, const Bat
   while (!lengths.empty()) {
     const int64_t length_before = shapes.empty() ? 0 : shapes.back().length;
     const int64_t length = padded_length(lengths, length_before, limits.length);
-    const int64_t room = std::min(limits.texts, most_tokens_in_a_batch / length);
+    const int64_t room = std::clamp<int64_t>(limits.tokens / length, 1, limits.texts);
     int64_t texts = texts_in_batch(std::ssize(lengths), room);
     while (pays_to_cut(lengths.first(texts), power_of_two_within(texts - 1), length))
       texts = power_of_two_within(texts - 1);

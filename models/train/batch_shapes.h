@@ -17,6 +17,8 @@ struct BatchShape {
 struct BatchLimits {
   int64_t texts = 0;
   int64_t length = 0;  ///< What the model can read. No text is longer.
+  /// Enough rows for matmuls to run near their peak. More would only leave the cache.
+  int64_t tokens = 2048;
 };
 
 /// Cuts texts of these lengths, the longest first, into batches for a forward pass. Padding wastes work, but

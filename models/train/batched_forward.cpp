@@ -5,7 +5,8 @@
 #include <numeric>
 #include <tuple>
 
-#include "models/train/batch_shapes.h"
+#include "framework/base/rounding.h"
+#include "models/train/memory_check.h"
 #include "models/train/sampler.h"
 #include "optim/option_checks.h"
 
@@ -26,17 +27,42 @@ BatchedForward::BatchedForward(const Model& model, const std::vector<Field>& fie
       rows_(forward(inputs_)),
       routine_(model.graph().compile({.max_plans = forward_plans}, rows_)) {}
 
+BatchLimits BatchedForward::limits_for(const Dataset& data, const ForwardOptions& options) {
+  const bool has_texts = inputs_.has("mask");
+  const int64_t together = std::min(data.size(), has_texts ? texts_sorted_together : usual_batch);
+  BatchLimits limits{.texts = options.batch.value_or(together), .length = longest_text_};
+  const Graph graph = rows_.graph();
+  if (graph.options().memory == 0) return limits;
+
+  int64_t longest = 1;
+  for (int64_t sample = 0; sample < data.size(); ++sample)
+    longest = std::max(longest, data.length_of(sample));
+  const int64_t samples = std::min({data.size(), limits.texts, divide_up(limits.tokens, longest)});
+  const BatchMemory memory =
+      fit_in_memory({.graph = graph,
+                     .data = data,
+                     .samples = samples,
+                     .inputs = inputs_,
+                     .routine = [&](bool /*for_parts*/) -> Routine& { return routine_; },
+                     .other_bytes = together * width() * size_of(rows_.type())});
+  require_fit(graph, memory);
+  if (!has_texts) limits.texts = memory.samples;
+  if (memory.samples < samples) limits.tokens = memory.samples * longest;
+  return limits;
+}
+
 void BatchedForward::run(const Dataset& data, const UseRows& use, const ForwardOptions& options) {
   OptionChecks("batches").at_least("batch", options.batch.value_or(1), 1);
   if (data.size() == 0) return;
+  const BatchLimits limits = limits_for(data, options);
   if (inputs_.has("mask")) {
     for (int64_t first = 0; first < data.size(); first += texts_sorted_together) {
       const int64_t count = std::min(texts_sorted_together, data.size() - first);
-      use(rows_of(read_texts(data, first, count, options), options));
+      use(rows_of(read_texts(data, first, count, options), limits, options));
     }
     return;
   }
-  Sampler sampler(data, {.batch = options.batch.value_or(usual_batch)});
+  Sampler sampler(data, {.batch = limits.texts});
   sampler.for_each_batch([&](const Batch& samples) {
     if (options.on_load) options.on_load(samples);
     routine_.run(inputs_.bind(samples));
@@ -63,7 +89,8 @@ std::vector<BatchedForward::Text> BatchedForward::read_texts(const Dataset& data
   return texts;
 }
 
-std::vector<float> BatchedForward::rows_of(const std::vector<Text>& texts, const ForwardOptions& options) {
+std::vector<float> BatchedForward::rows_of(const std::vector<Text>& texts, const BatchLimits& limits,
+                                           const ForwardOptions& options) {
   // The longest first, and equal ones side by side.
   std::vector<size_t> order(texts.size());
   std::iota(order.begin(), order.end(), 0);
@@ -85,7 +112,6 @@ std::vector<float> BatchedForward::rows_of(const std::vector<Text>& texts, const
     place_of[index] = distinct.size() - 1;
   }
 
-  const BatchLimits limits{.texts = options.batch.value_or(std::ssize(texts)), .length = longest_text_};
   const int64_t row_width = width();
   std::vector<float> rows(texts.size() * row_width);
   size_t first = 0;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "models/families/model.h"
+#include "models/train/batch_shapes.h"
 #include "models/train/inputs.h"
 
 namespace graft {
@@ -49,9 +50,12 @@ class BatchedForward {
     bool operator==(const Text&) const = default;
   };
 
+  /// With a limit on memory, what fits in it.
+  BatchLimits limits_for(const Dataset& data, const ForwardOptions& options);
   static std::vector<Text> read_texts(const Dataset& data, int64_t first, int64_t count,
                                       const ForwardOptions& options);
-  std::vector<float> rows_of(const std::vector<Text>& texts, const ForwardOptions& options);
+  std::vector<float> rows_of(const std::vector<Text>& texts, const BatchLimits& limits,
+                             const ForwardOptions& options);
   std::span<const float> run_padded(std::span<const Text* const> texts, int64_t length);
 
   int64_t longest_text_;

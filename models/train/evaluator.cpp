@@ -164,12 +164,33 @@ void Evaluator::check(const Communicator& ranks) const {
   split_.require_splittable("evaluate it on one rank, or set Objective::count to what it is the mean over");
 }
 
+BatchMemory Evaluator::prepare(const Dataset& data, int64_t batch, const Communicator& ranks) {
+  const int64_t share = Sampler(data, {.batch = batch, .ranks = ranks.size()}).largest_share();
+  BatchMemory memory = fit_in_memory({.graph = objective_.loss.graph(),
+                                      .data = data,
+                                      .samples = share,
+                                      .inputs = inputs_,
+                                      .routine = [&](bool /*for_parts*/) -> Routine& { return routine_; },
+                                      .objective = &objective_,
+                                      .purpose = BatchPurpose::validate});
+  part_size_ = memory.samples < share ? std::optional(memory.samples) : std::nullopt;
+  return memory;
+}
+
 Scores Evaluator::run(const Dataset& data, int64_t batch) {
+  moves_.check("an evaluator");
+  const Graph graph = objective_.loss.graph();
+  if (graph.options().memory > 0) {
+    BatchMemory memory = prepare(data, batch, *local_replicas(1).front());
+    memory.purpose = BatchPurpose::apply;
+    require_fit(graph, memory);
+  }
   return run(data, batch, *local_replicas(1).front());
 }
 
 Scores Evaluator::run(const Dataset& data, int64_t batch, Communicator& ranks) {
   Sampler sampler(data, {.batch = batch, .rank = ranks.rank(), .ranks = ranks.size(), .any_order = true});
+  if (part_size_) sampler.cut_into_parts(*part_size_);
   check(ranks);
   start();
   collected_.clear();

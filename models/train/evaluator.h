@@ -30,10 +30,9 @@ class Evaluator {
   /// Throws if `run` would, because ranks must cut a batch and the loss does not allow that.
   void check(const Communicator& ranks) const;
 
-  /// Plans ahead for the largest batch of so many samples.
-  BatchMemory prepare(const Dataset& data, int64_t samples) {
-    return plan_largest_batch(routine_, inputs_, data, samples);
-  }
+  /// Plans ahead for this rank's share of the largest batch. If that does not fit in memory, `run` takes its
+  /// batches in parts.
+  BatchMemory prepare(const Dataset& data, int64_t batch, const Communicator& ranks);
 
   /// Whether the loss of that step's samples is finite, or they count for nothing. All ranks call it.
   bool has_finite_loss(Sampler& sampler, int64_t step, Communicator& ranks);
@@ -89,6 +88,8 @@ class Evaluator {
   std::vector<Figure> terms_;
   std::map<std::string, Figure> totals_;
   Routine routine_;
+  /// If the last `prepare` found that a batch does not fit.
+  std::optional<int64_t> part_size_;
   double count_ = 0;
   Collected collected_;
   std::optional<Join> join_;

@@ -71,10 +71,8 @@ void refuse_overwriting_start(const std::string& init, const FitOptions& fit) {
 
 // Before the weights are loaded. The run itself checks again, when it knows what a batch needs.
 void require_memory_for_model(const Graph& graph, const Recipe& recipe) {
-  MemoryNeed need = stored_need(graph);
   const int64_t moments = recipe.optimizer != "sgd" ? 2 : recipe.momentum == 0 ? 0 : 1;
-  need.state += moments * need.gradients;
-  require_memory(need);
+  require_memory_for_weights(graph, moments);
 }
 
 /// Stands for the weights that were loaded, so that their file may move but not change.

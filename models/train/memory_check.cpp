@@ -1,20 +1,34 @@
 #include "models/train/memory_check.h"
 
 #include <algorithm>
+#include <memory>
 #include <optional>
-#include <string>
+#include <ranges>
 #include <vector>
 
 #include "framework/base/error.h"
 #include "framework/base/option_text.h"
+#include "framework/base/rounding.h"
 #include "framework/runtime/free_memory.h"
 #include "framework/tensor/open_shape.h"
+#include "framework/tensor/run/memory_budget.h"
+#include "optim/split_loss.h"
 
 namespace graft {
 namespace {
 
+// What the graph stores.
+
 // Far beyond any machine. Sums stop here, so that absurd sizes cannot make them overflow.
 constexpr int64_t most_bytes_counted = int64_t{1} << 58;
+
+struct StoredBytes {
+  int64_t weights = 0;
+  int64_t gradients = 0;
+  int64_t state = 0;  // Mostly the optimizer's.
+
+  int64_t total() const { return weights + gradients + state; }
+};
 
 void add_bytes_of(const Tensor& tensor, int64_t& sum) {
   const OpenShape shape = known_shape(tensor);
@@ -23,39 +37,142 @@ void add_bytes_of(const Tensor& tensor, int64_t& sum) {
   sum = std::min(sum + elements * size_of(tensor.type()), most_bytes_counted);
 }
 
-bool has_varying_dims(const Field& field) { return std::ranges::count(field.dims, Field::varying) > 0; }
-
-int64_t longest_sample(const Dataset& data) {
-  int64_t longest = 0;
-  for (int64_t sample = 1; sample < data.size(); ++sample) {
-    if (data.length_of(sample) > data.length_of(longest)) longest = sample;
+// It allocates no tensor, and passes over those whose sizes are open.
+StoredBytes stored_bytes(const Graph& graph) {
+  StoredBytes bytes;
+  for (const Tensor& tensor : graph.stored()) {
+    const bool is_parameter = tensor.kind() == TensorKind::parameter;
+    add_bytes_of(tensor, tensor.saved() == Saved::with_model ? bytes.weights : bytes.state);
+    if (is_parameter && !tensor.is_frozen()) add_bytes_of(tensor, bytes.gradients);
   }
+  return bytes;
+}
+
+// What a batch needs.
+
+bool has_varying_dims(const Field& field) { return std::ranges::count(field.dims, Field::varying) > 0; }
+bool has_varying_sizes(const Dataset& data) { return std::ranges::any_of(data.fields(), has_varying_dims); }
+
+std::vector<int64_t> longest_samples(const Dataset& data, int64_t count) {
+  std::vector<int64_t> longest(count);
+  const auto is_longer = [&](int64_t a, int64_t b) { return data.length_of(a) > data.length_of(b); };
+  std::ranges::partial_sort_copy(std::views::iota(int64_t{0}, data.size()), longest, is_longer);
   return longest;
 }
 
-std::string figures_of(const MemoryNeed& need) {
-  std::string figures = text("weights ", bytes_text(need.weights), ", gradients ", bytes_text(need.gradients),
-                             ", optimizer state ", bytes_text(need.state));
-  const auto add = [&](std::string_view purpose, const BatchMemory& batch) {
-    if (batch.bytes == 0) return;
-    figures += text(", ", bytes_text(batch.bytes), " to ", purpose, " a batch of ", batch.samples);
-    if (batch.length > 0) figures += text(" with ", batch.length, " tokens each");
-  };
-  add("train on", need.training);
-  add("validate", need.validation);
+// Why parts of a batch would give another result than the whole. Empty if they give the same.
+std::string obstacle_to_parts(const Objective& objective) {
+  const std::vector<Tensor> statistics = staged_state(objective.loss);
+  if (!statistics.empty())
+    return text('\'', statistics.front().name(), "' follows from the whole batch, as in a batch norm");
+  const SplitLoss split(objective.loss);
+  if (!split.obstacle().empty()) return "the samples may affect each other in " + split.obstacle();
+  if (objective.count && std::ranges::any_of(split.terms(), &SplitLoss::Term::takes_given_count))
+    return "only its count says that the loss is a mean";
+  return "";
+}
+
+class BatchFitter {
+ public:
+  explicit BatchFitter(const BatchesToFit& batches) : batches_(batches) {}
+
+  BatchMemory run() {
+    BatchMemory chosen = whole_or_part();
+    if (chosen.use.fits()) budget_->stop_refusing();
+    return chosen;
+  }
+
+ private:
+  BatchMemory whole_or_part() {
+    BatchMemory whole = plan(batches_.samples);
+    if (whole.use.fits() || batches_.samples == 1) return whole;
+    if (batches_.objective != nullptr) whole.obstacle = obstacle_to_parts(*batches_.objective);
+    if (!whole.obstacle.empty()) return whole;
+    const BatchMemory one = plan(1);
+    if (one.use.fits()) return largest_part(one.use, whole.use);
+    return one.use.process < whole.use.process ? one : whole;
+  }
+
+  // The need grows about in proportion from one sample, which fits, to the whole batch, which does not.
+  BatchMemory largest_part(const MemoryUse& of_one, const MemoryUse& of_all) {
+    const int64_t bytes_per_sample = divide_up(of_all.process - of_one.process, batches_.samples - 1);
+    int64_t most = 1 + (of_one.limit - of_one.process) / bytes_per_sample;
+    while (true) {
+      const int64_t parts = divide_up(batches_.samples, most);
+      BatchMemory part = plan(divide_up(batches_.samples, parts));
+      if (part.use.fits() || part.samples == 1) return part;
+      most = part.samples * 3 / 4;
+    }
+  }
+
+  BatchMemory plan(int64_t samples) {
+    const Dataset& data = batches_.data;
+    Routine& routine = batches_.routine(/*for_parts=*/samples < batches_.samples);
+    BatchMemory planned{.samples = samples, .purpose = batches_.purpose};
+    Batch batch(data);
+    if (has_varying_sizes(data)) {
+      const std::vector<int64_t> longest = longest_samples(data, samples);
+      planned.length = data.length_of(longest.front());
+      batch.load(longest);
+      leave_room_for(batch, samples);
+      routine.prepare(batches_.inputs.bind(batch));
+    } else {
+      leave_room_for(batch, samples);
+      routine.prepare({{Inputs::samples(), samples}});
+    }
+    planned.use = routine.memory_use();
+    return planned;
+  }
+
+  // Only fields whose sizes vary need be loaded.
+  void leave_room_for(const Batch& batch, int64_t samples) {
+    // One to train on and one to validate.
+    constexpr int64_t loaded_at_once = 2;
+    int64_t bytes = batches_.other_bytes;
+    for (const FieldValues& values : batch.fields()) {
+      const Field& field = values.field;
+      const int64_t elements =
+          has_varying_dims(field) ? ir::product(values.dims) : samples * ir::product(field.dims);
+      bytes += loaded_at_once * elements * size_of(field.type);
+    }
+    budget_->set_aside(std::max(aside_before_, bytes));
+    budget_->count_routines();
+  }
+
+  const BatchesToFit& batches_;
+  const std::shared_ptr<detail::MemoryBudget> budget_ =
+      detail::Internals::state(batches_.graph)->budget.lock();
+  const int64_t aside_before_ = budget_->aside();
+};
+
+// The refusal.
+
+const char* verb_for(BatchPurpose purpose) {
+  if (purpose == BatchPurpose::train) return "train on";
+  return purpose == BatchPurpose::validate ? "validate" : "compute";
+}
+
+std::string figures_of(const StoredBytes& stored, const BatchMemory& batch) {
+  std::string figures = "weights " + bytes_text(stored.weights);
+  if (stored.gradients > 0) {
+    figures +=
+        text(", gradients ", bytes_text(stored.gradients), ", optimizer state ", bytes_text(stored.state));
+  }
+  if (batch.samples == 0) return figures;
+  figures +=
+      text(", ", bytes_text(batch.use.arena), " to ", verb_for(batch.purpose), " a batch of ", batch.samples);
+  if (batch.length > 0) figures += text(" with ", batch.length, " tokens each");
+  if (!batch.obstacle.empty()) figures += "\n  a batch cannot be split, as " + batch.obstacle;
   return figures;
 }
 
-std::string advice_for(const MemoryNeed& need, int64_t room) {
-  const bool has_room_for_batches = need.weights + need.gradients + need.state < room;
-  const bool trains_most_weights = need.gradients > need.weights / 2;
+std::string advice_for(const StoredBytes& stored, const BatchMemory& batch) {
+  const bool has_room_for_batches = batch.use.process - batch.use.arena < batch.use.limit;
+  const bool trains_most_weights = stored.gradients > stored.weights / 2;
   std::vector<std::string> ways;
-  if (has_room_for_batches && need.training.samples > 1) {
-    ways.push_back(
-        text("lower ", option_text("batch"), " (", option_text("accumulate"), " can make up for it)"));
-  }
-  if (has_room_for_batches && need.training.length > 0) ways.push_back("lower " + option_text("context"));
-  if (need.weights < room && trains_most_weights) {
+  if (has_room_for_batches && batch.samples > 1) ways.push_back("lower " + option_text("batch"));
+  if (has_room_for_batches && batch.length > 0) ways.push_back("lower " + option_text("context"));
+  if (stored.weights < batch.use.limit && trains_most_weights) {
     ways.push_back(
         text("train fewer weights with ", option_text("lora_rank"), " or ", option_text("freeze")));
   }
@@ -63,39 +180,31 @@ std::string advice_for(const MemoryNeed& need, int64_t room) {
   return join(ways, ", or ");
 }
 
+[[noreturn]] void refuse_job(const Graph& graph, const StoredBytes& stored, const BatchMemory& batch) {
+  throw Error(text("this job ", detail::shortage_text(batch.use, graph.options()), "\n  ",
+                   figures_of(stored, batch), "\n  ", advice_for(stored, batch)));
+}
+
 }  // namespace
 
-MemoryNeed stored_need(const Graph& graph) {
-  MemoryNeed need;
-  for (const Tensor& tensor : graph.stored()) {
-    const bool is_parameter = tensor.kind() == TensorKind::parameter;
-    add_bytes_of(tensor, tensor.saved() == Saved::with_model ? need.weights : need.state);
-    if (is_parameter && !tensor.is_frozen()) add_bytes_of(tensor, need.gradients);
-  }
-  return need;
+BatchMemory fit_in_memory(const BatchesToFit& batches) {
+  if (has_varying_sizes(batches.data) && batches.data.length_of(0) == 0) return {.samples = batches.samples};
+  return BatchFitter(batches).run();
 }
 
-BatchMemory plan_largest_batch(Routine& routine, Inputs& inputs, const Dataset& data, int64_t samples) {
-  if (std::ranges::none_of(data.fields(), has_varying_dims)) {
-    return {.bytes = routine.prepare({{Inputs::samples(), samples}}), .samples = samples};
-  }
-  if (data.length_of(0) == 0) return {};
-  const int64_t longest = longest_sample(data);
-  Batch batch(data);
-  batch.load(std::vector<int64_t>(samples, longest));
-  return {
-      .bytes = routine.prepare(inputs.bind(batch)), .samples = samples, .length = data.length_of(longest)};
+void require_fit(const Graph& graph, const BatchMemory& batch) {
+  if (batch.use.fits()) return;
+  StoredBytes stored = stored_bytes(graph);
+  if (batch.purpose == BatchPurpose::apply) stored.gradients = 0;
+  refuse_job(graph, stored, batch);
 }
 
-void require_memory(const MemoryNeed& need) {
+void require_memory_for_weights(const Graph& graph, int64_t moments) {
+  StoredBytes stored = stored_bytes(graph);
+  stored.state += moments * stored.gradients;
   const std::optional<int64_t> unfilled = runtime::free_memory();
-  if (!unfilled) return;
-  const int64_t room = *unfilled + need.filled;
-  const int64_t total =
-      need.weights + need.gradients + need.state + need.training.bytes + need.validation.bytes;
-  if (total <= room) return;
-  throw Error(text("this job needs at least ", bytes_text(total), " of memory, and only ", bytes_text(room),
-                   " is free\n  ", figures_of(need), "\n  ", advice_for(need, room)));
+  if (unfilled && stored.total() > *unfilled)
+    refuse_job(graph, stored, {.use = {.process = stored.total(), .limit = *unfilled}});
 }
 
 }  // namespace graft

@@ -47,10 +47,14 @@ Sampler::Range Sampler::share(int64_t step, int64_t batch_start) const {
   return {.first = batch_start + taken_before, .count = count};
 }
 
+Sampler::Range Sampler::part_of(Range share, int64_t done) const {
+  return {.first = share.first + done, .count = std::min(part_size_, share.count - done)};
+}
+
 const Batch& Sampler::load(int64_t step) {
   const Range own = share(step, 0);
   constexpr Range stand_in{.first = 0, .count = 1};
-  return load(step, own.count > 0 ? own : stand_in);
+  return load(step, own.count > 0 ? part_of(own, 0) : stand_in);
 }
 
 void Sampler::choose(int64_t step, Range range) {

@@ -30,7 +30,13 @@ class Sampler {
   /// The data set must outlive the sampler. Throws if it is empty.
   Sampler(const Dataset& data, const SamplerOptions& options);
 
-  bool accumulates() const { return step_size_ > batch_size_; }
+  const Dataset& data() const { return *data_; }
+  /// The most samples of a batch that any rank takes.
+  int64_t largest_share() const { return (batch_size_ - 1) / ranks_ + 1; }
+  /// From now on, hands out each share in parts of at most so many samples.
+  void cut_into_parts(int64_t samples) { part_size_ = samples; }
+
+  bool accumulates() const { return step_size_ > batch_size_ || part_size_ < largest_share(); }
   int64_t steps_per_epoch() const { return (order_.size - 1) / step_size_ + 1; }
 
   // Steps count from 0, through all epochs.
@@ -48,10 +54,11 @@ class Sampler {
   void for_each_batch(int64_t step, const Use& use) {
     for (int64_t first = 0; first < samples(step); first += batch_size_) {
       const Range own = share(step, first);
-      if (own.count == 0) continue;
-      const Batch& batch = load(step, own);
-      if (data_->reads_ahead()) announce_batch_after(step, first);
-      use(batch, own.first);
+      for (int64_t done = 0; done < own.count; done += part_size_) {
+        const Batch& batch = load(step, part_of(own, done));
+        if (done == 0 && data_->reads_ahead()) announce_batch_after(step, first);
+        use(batch, own.first + done);
+      }
     }
   }
 
@@ -73,6 +80,7 @@ class Sampler {
     int64_t count = 0;
   };
   Range share(int64_t step, int64_t batch_start) const;
+  Range part_of(Range share, int64_t done) const;
   /// Puts their numbers in `samples_`.
   void choose(int64_t step, Range range);
   int64_t longest_in(int64_t step);
@@ -85,6 +93,7 @@ class Sampler {
   bool pads_as_whole_step_;
   SampleOrder order_;
   int64_t batch_size_;
+  int64_t part_size_ = batch_size_;
   int64_t step_size_;                   ///< The samples in all of a step's batches.
   std::optional<LengthGroups> groups_;  ///< Only if the samples have lengths.
   std::vector<int64_t> samples_;

@@ -58,7 +58,7 @@ void TrainingRun::start() {
   if (!options_.out.empty() && ranks_.rank() == 0) open_folder();
   // Only now, since a resumed checkpoint has no optimizer state for what was frozen when it was saved.
   step_.follow_freezing();
-  if (!step_.has_run() && !is_over()) check_memory();
+  if (!on_any_rank(ranks_, is_over())) check_memory();
   if (options_.prepare) options_.prepare(on_any_rank(ranks_, folder_ && folder_->resumes()));
   if (folder_ && !folder_->resumes()) {
     const Clock::time_point begun = Clock::now();
@@ -89,19 +89,13 @@ void TrainingRun::open_folder() {
 
 // The run goes on to use the plans that this makes.
 void TrainingRun::check_memory() {
-  const auto own_share = [&](const Dataset& data) {
-    return (std::min(options_.batch, data.size()) - 1) / ranks_.size() + 1;
-  };
-  Routine& routine = step_.routine(sampler_.accumulates());
-  MemoryNeed need = stored_need(graph_);
-  need.training = plan_largest_batch(routine, step_.inputs(), train_, own_share(train_));
+  BatchMemory largest = step_.prepare(sampler_);
   if (evaluator_ != nullptr) {
     const Dataset& data = options_.valid ? options_.valid.get() : train_;
-    need.validation = evaluator_->prepare(data, own_share(data));
+    const BatchMemory validation = evaluator_->prepare(data, options_.batch, ranks_);
+    if (validation.use.process > largest.use.process) largest = validation;
   }
-  // The optimizer's state takes no memory until it is written, by a step or from a checkpoint.
-  need.filled = need.weights + (folder_ && folder_->resumes() ? need.state : 0);
-  require_memory(need);
+  require_fit(graph_, largest);
 }
 
 void TrainingRun::finish() {

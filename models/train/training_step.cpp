@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "framework/parallel/collectives.h"
 #include "framework/tensor/randomness.h"
 #include "models/data/text/padded_lengths.h"
 #include "optim/unused_scope.h"
@@ -60,12 +61,28 @@ TrainingStep::Accumulation& TrainingStep::accumulation() {
   if (accumulation_) return *accumulation_;
   accumulation_ = {.add = graph_.compile({.max_plans = plans_for_varying_sizes}, accumulator().add(count())),
                    .finish = graph_.compile(accumulator().finish(), optimizer_.update())};
+  whole_step_.reset();  // Its plans take memory.
   return *accumulation_;
 }
 
 Routine& TrainingStep::routine(bool accumulates) {
   follow_freezing();
   return accumulates ? accumulation().add : whole_step();
+}
+
+BatchMemory TrainingStep::prepare(Sampler& sampler) {
+  routine(sampler.accumulates()).release_memory();  // So that the data count, if they were loaded since.
+  BatchMemory memory = fit_in_memory(
+      {.graph = graph_,
+       .data = sampler.data(),
+       .samples = sampler.largest_share(),
+       .inputs = inputs_,
+       .routine = [&](bool for_parts) -> Routine& { return routine(for_parts || sampler.accumulates()); },
+       .objective = &objective_,
+       .purpose = BatchPurpose::train});
+  // Whole batches and parts exchange their gradients in different ways, so the ranks must agree.
+  sampler.cut_into_parts(std::ranges::min(all_gather(*graph_.options().replicas, memory.samples)));
+  return memory;
 }
 
 double TrainingStep::run(Sampler& sampler, int64_t step) {
@@ -86,7 +103,6 @@ double TrainingStep::run(Sampler& sampler, int64_t step) {
     take(sampler.load(step), 0);
   }
   if (sampler.accumulates()) accumulation_->finish.run();
-  has_run_ = true;
 
   const bool is_accumulated = sampler.accumulates() || has_replicas();
   const double loss = is_accumulated ? accumulator_->mean_loss().item() : on_batch.item(objective_.loss);

@@ -19,13 +19,16 @@ class TrainingStep {
   /// With replicas, each has a sampler for its own rank, and the loss and the update are those of them all.
   double run(Sampler& sampler, int64_t step);
 
+  /// Plans for the sampler's largest batch, and lets it cut its batches into parts if they do not fit in
+  /// memory. All ranks call it.
+  BatchMemory prepare(Sampler& sampler);
+
   /// Measures this loss, in `Mode::train`, and trains nothing.
   Evaluator evaluator() const { return {graph_, inputs_, objective_}; }
 
   const Optimizer& optimizer() const { return optimizer_; }
   /// Whether the loss draws random numbers, as dropout does.
   bool is_random() const;
-  bool has_run() const { return has_run_; }
   Inputs& inputs() { return inputs_; }
 
   /// What runs on each batch: the whole step or, if it accumulates, all but the update.
@@ -62,7 +65,6 @@ class TrainingStep {
   /// Only with replicas: 0 while this rank runs a stand-in, as the step has no samples left for it.
   Tensor has_samples_;
   std::vector<Freezing> freezing_;
-  bool has_run_ = false;
 
   // Each is made when it is first needed.
   std::optional<GradientAccumulator> accumulator_;

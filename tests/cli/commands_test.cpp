@@ -199,6 +199,14 @@ TEST_F(Commands, FreezesATrunkUnderANewHead) {
   EXPECT_EQ(tensor("tuned/last.ckpt", "layers.0.weight", 8), tensor("base/last.ckpt", "layers.0.weight", 8));
 }
 
+TEST_F(Commands, TakeALimitOnMemory) {
+  succeed("train --data spirals --steps 2 --memory 64.5GiB --out run");
+  for (const std::string command : {"train", "explain", "eval run/last.ckpt", "predict run/last.ckpt"})
+    expect_refusal(command + " --data spirals --memory 1.5m", "M or more, and has 1.5 MB");
+  for (const std::string size : {"0", "-1G", "G", "3X", "2i", "nan", "1e30"})
+    expect_refusal("train --data spirals --memory=" + size, "must be a size such as 800M", 2);
+}
+
 TEST_F(Commands, RefusesFlagsThatContradictTheStartingModel) {
   write_table();
   succeed("train --data table.csv --target price --steps 2 --out base");

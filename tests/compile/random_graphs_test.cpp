@@ -1,5 +1,7 @@
+#include "framework/ir/printer.h"
 #include "framework/tensor/scan.h"
 #include "ops/ops.h"
+#include "tests/compile/any_machine.h"
 #include "tests/compile/oracle.h"
 
 namespace graft::test {
@@ -166,6 +168,27 @@ TEST(RandomGraphs, CompiledEqualsInterpreterInValuesAndGradients) {
        {"matmul", "convolution", "convolution to image", "convolution to filter", "fused", "threaded"}) {
     EXPECT_GT(reached.count(kind), 20) << kind;
   }
+}
+
+TEST(RandomGraphs, RecomputedEqualsInterpreter) {
+  int recomputing = 0;
+  for (const uint64_t seed : seeds(40)) {
+    const auto build = [&](const Graph& g) {
+      Dice dice(seed);
+      return grad_update(GraphGrower(g, dice).loss());
+    };
+    const scheduler::Options options{.machine = machine_with(Dice(seed).pick<int>({1, 2, 3, 7, 16, 64})),
+                                     .verify = true,
+                                     .bytes_to_save = seed % 4 == 0 ? 1 : scheduler::all_it_can};
+    AnyMachine compiled(build);
+    const ir::Program program = compiled.program(options);
+    if (ir::to_string(program.code, program.nodes).find(".again") == std::string::npos) continue;
+    ++recomputing;
+    const std::vector<std::vector<float>> wanted = AnyMachine(build).gradients(std::nullopt);
+    const std::vector<std::vector<float>> got = compiled.gradients(options);
+    for (size_t i = 0; i < wanted.size(); ++i) ASSERT_TRUE(agree(got[i], wanted[i])) << "seed " << seed;
+  }
+  EXPECT_GT(recomputing, 10);
 }
 
 }  // namespace

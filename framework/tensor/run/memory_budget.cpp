@@ -40,9 +40,11 @@ void MemoryBudget::count_routines() {
   }
 }
 
-void MemoryBudget::forget_measurement() {
+void MemoryBudget::start_anew() {
   const std::scoped_lock lock(graph_.solving);
   measured_.reset();
+  set_aside_ = 0;
+  is_vouched_for_ = false;
 }
 
 void MemoryBudget::set_aside(int64_t bytes) {

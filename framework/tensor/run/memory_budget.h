@@ -22,10 +22,12 @@ class MemoryBudget {
 
   /// Leaves room for the plans of the routines that the graph now has.
   void count_routines();
-  /// Measures the rest of the process again at the next question.
-  void forget_measurement();
+  /// Measures the rest of the process again at the next question, and forgets what was set aside or vouched
+  /// for.
+  void start_anew();
   /// Leaves room for so many bytes that the process is yet to take, in place of any set aside before.
   void set_aside(int64_t bytes);
+  int64_t aside() const { return set_aside_; }
 
   MemoryUse use_with(int64_t arena_bytes);
   /// By how much that passes the limit. It asks the system nothing about a small arena without a budget.
