@@ -32,6 +32,7 @@ constexpr Factor packed_panel(const float* packed, int64_t columns, int64_t lane
 ///
 ///     c[row.c + j] = sum over the steps of a[row.a + step.a] * b[step.b + j]
 struct GatheredPanel {
+  // Without defaults, so that a table costs nothing before it is filled.
   struct Row {
     int64_t a;
     int64_t c;
