@@ -128,7 +128,7 @@ void add_buckets(std::span<const AllReduce> group, Nodes& nodes, Code& out) {
 Code with_buckets(std::span<Statement> rest, Nodes& nodes) {
   Code out;
   Versions versions;
-  size_t noted = 0;  // `versions` has seen this much of `out`. Most code has no all-reduce, and never asks.
+  size_t noted = 0;  // `versions` has seen this much of `out`.
   while (!rest.empty()) {
     std::vector<AllReduce> group = independent_all_reduces(rest, nodes);
     if (group.empty()) {
@@ -148,6 +148,7 @@ Code with_buckets(std::span<Statement> rest, Nodes& nodes) {
 }  // namespace
 
 void bucket_all_reduces(Program& program) {
+  if (!contains<Exchange>(program.code)) return;
   map(program.code, [&](Code& code) { code = with_buckets(code, program.nodes); });
 }
 

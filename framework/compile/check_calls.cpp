@@ -124,6 +124,7 @@ class CallEffects {
 }  // namespace
 
 void check_calls(const Program& program) {
+  if (!any_part(program.code, [](const Function& function) { return !function.is_kernel; })) return;
   const CallEffects effects(program.code);
   iter(program.code, [&](const Call& call) {
     if (effects.calls_a_kernel(call)) return;

@@ -8,12 +8,12 @@
 // It also refuses a nested function, a top-level function as an extra parameter, and a call with too few or
 // too many arguments.
 
+#include <set>
 #include <string>
 
 #include "framework/base/error.h"
 #include "framework/compile/passes.h"
 #include "framework/ir/functions.h"
-#include "framework/ir/uses.h"
 #include "framework/ir/visit.h"
 
 namespace graft::compile {
@@ -32,13 +32,16 @@ class LiftedChecker {
   void check(const Function& function) const {
     const NodeId name = function.name;
     if (find_top_level(name) != &function) fail(name, "is still nested");
-    for (const NodeId node : free_nodes(function)) {
-      if (!top_level_.contains(node)) fail(name, "still captures " + name_of(nodes_, node));
+    std::set<NodeId> named;
+    iter(function.body, [&](const NodeId& node) { named.insert(node); });
+    const std::set<NodeId> bound = bound_nodes(function);
+    for (const NodeId node : named) {
+      if (!bound.contains(node) && !top_level_.contains(node))
+        fail(name, "still captures " + name_of(nodes_, node));
     }
-    const Uses uses(function.body);
     for (const NodeId extra : extra_parameters_of(function)) {
       if (top_level_.contains(extra)) fail(name, "takes the top-level function " + name_of(nodes_, extra));
-      if (!uses.names(extra)) fail(name, "does not use its extra parameter " + name_of(nodes_, extra));
+      if (!named.contains(extra)) fail(name, "does not use its extra parameter " + name_of(nodes_, extra));
     }
   }
 

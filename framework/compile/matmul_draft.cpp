@@ -64,9 +64,11 @@ void MatmulDraft::sort_iterators() {
     std::swap(a, b);
   }
   std::vector<size_t> order = iterators_of(statement_);
-  std::ranges::stable_sort(order, {}, [&](size_t i) {
-    return std::tuple(role(i), -stride_in(Operand::c, i), -stride_in(Operand::a, i));
-  });
+  std::vector<std::tuple<Role, int64_t, int64_t, size_t>> keys;
+  keys.reserve(order.size());
+  for (const size_t i : order)
+    keys.emplace_back(role(i), -stride_in(Operand::c, i), -stride_in(Operand::a, i), i);
+  std::ranges::sort(order, {}, [&](size_t i) { return keys[i]; });
   reorder_iterators(statement_, order);
   coalesce_iterators(statement_);
 }

@@ -12,6 +12,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -39,18 +40,19 @@ class RecentResults {
   const Assignment* gather_into(NodeId node) const { return find(gathers_, node); }
   const Assignment* product_into(NodeId node) const { return find(products_, node); }
 
-  void note(const Assignment& assignment, const Nodes& nodes) {
+  // A product is of use only if it `will_be_scattered`.
+  void note(const Assignment& assignment, bool will_be_scattered, const Nodes& nodes) {
     const NodeId node = assignment.target.node;
     versions_.note_write(node);
     forget_changed();
+    const bool is_gather = assignment.accumulator == Accumulator::set && assignment.value.is_load() &&
+                           gathers(assignment.value.access);
+    if (!is_gather && !(will_be_scattered && as_product(assignment, nodes))) return;
     if (assignment.engine != Engine::vector || reads(assignment, node)) return;
     if (!overwrites_target(assignment, nodes) || !covers_target(assignment, nodes)) return;
 
     while (size() > remembered_before_products_go && !products_.empty()) products_.erase(products_.begin());
     if (size() > remembered_before_all_stops) return;
-    const bool is_gather = assignment.accumulator == Accumulator::set && assignment.value.is_load() &&
-                           gathers(assignment.value.access);
-    if (!is_gather && !as_product(assignment, nodes)) return;
     Results& results = is_gather ? gathers_ : products_;
     results.emplace(node, Result{.assignment = assignment, .versions = versions_.current(assignment)});
   }
@@ -106,9 +108,11 @@ std::optional<std::vector<Index>> iterators_at(const Access& other, const Access
 }
 
 // The product, with the first factor that was gathered now read from its table.
-std::optional<Assignment> joined_with_gather(Assignment product, const RecentResults& recent,
+std::optional<Assignment> joined_with_gather(const Assignment& original, const RecentResults& recent,
                                              const Nodes& nodes) {
-  if (product.engine != Engine::vector) return std::nullopt;
+  const auto was_gathered = [&](const NodeId& node) { return recent.gather_into(node) != nullptr; };
+  if (original.engine != Engine::vector || !any_part(original.value, was_gathered)) return std::nullopt;
+  Assignment product = original;
   for (Expr* factor : loads_in(product.value)) {
     const Assignment* gather = recent.gather_into(factor->access.node);
     if (gather == nullptr || !holds_full_floats(nodes[gather->value.access.node].type)) continue;
@@ -146,7 +150,11 @@ std::optional<Assignment> joined_with_product(const Assignment& scatter, const R
 
 class MultiplyTables : public ForwardTransform<MultiplyTables, RecentResults> {
  public:
-  explicit MultiplyTables(Nodes& nodes) : nodes_(nodes) {}
+  explicit MultiplyTables(Program& program) : nodes_(program.nodes) {
+    iter(program.code, [&](const Assignment& assignment) {
+      if (scatters_whole_node(assignment, nodes_)) scattered_.insert(assignment.value.access.node);
+    });
+  }
 
   void assignment(Assignment assignment, RecentResults& recent, Code& out) const {
     std::optional<Assignment> joined;
@@ -156,7 +164,7 @@ class MultiplyTables : public ForwardTransform<MultiplyTables, RecentResults> {
       joined = joined_with_product(assignment, recent);
     }
     const bool is_replaced = joined && multiply_by_entry(std::move(*joined), nodes_, out);
-    recent.note(assignment, nodes_);
+    recent.note(assignment, scattered_.contains(assignment.target.node), nodes_);
     if (!is_replaced) out.emplace_back(std::move(assignment));
   }
 
@@ -170,10 +178,11 @@ class MultiplyTables : public ForwardTransform<MultiplyTables, RecentResults> {
 
  private:
   Nodes& nodes_;
+  std::set<NodeId> scattered_;
 };
 
 }  // namespace
 
-void multiply_tables(Program& program) { MultiplyTables(program.nodes).run(program.code); }
+void multiply_tables(Program& program) { MultiplyTables(program).run(program.code); }
 
 }  // namespace graft::compile

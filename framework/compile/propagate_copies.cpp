@@ -96,6 +96,13 @@ void read_through_view(Assignment& assignment, size_t which, const KnownCopies& 
   if (is_no_slower(changed, assignment, *copy, nodes)) assignment = std::move(changed);
 }
 
+void read_through_views(Assignment& assignment, const KnownCopies& copies, const Nodes& nodes) {
+  if (!any_part(assignment.value, [&](const NodeId& node) { return copies.find(node) != nullptr; })) return;
+  // From the last, since a load that becomes a constant renumbers those after it.
+  for (size_t count = loads_in(assignment.value).size(); count > 0; --count)
+    read_through_view(assignment, count - 1, copies, nodes);
+}
+
 class PropagateCopies : public ForwardTransform<PropagateCopies, KnownCopies> {
  public:
   explicit PropagateCopies(const Nodes& nodes) : nodes_(nodes) {}
@@ -104,9 +111,7 @@ class PropagateCopies : public ForwardTransform<PropagateCopies, KnownCopies> {
     if (copies.find(assignment.target.node) != nullptr) load_target_explicitly(assignment, nodes_);
     read_through_aliases(assignment, copies, nodes_);
     if (assignment.engine == Engine::vector) {
-      // From the last, since a load that becomes a constant renumbers those after it.
-      for (size_t count = loads_in(assignment.value).size(); count > 0; --count)
-        read_through_view(assignment, count - 1, copies, nodes_);
+      read_through_views(assignment, copies, nodes_);
       fold_constants(assignment, nodes_);
     }
     copies.note(assignment, nodes_);

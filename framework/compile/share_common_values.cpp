@@ -39,13 +39,17 @@ struct KnownValues {
   }
 };
 
+// Seven bits a byte, and the eighth says that more follow. Most of a formula's numbers take one byte.
+void append_number(std::string& bytes, uint64_t number) {
+  constexpr uint64_t more = 128;
+  for (; number >= more; number /= more) bytes.push_back(static_cast<char>(more + number % more));
+  bytes.push_back(static_cast<char>(number));
+}
+
 // Bytes that are equal for two assignments only if they leave the same numbers in their targets.
 std::string formula_of(const Assignment& assignment, const KnownValues& known, const Nodes& nodes) {
   std::string bytes;
-  const auto put = [&](auto... numbers) {
-    for (const int64_t each : {static_cast<int64_t>(numbers)...})
-      bytes.append(reinterpret_cast<const char*>(&each), sizeof each);
-  };
+  const auto put = [&](auto... numbers) { (append_number(bytes, static_cast<uint64_t>(numbers)), ...); };
   const auto put_expr = [&](const Expr& expr) {
     put(expr.op, expr.on_integers, std::bit_cast<int64_t>(expr.number), expr.indices.size());
   };

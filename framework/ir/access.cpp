@@ -10,15 +10,16 @@ namespace {
 // Whether the iterators are like the digits of a number: each one's step is longer than all the shorter ones
 // can add up to. Then the index's value tells each of them.
 bool has_digit_form(const Index& index, const Extents& space) {
-  std::vector<std::pair<int64_t, int64_t>> digits;
+  const auto step = [&](size_t i) {
+    return index.scales[i] != 0 && space[i] > 1 ? std::abs(index.scales[i]) : 0;
+  };
   for (size_t i = 0; i < index.scales.size(); ++i) {
-    if (index.scales[i] != 0 && space[i] > 1) digits.emplace_back(std::abs(index.scales[i]), space[i]);
-  }
-  std::ranges::sort(digits);
-  int64_t reach = 0;
-  for (const auto& [step, extent] : digits) {
-    if (step <= reach) return false;
-    reach += step * (extent - 1);
+    if (step(i) == 0) continue;
+    int64_t reach = 0;
+    for (size_t other = 0; other < index.scales.size(); ++other) {
+      if (other != i && step(other) != 0 && step(other) <= step(i)) reach += step(other) * (space[other] - 1);
+    }
+    if (step(i) <= reach) return false;
   }
   return true;
 }
@@ -74,10 +75,11 @@ Extents row_major_strides(const Extents& dims) {
 
 Access access(NodeId node, const Extents& dims, std::vector<Index> indices) {
   Access result{.node = node};
-  const Extents strides = row_major_strides(dims);
-  for (size_t axis = 0; axis < dims.size(); ++axis) {
-    result.subscripts.push_back(
-        {.index = std::move(indices[axis]), .extent = dims[axis], .stride = strides[axis]});
+  result.subscripts.resize(dims.size());
+  int64_t stride = 1;
+  for (size_t axis = dims.size(); axis-- > 0;) {
+    result.subscripts[axis] = {.index = std::move(indices[axis]), .extent = dims[axis], .stride = stride};
+    stride *= dims[axis];
   }
   return result;
 }

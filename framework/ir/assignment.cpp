@@ -11,10 +11,11 @@ bool reads(const Assignment& assignment, NodeId node) {
 }
 
 std::vector<Expr*> loads_in(Expr& expr) {
-  return map_reduce(expr, std::vector<Expr*>{}, [](std::vector<Expr*> loads, Expr& part) {
+  std::vector<Expr*> loads;
+  map(expr, [&](Expr& part) {
     if (part.is_load()) loads.push_back(&part);
-    return loads;
   });
+  return loads;
 }
 
 bool covers_target(const Assignment& assignment, const Nodes& nodes) {
@@ -80,19 +81,22 @@ std::vector<size_t> iterators_of(const Assignment& assignment) {
 
 Extents extents_of(const std::vector<size_t>& iterators, const Extents& space) {
   Extents extents;
+  extents.reserve(iterators.size());
   for (const size_t i : iterators) extents.push_back(space[i]);
   return extents;
 }
 
 void reorder_iterators(Assignment& assignment, const std::vector<size_t>& order) {
-  std::vector<Index> replacements(assignment.space.size());
-  Extents space;
-  for (const size_t old : order) {
-    replacements[old] = Index::iterator(space.size());
-    space.push_back(assignment.space[old]);
-  }
-  substitute(assignment, replacements);
-  assignment.space = std::move(space);
+  map(assignment, [&](Index& index) {
+    Scales scales;
+    for (size_t i = 0; i < order.size(); ++i) {
+      if (index.scale(order[i]) == 0) continue;
+      scales.resize(i + 1);
+      scales[i] = index.scale(order[i]);
+    }
+    index.scales = std::move(scales);
+  });
+  assignment.space = extents_of(order, assignment.space);
 }
 
 void split_iterator(Assignment& assignment, size_t iterator, int64_t inner_extent) {
@@ -108,38 +112,36 @@ void split_iterator(Assignment& assignment, size_t iterator, int64_t inner_exten
 
 void flatten_accesses(Assignment& assignment, const Nodes& nodes) {
   map(assignment, [&](Access& access) {
-    std::vector<Subscript> subscripts{{.extent = nodes[access.node].elements()}};
-    for (Subscript& subscript : access.subscripts) {
-      if (!is_checked(subscript, assignment.space)) {
-        subscripts.front().index.add(subscript.index, subscript.stride);
-      } else {
-        subscripts.push_back(std::move(subscript));
-      }
+    const auto merges = [&](const Subscript& subscript) { return !is_checked(subscript, assignment.space); };
+    Subscript flat{.extent = nodes[access.node].elements()};
+    for (const Subscript& subscript : access.subscripts) {
+      if (merges(subscript)) flat.index.add(subscript.index, subscript.stride);
     }
-    access.subscripts = std::move(subscripts);
+    std::erase_if(access.subscripts, merges);
+    access.subscripts.insert(access.subscripts.begin(), std::move(flat));
   });
 }
 
 void coalesce_iterators(Assignment& assignment) {
   const Extents& old = assignment.space;
-  std::vector<Index> replacements(old.size());
+  std::vector<size_t> kept;  // Of each merged group, the innermost, whose scale the group takes.
   Extents space;
-  size_t outer = 0;  // The old iterator before this one, leaving out those of extent 1.
+  kept.reserve(old.size());
+  space.reserve(old.size());
   for (size_t i = 0; i < old.size(); ++i) {
     if (old[i] == 1) continue;
     const auto tells_them_apart = [&](const Index& index) {
-      return index.scale(outer) != index.scale(i) * old[i];
+      return index.scale(kept.back()) != index.scale(i) * old[i];
     };
     if (!space.empty() && !any_part(assignment, tells_them_apart)) {
-      replacements[outer] = {};
+      kept.back() = i;
       space.back() *= old[i];
     } else {
+      kept.push_back(i);
       space.push_back(old[i]);
     }
-    replacements[i] = Index::iterator(space.size() - 1);
-    outer = i;
   }
-  substitute(assignment, replacements);
+  reorder_iterators(assignment, kept);
   assignment.space = std::move(space);
 }
 

@@ -47,13 +47,15 @@ std::span<const NodeId> extra_parameters_of(const Function& function) {
 Closure close_function(Function function, const Nodes& nodes) {
   add_extra_parameters(function, free_nodes(function));
   // Only locals are left. The order in which they were declared must not tell two functions apart.
-  function.locals = named_nodes_but({function.parameters.begin(), function.parameters.end()}, function.body);
+  if (!function.locals.empty())
+    function.locals =
+        named_nodes_but({function.parameters.begin(), function.parameters.end()}, function.body);
 
   Closure closure;
   std::unordered_map<NodeId, NodeId> own_ids;
   const auto adopt = [&](NodeId& node, Storage storage) {
-    const Node own{.dims = {nodes[node].elements()}, .type = nodes[node].type, .storage = storage};
-    const NodeId own_id = closure.closed.nodes.add(own);
+    const NodeId own_id = closure.closed.nodes.add(
+        {.dims = {nodes[node].elements()}, .type = nodes[node].type, .storage = storage});
     closure.originals.push_back(node);
     own_ids[node] = own_id;
     node = own_id;

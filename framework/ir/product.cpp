@@ -37,6 +37,7 @@ std::optional<Product> as_product(const Assignment& assignment, const Nodes& nod
   if (!adds && !subtracts) return std::nullopt;
 
   std::vector<const Access*> loads;
+  loads.reserve(2);
   double factor = adds ? 1 : -1;
   if (!collect_factors(assignment.value, loads, factor)) return std::nullopt;
   if (loads.size() != 2 || !std::isnormal(factor)) return std::nullopt;

@@ -9,7 +9,6 @@
 #include <variant>
 
 #include "framework/base/error.h"
-#include "framework/base/random.h"
 
 namespace graft::ir {
 namespace structural {
@@ -143,7 +142,9 @@ bool same(const Part& a, const Part& b) {
 template <class Part>
 void mix_into(uint64_t& hash, const Part& part) {
   if constexpr (std::is_scalar_v<Part>) {
-    hash = random_bits(hash, bits_of(part));
+    // A rotation and an odd factor mix well enough for a table, and a stage has thousands of numbers.
+    constexpr uint64_t odd_factor = 0x9e3779b97f4a7c15;
+    hash = (std::rotl(hash, 5) ^ bits_of(part)) * odd_factor;
   } else if constexpr (requires { part.begin(); }) {
     for (const auto& element : part) mix_into(hash, element);
     mix_into(hash, part.size());

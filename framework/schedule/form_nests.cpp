@@ -55,8 +55,16 @@ bool is_one_float_per_point(const Access& access, const Extents& space, const No
   return holds_full_floats(nodes[access.node].type) && is_injective(access, space);
 }
 
-// How a nest, or an assignment, touches one node.
+// How an assignment touches one node.
 struct Touch {
+  const Access& access;
+  // Values can pass through registers.
+  bool is_alike = true;
+  bool is_written = false;
+};
+
+// How a whole nest does.
+struct Touches {
   Access access;
   // All accesses are this one, and values can pass through registers.
   bool is_alike = true;
@@ -81,8 +89,9 @@ class NestDraft {
   NestDraft(Assignment first, const Nodes& nodes) : nodes_(&nodes) { add(std::move(first)); }
 
   bool must_precede(const Assignment& assignment) const {
-    bool must = false;
-    for_each_touch(assignment, *nodes_, [&](const Touch& touch) { must |= clash(touch) != nullptr; });
+    bool must = clash(assignment.target.node, /*is_written=*/true) != nullptr;
+    for_each_read(assignment,
+                  [&](const Access& read) { must |= clash(read.node, /*is_written=*/false) != nullptr; });
     return must;
   }
 
@@ -102,17 +111,17 @@ class NestDraft {
 
  private:
   // How the nest touches the same node, if one of the two writes it.
-  const Touch* clash(const Touch& touch) const {
-    const auto found = touches_.find(touch.access.node);
+  const Touches* clash(NodeId node, bool is_written) const {
+    const auto found = touches_.find(node);
     if (found == touches_.end()) return nullptr;
-    const Touch& known = found->second;
-    return touch.is_written || known.is_written ? &known : nullptr;
+    const Touches& known = found->second;
+    return is_written || known.is_written ? &known : nullptr;
   }
 
   bool depends_only_on_same_point(const Assignment& assignment, const Extents& space) const {
     bool is_same = true;
     for_each_touch(assignment, *nodes_, [&](const Touch& touch) {
-      const Touch* known = clash(touch);
+      const Touches* known = clash(touch.access.node, touch.is_written);
       if (known == nullptr) return;
       Assignment earlier{.space = nest_.front().space, .target = known->access};
       refine(earlier, space);
@@ -132,7 +141,9 @@ class NestDraft {
 
   void add(Assignment assignment) {
     for_each_touch(assignment, *nodes_, [&](const Touch& touch) {
-      Touch& known = touches_.try_emplace(touch.access.node, touch).first->second;
+      const auto [entry, is_new] = touches_.try_emplace(touch.access.node);
+      Touches& known = entry->second;
+      if (is_new) known.access = touch.access;
       known.is_alike &= touch.is_alike && known.access == touch.access;
       known.is_written |= touch.is_written;
     });
@@ -141,7 +152,7 @@ class NestDraft {
 
   const Nodes* nodes_;
   runtime::Nest nest_;
-  std::map<NodeId, Touch> touches_;
+  std::map<NodeId, Touches> touches_;
 };
 
 // The best is the last nest that the assignment must follow, which has its operands in registers. Any later

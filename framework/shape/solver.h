@@ -48,6 +48,7 @@ class Solver {
 
   bool has_spec(ConstraintId id) const { return constraints_[id].logic.spec != nullptr; }
 
+  const Logic& logic(ConstraintId id) const { return constraints_[id].logic; }
   /// For a constraint whose members are closed.
   Projections project(ConstraintId id, const SizeValues& sizes) const;
 

@@ -66,15 +66,15 @@ void bind_size(const Binding& binding, SizeValues& sizes) {
 void check_fit(GraphState& state, const Binding& binding, const SizeValues& sizes) {
   const TensorId id = Internals::id(binding.tensor);
   const Shape shape = state.shape_of(id);
-  const std::string input = text("the input ", state.describe(id), " of shape ", to_string(shape));
+  const auto input = [&] { return text("the input ", state.describe(id), " of shape ", to_string(shape)); };
   if (!is_known(shape.elements(), sizes)) {
-    throw Error(text(input, " has sizes that its ", binding.count,
+    throw Error(text(input(), " has sizes that its ", binding.count,
                      " values do not tell: bind it with its dims, or bind the sizes"));
   }
   const std::vector<int64_t> dims = shape.dims(sizes);
   const bool dims_agree = binding.dims.empty() || std::ranges::equal(dims, binding.dims);
   if (dims_agree && ir::product(dims) == binding.count) return;
-  throw Error(text(input, " is [", join(dims, ","), "] in this run, but is bound to ", binding.count,
+  throw Error(text(input(), " is [", join(dims, ","), "] in this run, but is bound to ", binding.count,
                    " values", binding.dims.empty() ? "" : text(" as [", join(binding.dims, ","), ']')));
 }
 

@@ -9,10 +9,12 @@
 #include "framework/tensor/run/lower.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "framework/base/error.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/integers.h"
+#include "framework/shape/projection_cache.h"
 #include "framework/tensor/detail/requirements.h"
 
 namespace graft::detail {
@@ -21,10 +23,19 @@ namespace {
 // Beyond this, byte offsets and sums of them could overflow.
 constexpr int64_t max_elements = int64_t{1} << 46U;
 
+struct FieldNodes {
+  ir::NodeId value = ir::NodeId::none;
+  ir::NodeId grad = ir::NodeId::none;
+
+  ir::NodeId& of(Field field) { return field == Field::value ? value : grad; }
+  ir::NodeId of(Field field) const { return field == Field::value ? value : grad; }
+};
+
 // It is shared, since the lazy statements that it makes hold on to it.
 class Lowering : public std::enable_shared_from_this<Lowering> {
  public:
-  Lowering(const GraphState& state, SizeValues sizes) : state_(state), sizes_(std::move(sizes)) {}
+  Lowering(const GraphState& state, SizeValues sizes)
+      : state_(state), sizes_(std::move(sizes)), projections_(state.solver, sizes_) {}
 
   void add_nodes(const std::vector<Use>& uses) {
     for (const Use& use : uses) {
@@ -46,7 +57,8 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
   }
 
   ir::Nodes nodes;
-  std::map<std::pair<TensorId, Field>, ir::NodeId> ids;
+  /// By tensor, the nodes of its value and of its gradient.
+  std::unordered_map<TensorId, FieldNodes> ids;
 
  private:
   static ir::Storage storage_of(const TensorRecord& record, Field field) {
@@ -59,7 +71,7 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
   }
 
   ir::NodeId add_node(TensorId id, Field field) {
-    if (const auto found = ids.find({id, field}); found != ids.end()) return found->second;
+    if (const ir::NodeId known = ids[id].of(field); known != ir::NodeId::none) return known;
     const TensorRecord& record = state_.tensors[id];
     ir::Origin origin{.name = record.name, .role = record.role, .where = record.where};
     if (field == Field::grad) {
@@ -73,29 +85,40 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
                                         .storage = storage_of(record, field)});
     const auto function = state_.scopes[record.scope].function;
     if (function && nodes[added].storage == ir::Storage::temporary) locals_[*function].push_back(added);
-    ids[{id, field}] = added;
+    ids[id].of(field) = added;
     return added;
   }
 
   Shape closed_shape(shape::ShapeId id) const { return state_.solver.known(id).closed(); }
 
+  void append_dims(shape::ShapeId id, ir::Extents& dims) const {
+    const OpenShape& shape = state_.solver.known(id);
+    dims.reserve(dims.size() + shape.known_rank());
+    for (const auto row : shape::rows) {
+      for (const Axis& axis : (shape.*row).value()) dims.push_back(axis.size.evaluate(sizes_));
+    }
+  }
+
   ir::Extents dims_of(TensorId id) const {
-    const Shape shape = closed_shape(state_.tensors[id].shape);
-    ir::Extents dims = shape.dims(sizes_);
+    ir::Extents dims;
+    append_dims(state_.tensors[id].shape, dims);
+    double elements = 1;
+    for (const int64_t dim : dims) elements *= static_cast<double>(dim);
     const bool has_negative = std::ranges::any_of(dims, [](int64_t dim) { return dim < 0; });
-    if (has_negative || shape.elements().evaluate(sizes_) > max_elements) {
+    if (has_negative || elements > static_cast<double>(max_elements)) {
+      const Shape shape = closed_shape(state_.tensors[id].shape);
       throw Error(text(state_.describe(id), " of shape ", to_string(shape), " would be [", join(dims, ","),
                        "], which is ", has_negative ? "negative" : "more than any machine's memory"));
     }
     return dims;
   }
 
-  ir::NodeId node(TensorId id, Field field = Field::value) const { return ids.at({id, field}); }
+  ir::NodeId node(TensorId id, Field field = Field::value) const { return ids.at(id).of(field); }
 
   // One statement's iterators: first those of its explicit indices, then those of its logic.
   struct Space {
     const Assign& assign;
-    shape::Projections projections;
+    const shape::Projections& projections;
   };
 
   ir::Index lower(const IndexTerms& terms, const Space& space) const {
@@ -120,6 +143,8 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
   // The ref's explicit indices, and then those that the logic gives to the rest of its axes.
   Subscripts subscripts_of(const Ref& ref, const Space& space) const {
     Subscripts all;
+    all.indices.reserve(ref.indices.size() + state_.solver.known(ref.rest).known_rank());
+    all.dims.reserve(all.indices.capacity());
     for (size_t axis = 0; axis < ref.indices.size(); ++axis) {
       const int64_t extent = ref.indexed[axis].evaluate(sizes_);
       ir::Index index = lower(ref.indices[axis], space);
@@ -131,12 +156,11 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
       all.dims.push_back(extent);
       all.indices.push_back(std::move(index));
     }
-    const ir::Extents rest = closed_shape(ref.rest).dims(sizes_);
-    for (size_t axis = 0; axis < rest.size(); ++axis) {
+    append_dims(ref.rest, all.dims);
+    for (size_t axis = 0; all.indices.size() < all.dims.size(); ++axis) {
       ir::Index index = ref.member ? space.projections.indices[*ref.member][axis] : ir::Index{};
       // The logic numbers its iterators from 0, but they come after the statement's own.
       index.scales.insert(index.scales.begin(), space.assign.iterators.size(), 0);
-      all.dims.push_back(rest[axis]);
       all.indices.push_back(std::move(index));
     }
     return all;
@@ -194,12 +218,13 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
       const ir::NodeId target = node(assign->target.id(), assign->target.field);
       return ir::fill(nodes, target, assign->value->number, assign->where);
     }
-    const Space space{.assign = *assign, .projections = state_.solver.project(*assign->logic, sizes_)};
+    const Space space{.assign = *assign, .projections = projections_.of(*assign->logic)};
     ir::Assignment result{.target = lower(assign->target, space),
                           .accumulator = assign->accumulator,
                           .reset = assign->reset,
                           .value = lower(*assign->value, space),
                           .where = assign->where};
+    result.space.reserve(assign->iterators.size() + space.projections.space.size());
     for (const IteratorPtr& iterator : assign->iterators)
       result.space.push_back(iterator->extent.evaluate(sizes_));
     for (const Size& extent : space.projections.space) result.space.push_back(extent.number());
@@ -264,6 +289,7 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
 
   const GraphState& state_;
   SizeValues sizes_;
+  mutable shape::ProjectionCache projections_;
   std::map<TensorId, std::vector<ir::NodeId>> locals_;  // Of each function.
 };
 
@@ -273,8 +299,13 @@ Lowered lower(const GraphState& state, const Gathered& gathered, const SizeValue
   const std::scoped_lock lock(state.solving);
   const auto lowering = std::make_shared<Lowering>(state, sizes);
   lowering->add_nodes(gathered.uses);
-  return {.program = {.nodes = lowering->nodes, .code = lowering->lower(gathered.steps)},
-          .nodes = lowering->ids};
+  Lowered lowered{.program = {.nodes = lowering->nodes, .code = lowering->lower(gathered.steps)}};
+  for (const auto& [tensor, nodes] : lowering->ids) {
+    for (const Field field : {Field::value, Field::grad}) {
+      if (nodes.of(field) != ir::NodeId::none) lowered.nodes[{tensor, field}] = nodes.of(field);
+    }
+  }
+  return lowered;
 }
 
 }  // namespace graft::detail
