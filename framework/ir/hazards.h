@@ -22,9 +22,12 @@ class Hazards {
   void add_beside(const Assignment& assignment, size_t number);
 
  private:
-  using Numbers = std::unordered_map<NodeId, std::vector<size_t>>;
-  Numbers last_writers_;
-  Numbers readers_since_;
+  struct Users {
+    std::vector<size_t> last_writers;
+    std::vector<size_t> readers_since;
+  };
+
+  std::unordered_map<NodeId, Users> users_;
 };
 
 }  // namespace graft::ir

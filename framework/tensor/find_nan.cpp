@@ -97,12 +97,9 @@ std::optional<NanReport> Routine::find_nan(Bindings bindings) const {
   options.is_literal = true;
   Specialised specialised(*state().graph, *state().gathered, infer_sizes(*state().graph, bindings), options);
   require_inputs(*state().graph, specialised.lowered(), bindings);
-  specialised.use_copies();
   NanFinder finder(specialised.lowered().program.nodes);
   const runtime::Observer observer{.on_kernel = std::bind_front(&NanFinder::watch, &finder)};
-  const runtime::Buffer arena(specialised.arena_bytes(), "find_nan's arena");
-  const runtime::Buffer results(specialised.result_bytes(), "find_nan's results");
-  specialised.watch({.arena = arena, .results = results}, bindings, observer);
+  specialised.rehearse(bindings, observer);
   return finder.report;
 }
 

@@ -47,22 +47,23 @@ Plan Routine::simulate(int threads, const SizeValues& sizes) const {
     options.machine.threads = runtime::thread_count(threads);
     options.machine.library_threads = threads;
   }
-  return scheduler::simulate(lower(*state().graph, *state().gathered, state().sizes_or_last(sizes)).program,
-                             options);
+  return scheduler::simulate(state().program_for(state().sizes_or_last(sizes)), options);
 }
 
 std::string Routine::code(const std::string& pass, const SizeValues& sizes) const {
   if (std::ranges::count(pass_names(), pass) == 0)
     throw Error(text("there is no pass '", pass, "': choose from ", join(pass_names(), ", ")));
   const SizeValues all = state().sizes_or_last(sizes);
-  ir::Program program = lower(*state().graph, *state().gathered, all).program;
-  if (pass != "gather") scheduler::run_passes(program, state().compile_options(all), pass);
+  const bool is_gathered = pass == "gather";
+  ir::Program program =
+      is_gathered ? lower(*state().graph, *state().gathered, all).program : state().program_for(all);
+  if (!is_gathered) scheduler::run_passes(program, state().compile_options(all), pass);
   return ir::to_string(program.code, program.nodes);
 }
 
 std::string Routine::dot(const SizeValues& sizes) const {
   const SizeValues all = state().sizes_or_last(sizes);
-  ir::Program program = lower(*state().graph, *state().gathered, all).program;
+  ir::Program program = state().program_for(all);
   scheduler::run_passes(program, state().compile_options(all));
   return ir::to_dot(program);
 }

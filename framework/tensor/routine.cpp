@@ -97,6 +97,8 @@ Routine::Routine(const Graph& graph, const Code& code, const CompileOptions& opt
                                    options.max_plans, join_or_make(state->budget, *state),
                                    join_or_make(state->arena));
   state_->budget->count_routines();
+  if (options.round_sizes && state_->backend != Backend::interpreter)
+    state_->rounding = std::make_shared<const detail::SizeRounding>(*state, *gathered);
 }
 
 Routine::Routine(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -111,7 +113,8 @@ Routine::State& Routine::state() const {
 
 Routine Routine::clone() const {
   return Routine(std::make_unique<State>(state().graph, state().gathered, state().backend, state().max_plans,
-                                         state().budget, std::make_shared<detail::Arena>()));
+                                         state().budget, std::make_shared<detail::Arena>(),
+                                         state().rounding));
 }
 
 SizeValues Routine::State::sizes_or_last(const SizeValues& sizes) const {
@@ -126,20 +129,31 @@ SizeValues Routine::State::sizes_or_last(const SizeValues& sizes) const {
 
 // Not while a run is under way, whose inputs may be results that an old plan holds.
 void Routine::State::drop_old_plans() {
-  const size_t most = std::min(max_plans, budget->most_plans());
-  while (plans.size() > most) plans.pop_back();
+  // Padded plans are small, and several sizes that vary make many combinations.
+  constexpr size_t padded_plans_per_plan = 4;
+  const auto weight = [&] {
+    const auto padded = static_cast<size_t>(std::ranges::count_if(plans, &detail::Specialised::is_padded));
+    return plans.size() - padded + (padded + padded_plans_per_plan - 1) / padded_plans_per_plan;
+  };
+  while (plans.size() > budget->most_plans() || (plans.size() > max_plans && weight() > max_plans))
+    plans.pop_back();
 }
 
 void Routine::State::find_plan(SizeValues sizes) {
   signature.clear();
+  const std::optional<detail::RoundedSizes> rounded =
+      rounding != nullptr ? rounding->round(sizes) : std::nullopt;
   const auto fits = [&](const detail::Specialised& plan) {
-    if (plan.sizes() != sizes || !plan.has_its_threads()) return false;
+    const bool has_the_sizes =
+        plan.is_padded() && rounded ? plan.lowered().padded_sizes == rounded->values : plan.sizes() == sizes;
+    if (!has_the_sizes || !plan.has_its_threads()) return false;
     // Tensors that were stored since may have left it less room.
     const bool may_shrink = graph->options.memory > 0 && plan.bytes_to_save() < scheduler::all_it_can;
     return !may_shrink || budget->excess_with(plan.run_bytes()) == 0;
   };
   if (const auto known = std::ranges::find_if(plans, fits); known != plans.end()) {
     plans.splice(plans.begin(), plans, known);
+    plans.front().set_sizes(std::move(sizes));
   } else if (backend == Backend::interpreter) {
     plans.emplace_front(*graph, *gathered, std::move(sizes), std::nullopt);
   } else {
@@ -171,9 +185,21 @@ void Routine::State::choose_plan(Bindings bindings) {
   const runtime::ForkDelay takes_locks;
   find_plan(infer_sizes(*graph, bindings));
   require_inputs(*graph, plans.front().lowered(), bindings);
-  check_outputs(*graph, plans.front().lowered(), bindings);
+  check_outputs(*graph, plans.front().lowered(), plans.front().sizes(), bindings);
   provide_memory(plans.front());
   signature = next_signature;
+}
+
+void Routine::State::run_plan(const detail::RunMemory& memory, Bindings bindings) {
+  try {
+    plans.front().run(memory, bindings);
+  } catch (const Error&) {
+    if (!plans.front().is_padded()) throw;
+    // It cannot name a bad index, or the real size of its axis. A plan for just these sizes can.
+    detail::Specialised exact(*graph, *gathered, plans.front().sizes(), compile_options());
+    exact.rehearse(bindings, {});
+    throw;
+  }
 }
 
 int64_t Routine::prepare(Bindings bindings) {
@@ -205,7 +231,7 @@ void Routine::run(Bindings bindings) {
     state.choose_plan(bindings);
     const detail::RunMemory memory{.arena = state.arena.buffer(), .results = state.results};
     if (state.graph->options.checked) memory.poison();
-    state.plans.front().run(memory, bindings);
+    state.run_plan(memory, bindings);
   } catch (...) {
     state.drop_old_plans();
     if (state.graph->options.replicas->size() > 1) state.graph->options.replicas->abandon();
@@ -230,7 +256,7 @@ Routine::State::Result Routine::State::result(const Tensor& tensor, Field field)
   if (node.storage != ir::Storage::output && node.storage != ir::Storage::input) {
     throw Error(text(name(), " does not stay in memory: list the tensor in CompileOptions::keep"));
   }
-  return {.data = plan.address(found->second), .count = static_cast<size_t>(node.elements())};
+  return {.data = plan.address(found->second), .count = static_cast<size_t>(plan.elements(found->second))};
 }
 
 std::span<const float> Routine::floats(const Tensor& tensor) const {

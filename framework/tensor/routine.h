@@ -20,6 +20,10 @@ struct CompileOptions {
   std::optional<Backend> backend;
   /// A routine is specialised for the sizes that are bound, and keeps the plans that it used last.
   size_t max_plans = 16;
+  /// Lets a small routine that looks rows up along a symbol, as a graph network does, pad that axis, so that
+  /// one plan serves many sizes. Such a plan counts as a quarter of one. Turn it off if the sizes never
+  /// change.
+  bool round_sizes = true;
 };
 
 /// What an input, an output, a run-time scalar or a size is in one run. Memory is borrowed. An input is

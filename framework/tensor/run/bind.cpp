@@ -118,7 +118,7 @@ void require_inputs(const GraphState& state, const Lowered& lowered, Bindings bi
   }
 }
 
-void check_outputs(const GraphState& state, const Lowered& lowered, Bindings bindings) {
+void check_outputs(GraphState& state, const Lowered& lowered, const SizeValues& sizes, Bindings bindings) {
   for (const Binding& binding : bindings) {
     if (!binding.is_output) continue;
     const TensorId id = Internals::id(binding.tensor);
@@ -129,7 +129,7 @@ void check_outputs(const GraphState& state, const Lowered& lowered, Bindings bin
     if (found == lowered.nodes.end() || lowered.program.nodes[found->second].storage != ir::Storage::output)
       throw Error(
           text(output, " is no result of this routine: compile it, or list it in CompileOptions::keep"));
-    const int64_t elements = lowered.program.nodes[found->second].elements();
+    const int64_t elements = ir::product(state.shape_of(id).dims(sizes));
     if (elements != binding.count)
       throw Error(text(output, " has ", elements, " elements in this run, but is bound to ", binding.count));
   }

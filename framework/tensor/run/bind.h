@@ -11,7 +11,7 @@ SizeValues infer_sizes(GraphState& state, Bindings bindings);
 /// Throws unless the bindings have each input that the lowered code reads.
 void require_inputs(const GraphState& state, const Lowered& lowered, Bindings bindings);
 /// Throws unless each output is a result of the code, of the size that it is bound to.
-void check_outputs(const GraphState& state, const Lowered& lowered, Bindings bindings);
+void check_outputs(GraphState& state, const Lowered& lowered, const SizeValues& sizes, Bindings bindings);
 
 /// A node whose memory is not the routine's.
 struct External {

@@ -48,6 +48,12 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
     }
   }
 
+  void add_told_size(const Size& size) {
+    const ir::Node node{
+        .origin = {.name = to_string(size)}, .type = ElementType::i32, .storage = ir::Storage::input};
+    told_sizes.emplace_back(size, nodes.add(node));
+  }
+
   ir::Code lower(const Steps& steps) const {
     ir::Code code;
     code.reserve(steps.size());
@@ -59,6 +65,7 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
   ir::Nodes nodes;
   /// By tensor, the nodes of its value and of its gradient.
   std::unordered_map<TensorId, FieldNodes> ids;
+  std::vector<std::pair<Size, ir::NodeId>> told_sizes;
 
  private:
   static ir::Storage storage_of(const TensorRecord& record, Field field) {
@@ -187,9 +194,16 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
     return position;
   }
 
+  ir::Expr lower(const Size& number) const {
+    for (const auto& [size, node] : told_sizes) {
+      if (size == number) return ir::load({.node = node});
+    }
+    return ir::constant(static_cast<double>(number.evaluate(sizes_)));
+  }
+
   ir::Expr lower(const Term& term, const Space& space) const {
+    if (term.size) return lower(*term.size);
     ir::Expr expr{.op = term.op, .number = term.number};
-    if (term.size) expr.number = static_cast<double>(term.size->evaluate(sizes_));
     expr.args.reserve(term.args.size());
     for (const TermPtr& arg : term.args) expr.args.push_back(lower(*arg, space));
     if (term.is_integer && !expr.args.empty()) expr.on_integers = has_integer_arguments(expr);
@@ -295,11 +309,13 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
 
 }  // namespace
 
-Lowered lower(const GraphState& state, const Gathered& gathered, const SizeValues& sizes) {
+Lowered lower(const GraphState& state, const Gathered& gathered, const SizeValues& sizes, const Sizes& told) {
   const std::scoped_lock lock(state.solving);
   const auto lowering = std::make_shared<Lowering>(state, sizes);
   lowering->add_nodes(gathered.uses);
-  Lowered lowered{.program = {.nodes = lowering->nodes, .code = lowering->lower(gathered.steps)}};
+  for (const Size& size : told) lowering->add_told_size(size);
+  Lowered lowered{.program = {.nodes = lowering->nodes, .code = lowering->lower(gathered.steps)},
+                  .told_sizes = lowering->told_sizes};
   for (const auto& [tensor, nodes] : lowering->ids) {
     for (const Field field : {Field::value, Field::grad}) {
       if (nodes.of(field) != ir::NodeId::none) lowered.nodes[{tensor, field}] = nodes.of(field);

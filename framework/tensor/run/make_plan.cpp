@@ -19,7 +19,7 @@ std::list<detail::Specialised> Routine::State::make_plan(const SizeValues& sizes
   const auto make = [&](int64_t bytes_to_save) {
     options.bytes_to_save = bytes_to_save;
     made.clear();  // First, so that the two are never held at once.
-    return made.emplace_back(*graph, *gathered, sizes, options).run_bytes();
+    return made.emplace_back(*graph, *gathered, sizes, options, rounding.get()).run_bytes();
   };
 
   const int64_t usual = make(0);
@@ -32,6 +32,10 @@ std::list<detail::Specialised> Routine::State::make_plan(const SizeValues& sizes
   // The last resort does not depend on the budget, so a refusal can name the budget that it would fit.
   if (excess > 0 && make(scheduler::all_it_can) >= usual) make(0);
   return made;
+}
+
+ir::Program Routine::State::program_for(const SizeValues& sizes) const {
+  return (rounding != nullptr ? rounding->lower(sizes) : lower(*graph, *gathered, sizes)).program;
 }
 
 scheduler::Options Routine::State::compile_options(const SizeValues& sizes) const {

@@ -16,6 +16,8 @@ struct Routine::State {
   size_t max_plans = 1;
   std::shared_ptr<detail::MemoryBudget> budget;
   detail::ArenaShare arena;
+  /// Null if each binding of the sizes is to have a plan of its own.
+  std::shared_ptr<const detail::SizeRounding> rounding;
 
   /// Made at once, so that routines on other threads find the graph's memory ready.
   detail::Overlaps overlaps{*graph, *gathered};
@@ -34,6 +36,8 @@ struct Routine::State {
   scheduler::Options compile_options(const SizeValues& sizes) const;
   /// A list of one, as a plan cannot move. If none fits the budget, it is the one that needs least.
   std::list<detail::Specialised> make_plan(const SizeValues& sizes) const;
+  /// The code that such a plan is made from.
+  ir::Program program_for(const SizeValues& sizes) const;
   /// These, and where they leave one out, the last run's. Throws if one of these does not exist.
   SizeValues sizes_or_last(const SizeValues& sizes) const;
 
@@ -42,6 +46,7 @@ struct Routine::State {
   void choose_plan(Bindings bindings);
   void provide_memory(const detail::Specialised& plan);
   void drop_old_plans();
+  void run_plan(const detail::RunMemory& memory, Bindings bindings);
 
   struct Result {
     const void* data;

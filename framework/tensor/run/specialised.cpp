@@ -13,8 +13,10 @@
 namespace graft::detail {
 
 Specialised::Specialised(GraphState& state, const Gathered& gathered, SizeValues sizes,
-                         const std::optional<scheduler::Options>& options)
-    : state_(state), sizes_(std::move(sizes)), lowered_(lower(state, gathered, sizes_)) {
+                         const std::optional<scheduler::Options>& options, const SizeRounding* rounding)
+    : state_(state),
+      sizes_(std::move(sizes)),
+      lowered_(rounding != nullptr ? rounding->lower(sizes_) : lower(state, gathered, sizes_)) {
   ir::Program& program = lowered_.program;
   if (!options) {
     scheduler::refuse_bad_calls(program);
@@ -26,6 +28,12 @@ Specialised::Specialised(GraphState& state, const Gathered& gathered, SizeValues
   for (const auto& [node, memory] : stored_nodes(state, lowered_)) executable_->address(node) = memory;
   bytes_to_save_ = options->bytes_to_save;
   place_results();
+  if (!lowered_.padded_sizes.empty()) padded_.emplace(lowered_, *executable_).set_sizes(sizes_);
+}
+
+void Specialised::set_sizes(SizeValues sizes) {
+  sizes_ = std::move(sizes);
+  if (padded_) padded_->set_sizes(sizes_);
 }
 
 void Specialised::place_results() {
@@ -67,6 +75,10 @@ void Specialised::bind(const RunMemory& given, Bindings bindings, Outputs output
         binding.number ? numbers_.fill(state_, id, *binding.number) : const_cast<void*>(binding.data);
     const auto found = lowered_.nodes.find({id, Field::value});
     if (!executable_ || found == lowered_.nodes.end()) continue;
+    if (has_padding(found->second)) {
+      if (!binding.is_output) padded_->copy_in(found->second, memory);
+      continue;
+    }
     void* const usual = std::exchange(executable_->address(found->second), memory);
     if (binding.is_output || binding.number) displaced_.emplace_back(found->second, usual);
   }
@@ -77,12 +89,28 @@ void Specialised::run(const RunMemory& memory, Bindings bindings) {
   numbers_.publish(state_, bindings);
   if (!executable_) return interpret(bindings);
   execute(memory);
+  if (padded_) copy_padded_outputs(bindings);
   numbers_.publish(state_, bindings);  // The code may have assigned to them.
+}
+
+void Specialised::copy_padded_outputs(Bindings bindings) const {
+  for (const Binding& binding : bindings) {
+    if (!binding.is_output) continue;
+    const ir::NodeId node = lowered_.nodes.at({Internals::id(binding.tensor), Field::value});
+    if (has_padding(node)) padded_->copy_out(node, const_cast<void*>(binding.data));
+  }
 }
 
 void Specialised::watch(const RunMemory& memory, Bindings bindings, const runtime::Observer& observer) {
   bind(memory, bindings, Outputs::left_alone);
   executable_->run(&observer);
+}
+
+void Specialised::rehearse(Bindings bindings, const runtime::Observer& observer) {
+  use_copies();
+  const runtime::Buffer arena(arena_bytes(), "the arena of a run on copies");
+  const runtime::Buffer results(result_bytes(), "the results of a run on copies");
+  watch({.arena = arena, .results = results}, bindings, observer);
 }
 
 void Specialised::execute(const RunMemory& memory) {
@@ -118,7 +146,12 @@ void Specialised::interpret(Bindings bindings) {
 }
 
 const void* Specialised::address(ir::NodeId node) {
+  if (has_padding(node)) return padded_->real_rows(node);
   return executable_ ? executable_->address(node) : own_.at(node).data();
+}
+
+int64_t Specialised::elements(ir::NodeId node) const {
+  return has_padding(node) ? padded_->real_elements(node) : lowered_.program.nodes[node].elements();
 }
 
 }  // namespace graft::detail

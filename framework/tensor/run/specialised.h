@@ -11,6 +11,8 @@
 #include "framework/schedule/pipeline.h"
 #include "framework/tensor/run/bind.h"
 #include "framework/tensor/run/bound_numbers.h"
+#include "framework/tensor/run/padded_memory.h"
+#include "framework/tensor/run/size_rounding.h"
 
 namespace graft::detail {
 
@@ -28,11 +30,15 @@ struct RunMemory {
 /// A routine's code for one binding of its sizes, compiled or ready for the interpreter.
 class Specialised {
  public:
-  /// Without options, it is interpreted.
+  /// Without options, it is interpreted. With `rounding`, it may be padded, and so serve other sizes too.
   Specialised(GraphState& state, const Gathered& gathered, SizeValues sizes,
-              const std::optional<scheduler::Options>& options);
+              const std::optional<scheduler::Options>& options, const SizeRounding* rounding = nullptr);
 
+  /// The real ones, even if it is padded.
   const SizeValues& sizes() const { return sizes_; }
+  bool is_padded() const { return padded_.has_value(); }
+  /// They must round up to the same sizes as the present ones.
+  void set_sizes(SizeValues sizes);
   /// Whether it can run where this is called.
   bool has_its_threads() const {
     return library_threads_ == runtime::guaranteed_threads(state_.options.threads);
@@ -51,15 +57,21 @@ class Specialised {
   void run(const RunMemory& memory, Bindings bindings);
   /// A compiled run that writes neither the caller's outputs nor the graph's bound numbers.
   void watch(const RunMemory& memory, Bindings bindings, const runtime::Observer& observer);
+  /// One such run in memory of its own, on copies of the stored tensors.
+  void rehearse(Bindings bindings, const runtime::Observer& observer);
 
   /// Where a node that is no temporary lies after a run.
   const void* address(ir::NodeId node);
+  /// How many elements lie there.
+  int64_t elements(ir::NodeId node) const;
 
  private:
   /// What a run does with the memory that the caller gave for results.
   enum class Outputs : uint8_t { written, left_alone };
 
+  bool has_padding(ir::NodeId node) const { return padded_ && padded_->is_padded(node); }
   void place_results();
+  void copy_padded_outputs(Bindings bindings) const;
   void bind(const RunMemory& memory, Bindings bindings, Outputs outputs);
   void execute(const RunMemory& memory);
   void interpret(Bindings bindings);
@@ -69,6 +81,7 @@ class Specialised {
   int library_threads_ = runtime::guaranteed_threads(state_.options.threads);
   Lowered lowered_;
   std::optional<runtime::Executable> executable_;
+  std::optional<PaddedMemory> padded_;
   int64_t bytes_to_save_ = 0;
   /// Where each lies in `RunMemory::results`.
   std::vector<std::pair<ir::NodeId, int64_t>> result_offsets_;

@@ -1,0 +1,235 @@
+// Lets code for a rounded-up size run on fewer rows. All rows are computed, but those past the real count
+// hold anything, even NaN. They are masked wherever one row could reach another. With 768 rows, of which n
+// are real:
+//
+//   y[i, j] = exp(x[i, j])                     the same
+//   s[j] += y[i, j]                     =>     s[j] += select(i < n, y[i, j], 0)
+//   w[j, k] += g[i, j] * y[i, k]        =>     g[i, j] = select(i < n, g[i, j], 0);  so for y;  the same
+//   matmul z[i, j] = x[id[i], j]               =>     id.checked[i] = select(i < n, select(id[i] < n, id[i],
+//   -1), 0)
+//                                              z[i, j] = x[id.checked[i], j]
+//
+// Needs: flat code without calls or exchanges, in which no other extent equals a padded one, and no node has
+// two padded axes. The padding of inputs must be zero.
+
+#include "framework/compile/mask_padding.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "framework/ir/assignment.h"
+#include "framework/ir/forward_transform.h"
+#include "framework/ir/integers.h"
+#include "framework/ir/product.h"
+
+namespace graft::compile {
+namespace {
+
+using namespace ir;
+
+// `table[id[i]]`, but not `table[id[i] + 1]` or `table[id[other[i]]]`.
+bool is_plain_lookup(const Index& index) {
+  if (index.lookups.size() != 1) return false;
+  const Access& source = index.lookups.front().source;
+  return index == Index{.lookups = {{.source = source}}} && !has_lookups(source);
+}
+
+bool can_overflow(Op op) {
+  return op == Op::add || op == Op::sub || op == Op::mul || op == Op::nonzero_mul || op == Op::mul_add ||
+         op == Op::pow || op == Op::neg || op == Op::abs;
+}
+
+// One assignment's padded iterator, if it has one, and how its parts use that.
+class PaddedRows {
+ public:
+  PaddedRows(const Assignment& assignment, const Nodes& nodes, const RealCounts& counts)
+      : assignment_(assignment),
+        nodes_(nodes),
+        counts_(counts),
+        iterators_(
+            iterators_where(assignment, [&](size_t i) { return counts.contains(assignment.space[i]); })) {}
+
+  bool can_be_masked() const {
+    if (iterators_.size() > 1) return false;
+    if (any_part(assignment_, [&](const Access& access) { return !goes_by_rows(access); })) return false;
+    // An overflow in the padding would be an error that the real rows do not have.
+    const auto may_overflow = [&](const Expr& expr) {
+      return expr.on_integers && can_overflow(expr.op) && vary(expr);
+    };
+    return !any_part(assignment_.value, may_overflow);
+  }
+
+  bool exist() const { return !iterators_.empty(); }
+
+  // Whether the part differs from row to row.
+  template <class Part>
+  bool vary(const Part& part) const {
+    return exist() &&
+           any_part(part, [&](const Index& index) { return index.scale(iterators_.front()) != 0; });
+  }
+
+  // Whether each row has a row of its own in the access's node.
+  bool run_along(const Access& access) const {
+    return std::ranges::any_of(access.subscripts, [&](const Subscript& each) { return is_the_row(each); });
+  }
+
+  // The value in real rows, and the number in the padding.
+  Expr masked(Expr value, double number) const {
+    const size_t row = iterators_.front();
+    const Expr position{.op = Op::position, .indices = {Index::iterator(row)}};
+    const Expr is_real =
+        call_on_integers(Op::less, position, load({.node = counts_.at(assignment_.space[row])}));
+    const bool on_integers = gives_integer(value, nodes_) && fits_integer(number);
+    Expr result = call(Op::select, is_real, std::move(value), constant(number));
+    result.on_integers = on_integers;
+    return result;
+  }
+
+ private:
+  bool is_the_row(const Subscript& subscript) const {
+    return exist() && subscript.index == Index::iterator(iterators_.front()) &&
+           subscript.extent == assignment_.space[iterators_.front()];
+  }
+
+  bool goes_by_rows(const Access& access) const {
+    const std::optional<PaddedAxis> axis = padded_axis(nodes_[access.node], counts_);
+    size_t padded_subscripts = 0;
+    for (const Subscript& subscript : access.subscripts) {
+      if (counts_.contains(subscript.extent)) {
+        ++padded_subscripts;
+        if (!axis || subscript.extent != axis->rows || subscript.stride != axis->row_elements) return false;
+        if (!is_the_row(subscript) && !is_plain_lookup(subscript.index)) return false;
+      } else if (vary(subscript) && !is_plain_lookup(subscript.index)) {
+        return false;
+      } else if (!is_plain_lookup(subscript.index) && looks_up_in_padded(subscript)) {
+        return false;
+      }
+    }
+    return padded_subscripts == (axis ? 1U : 0U);
+  }
+
+  bool looks_up_in_padded(const Subscript& subscript) const {
+    return any_part(subscript,
+                    [&](const NodeId& node) { return padded_axis(nodes_[node], counts_).has_value(); });
+  }
+
+  const Assignment& assignment_;
+  const Nodes& nodes_;
+  const RealCounts& counts_;
+  std::vector<size_t> iterators_;
+};
+
+// What has been done to nodes since they were last written.
+struct Prepared {
+  std::set<NodeId> cleared;
+  // For a node of indices, its checked copy for each padded extent, and under 0 that for all other axes.
+  std::map<NodeId, std::map<int64_t, NodeId>> checked;
+};
+
+class MaskPadding : public ForwardTransform<MaskPadding, Prepared> {
+ public:
+  MaskPadding(Nodes& nodes, const RealCounts& counts) : nodes_(nodes), counts_(counts) {}
+
+  void assignment(Assignment assignment, Prepared& prepared, Code& out) const {
+    const NodeId target = assignment.target.node;
+    map(assignment, [&](Subscript& subscript) { check_lookup(subscript, assignment.where, prepared, out); });
+
+    const PaddedRows rows(assignment, nodes_, counts_);
+    const bool rows_meet = rows.exist() && !rows.run_along(assignment.target);
+    const bool may_overflow =
+        rows.exist() && holds_integers(nodes_[target].type) && assignment.accumulator != Accumulator::set;
+    if (const std::optional<Product> product = matmul_over(rows, assignment)) {
+      clear(product->a.node, assignment.where, prepared, out);
+      clear(product->b.node, assignment.where, prepared, out);
+    } else if (rows_meet || may_overflow) {
+      const double neutral = accumulator_info(assignment.accumulator).neutral;
+      const bool on_integers = holds_integers(nodes_[target].type) && gives_integer(assignment.value, nodes_);
+      assignment.value =
+          rows.masked(std::move(assignment.value), on_integers ? to_integer(neutral) : neutral);
+    }
+    prepared.cleared.erase(target);
+    prepared.checked.erase(target);
+    out.emplace_back(std::move(assignment));
+  }
+
+ private:
+  // A matmul that sums over the rows, as a weight's gradient does. With a mask inside, it would be none.
+  std::optional<Product> matmul_over(const PaddedRows& rows, const Assignment& assignment) const {
+    constexpr size_t matmul_iterators = 3;
+    if (assignment.space.size() < matmul_iterators || rows.run_along(assignment.target)) return std::nullopt;
+    const std::optional<Product> product = as_product(assignment, nodes_);
+    if (!product || !rows.run_along(product->a) || !rows.run_along(product->b)) return std::nullopt;
+    return product;
+  }
+
+  void zero_padding(Assignment& assignment) const {
+    const PaddedRows rows(assignment, nodes_, counts_);
+    if (rows.exist()) assignment.value = rows.masked(std::move(assignment.value), 0);
+  }
+
+  // Both factors are cleared, since 0 times NaN is NaN.
+  void clear(NodeId node, Where where, Prepared& prepared, Code& out) const {
+    if (nodes_[node].storage == Storage::input || !prepared.cleared.insert(node).second) return;
+    Assignment clearing = copy(nodes_, node, node, where);
+    zero_padding(clearing);
+    out.emplace_back(std::move(clearing));
+  }
+
+  // A row of padding must look up a valid index, and a real row that looks up padding must be an error.
+  void check_lookup(Subscript& subscript, Where where, Prepared& prepared, Code& out) const {
+    if (!is_plain_lookup(subscript.index)) return;
+    NodeId& indices = subscript.index.lookups.front().source.node;
+    const bool is_into_padded = counts_.contains(subscript.extent);
+    if (!is_into_padded && !padded_axis(nodes_[indices], counts_)) return;
+
+    const auto [entry, is_new] = prepared.checked[indices].try_emplace(is_into_padded ? subscript.extent : 0);
+    if (is_new) {
+      entry->second = add_temporary(nodes_, indices, ".checked", nodes_[indices].dims);
+      Assignment check = copy(nodes_, entry->second, indices, where);
+      if (is_into_padded) {
+        const Expr is_real =
+            call_on_integers(Op::less, check.value, load({.node = counts_.at(subscript.extent)}));
+        check.value = call_on_integers(Op::select, is_real, check.value, constant(-1));
+      }
+      zero_padding(check);
+      out.emplace_back(std::move(check));
+    }
+    indices = entry->second;
+  }
+
+  Nodes& nodes_;
+  const RealCounts& counts_;
+};
+
+// A run's caller sees only the real rows, so in a result they must come first.
+bool can_hold_padding(const Node& node, const PaddedAxis& axis) {
+  if (node.storage == Storage::output) return axis.blocks == 1;
+  return node.storage == Storage::temporary || node.storage == Storage::input;
+}
+
+}  // namespace
+
+std::optional<PaddedAxis> padded_axis(const Node& node, const RealCounts& counts) {
+  const auto axis = std::ranges::find_if(node.dims, [&](int64_t extent) { return counts.contains(extent); });
+  if (axis == node.dims.end()) return std::nullopt;
+  return PaddedAxis{.blocks = product({node.dims.begin(), axis}),
+                    .rows = *axis,
+                    .row_elements = product({axis + 1, node.dims.end()})};
+}
+
+bool mask_padding(Program& program, const RealCounts& counts) {
+  for (const NodeId node : program.nodes.ids()) {
+    const std::optional<PaddedAxis> axis = padded_axis(program.nodes[node], counts);
+    if (axis && !can_hold_padding(program.nodes[node], *axis)) return false;
+  }
+  const auto resists = [&](const Assignment& each) {
+    return !PaddedRows(each, program.nodes, counts).can_be_masked();
+  };
+  if (any_part(program.code, resists)) return false;
+  MaskPadding(program.nodes, counts).run(program.code);
+  return true;
+}
+
+}  // namespace graft::compile
