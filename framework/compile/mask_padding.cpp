@@ -2,15 +2,15 @@
 // hold anything, even NaN. They are masked wherever one row could reach another. With 768 rows, of which n
 // are real:
 //
-//   y[i, j] = exp(x[i, j])                     the same
-//   s[j] += y[i, j]                     =>     s[j] += select(i < n, y[i, j], 0)
-//   w[j, k] += g[i, j] * y[i, k]        =>     g[i, j] = select(i < n, g[i, j], 0);  so for y;  the same
-//   matmul z[i, j] = x[id[i], j]               =>     id.checked[i] = select(i < n, select(id[i] < n, id[i],
-//   -1), 0)
-//                                              z[i, j] = x[id.checked[i], j]
+//   y[i, j] = exp(x[i, j])           =>    the same
+//   s[j] += y[i, j]                  =>    s[j] += select(i < n, y[i, j], 0)
+//   w[j, k] += g[i, j] * y[i, k]     =>    g[i, j] = select(i < n, g[i, j], 0), so for y, and the same matmul
+//   z[i, j] = x[id[i], j]            =>    safe[i] = select(i < n, select(id[i] < n, id[i], -1), 767)
+//                                          z[i, j] = x[safe[i], j]
+//   z[id[i], j] += y[i, j]           =>    z[safe[i], j] += y[i, j], which adds padding to padding
 //
 // Needs: flat code without calls or exchanges, in which no other extent equals a padded one, and no node has
-// two padded axes. The padding of inputs must be zero.
+// two padded axes. Each has at least one row of padding, and in inputs that is zero.
 
 #include "framework/compile/mask_padding.h"
 
@@ -75,6 +75,13 @@ class PaddedRows {
     return std::ranges::any_of(access.subscripts, [&](const Subscript& each) { return is_the_row(each); });
   }
 
+  // Whether the padding reaches only padding through the access, once its lookups are checked.
+  bool keep_to_padding(const Access& access) const {
+    return std::ranges::any_of(access.subscripts, [&](const Subscript& each) {
+      return counts_.contains(each.extent) && vary(each);
+    });
+  }
+
   // The value in real rows, and the number in the padding.
   Expr masked(Expr value, double number) const {
     const size_t row = iterators_.front();
@@ -137,7 +144,7 @@ class MaskPadding : public ForwardTransform<MaskPadding, Prepared> {
     map(assignment, [&](Subscript& subscript) { check_lookup(subscript, assignment.where, prepared, out); });
 
     const PaddedRows rows(assignment, nodes_, counts_);
-    const bool rows_meet = rows.exist() && !rows.run_along(assignment.target);
+    const bool rows_meet = rows.exist() && !rows.keep_to_padding(assignment.target);
     const bool may_overflow =
         rows.exist() && holds_integers(nodes_[target].type) && assignment.accumulator != Accumulator::set;
     if (const std::optional<Product> product = matmul_over(rows, assignment)) {
@@ -164,16 +171,17 @@ class MaskPadding : public ForwardTransform<MaskPadding, Prepared> {
     return product;
   }
 
-  void zero_padding(Assignment& assignment) const {
+  void fill_padding(Assignment& assignment, int64_t number) const {
     const PaddedRows rows(assignment, nodes_, counts_);
-    if (rows.exist()) assignment.value = rows.masked(std::move(assignment.value), 0);
+    if (rows.exist())
+      assignment.value = rows.masked(std::move(assignment.value), static_cast<double>(number));
   }
 
   // Both factors are cleared, since 0 times NaN is NaN.
   void clear(NodeId node, Where where, Prepared& prepared, Code& out) const {
     if (nodes_[node].storage == Storage::input || !prepared.cleared.insert(node).second) return;
     Assignment clearing = copy(nodes_, node, node, where);
-    zero_padding(clearing);
+    fill_padding(clearing, 0);
     out.emplace_back(std::move(clearing));
   }
 
@@ -193,7 +201,7 @@ class MaskPadding : public ForwardTransform<MaskPadding, Prepared> {
             call_on_integers(Op::less, check.value, load({.node = counts_.at(subscript.extent)}));
         check.value = call_on_integers(Op::select, is_real, check.value, constant(-1));
       }
-      zero_padding(check);
+      fill_padding(check, is_into_padded ? subscript.extent - 1 : 0);
       out.emplace_back(std::move(check));
     }
     indices = entry->second;

@@ -97,6 +97,8 @@ class NestDraft {
 
   bool try_to_add(const Assignment& assignment) {
     if (!can_share_a_loop(assignment) || !can_share_a_loop(nest_.front())) return false;
+    // A scatter would drag a loop that it has nothing to do with onto tiles, and into its own order.
+    if ((scatters_ || gathers(assignment.target)) && !must_precede(assignment)) return false;
     const std::optional<Extents> space = common_refinement(nest_.front().space, assignment.space);
     if (!space) return false;
     Assignment refined = assignment;
@@ -147,11 +149,13 @@ class NestDraft {
       known.is_alike &= touch.is_alike && known.access == touch.access;
       known.is_written |= touch.is_written;
     });
+    scatters_ |= gathers(assignment.target);
     nest_.push_back(std::move(assignment));
   }
 
   const Nodes* nodes_;
   runtime::Nest nest_;
+  bool scatters_ = false;
   std::map<NodeId, Touches> touches_;
 };
 

@@ -18,9 +18,10 @@ constexpr int64_t shortest_step = 16;
 // With larger tensors than this on average, a run takes longer than a compile, and padding would not pay.
 constexpr double most_mean_elements = 1 << 18;
 
+// It leaves at least one row of padding, to which the padding of other axes can be scattered.
 int64_t rounded_up(int64_t size) {
   const auto power_of_two = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(size)));
-  return round_up(size, std::max(power_of_two / steps_per_doubling, shortest_step));
+  return round_up(size + 1, std::max(power_of_two / steps_per_doubling, shortest_step));
 }
 
 void add_once(Sizes& sizes, const Size& size) {
