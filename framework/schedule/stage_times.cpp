@@ -20,7 +20,7 @@ constexpr double call_microseconds = 0.08;
 // Library calls are estimated for vectors of 16 lanes. This part of their time is arithmetic, which takes
 // longer with fewer.
 double library_slowdown(const Machine& machine) {
-  constexpr double arithmetic = 0.8;
+  constexpr double arithmetic = 0.65;
   constexpr double estimated_lanes = 16;
   return 1 - arithmetic + arithmetic * estimated_lanes / machine.vector_lanes;
 }
