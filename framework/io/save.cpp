@@ -4,6 +4,7 @@
 #include "framework/io/safetensors.h"
 #include "framework/io/torch_names.h"
 #include "framework/io/training_state.h"
+#include "framework/runtime/first_touch.h"
 #include "framework/tensor/open_shape.h"
 
 namespace graft {
@@ -23,6 +24,13 @@ void take_sizes_from(const TensorFile& file, std::span<const Tensor> tensors) {
     if (stored != nullptr && is_fwd_root(tensor))
       suggest_sizes(tensor, {stored->dims.begin(), stored->dims.end()});
   }
+}
+
+void fetch_pages_of(std::span<const TensorToLoad> targets, std::span<const Tensor> tensors) {
+  if (tensors.empty()) return;
+  std::vector<std::span<std::byte>> regions;
+  for (const TensorToLoad& target : targets) regions.push_back(target.bytes);
+  runtime::fetch_pages(regions, tensors.front().graph().options().threads);
 }
 
 }  // namespace
@@ -78,6 +86,7 @@ LoadReport load(std::span<const Tensor> tensors, TensorFile& file, const LoadOpt
     if (report.left_out(tensor.name()) || is_identity(tensor)) continue;
     targets.push_back({.info = info_of(tensor), .bytes = tensor.bytes_to_overwrite()});
   }
+  fetch_pages_of(targets, tensors);
   file.load(targets, {.allow_extra = true});
   for (const Tensor& tensor : newer) migrate(tensor, file);
   return report;

@@ -1,4 +1,5 @@
 #include "framework/io/safetensors.h"
+#include "framework/runtime/first_touch.h"
 #include "graft.h"
 #include "tests/models/small_inputs.h"
 #include "tests/support/files.h"
@@ -13,6 +14,15 @@ const ModelSettings small_gpt{.kind = "gpt", .outputs = 5, .layers = 1, .heads =
 
 std::unique_ptr<Model> fresh(const ModelSettings& settings, uint64_t seed) {
   return make_model(Graph({.seed = seed, .threads = 1}).scope(), settings);
+}
+
+TEST(Save, FetchingPagesForALoadChangesNoByte) {
+  std::string memory(17 << 20, '\0');
+  memory.replace(4000, 5000, 5000, 'x');
+  const std::string before = memory;
+  const std::span<std::byte> bytes = std::as_writable_bytes(std::span(memory));
+  runtime::fetch_pages(std::vector{bytes.first(0), bytes.first(4097), bytes.subspan(4097)}, /*threads=*/3);
+  EXPECT_TRUE(memory == before);
 }
 
 TEST(Save, ATiedWeightStaysOneTensorInEitherFormat) {
