@@ -16,32 +16,36 @@ namespace {
 
 // So many stand for a longer run.
 constexpr int64_t most_steps_counted = 512;
-// The copies around attention add about 2% to SmolLM2's time for a token, and 5% to MiniLM's.
-constexpr double cost_of_packed_token = 1.04;
+// The copies around attention add about 1% to SmolLM2's time for a token, and 3% to MiniLM's.
+constexpr double cost_of_packed_token = 1.03;
 
-bool has_field(const Dataset& data, const std::string& name) {
-  return std::ranges::count(data.fields(), name, &Field::name) > 0;
+bool has_field(const Dataset& data, const Field& field) {
+  return std::ranges::count(data.fields(), field) > 0;
 }
+
+bool is_packed(const Dataset& data) { return without_packing(data.fields()) != data.fields(); }
 
 /// The sequences in a sample that the model can take packed: none, one, or a text and its match.
 std::vector<PackingOptions> sequences_of(const Model& model, const Dataset& data, Mode mode) {
   if (!model.settings().family().packs_tokens || data.size() == 0 || data.length_of(0) == 0) return {};
-  if (has_field(data, "rows")) {
+  if (is_packed(data) || !has_field(data, sequence_field("x"))) return {};
+  if (has_field(data, sequence_field("rows", "learnt"))) {
     const bool drops = mode == Mode::train && model.settings().dropout > 0;
     return {{.shared_start = drops ? 0 : common_start(data)}};
   }
   std::vector<PackingOptions> texts;
   for (const std::string prefix : {"", "match_"}) {
-    if (has_field(data, prefix + "mask")) texts.push_back({.tokens = prefix + "x", .mask = prefix + "mask"});
+    if (has_field(data, sequence_field(prefix + "mask", prefix + "length")))
+      texts.push_back({.tokens = prefix + "x", .mask = prefix + "mask"});
   }
   return texts;
 }
 
-double cost_of_batch(const Batch& batch, const std::vector<PackingOptions>& sequences, bool is_packed) {
+double cost_of_batch(const Batch& batch, const std::vector<PackingOptions>& sequences, bool packs) {
   size_t tokens = 0;
   for (const PackingOptions& each : sequences)
-    tokens += batch[is_packed ? PackingFields(each.tokens).slots : each.tokens].ints.size();
-  return static_cast<double>(tokens) * (is_packed ? cost_of_packed_token : 1);
+    tokens += batch[packs ? PackingFields(each.tokens).slots : each.tokens].ints.size();
+  return static_cast<double>(tokens) * (packs ? cost_of_packed_token : 1);
 }
 
 std::vector<int64_t> plan_sizes_of(const Batch& batch) {
@@ -53,14 +57,14 @@ std::vector<int64_t> plan_sizes_of(const Batch& batch) {
 
 /// Of the first steps and their plans, in the time that a padded token takes.
 double cost_of_use(const Dataset& data, const std::vector<PackingOptions>& sequences, const DataUse& use) {
-  const bool is_packed = has_field(data, PackingFields("x").slots);
+  const bool packs = is_packed(data);
   Sampler sampler(data, use.batches);
   const int64_t steps = std::min(use.steps > 0 ? use.steps : sampler.steps_per_epoch(), most_steps_counted);
   std::set<std::vector<int64_t>> plans;
   double cost = 0;
   for (int64_t step = 0; step < steps; ++step) {
     sampler.for_each_batch(step, [&](const Batch& batch, int64_t /*first*/) {
-      cost += cost_of_batch(batch, sequences, is_packed);
+      cost += cost_of_batch(batch, sequences, packs);
       plans.insert(plan_sizes_of(batch));
     });
   }

@@ -34,7 +34,8 @@ class TokenLists final : public Dataset {
   int64_t length_of(int64_t sample) const override { return std::ssize(lists_[sample]); }
 
   std::vector<Field> fields() const override {
-    if (are_records_) return {sequence_field("x"), sequence_field("rows"), sequence_field("rows_y")};
+    if (are_records_)
+      return {sequence_field("x"), sequence_field("rows", "learnt"), sequence_field("rows_y", "learnt")};
     return {sequence_field("x"),
             sequence_field("mask"),
             sequence_field("types"),
@@ -177,6 +178,7 @@ TEST(Packing, IsChosenWhereItSparesMoreThanItCosts) {
   EXPECT_EQ(added_fields(tiny_decoder("gpt", 0.1), uneven, Mode::train), 2U);
   EXPECT_EQ(added_fields(tiny_decoder("gpt", 0.1), uneven, Mode::eval), 3U);
   EXPECT_EQ(added_fields(tiny_decoder("gpt", 0), token_lists({{1, 2, 3}, {4, 5, 6}}), Mode::train), 0U);
+  EXPECT_EQ(added_fields(tiny_decoder("gpt", 0), packed(uneven), Mode::train), 0U);
   EXPECT_EQ(added_fields({.kind = "lstm", .outputs = 12}, uneven, Mode::train), 0U);
 }
 
