@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "framework/ir/assignment.h"
+#include "framework/schedule/shifts.h"
 
 namespace graft::scheduler {
 namespace {
@@ -66,9 +67,10 @@ struct Touch {
 // How a whole nest does.
 struct Touches {
   Access access;
-  // All accesses are this one, and values can pass through registers.
+  // All accesses are this one or lie wholly apart from it, and values can pass through registers.
   bool is_alike = true;
   bool is_written = false;
+  Shifts shifts;
 };
 
 template <class F>
@@ -127,7 +129,8 @@ class NestDraft {
       if (known == nullptr) return;
       Assignment earlier{.space = nest_.front().space, .target = known->access};
       refine(earlier, space);
-      is_same &= touch.is_alike && known->is_alike && earlier.target == touch.access;
+      Shifts shifts = known->shifts;
+      is_same &= touch.is_alike && known->is_alike && shifts.add(touch.access, earlier.target, space);
     });
     return is_same;
   }
@@ -146,7 +149,8 @@ class NestDraft {
       const auto [entry, is_new] = touches_.try_emplace(touch.access.node);
       Touches& known = entry->second;
       if (is_new) known.access = touch.access;
-      known.is_alike &= touch.is_alike && known.access == touch.access;
+      known.is_alike =
+          known.is_alike && touch.is_alike && known.shifts.add(touch.access, known.access, assignment.space);
       known.is_written |= touch.is_written;
     });
     scatters_ |= gathers(assignment.target);

@@ -16,6 +16,12 @@ namespace graft::cpu {
 
 using ir::Op;
 
+NodePart part_of(const ir::Access& access) {
+  int64_t start = 0;
+  for (const ir::Subscript& subscript : access.subscripts) start += subscript.index.offset * subscript.stride;
+  return {access.node, start};
+}
+
 TileExpressions::Value TileExpressions::as_float(const ir::Expr& expr) {
   if (expr.on_integers && ir::is_comparison(expr.op)) {
     // Rounding takes no integer to, or past, a small one. So one small side lets floats compare exactly.
@@ -59,7 +65,7 @@ bool TileExpressions::is_small(const ir::Expr& integer) const { return is_small_
 
 TileExpressions::Value TileExpressions::load_as_float(const ir::Expr& load) {
   if (ir::gives_integer(load, nodes_)) return writer_.to_float(writer_.load(load.access));
-  const auto forwarded = forwarded_.find(load.access.node);
+  const auto forwarded = forwarded_.find(part_of(load.access));
   return forwarded != forwarded_.end() ? forwarded->second : writer_.load(load.access);
 }
 

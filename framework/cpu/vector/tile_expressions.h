@@ -1,11 +1,17 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
+#include <utility>
 
 #include "framework/cpu/vector/instruction_writer.h"
 
 namespace graft::cpu {
+
+/// A loop may write several parts of one node, which lie wholly apart. Each goes by where it starts.
+using NodePart = std::pair<ir::NodeId, int64_t>;
+NodePart part_of(const ir::Access& access);
 
 /// Turns the right sides of a loop's assignments into instructions.
 class TileExpressions {
@@ -19,8 +25,8 @@ class TileExpressions {
   /// A float is truncated and saturated.
   Value as_integer(const ir::Expr& expr);
 
-  /// Later loads of this node of floats give the value, and do not touch memory.
-  void forward(ir::NodeId node, Value value) { forwarded_[node] = value; }
+  /// Later loads of these floats give the value, and do not touch memory.
+  void forward(const ir::Access& target, Value value) { forwarded_[part_of(target)] = value; }
 
   /// The largest gap of the integer operations since the last call, if any might overflow. See
   /// OverflowChecks.
@@ -40,7 +46,7 @@ class TileExpressions {
   InstructionWriter& writer_;
   const ir::Nodes& nodes_;
   const ir::Extents& space_;
-  std::map<ir::NodeId, Value> forwarded_;
+  std::map<NodePart, Value> forwarded_;
   std::optional<Value> largest_gap_;
 };
 

@@ -47,7 +47,8 @@ class AssignmentWriter {
         expressions_(writer_, nodes, program.space) {}
 
   void write(const std::vector<ir::Assignment>& assignments) {
-    for (const ir::Assignment& assignment : assignments) last_writes_[assignment.target.node] = &assignment;
+    for (const ir::Assignment& assignment : assignments)
+      last_writes_[part_of(assignment.target)] = &assignment;
     for (const ir::Assignment& assignment : assignments) write(assignment);
   }
 
@@ -75,8 +76,8 @@ class AssignmentWriter {
     const Value value = assignment.accumulator == Accumulator::set
                             ? expressions_.as_float(assignment.value)
                             : expressions_.as_float(ir::call(op, ir::load(target), assignment.value));
-    expressions_.forward(target.node, value);
-    const bool is_last_write = last_writes_.at(target.node) == &assignment;
+    expressions_.forward(target, value);
+    const bool is_last_write = last_writes_.at(part_of(target)) == &assignment;
     if (is_last_write && !unstored_.contains(target.node)) writer_.store(target, Accumulator::set, value);
   }
 
@@ -127,7 +128,7 @@ class AssignmentWriter {
   const std::set<ir::NodeId>& unstored_;
   InstructionWriter writer_;
   TileExpressions expressions_;
-  std::map<ir::NodeId, const ir::Assignment*> last_writes_;
+  std::map<NodePart, const ir::Assignment*> last_writes_;
 };
 
 }  // namespace
