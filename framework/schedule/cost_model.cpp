@@ -185,8 +185,9 @@ int64_t slices_for_accuracy(const ir::Assignment& assignment, const ir::Nodes& n
 // How many slices one thread would want.
 int64_t slices_for_one_thread(const ir::Section& section, const Load& load, const ir::Nodes& nodes,
                               const Machine& machine) {
-  // Each slice copies a matmul's B. Sharing that among many rows matters more than the cache.
-  constexpr int64_t full_speed_rows = 1024;
+  // Each slice copies a matmul's B. Its kernel does so anyway for each block of about this many rows, and
+  // thinner slices lose more on that than the loops around it gain from the cache.
+  constexpr int64_t full_speed_rows = 320;
   const Budget& budget = load.has_library ? library_slice : vector_slice;
   int64_t wanted = std::max<int64_t>(divide_up(load.largest, budget.on(machine)), 1);
   int64_t most = load.slices();

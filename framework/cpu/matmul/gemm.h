@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "framework/base/rounding.h"
 #include "framework/runtime/buffer.h"
 
 /// The product of two matrices, on one thread. It reads both as they lie, so no weight needs a second copy.
