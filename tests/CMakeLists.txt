@@ -19,6 +19,7 @@ foreach(suite ir shape compile tensor io fuzz ops optim models embedding cli)
 endforeach()
 add_subdirectory(parallel)
 
+target_sources(compile_tests PRIVATE ${PROJECT_SOURCE_DIR}/bench/workload.cpp)  # The published architectures.
 target_compile_definitions(cli_tests PRIVATE GRAFT_PROGRAM="$<TARGET_FILE:graft_cli>")
 target_compile_definitions(cli_tests PRIVATE GRAFT_CHAT_EXAMPLE="$<TARGET_FILE:example_tune_and_chat>")
 add_dependencies(cli_tests graft_cli example_tune_and_chat)
