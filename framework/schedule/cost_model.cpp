@@ -185,16 +185,14 @@ int64_t slices_for_accuracy(const ir::Assignment& assignment, const ir::Nodes& n
 // How many slices one thread would want.
 int64_t slices_for_one_thread(const ir::Section& section, const Load& load, const ir::Nodes& nodes,
                               const Machine& machine) {
-  // Each slice copies a matmul's B. Its kernel does so anyway for each block of about this many rows, and
-  // thinner slices lose more on that than the loops around it gain from the cache.
-  constexpr int64_t full_speed_rows = 320;
   const Budget& budget = load.has_library ? library_slice : vector_slice;
   int64_t wanted = std::max<int64_t>(divide_up(load.largest, budget.on(machine)), 1);
   int64_t most = load.slices();
   ir::iter(section.body, [&](const ir::Assignment& assignment) {
     if (!load.has_library) wanted = std::max(wanted, slices_for_accuracy(assignment, nodes, machine));
+    // Thinner slices lose more on copying B than the loops around it gain from the cache.
     if (const auto matmul = as_single_matmul(assignment))
-      most = std::min(most, divide_up(matmul->m.extent, full_speed_rows));
+      most = std::min(most, divide_up(matmul->m.extent, rows_for_each_copy_of_b));
     if (const auto convolution = ConvolutionCuts::of(assignment))
       most = std::min(most, divide_up(assignment.space[0], convolution->full_speed_samples()));
   });

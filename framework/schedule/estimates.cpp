@@ -1,5 +1,6 @@
 #include "framework/schedule/estimates.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "framework/ir/visit.h"
@@ -35,9 +36,10 @@ double product_microseconds(int64_t rows, int64_t columns, int64_t depth, Factor
   constexpr double fetched_element = 2.5e-4;
   constexpr double cached_element = 6e-5;
   constexpr double element_of_a_or_c = 2e-4;
+  const double passes_over_b = std::max(static_cast<double>(rows) / rows_for_each_copy_of_b, 1.0);
   const double element_of_b = b == FactorB::fetched ? fetched_element : cached_element;
   return static_cast<double>(rows * columns * depth) * multiply_add +
-         static_cast<double>(depth * columns) * element_of_b +
+         static_cast<double>(depth * columns) * element_of_b * passes_over_b +
          static_cast<double>(rows * (depth + columns)) * element_of_a_or_c;
 }
 

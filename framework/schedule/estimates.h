@@ -11,6 +11,9 @@ namespace graft::scheduler::cost {
 /// To start threads and to move data between their caches.
 inline constexpr double fork_microseconds = 4;
 
+/// A matmul's kernel copies B again for about this many rows of A.
+inline constexpr int64_t rows_for_each_copy_of_b = 320;
+
 /// A rough time on one core.
 double estimated_microseconds(const ir::Assignment& assignment);
 
