@@ -6,6 +6,7 @@
 #include "framework/tensor/scan.h"
 #include "ops/ops.h"
 #include "tests/compile/oracle.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 namespace {
