@@ -12,6 +12,13 @@ struct ChunkSizes {
   int64_t rows = 256;
   /// A chunk has more rows if that many elements hold them: 16 MB are not worth saving.
   int64_t elements = int64_t{1} << 22;
+
+  /// For a product with so many columns, of rows with so many inputs.
+  bool is_wide(int64_t columns, int64_t inputs) const {
+    // An MLP's hidden layer is about 4 times as wide as its input. A vocabulary is far wider.
+    constexpr int64_t fewest_columns_for_input = 6;
+    return columns >= fewest_columns && columns >= fewest_columns_for_input * inputs;
+  }
 };
 
 }  // namespace graft::compile

@@ -46,8 +46,6 @@ struct WideResult {
 
 std::optional<WideResult> as_wide_result(const Assignment& statement, const Nodes& nodes,
                                          const ChunkSizes& sizes) {
-  // An MLP's hidden layer is about 4 times as wide as its input. A vocabulary is far wider.
-  constexpr int64_t fewest_columns_for_input = 6;
   const Node& result = nodes[statement.target.node];
   if (!statement.reset || result.storage != Storage::temporary || result.elements() <= sizes.elements)
     return {};
@@ -70,7 +68,7 @@ std::optional<WideResult> as_wide_result(const Assignment& statement, const Node
   const WideResult found{.node = statement.target.node,
                          .rows = a_has_columns ? of_b : of_a,
                          .columns = a_has_columns ? of_a : of_b};
-  const bool is_wide = found.columns >= std::max(sizes.fewest_columns, fewest_columns_for_input * depth);
+  const bool is_wide = sizes.is_wide(found.columns, depth);
   if (!is_wide || found.elements() != result.elements() || found.rows <= found.most_rows(sizes)) return {};
   return found;
 }
@@ -81,7 +79,10 @@ class ChunkWriter {
   // `all_uses` are those in the whole program.
   ChunkWriter(WideRegion region, const Uses& all_uses, Nodes& nodes)
       : region_(std::move(region)), nodes_(nodes) {
-    find_locals(all_uses);
+    const Code body(region_.body.begin(), region_.body.end());
+    const Uses in_body(body);
+    find_locals(in_body, all_uses);
+    find_heirs(in_body);
   }
 
   bool is_local(NodeId node) const { return locals_.contains(node); }
@@ -108,14 +109,38 @@ class ChunkWriter {
 
  private:
   // A local is a temporary whose rows begin and end in the body, so that a chunk needs room only for its own.
-  void find_locals(const Uses& all_uses) {
-    const Code body(region_.body.begin(), region_.body.end());
-    const Uses in_body(body);
+  void find_locals(const Uses& in_body, const Uses& all_uses) {
     for (const auto& [node, axis] : region_.row_nodes) {
       if (nodes_[node].storage != Storage::temporary || in_body.count(node) != all_uses.count(node)) continue;
       const Use& first = in_body.of(node).front();
       if (first.writes && overwrites_target(region_.body[first.position], nodes_)) locals_.insert(node);
     }
+  }
+
+  // The gradient of logits takes their place, which saves half the memory and is already in cache.
+  void find_heirs(const Uses& in_body) {
+    for (const NodeId heir : locals_) {
+      const size_t position = in_body.of(heir).front().position;
+      const Assignment& statement = region_.body[position];
+      const auto is_factor = [&](const Use& use) {
+        return !use.writes && as_product(region_.body[use.position], nodes_).has_value();
+      };
+      // Any other may need no memory at all.
+      if (statement.reset || std::ranges::none_of(in_body.of(heir), is_factor)) continue;
+      for_each_read(statement, [&](const Access& read) {
+        const bool ends_here = is_local(read.node) && in_body.of(read.node).back().position == position;
+        if (ends_here && can_overwrite(statement, read.node)) heirs_.emplace(heir, read.node);
+      });
+    }
+  }
+
+  // Whether each point of the statement reads of the node just the element that it would write there.
+  bool can_overwrite(const Assignment& statement, NodeId node) const {
+    const Node& target = nodes_[statement.target.node];
+    if (nodes_[node].elements() != target.elements() || nodes_[node].type != target.type) return false;
+    return !any_part(statement, [&](const Access& access) {
+      return access.node == node && access.subscripts != statement.target.subscripts;
+    });
   }
 
   // A reset clears the whole node, and so what the chunks before have written.
@@ -127,15 +152,21 @@ class ChunkWriter {
     }
   }
 
+  NodeId first_owner(NodeId node) const {
+    while (heirs_.contains(node)) node = heirs_.at(node);
+    return node;
+  }
+
   // The body for so many rows, of which the first is `start.index * start.stride`.
   Code chunk(const Subscript& start, int64_t rows) {
     std::map<NodeId, NodeId> fewer;
     for (const NodeId node : locals_)
-      fewer[node] = add_fewer_rows(nodes_, node, region_.row_nodes.at(node), rows, ".chunk");
+      fewer[node] = add_resized(nodes_, node, region_.row_nodes.at(node), rows, ".chunk");
+    for (const auto& [heir, node] : heirs_) fewer[heir] = fewer.at(first_owner(node));
 
     const auto on_access = [&](Access& access) {
       if (is_local(access.node))
-        return move_to_fewer_rows(access, region_.row_nodes.at(access.node), fewer.at(access.node), nodes_);
+        return move_to_resized(access, region_.row_nodes.at(access.node), fewer.at(access.node), nodes_);
       const int64_t stride = start.stride * stride_along(access, 0);
       if (stride != 0)
         access.subscripts.push_back({.index = start.index, .extent = start.extent, .stride = stride});
@@ -155,6 +186,7 @@ class ChunkWriter {
   WideRegion region_;
   Nodes& nodes_;
   std::set<NodeId> locals_;
+  std::map<NodeId, NodeId> heirs_;  // Each with the local whose memory it takes over.
 };
 
 void chunk_result(const WideResult& wide, const ChunkSizes& sizes, Code& code, Program& program) {

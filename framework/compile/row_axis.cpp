@@ -102,26 +102,26 @@ std::optional<RowAxis> row_axis_of(const Access& access, const Extents& space, c
   return axis;
 }
 
-NodeId add_fewer_rows(Nodes& nodes, NodeId node, RowAxis axis, int64_t rows, std::string role) {
+NodeId add_resized(Nodes& nodes, NodeId node, RowAxis axis, int64_t rows, std::string role) {
   const int64_t outer = nodes[node].elements() / period_of(axis);
   Extents dims{rows};
   if (outer > 1) dims.insert(dims.begin(), outer);
   if (axis.stride > 1) dims.push_back(axis.stride);
-  const NodeId fewer = add_temporary(nodes, node, std::move(role), std::move(dims));
-  nodes[fewer].standing = nodes[node].standing;
-  return fewer;
+  const NodeId resized = add_temporary(nodes, node, std::move(role), std::move(dims));
+  nodes[resized].standing = nodes[node].standing;
+  return resized;
 }
 
-void move_to_fewer_rows(Access& access, RowAxis axis, NodeId fewer, const Nodes& nodes) {
+void move_to_resized(Access& access, RowAxis axis, NodeId resized, const Nodes& nodes) {
   const int64_t period = period_of(axis);
-  const int64_t shorter_period = nodes[fewer].elements() / (nodes[access.node].elements() / period);
-  const auto shorten = [&](int64_t& step) { step = step / period * shorter_period + step % period; };
-  for (Subscript& subscript : access.subscripts) shorten(subscript.stride);
+  const int64_t new_period = nodes[resized].elements() / (nodes[access.node].elements() / period);
+  const auto rescale = [&](int64_t& step) { step = step / period * new_period + step % period; };
+  for (Subscript& subscript : access.subscripts) rescale(subscript.stride);
   Subscript& flat = access.subscripts.front();
-  shorten(flat.index.offset);
-  std::ranges::for_each(flat.index.scales, shorten);
-  flat.extent = nodes[fewer].elements();
-  access.node = fewer;
+  rescale(flat.index.offset);
+  std::ranges::for_each(flat.index.scales, rescale);
+  flat.extent = nodes[resized].elements();
+  access.node = resized;
 }
 
 Assignment copy_operand(const Assignment& statement, Access& read, const std::vector<size_t>& iterators,

@@ -38,11 +38,11 @@ bool stays_in_first_row(const ir::Access& access, RowAxis axis, const ir::Extent
 std::optional<RowAxis> row_axis_of(const ir::Access& access, const ir::Extents& space,
                                    const ir::Nodes& nodes);
 
-/// Adds a temporary like the node, with only `rows` on the axis.
-ir::NodeId add_fewer_rows(ir::Nodes& nodes, ir::NodeId node, RowAxis axis, int64_t rows, std::string role);
+/// Adds a temporary like the node, with `rows` on the axis.
+ir::NodeId add_resized(ir::Nodes& nodes, ir::NodeId node, RowAxis axis, int64_t rows, std::string role);
 
-/// Points a flattened access at what `add_fewer_rows` made of its node, in the same row.
-void move_to_fewer_rows(ir::Access& access, RowAxis axis, ir::NodeId fewer, const ir::Nodes& nodes);
+/// Points a flattened access at what `add_resized` made of its node, in the same row.
+void move_to_resized(ir::Access& access, RowAxis axis, ir::NodeId resized, const ir::Nodes& nodes);
 
 /// Points a read of the statement at a dense temporary, with an axis for each of these iterators. Gives the
 /// copy that fills it.

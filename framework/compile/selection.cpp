@@ -77,7 +77,7 @@ void move_to_selected_rows(Access& access, const Selecting& selecting, NodeId se
   Assignment alone{.space = space, .target = std::move(access)};
   flatten_accesses(alone, nodes);
   access = std::move(alone.target);
-  move_to_fewer_rows(access, selecting.axis, selected, nodes);
+  move_to_resized(access, selecting.axis, selected, nodes);
 }
 
 bool prepare_to_select(Assignment& statement, const Access& access, RowAxis axis, const Selection& rows,

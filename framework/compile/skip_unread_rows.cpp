@@ -83,7 +83,7 @@ class UnreadRows {
       at(position) = std::move(writer);
       narrowed_writers_.insert(position);
     }
-    const NodeId selected = add_fewer_rows(nodes_, node, picked->axis, picked->rows.count, ".rows");
+    const NodeId selected = add_resized(nodes_, node, picked->axis, picked->rows.count, ".rows");
     for (const Use& use : uses) move_accesses(at(use.position), node, selected);
     done_.insert(node);
     // The row numbers have gained readers of which `uses_` knows nothing.

@@ -145,7 +145,7 @@ class ZeroRows : public ForwardTransform<ZeroRows, SparseNodes> {
     const std::optional<RowAxis> axis = row_axis_of(statement.target, statement.space, nodes_);
     if (!axis) return false;
     const Result result = result_of(whole, lead.rows, *axis, sparse);
-    move_to_fewer_rows(statement.target, *axis, result.part.values, nodes_);
+    move_to_resized(statement.target, *axis, result.part.values, nodes_);
     selected.insert(result.part.values);
     select_rows(statement, lead.rows, is_selected);
     append(std::move(statement), target, result, sparse, out);
@@ -162,7 +162,7 @@ class ZeroRows : public ForwardTransform<ZeroRows, SparseNodes> {
       if (found == sparse.end()) continue;
       const std::optional<RowAxis> axis = row_axis_of(read, statement.space, nodes_);
       if (!axis || !found->second.has(rows, *axis)) continue;
-      move_to_fewer_rows(read, *axis, found->second.values, nodes_);
+      move_to_resized(read, *axis, found->second.values, nodes_);
       selected.insert(read.node);
     }
     return selected;
@@ -184,7 +184,7 @@ class ZeroRows : public ForwardTransform<ZeroRows, SparseNodes> {
     const auto before = sparse.find(target);
     if (!overwrites && before != sparse.end() && before->second.has(rows, axis))
       return {.part = before->second, .is_all = true};
-    const NodeId values = add_fewer_rows(nodes_, target, axis, rows.count, ".rows");
+    const NodeId values = add_resized(nodes_, target, axis, rows.count, ".rows");
     return {.part = {.rows = rows, .axis = axis, .values = values}, .is_new = true, .is_all = overwrites};
   }
 

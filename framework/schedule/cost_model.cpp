@@ -145,6 +145,10 @@ bool stays_in_cache(const Load& joined, std::span<const Load> apart, const Machi
   const auto thinnest_slice = [](const Load& load) { return load.largest / load.slices(); };
   const Budget& budget = joined.has_library ? library_slice_limit : vector_slice_limit;
   int64_t limit = budget.on(machine);
+  // A library call with slices so far beyond the cache, as of logits, would only force them on vector code.
+  constexpr int64_t far_beyond = 8;
+  const bool is_mixed = joined.has_library && !std::ranges::all_of(apart, &Load::has_library);
+  if (is_mixed && thinnest_slice(joined) > far_beyond * limit) return false;
   for (const Load& load : apart) limit = std::max(limit, thinnest_slice(load));
   return thinnest_slice(joined) <= limit;
 }

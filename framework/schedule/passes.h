@@ -20,6 +20,9 @@ void transpose_before_loops(ir::Program& program);
 /// Cuts the depth of a matmul whose result is too small to share among the threads.
 void split_deep_matmuls(ir::Program& program, const Machine& machine);
 
+/// Puts gaps between rows as long as a vocabulary, so that they do not crowd each other out of the caches.
+void pad_long_rows(ir::Program& program, const Options& options);
+
 /// Fills each bucket and starts its sum as soon as its sources are written. Exchanges keep their order.
 void start_sums_early(ir::Program& program);
 

@@ -71,6 +71,7 @@ constexpr auto all_passes = std::to_array<Pass>({
     {.name = "chunks", .run = cut_into_chunks, .is_optional = true},
     {.name = "matmuls", .run = in_turn<recognise_matmuls, transpose_before_loops>},
     {.name = "marks", .run = in_turn<mark_scattered_rows>, .is_optional = true},
+    {.name = "gaps", .run = pad_long_rows, .is_optional = true},
     {.name = "depths", .run = for_machine<split_deep_matmuls>, .is_optional = true},
     {.name = "overlap", .run = in_turn<start_sums_early>, .is_optional = true},
     {.name = "normalise", .run = for_machine<normalise_loops>},
