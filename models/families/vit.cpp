@@ -83,13 +83,6 @@ Linear vit_linear(const Scope& scope, int64_t inputs, int64_t outputs, bool bias
 // Tokens are [n, length, width], and the class token is the first.
 constexpr int token_axis = 1;
 
-// The tokens whose results a later layer reads.
-enum class TokensRead : uint8_t { all, only_class };
-
-Tensor those_read(const Tensor& tokens, TokensRead read) {
-  return read == TokensRead::all ? tokens : slice(tokens, token_axis, {.stop = 1});
-}
-
 // From images [n, channels, height, width] to tokens. Pixels past the last whole patch are not read.
 class VitEmbedding {
  public:
@@ -138,8 +131,8 @@ class VitAttention {
         projections_(declare_projections(block, s, names)),
         mixer_(vit_linear(block / names.mixer, s.width, s.width)) {}
 
-  Tensor operator()(const Tensor& x, TokensRead read, Mode mode) const {
-    const std::vector<Tensor> parts = project(x, read);
+  Tensor operator()(const Tensor& x, Mode mode) const {
+    const std::vector<Tensor> parts = project(x);
     const Tensor queries = split_heads(parts[0], heads_).named(name_ + ".queries");
     const Tensor keys = split_heads(parts[1], heads_).named(name_ + ".keys");
     const Tensor values = split_heads(parts[2], heads_).named(name_ + ".values");
@@ -158,14 +151,10 @@ class VitAttention {
     return layers;
   }
 
-  // The queries of the tokens that are read, and the keys and values of all.
-  std::vector<Tensor> project(const Tensor& x, TokensRead read) const {
-    if (projections_.size() > 1) {
-      return {projections_[0](those_read(x, read)), projections_[1](x), projections_[2](x)};
-    }
-    std::vector<Tensor> parts = chunk(projections_[0](x), 3);
-    parts[0] = those_read(parts[0], read);
-    return parts;
+  // The queries, the keys and the values.
+  std::vector<Tensor> project(const Tensor& x) const {
+    if (projections_.size() == 1) return chunk(projections_[0](x), 3);
+    return {projections_[0](x), projections_[1](x), projections_[2](x)};
   }
 
   std::string name_;
@@ -217,12 +206,12 @@ class VitBlock {
     mlp_scale_ = scope.param(names.mlp_scale, vector, init::constant(s.layer_scale));
   }
 
-  Tensor operator()(const Tensor& x, TokensRead read, Mode mode) const {
+  Tensor operator()(const Tensor& x, Mode mode) const {
     const auto change = [&](const Tensor& branch, const Tensor& scale) {
       return dropout(scale ? branch * scale : branch, dropout_, mode);
     };
-    const Tensor from_attention = change(attention_(attention_norm_(x), read, mode), attention_scale_);
-    const Tensor attended = (those_read(x, read) + from_attention).named(name_ + ".attended");
+    const Tensor from_attention = change(attention_(attention_norm_(x), mode), attention_scale_);
+    const Tensor attended = (x + from_attention).named(name_ + ".attended");
     const Tensor from_mlp = change(mlp_(mlp_norm_(attended)), mlp_scale_);
     return (attended + from_mlp).named(name_);
   }
@@ -269,10 +258,7 @@ class Vit final : public Model {
 
   Tensor forward_trunk(const Tensor& x, Mode mode) const override {
     Tensor h = dropout(embedding_(x), settings().dropout, mode);
-    for (const VitBlock& block : blocks_) {
-      const bool needs_all = reads_patches_ || &block != &blocks_.back();
-      h = block(h, needs_all ? TokensRead::all : TokensRead::only_class, mode);
-    }
+    for (const VitBlock& block : blocks_) h = block(h, mode);
     const Tensor tokens = norm_(h);
     Tensor class_token = pick(tokens, token_axis, 0);
     if (!reads_patches_) return class_token;
