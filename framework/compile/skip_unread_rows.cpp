@@ -17,6 +17,7 @@
 #include <utility>
 #include <vector>
 
+#include "framework/compile/compute_first.h"
 #include "framework/compile/passes.h"
 #include "framework/compile/selection.h"
 #include "framework/ir/assignment.h"
@@ -28,7 +29,7 @@ namespace {
 using namespace ir;
 
 // The temporaries of which all reads pick the same rows. Most programs have none, and are done with this.
-std::vector<NodeId> find_partly_read(const Program& program) {
+std::map<NodeId, Selecting> find_partly_read(const Program& program) {
   const Nodes& nodes = program.nodes;
   PerNode<bool> is_ruled_out(nodes.size(), false);
   std::map<NodeId, Selecting> first_reads;
@@ -40,12 +41,8 @@ std::vector<NodeId> find_partly_read(const Program& program) {
           !picked || !picked->picks_the_same_as(first_reads.try_emplace(read.node, *picked).first->second);
     });
   });
-
-  std::vector<NodeId> found;
-  for (const auto& [node, picked] : first_reads) {
-    if (!is_ruled_out[node]) found.push_back(node);
-  }
-  return found;
+  std::erase_if(first_reads, [&](const auto& each) { return is_ruled_out[each.first]; });
+  return first_reads;
 }
 
 class UnreadRows {
@@ -177,8 +174,18 @@ class UnreadRows {
 }  // namespace
 
 void skip_unread_rows(Program& program) {
-  std::vector<NodeId> candidates = find_partly_read(program);
-  if (!candidates.empty()) UnreadRows(program).run(std::move(candidates));
+  std::vector<NodeId> candidates;
+  std::vector<NodeId> computed_numbers;
+  for (const auto& [node, picked] : find_partly_read(program)) {
+    candidates.push_back(node);
+    iter(picked.rows.position, [&](const NodeId& source) {
+      if (program.nodes[source].storage == Storage::temporary) computed_numbers.push_back(source);
+    });
+  }
+  if (candidates.empty()) return;
+  // A gather cannot move ahead of its row numbers.
+  compute_first(computed_numbers, program);
+  UnreadRows(program).run(std::move(candidates));
 }
 
 }  // namespace graft::compile

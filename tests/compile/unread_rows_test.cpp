@@ -11,6 +11,7 @@
 namespace graft::test {
 namespace {
 
+using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -67,7 +68,8 @@ Tensor random_token_layer(const Tensor& x, Dice& dice) {
 Tensor random_rows(const Graph& g, Dice& dice, int64_t rows) {
   std::vector<int32_t> ids(static_cast<size_t>(dice.between(1, rows)));
   for (int32_t& id : ids) id = static_cast<int32_t>(dice.below(rows));
-  return g.constant(plain_shape({std::ssize(ids)}), ids);
+  const Tensor numbers = g.constant(plain_shape({std::ssize(ids)}), ids);
+  return dice.one_in(2) ? numbers : (rows - 1) - numbers;
 }
 
 Tensor random_selection(const Tensor& x, Dice& dice) {
@@ -144,6 +146,13 @@ TEST_F(PickedTokens, AGatherMovesAheadOfTheMlpAndStillRefusesABadRow) {
   EXPECT_THAT(mlp_work(step), AllOf(HasSubstr("< 7"), Not(HasSubstr("< 11")), Not(HasSubstr("< 33"))));
   const std::vector<int32_t> bad{0, 1, 2, 33, 4, 5, 6};
   EXPECT_THAT([&] { step.run({{rows, bad}}); }, testing::ThrowsMessage<Error>(HasSubstr("out of range")));
+}
+
+TEST_F(PickedTokens, TheRowsMayBeWorkedOutAfterTheTrunk) {
+  const Tensor states = flatten(mlp(tokens), 0, 1);
+  const Tensor lasts = 11 * arange(g, plain_shape({3})) + g.labels("lengths", plain_shape({3})) - 1;
+  const Routine step = g.compile(grad_update(sum(square(embedding(states, lasts)))));
+  EXPECT_THAT(mlp_work(step), AllOf(HasSubstr("< 3,"), Not(HasSubstr("< 11")), Not(HasSubstr("< 33"))));
 }
 
 TEST_F(PickedTokens, ABadRowIsRefusedEvenIfAllRowsAreAlike) {

@@ -140,7 +140,9 @@ TEST(WideRows, MoreTokensTakeNoMoreMemoryForLogits) {
   const Routine step = g.compile(grad_update(cross_entropy(logits, g.labels("y", {.batch = {n}}))));
   const int64_t row_bytes = vocabulary * size_of(ElementType::f32);
   for (const int64_t tokens : {2048, 8191})
-    EXPECT_LT(step.plan({{"n", tokens}}).arena_bytes, 1024 * row_bytes);
+    EXPECT_LT(step.plan({{"n", tokens}}).arena_bytes, 600 * row_bytes);
+  EXPECT_THAT(step.code("gaps", {{"n", 2048}}), testing::HasSubstr("49168"))
+      << "rows have a gap between them";
 }
 
 }  // namespace
