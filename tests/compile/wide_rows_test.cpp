@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 
 #include "ops/ops.h"
+#include "optim/accumulator.h"
 #include "tests/compile/any_machine.h"
 #include "tests/compile/oracle.h"
 
@@ -82,6 +83,12 @@ Code training(const Head& head) {
   return sequence({step, report(loss)});
 }
 
+Code accumulation(const Head& head) {
+  const GradientAccumulator parts(cross_entropy(head.logits(), head.labels(/*ignores_some=*/true)));
+  const Code add = parts.add_first();
+  return sequence({add, parts.finish()});
+}
+
 Code validation(const Head& head) {
   const Tensor logits = head.logits();
   const Tensor labels = head.labels();
@@ -124,7 +131,10 @@ TEST(WideRows, ALossOfOnesOwnRunsInChunks) {
   EXPECT_EQ(expect_equal_in_chunks(6, training<divergence_from_a_teacher>), 6);
 }
 
-TEST(WideRows, ValidationRunsInChunks) { EXPECT_EQ(expect_equal_in_chunks(3, validation), 3); }
+TEST(WideRows, AccumulationAndValidationRunInChunks) {
+  EXPECT_EQ(expect_equal_in_chunks(2, accumulation), 2);
+  EXPECT_EQ(expect_equal_in_chunks(3, validation), 3);
+}
 
 TEST(WideRows, RowsThatNeedEachOtherStayWhole) {
   EXPECT_EQ(expect_equal_in_chunks(2, training<log_of_the_total>), 0);
