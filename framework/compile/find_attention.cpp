@@ -151,12 +151,27 @@ class SquareSearch {
   FoundAttention found_;
 };
 
+// Backprop multiplies the softmax of logits by the head's weight, as if that were both keys and values.
+// Strips would read all of it for a few rows, and compute the logits twice, so they are left to
+// `chunk_wide_rows`.
+bool mixes_weight_of_head(size_t mixing, const FoundAttention& found, const Nodes& nodes) {
+  const NodeId values = matmul_operands(found.statements.at(mixing).value).b.node;
+  if (nodes[values].storage != Storage::persistent && nodes[values].storage != Storage::constant)
+    return false;
+  return std::ranges::any_of(found.statements, [&](const auto& entry) {
+    if (attention_step(entry.second) != AttentionStep::scores) return false;
+    const auto [keys, queries] = matmul_operands(entry.second.value);
+    return keys.node == values && queries.node != values && entry.first < mixing;
+  });
+}
+
 // Whether the weights meet values soon. If they are only stored, strips would gain nothing.
-bool mixes_values(const FoundAttention& found, size_t peaks) {
+bool mixes_values(const FoundAttention& found, size_t peaks, const Nodes& nodes) {
   return std::ranges::any_of(found.statements, [&](const auto& entry) {
     const auto& [position, statement] = entry;
     return position <= peaks + longest_gap_in_attention &&
-           attention_step(statement) == AttentionStep::to_queries;
+           attention_step(statement) == AttentionStep::to_queries &&
+           !mixes_weight_of_head(position, found, nodes);
   });
 }
 
@@ -207,7 +222,8 @@ std::optional<FoundAttention> find_attention(const Sequence& sequence, size_t po
       continue;
     }
     std::optional<FoundAttention> found = std::move(search).finish();
-    if (!found || !mixes_values(*found, position) || !can_make_squares_again(*found, sequence))
+    if (!found || !mixes_values(*found, position, sequence.nodes) ||
+        !can_make_squares_again(*found, sequence))
       return std::nullopt;
     return found;
   }
