@@ -59,9 +59,6 @@ void move_into_loops(ir::Program& program);
 /// Computes a value where a loop would copy it to.
 void write_through_copies(ir::Program& program);
 
-/// Writes a value straight to where a copy would take it, such as its part of a concatenation.
-void store_in_copies(ir::Program& program);
-
 /// Computes logits, their loss and its gradient for a chunk of rows at a time.
 void chunk_wide_rows(ir::Program& program, const ChunkSizes& sizes);
 

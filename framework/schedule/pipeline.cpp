@@ -67,7 +67,6 @@ constexpr auto all_passes = std::to_array<Pass>({
                     write_through_copies>,
      .is_optional = true},
     {.name = "attention", .run = tile_attention, .is_optional = true},
-    {.name = "stores", .run = in_turn<store_in_copies>, .is_optional = true},
     {.name = "chunks", .run = cut_into_chunks, .is_optional = true},
     {.name = "matmuls", .run = in_turn<recognise_matmuls, transpose_before_loops>},
     {.name = "marks", .run = in_turn<mark_scattered_rows>, .is_optional = true},
