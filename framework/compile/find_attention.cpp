@@ -25,7 +25,9 @@ namespace {
 using namespace ir;
 
 // A strip's queries fill the lanes of vectors. With fewer, as in generation, plain matmuls are quicker.
-constexpr int64_t fewest_queries = 8;
+constexpr int64_t fewest_queries = 16;
+// With fewer keys, a square is hardly larger than the queries, and quicker to keep than to compute again.
+constexpr int64_t fewest_keys = 48;
 
 // The iterators that the statement reduces along.
 std::vector<size_t> reduced_iterators(const Assignment& statement) {
@@ -203,9 +205,10 @@ bool Sequence::changes(NodeId node, size_t first, size_t last) const {
 
 bool takes_peaks(const Statement& statement) {
   const auto* peaks = statement.as<Assignment>();
-  return peaks != nullptr && peaks->engine == Engine::vector && peaks->accumulator == Accumulator::max &&
-         peaks->value.is_load() && reduced_iterators(*peaks).size() == 1 &&
-         is_injective(peaks->value.access, peaks->space) && product(peaks->space) > 0;
+  if (peaks == nullptr || peaks->engine != Engine::vector) return false;
+  if (peaks->accumulator != Accumulator::max || !peaks->value.is_load()) return false;
+  const std::vector<size_t> keys = reduced_iterators(*peaks);
+  return keys.size() == 1 && peaks->space[keys.front()] >= fewest_keys && product(peaks->space) > 0;
 }
 
 std::optional<FoundAttention> find_attention(const Sequence& sequence, size_t position) {

@@ -4,99 +4,107 @@
 
 #include "framework/base/rounding.h"
 #include "framework/cpu/attention/tiling.h"
-#include "framework/ir/attention.h"
 #include "framework/ir/visit.h"
 #include "framework/schedule/estimates.h"
 
 namespace graft::scheduler::cost {
 namespace {
 
-// For each score.
+// What a statement takes for each score.
 double score_microseconds(const ir::Assignment& statement) {
-  constexpr double multiply_add = 1.4e-5;
+  constexpr double multiply_add = 1.3e-5;
   constexpr double light_operation = 1.5e-5;
   constexpr double heavy_operation = 2e-4;
-  constexpr double random_number = 4e-4;
   const ir::AttentionStep step = ir::attention_step(statement);
   if (step == ir::AttentionStep::row) return 0;
   if (step != ir::AttentionStep::pointwise) return static_cast<double>(statement.space.back()) * multiply_add;
   return ir::reduce(statement.value, 0.0, [](double time, const ir::Expr& expr) {
-    if (expr.op == ir::Op::random) return time + random_number;
-    return time + (ir::op_info(expr.op).cost == ir::OpCost::heavy ? heavy_operation : light_operation);
+    const bool is_heavy = expr.op == ir::Op::random || ir::op_info(expr.op).cost == ir::OpCost::heavy;
+    return time + (is_heavy ? heavy_operation : light_operation);
   });
-}
-
-// What other masks hide depends on the data, so only a causal one counts.
-double keys_of_mean_query(const ir::Attention& form) {
-  const int64_t under_diagonal = (form.queries() + cpu::attention::strip_queries(form)) / 2;
-  return static_cast<double>(form.is_causal ? std::min(form.keys(), under_diagonal) : form.keys());
-}
-
-int64_t shared_elements(const ir::Code& statements, const ir::Attention& form) {
-  return ir::reduce(statements, int64_t{0}, [&](int64_t elements, const ir::Assignment& statement) {
-    return elements +
-           (form.is_shared(statement.target) ? ir::points_used(statement.target, statement.space) : 0);
-  });
-}
-
-double attention_microseconds(const ir::Code& statements) {
-  // To find a strip's operands, and to enter its loops.
-  constexpr double strip_microseconds = 0.5;
-  const ir::Attention form = ir::attention_of(statements);
-  const double per_score = ir::reduce(statements, 0.0, [](double time, const ir::Assignment& each) {
-    return time + score_microseconds(each);
-  });
-  const auto queries = static_cast<double>(form.inner_points() * form.queries());
-  const auto strips = static_cast<double>(cpu::attention::strips_to_deal(form));
-  const double per_point = queries * keys_of_mean_query(form) * per_score + strips * strip_microseconds;
-  return static_cast<double>(form.outer_points()) * per_point;
 }
 
 }  // namespace
 
-Tasks attention_tasks(const ir::Code& statements, int64_t count) {
-  const double each = attention_microseconds(statements) / static_cast<double>(count);
-  return {.count = count,
-          .microseconds = [each](runtime::Slice tasks) { return each * static_cast<double>(tasks.count); }};
+AttentionCost::AttentionCost(const ir::Code& statements) : form_(ir::attention_of(statements)) {
+  ir::iter(statements, [&](const ir::Assignment& statement) {
+    const int64_t width = statement.space[form_.iterators.width];
+    if (width > 1) widths_ += width;
+    score_microseconds_ += score_microseconds(statement);
+    if (form_.is_shared(statement.target))
+      shared_elements_ += ir::points_used(statement.target, statement.space);
+  });
 }
 
-double attention_flops(const ir::Code& statements) {
-  const ir::Attention form = ir::attention_of(statements);
-  const int64_t multiply_adds =
-      ir::reduce(statements, int64_t{0}, [](int64_t total, const ir::Assignment& each) {
-        return each.space.back() > 1 ? total + ir::product(each.space) : total;
-      });
-  const double visible = keys_of_mean_query(form) / static_cast<double>(form.keys());
-  return 2 * static_cast<double>(multiply_adds) * visible;
+// What other masks hide depends on the data, so only a causal one counts.
+int64_t AttentionCost::scores_of_strip(int64_t first_query) const {
+  const int64_t end_query = std::min(first_query + cpu::attention::strip_queries(form_), form_.queries());
+  const int64_t keys = form_.is_causal ? std::min(form_.keys(), end_query) : form_.keys();
+  return (end_query - first_query) * keys;
 }
 
-int attention_threads(const ir::Code& statements, const Machine& machine) {
-  return static_cast<int>(
-      std::clamp<double>(attention_microseconds(statements) / fork_microseconds, 1, machine.threads));
+double AttentionCost::part_microseconds(int64_t part, int64_t parts) const {
+  // To find a strip's operands, and to enter its loops.
+  constexpr double strip_microseconds = 0.5;
+  // To fetch an element of a query, and about as much of the keys.
+  constexpr double fetch_microseconds = 3e-4;
+  const cpu::attention::Deal deal(form_, parts);
+  const auto fetching =
+      static_cast<double>(cpu::attention::strip_queries(form_) * widths_) * fetch_microseconds;
+  double time = 0;
+  for (int64_t round = 0; deal.gives(part, round); ++round) {
+    const auto scores = static_cast<double>(scores_of_strip(deal.first_query(part, round)));
+    time += strip_microseconds + fetching + scores * score_microseconds_;
+  }
+  return time;
 }
 
-int64_t attention_parts(const ir::Code& statements, const Machine& machine) {
+int AttentionCost::threads(const Machine& machine) const {
+  const double microseconds = static_cast<double>(form_.outer_points()) * part_microseconds(0, 1);
+  return static_cast<int>(std::clamp<double>(microseconds / fork_microseconds, 1, machine.threads));
+}
+
+int64_t AttentionCost::parts(const Machine& machine) const {
   // More parts must gain more than the estimates' noise.
   constexpr double least_gain = 0.97;
-  const ir::Attention form = ir::attention_of(statements);
-  const int threads = attention_threads(statements, machine);
-  const int64_t points = form.outer_points();
-  const int64_t strips = cpu::attention::strips_to_deal(form);
-  const double per_strip = attention_microseconds(statements) / static_cast<double>(points * strips);
-  const int64_t shared = shared_elements(statements, form);
-
+  const int team = threads(machine);
   const auto time_with = [&](int64_t parts) {
-    const int64_t most_strips = divide_up(points * parts, threads) * divide_up(strips, parts);
-    const double computing = static_cast<double>(most_strips) * per_strip;
-    if (parts == 1 || shared == 0) return computing;
+    double slowest = 0;
+    for (int64_t part = 0; part < parts; ++part) slowest = std::max(slowest, part_microseconds(part, parts));
+    const double computing = static_cast<double>(divide_up(form_.outer_points() * parts, team)) * slowest;
+    if (parts == 1 || shared_elements_ == 0) return computing;
     // Each copy is cleared, and read again.
-    return computing + fork_microseconds + 2 * join_microseconds(parts * shared) / threads;
+    return computing + fork_microseconds + 2 * join_microseconds(parts * shared_elements_) / team;
   };
+
+  const int64_t most = std::min<int64_t>(cpu::attention::Deal(form_, 1).strips(), team);
   int64_t best = 1;
-  for (int64_t parts = 2; parts <= std::min<int64_t>(strips, threads); ++parts) {
-    if (time_with(parts) < least_gain * time_with(best)) best = parts;
+  double best_time = time_with(best);
+  for (int64_t parts = 2; parts <= most; ++parts) {
+    const double time = time_with(parts);
+    if (time >= least_gain * best_time) continue;
+    best = parts;
+    best_time = time;
   }
   return best;
+}
+
+Tasks AttentionCost::tasks(int64_t count) const {
+  const int64_t parts = count / form_.outer_points();
+  const auto microseconds = [cost = *this, parts](runtime::Slice range) {
+    double time = 0;
+    for (int64_t task = range.begin; task < range.begin + range.count; ++task)
+      time += cost.part_microseconds(task % parts, parts);
+    return time;
+  };
+  return {.count = count, .microseconds = microseconds};
+}
+
+double AttentionCost::flops() const {
+  int64_t scores = 0;
+  for (int64_t query = 0; query < form_.queries(); query += cpu::attention::strip_queries(form_))
+    scores += scores_of_strip(query);
+  return 2 * static_cast<double>(form_.outer_points() * form_.inner_points() * scores * widths_);
 }
 
 }  // namespace graft::scheduler::cost

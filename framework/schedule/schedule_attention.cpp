@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "framework/ir/attention.h"
 #include "framework/ir/visit.h"
 #include "framework/schedule/attention_cost.h"
 #include "framework/schedule/describe_kernel.h"
@@ -13,8 +12,8 @@ namespace graft::scheduler {
 runtime::KernelSchedule schedule_attention(const ir::Function& kernel, const ir::Nodes& nodes,
                                            const Machine& machine) {
   const ir::Code& statements = std::get<ir::Section>(kernel.body.front()).body;
-  const int64_t tasks =
-      ir::attention_of(statements).outer_points() * cost::attention_parts(statements, machine);
+  const cost::AttentionCost cost(statements);
+  const int64_t tasks = cost.form().outer_points() * cost.parts(machine);
   runtime::StageSchedule stage{.unstored = {kernel.locals.begin(), kernel.locals.end()},
                                .slicing = {.parts = static_cast<size_t>(machine.threads),
                                            .tasks = tasks,
@@ -24,14 +23,14 @@ runtime::KernelSchedule schedule_attention(const ir::Function& kernel, const ir:
   runtime::KernelSchedule schedule;
   schedule.sections.push_back({.tasks = tasks});
   schedule.sections.front().stages.push_back(std::move(stage));
-  const int64_t threads = std::min<int64_t>(cost::attention_threads(statements, machine), tasks);
+  const int64_t threads = std::min<int64_t>(cost.threads(machine), tasks);
   for (int64_t thread = 0; thread < threads; ++thread) {
     const runtime::Share share{.first_slice = tasks * thread / threads,
                                .end_slice = tasks * (thread + 1) / threads};
     schedule.parts.push_back({share});
   }
   schedule.info = describe_kernel(kernel, schedule, nodes);
-  schedule.info.stages.front().flops = cost::attention_flops(statements);
+  schedule.info.stages.front().flops = cost.flops();
   return schedule;
 }
 

@@ -46,8 +46,9 @@ Assignment add_to_copies(Assignment& sum, int64_t parts, Nodes& nodes) {
 }
 
 void share_section(Section section, Nodes& nodes, const Machine& machine, Code& out) {
-  const Attention form = attention_of(section.body);
-  const int64_t parts = cost::attention_parts(section.body, machine);
+  const cost::AttentionCost cost(section.body);
+  const Attention& form = cost.form();
+  const int64_t parts = cost.parts(machine);
   Code joins;
   map(section.body, [&](Assignment& statement) {
     if (attention_step(statement) == AttentionStep::scores) return;

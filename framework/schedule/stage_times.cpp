@@ -47,8 +47,9 @@ double library_microseconds(const runtime::StageSchedule& stage, int64_t rows, c
 double tasks_microseconds(const runtime::StageSchedule& call, const runtime::Share& share,
                           const Machine& machine) {
   const bool is_attention = call.nest.front().engine == ir::Engine::attention;
-  const Tasks tasks = is_attention ? attention_tasks({call.nest.begin(), call.nest.end()}, call.slicing.tasks)
-                                   : tasks_of(call.nest.front(), call.slicing.task_threads);
+  const Tasks tasks = is_attention
+                          ? AttentionCost({call.nest.begin(), call.nest.end()}).tasks(call.slicing.tasks)
+                          : tasks_of(call.nest.front(), call.slicing.task_threads);
   const runtime::Slice range{.begin = share.first_slice, .count = share.end_slice - share.first_slice};
   return call_microseconds + library_slowdown(machine) * tasks.microseconds(range);
 }

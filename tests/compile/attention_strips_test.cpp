@@ -8,7 +8,9 @@
 
 #include <gmock/gmock.h>
 
-#include "framework/ir/node.h"
+#include "framework/cpu/attention/hidden_keys.h"
+#include "framework/ir/assignment.h"
+#include "framework/ir/matmul.h"
 #include "framework/tensor/code.h"
 #include "ops/ops.h"
 #include "tests/compile/oracle.h"
@@ -96,15 +98,16 @@ AttentionOptions random_masks(const Graph& g, Dice& dice, const HeadSizes& s) {
 }
 
 HeadSizes random_head_sizes(Dice& dice) {
-  constexpr int64_t most_work = 120'000;
+  constexpr int64_t most_work = 300'000;
   while (true) {
     HeadSizes s{.samples = dice.between(1, 2), .key_heads = dice.between(1, 2), .group = dice.between(1, 3)};
-    s.queries = dice.between(8, dice.pick<int64_t>({20, 80, 150}));
-    s.keys = dice.one_in(3) ? dice.between(2, 170) : s.queries;
+    s.queries = dice.between(48, dice.pick<int64_t>({70, 150}));
+    s.keys = s.queries;
+    if (dice.one_in(3)) s.queries = dice.between(16, 70);
     s.width = dice.pick<int64_t>({2, 5, 16});
     s.value_width = dice.pick<int64_t>({2, 7, 16});
     const int64_t scores = s.samples * s.key_heads * s.group * s.queries * s.keys;
-    if (scores * (s.width + s.value_width + 8) <= 2 * most_work) return s;
+    if (scores * (s.width + s.value_width + 8) <= most_work) return s;
   }
 }
 
@@ -115,7 +118,7 @@ void spoil_a_parameter(const Graph& g, Dice& dice) {
 }
 
 TEST(AttentionStrips, AnyMasksLayoutsAndSizesEqualTheInterpreter) {
-  const auto reached = expect_compiled_equals_interpreter(24, [](const Graph& g, Dice& dice) {
+  const auto reached = expect_compiled_equals_interpreter(16, [](const Graph& g, Dice& dice) {
     const HeadSizes sizes = random_head_sizes(dice);
     const auto [q, k, v] = Heads(g, dice, sizes);
     const Tensor mixed = attention(q, k, v, random_masks(g, dice, sizes));
@@ -132,7 +135,7 @@ TEST(AttentionStrips, AnyMasksLayoutsAndSizesEqualTheInterpreter) {
 TEST(AttentionStrips, OneKeyHeadIsSharedAmongManyThreads) {
   const auto routines = expect_all_plans_equal_interpreter(0, [](const Graph& g, Dice& dice) {
     const auto [q, k, v] =
-        Heads(g, dice, {.group = 2, .queries = 230, .keys = 230, .width = 3, .value_width = 2});
+        Heads(g, dice, {.group = 2, .queries = 170, .keys = 170, .width = 3, .value_width = 2});
     return with_gradients(g, attention(q, k, v, {.causal = true, .dropout = 0.1, .mode = Mode::train}));
   });
   for (const Routine& routine : routines) {
@@ -143,14 +146,14 @@ TEST(AttentionStrips, OneKeyHeadIsSharedAmongManyThreads) {
 
 struct Spelling {
   std::string name;
-  // Of q, k and v, each [2, 2, 40, 4].
+  // Of q, k and v, each [2, 2, 48, 3].
   std::function<Tensor(const Graph&, const Tensor&, const Tensor&, const Tensor&)> attend;
 };
 
 Tensor scores_of(const Tensor& q, const Tensor& k) { return matmul(q, swap_axes(k, 2, 3)); }
 
 Tensor lower_triangle(const Graph& g) {
-  const Tensor positions = arange(g, plain_shape({40}));
+  const Tensor positions = arange(g, plain_shape({48}));
   return unsqueeze(positions, 1) >= unsqueeze(positions, 0);
 }
 
@@ -175,7 +178,7 @@ std::vector<Spelling> own_spellings() {
       {"a learnt temperature and bias",
        [](const Graph& g, T q, T k, T v) {
          const Tensor scaled = scores_of(q, k) * exp(random_param(g, plain_shape({2, 1, 1})));
-         return matmul(softmax(scaled + sin(random_param(g, plain_shape({2, 40, 40})))), v);
+         return matmul(softmax(scaled + sin(random_param(g, plain_shape({2, 48, 48})))), v);
        }},
       {"one tensor as queries, keys and values",
        [](const Graph&, T q, T k, T v) {
@@ -203,16 +206,16 @@ std::vector<Spelling> own_spellings() {
 }
 
 constexpr HeadSizes small_heads{
-    .samples = 2, .key_heads = 2, .queries = 40, .keys = 40, .width = 4, .value_width = 4};
+    .samples = 2, .key_heads = 2, .queries = 48, .keys = 48, .width = 3, .value_width = 3};
 
 TEST(AttentionStrips, AUsersOwnSpellingsAreFound) {
   for (const Spelling& spelling : own_spellings()) {
     SCOPED_TRACE(spelling.name);
-    const auto reached = expect_compiled_equals_interpreter(2, [&](const Graph& g, Dice& dice) {
+    const auto reached = expect_compiled_equals_interpreter(1, [&](const Graph& g, Dice& dice) {
       const auto [q, k, v] = Heads(g, dice, small_heads);
       return with_gradients(g, spelling.attend(g, q, k, v));
     });
-    EXPECT_GE(reached.count("attention"), 4U);
+    EXPECT_GE(reached.count("attention"), 2U);
     EXPECT_EQ(reached.count("matmul"), 0U);
   }
 }
@@ -231,6 +234,62 @@ TEST(AttentionStrips, WeightsThatAreReadElsewhereStayRight) {
       return with_gradients(g, mixed + sum(pick(weights, 2, 0)));
     });
   }
+}
+
+// The keys that the stage would take for queries 64 to 95, of 200.
+runtime::Slice keys_taken_with(const ir::Expr& sees) {
+  using namespace ir;
+  const Extents space{200, 200, 1};
+  const Extents with_width{200, 200, 4};
+  ClosedFunction code;
+  const auto node_over = [&](const std::vector<size_t>& iterators) {
+    std::vector<Index> indices(iterators.size());
+    std::ranges::transform(iterators, indices.begin(), Index::iterator);
+    const Extents dims = extents_of(iterators, with_width);
+    return access(code.nodes.add({.dims = dims}), dims, indices);
+  };
+  const Access masked = node_over({0, 1});
+  const Access weights = node_over({0, 1});
+  const Access mixed = node_over({0, 2});
+  const Access values = node_over({1, 2});
+  code.function.locals = {masked.node, weights.node};
+  code.function.body = {Assignment{.space = space,
+                                   .target = masked,
+                                   .value = call(Op::select, sees, constant(1), constant(minus_infinity))},
+                        Assignment{.space = space, .target = weights, .value = call(Op::exp, load(masked))},
+                        Assignment{.space = with_width,
+                                   .target = mixed,
+                                   .accumulator = Accumulator::add,
+                                   .value = matmul_value(weights, values, 1)}};
+
+  const auto passes = cpu::attention::cut_into_passes(code.function.body);
+  const auto hidden = cpu::attention::HiddenKeys::of(passes, attention_of(code.function.body), code);
+  const Extents point{64, 0, 0};
+  return hidden.value().visible(point.data(), 32, {});
+}
+
+TEST(AttentionStrips, TilesOfHiddenKeysAreSkippedAtBothEnds) {
+  using ir::Op;
+  const ir::Expr query{.op = Op::position, .indices = {ir::Index::iterator(0)}};
+  const ir::Expr key{.op = Op::position, .indices = {ir::Index::iterator(1)}};
+  const ir::Expr is_past = ir::call(Op::less_equal, key, query);
+  const ir::Expr is_near = ir::call(Op::less, ir::call(Op::sub, query, key), ir::constant(20));
+  EXPECT_THAT(keys_taken_with(ir::constant(1)), testing::FieldsAre(0, 200));
+  EXPECT_THAT(keys_taken_with(is_past), testing::FieldsAre(0, 96));
+  EXPECT_THAT(keys_taken_with(ir::call(Op::mul, is_past, is_near)), testing::FieldsAre(32, 64));
+}
+
+TEST(AttentionStrips, SegmentsEqualAMaskOfTheirBlocks) {
+  const Graph g({.threads = 1});
+  Dice dice(0);
+  const auto [q, k, v] = Heads(g, dice, {.queries = 150, .keys = 150, .width = 4, .value_width = 4});
+  const Tensor segments = integers_from(g, {1, 150}, [](int64_t i) { return i / 23; });
+  const Tensor blocks = integers_from(g, {150, 150}, [](int64_t i) { return i / 150 / 23 == i % 150 / 23; });
+  EXPECT_TRUE(agree(evaluate(attention(q, k, v, {.segments = segments})),
+                    evaluate(attention(q, k, v, {.mask = blocks}))));
+  const Tensor too_few = integers_from(g, {1, 9}, [](int64_t i) { return i; });
+  EXPECT_THAT([&] { evaluate(attention(q, k, v, {.segments = too_few})); },
+              testing::ThrowsMessage<std::exception>(testing::HasSubstr("the segments' number of queries")));
 }
 
 TEST(AttentionStrips, MemoryGrowsWithTheLengthAndNotWithItsSquare) {

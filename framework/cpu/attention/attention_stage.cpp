@@ -1,7 +1,5 @@
-// Deals an attention's strips out to its tasks. Under a causal mask the last strips have the most keys, so
-// the parts take turns, forth and back, from the last strip on. With 8 strips in 2 parts:
-//
-//   part 0: strips 7, 4, 3, 0          part 1: strips 6, 5, 2, 1
+// Takes a thread through the strips of its tasks. tiling.h says which those are, hidden_keys which keys each
+// can skip, strip_code compiles the statements for a strip, and run_strip runs them.
 
 #include "framework/cpu/attention/attention_stage.h"
 
@@ -24,11 +22,11 @@ class AttentionStage : public runtime::Stage {
                  const runtime::Backend& backend)
       : form_(ir::attention_of(code.function.body)),
         parts_(slicing.tasks / form_.outer_points()),
-        inner_points_(form_.inner_points()),
-        strip_queries_(strip_queries(form_)),
-        strips_(divide_up(form_.queries(), strip_queries_)) {
-    const std::vector<Pass> passes = cut_into_passes(code.function.body);
+        deal_(form_, parts_),
+        strip_queries_(strip_queries(form_)) {
+    std::vector<Pass> passes = cut_into_passes(code.function.body);
     hidden_ = HiddenKeys::of(passes, form_, code);
+    reuse_squares(passes, code.function);
     const StripSource source{.code = code,
                              .form = form_,
                              .passes = passes,
@@ -43,7 +41,8 @@ class AttentionStage : public runtime::Stage {
   }
 
   void run(const runtime::StageContext& context, runtime::Slice tasks) override {
-    std::vector<KnownKeys> known_keys(hidden_ ? static_cast<size_t>(strips_) : 0);
+    const int64_t strips_in_head = divide_up(form_.queries(), strip_queries_);
+    std::vector<KnownKeys> known_keys(hidden_ ? static_cast<size_t>(strips_in_head) : 0);
     // Strips of both sizes number their views alike.
     std::vector<const float*> moderate_keys(codes_.front().views.all().size());
     ir::Extents point(form_.space.size() + 1);
@@ -80,15 +79,9 @@ class AttentionStage : public runtime::Stage {
     runtime::Slice visible;
   };
 
-  int64_t place_in_deal(Turn turn) const {
-    const int64_t part = turn.task % parts_;
-    const bool goes_back = turn.round % 2 == 1;
-    return turn.round * parts_ + (goes_back ? parts_ - 1 - part : part);
-  }
-
   Turn after(Turn turn) const {
     const Turn next{.task = turn.task, .round = turn.round + 1};
-    return place_in_deal(next) < strips_ * inner_points_ ? next : Turn{.task = turn.task + 1};
+    return deal_.gives(next.task % parts_, next.round) ? next : Turn{.task = turn.task + 1};
   }
 
   void set_axes(const std::vector<size_t>& axes, int64_t number, ir::Extents& point) const {
@@ -99,11 +92,11 @@ class AttentionStage : public runtime::Stage {
   }
 
   void move_to(Turn turn, ir::Extents& point) const {
-    const int64_t place = place_in_deal(turn);
+    const int64_t part = turn.task % parts_;
     set_axes(form_.outer_axes, turn.task / parts_, point);
-    set_axes(form_.inner_axes, place % inner_points_, point);
-    point[form_.iterators.query] = (strips_ - 1 - place / inner_points_) * strip_queries_;
-    point.back() = turn.task % parts_;
+    set_axes(form_.inner_axes, deal_.inner_point(part, turn.round), point);
+    point[form_.iterators.query] = deal_.first_query(part, turn.round);
+    point.back() = part;
   }
 
   runtime::Slice visible_keys(const ir::Extents& point, int64_t queries, std::vector<KnownKeys>& known_keys,
@@ -118,9 +111,8 @@ class AttentionStage : public runtime::Stage {
 
   ir::Attention form_;
   int64_t parts_;
-  int64_t inner_points_;
+  Deal deal_;
   int64_t strip_queries_;
-  int64_t strips_;
   std::optional<HiddenKeys> hidden_;
   // For full strips, and then for the last one if it is shorter.
   std::vector<StripCode> codes_;

@@ -84,7 +84,6 @@ HiddenKeys::HiddenKeys(const ir::Attention& form, const ir::ClosedFunction& code
 
 std::optional<HiddenKeys> HiddenKeys::of(const std::vector<Pass>& passes, const ir::Attention& form,
                                          const ir::ClosedFunction& code) {
-  if (form.keys() <= tile_keys) return std::nullopt;
   HiddenKeys found(form, code);
   const Pass& first = passes.front();
   // A later statement has seen more of the masks.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <map>
 #include <vector>
 
 #include "framework/runtime/stage.h"
@@ -18,5 +20,21 @@ struct Pass {
 };
 
 std::vector<Pass> cut_into_passes(const ir::Code& statements);
+
+/// The statements that name a node, numbered in the order in which they run on a key.
+struct Span {
+  size_t first = 0;
+  size_t last = 0;
+  bool crosses_passes = false;
+  bool meets_product = false;
+};
+
+/// For each of the function's locals that has keys.
+std::map<ir::NodeId, Span> spans_of_squares(const std::vector<Pass>& passes, const ir::Function& function);
+
+/// Lets each square that needs memory take the place of one that is dead, so that fewer must fit in cache.
+///
+///     s =+ k * q;  m = 0.125 * s;  ...;  p = exp(m - peak)      =>      s =+ k * q;  s = 0.125 * s;  ...
+void reuse_squares(std::vector<Pass>& passes, const ir::Function& function);
 
 }  // namespace graft::cpu::attention

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "framework/base/rounding.h"
 #include "framework/cpu/attention/tiling.h"
@@ -60,9 +61,11 @@ class StripRun {
   Block block_of(size_t view) const { return views_[view].block(start_of(view), code_.queries, code_.keys); }
 
   std::byte* locate(const View& view, const int64_t* point) const {
-    const int64_t affine = runtime::evaluate(view.address, point, outer_);
-    const int64_t looked_up = runtime::looked_up_offset(view.access, point, outer_);
-    return outer_[view.access.node].bytes_at(affine + looked_up, size_of(view.type));
+    const int64_t* coordinate = point;
+    int64_t address = view.address.offset;
+    for (const int64_t scale : view.address.scales) address += scale * *coordinate++;
+    if (view.has_lookups) address += runtime::looked_up_offset(view.access, point, outer_);
+    return outer_[view.access.node].bytes_at(address, view.element_bytes);
   }
 
   void fill_table() {
@@ -163,7 +166,7 @@ class StripRun {
   Lookahead look_ahead(const Product& product, const Gemm& gemm, bool is_last) const {
     Lookahead ahead;
     if (!is_last || strip_.next_point == nullptr) return ahead;
-    for (const size_t view : {product.by_key, product.by_query}) {
+    for (const size_t view : product.fetched) {
       Factor next = matrix(view);
       next.data = reinterpret_cast<const float*>(locate(views_[view], strip_.next_point));
       const int64_t rows = view == product.by_key ? std::min(code_.keys, chunk_keys) : code_.queries;

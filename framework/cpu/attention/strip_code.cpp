@@ -21,14 +21,17 @@ class StripCompiler {
  public:
   StripCompiler(const StripSource& source, int64_t queries)
       : source_(source),
+        spans_(spans_of_squares(source.passes, source.code.function)),
         strip_{.queries = queries,
                .keys = source.form.keys(),
                .views = StripViews(source.form, source.code, queries)} {}
 
   StripCode compile() && {
-    find_homes_of_locals();
-    for (const ir::Statement& statement : source_.code.function.body)
-      prepare_target(std::get<ir::Assignment>(statement));
+    for (const Pass& pass : source_.passes) {
+      for (const runtime::Nest* nest : {&pass.rows, &pass.scores, &pass.pointwise, &pass.sums}) {
+        for (const ir::Assignment& statement : *nest) prepare_target(statement);
+      }
+    }
     for (size_t pass = 0; pass < source_.passes.size(); ++pass) add_pass(pass);
     lay_out_scratch();
     return std::move(strip_);
@@ -40,31 +43,17 @@ class StripCompiler {
   }
 
   // A square stays in registers if only one loop names it, and in a chunk if only one pass does.
-  void find_homes_of_locals() {
-    const std::set<ir::NodeId> locals(source_.code.function.locals.begin(),
-                                      source_.code.function.locals.end());
-    std::map<size_t, const Pass*> first_passes;
-    for (const Pass& pass : source_.passes) {
-      for (const runtime::Nest* nest : {&pass.rows, &pass.scores, &pass.pointwise, &pass.sums}) {
-        for (const ir::Assignment& statement : *nest) {
-          ir::iter(statement, [&](const ir::Access& access) {
-            if (!locals.contains(access.node)) return;
-            const size_t number = view_of(access, statement);
-            View& view = strip_.views[number];
-            const bool spans_passes = first_passes.try_emplace(number, &pass).first->second != &pass;
-            if (spans_passes || view.key_stride == 0) {
-              view.home = View::Home::strip;
-            } else if (nest != &pass.pointwise) {
-              view.home = View::Home::chunk;
-            }
-          });
-        }
-      }
-    }
+  View::Home home_of_local(ir::NodeId node) const {
+    const auto span = spans_.find(node);
+    const bool is_row = span == spans_.end();
+    if (is_row || span->second.crosses_passes) return View::Home::strip;
+    return span->second.meets_product ? View::Home::chunk : View::Home::registers;
   }
 
   void prepare_target(const ir::Assignment& statement) {
     const size_t view = view_of(statement.target, statement);
+    if (strip_.views[view].home != View::Home::operand)
+      strip_.views[view].home = home_of_local(statement.target.node);
     const bool is_shared = source_.form.is_shared(statement.target);
     if (is_shared) {
       const int64_t copy_elements = source_.code.nodes[statement.target.node].elements() / source_.parts;
@@ -88,11 +77,18 @@ class StripCompiler {
       for (const HiddenKeys::Operand& operand : source_.hidden->assumed_moderate(number))
         compiled.assumed_moderate.push_back(strip_.views.view_of(operand.access, operand.space));
     }
+    for (StripCode::Product& product : compiled.scores) choose_fetches(product);
+    for (StripCode::Product& product : compiled.sums) choose_fetches(product);
     strip_.passes.push_back(std::move(compiled));
   }
 
+  void choose_fetches(StripCode::Product& product) {
+    for (const size_t view : {product.by_key, product.by_query}) {
+      if (fetched_.insert(view).second) product.fetched.push_back(view);
+    }
+  }
+
   std::vector<int64_t> tile_counts() const {
-    if (strip_.keys <= tile_keys) return {strip_.keys};
     if (strip_.keys % tile_keys == 0) return {tile_keys};
     return {tile_keys, strip_.keys % tile_keys};
   }
@@ -177,7 +173,8 @@ class StripCompiler {
     for (size_t number = 0; number < views.all().size(); ++number) {
       View& view = views[number];
       if (view.home != View::Home::strip && view.home != View::Home::chunk) continue;
-      const int64_t keys = view.home == View::Home::strip ? strip_.keys : longest_chunk;
+      const int64_t keys =
+          view.home == View::Home::strip ? strip_.keys : std::min(strip_.keys, longest_chunk);
       view.offset = take(std::max(view.key_stride * keys, strip_.queries) * float_bytes);
     }
     strip_.offsets.table = take(static_cast<int64_t>(views.nodes().size() * sizeof(runtime::Memory)));
@@ -187,7 +184,9 @@ class StripCompiler {
   }
 
   const StripSource& source_;
+  std::map<ir::NodeId, Span> spans_;
   StripCode strip_;
+  std::set<size_t> fetched_;
   int64_t passing_bytes_ = 0;
 };
 

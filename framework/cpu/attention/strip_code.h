@@ -38,6 +38,8 @@ struct StripCode {
     bool adds = true;
     /// For scores, where the queries' transposed copy lies in the scratch memory.
     int64_t packed_offset = 0;
+    /// Those of its matrices that no product before it has. It fetches the next strip's meanwhile.
+    std::vector<size_t> fetched;
   };
   /// An operand such as a bias has its keys side by side, and vector code wants its queries so.
   struct Transposition {

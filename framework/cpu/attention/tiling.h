@@ -27,9 +27,38 @@ inline int64_t strip_queries(const ir::Attention& form) {
   return is_short || form.has_segments ? narrow : wide;
 }
 
-/// The strips of one point of the outer axes. They are dealt out to some *parts*, each of which is a task.
-inline int64_t strips_to_deal(const ir::Attention& form) {
-  return form.inner_points() * divide_up(form.queries(), strip_queries(form));
-}
+/// Deals the strips of one point of the outer axes out to some *parts*, each of which is a task. Under a
+/// causal mask the last strips have the most keys, so the parts take turns, forth and back, from the last
+/// strip on.
+///
+///     8 strips in 2 parts      part 0: strips 7, 4, 3, 0      part 1: strips 6, 5, 2, 1
+class Deal {
+ public:
+  Deal(const ir::Attention& form, int64_t parts)
+      : parts_(parts),
+        inner_points_(form.inner_points()),
+        strip_queries_(strip_queries(form)),
+        strips_in_head_(divide_up(form.queries(), strip_queries_)) {}
+
+  int64_t strips() const { return inner_points_ * strips_in_head_; }
+
+  /// Whether the part gets a strip in this round. The other functions say which.
+  bool gives(int64_t part, int64_t round) const { return place(part, round) < strips(); }
+  int64_t inner_point(int64_t part, int64_t round) const { return place(part, round) % inner_points_; }
+  int64_t first_query(int64_t part, int64_t round) const {
+    return (strips_in_head_ - 1 - place(part, round) / inner_points_) * strip_queries_;
+  }
+
+ private:
+  int64_t place(int64_t part, int64_t round) const {
+    const bool goes_back = round % 2 == 1;
+    return round * parts_ + (goes_back ? parts_ - 1 - part : part);
+  }
+
+  int64_t parts_;
+  int64_t inner_points_;
+  int64_t strip_queries_;
+  int64_t strips_in_head_;
+};
 
 }  // namespace graft::cpu::attention

@@ -74,7 +74,9 @@ size_t StripViews::view_of(const ir::Access& access, const ir::Extents& space) {
   const ir::Index address = runtime::affine_address(access);
   return add({.access = access,
               .address = address,
+              .has_lookups = ir::has_lookups(access),
               .type = nodes_[access.node].type,
+              .element_bytes = size_of(nodes_[access.node].type),
               .query_stride = address.scale(iterators.query),
               .key_stride = address.scale(iterators.key),
               .width_stride = address.scale(iterators.width),

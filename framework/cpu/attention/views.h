@@ -25,7 +25,9 @@ struct View {
   ir::Access access;
   /// Without lookups, at a strip's point. That has one more coordinate than the space: the strip's part.
   ir::Index address;
+  bool has_lookups = false;
   ElementType type = ElementType::f32;
+  int64_t element_bytes = sizeof(float);
   int64_t query_stride = 0;
   int64_t key_stride = 0;
   int64_t width_stride = 0;
