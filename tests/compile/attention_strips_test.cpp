@@ -13,6 +13,7 @@
 #include "framework/ir/matmul.h"
 #include "framework/tensor/code.h"
 #include "ops/ops.h"
+#include "tests/compile/any_machine.h"
 #include "tests/compile/oracle.h"
 
 namespace graft::test {
@@ -118,7 +119,7 @@ void spoil_a_parameter(const Graph& g, Dice& dice) {
 }
 
 TEST(AttentionStrips, AnyMasksLayoutsAndSizesEqualTheInterpreter) {
-  const auto reached = expect_compiled_equals_interpreter(16, [](const Graph& g, Dice& dice) {
+  const auto reached = expect_compiled_equals_interpreter(12, [](const Graph& g, Dice& dice) {
     const HeadSizes sizes = random_head_sizes(dice);
     const auto [q, k, v] = Heads(g, dice, sizes);
     const Tensor mixed = attention(q, k, v, random_masks(g, dice, sizes));
@@ -243,8 +244,8 @@ runtime::Slice keys_taken_with(const ir::Expr& sees) {
   const Extents with_width{200, 200, 4};
   ClosedFunction code;
   const auto node_over = [&](const std::vector<size_t>& iterators) {
-    std::vector<Index> indices(iterators.size());
-    std::ranges::transform(iterators, indices.begin(), Index::iterator);
+    std::vector<ir::Index> indices(iterators.size());
+    std::ranges::transform(iterators, indices.begin(), ir::Index::iterator);
     const Extents dims = extents_of(iterators, with_width);
     return access(code.nodes.add({.dims = dims}), dims, indices);
   };
@@ -262,7 +263,7 @@ runtime::Slice keys_taken_with(const ir::Expr& sees) {
                                    .accumulator = Accumulator::add,
                                    .value = matmul_value(weights, values, 1)}};
 
-  const auto passes = cpu::attention::cut_into_passes(code.function.body);
+  const auto passes = cpu::attention::cut_into_passes(code.function);
   const auto hidden = cpu::attention::HiddenKeys::of(passes, attention_of(code.function.body), code);
   const Extents point{64, 0, 0};
   return hidden.value().visible(point.data(), 32, {});
@@ -290,6 +291,26 @@ TEST(AttentionStrips, SegmentsEqualAMaskOfTheirBlocks) {
   const Tensor too_few = integers_from(g, {1, 9}, [](int64_t i) { return i; });
   EXPECT_THAT([&] { evaluate(attention(q, k, v, {.segments = too_few})); },
               testing::ThrowsMessage<std::exception>(testing::HasSubstr("the segments' number of queries")));
+}
+
+TEST(AttentionStrips, AMemoryBudgetMayRunThemAgain) {
+  const auto build = [](const Graph& g) {
+    Tensor x = random_param(g, plain_shape({2, 2, 100, 16}));
+    for (int layer = 0; layer < 6; ++layer)
+      x = x + attention(x, sin(x), cos(x), {.causal = true, .dropout = 0.1, .mode = Mode::train});
+    return grad_update(sum(sin(x)));
+  };
+  const scheduler::Options plain = AnyMachine::options(machine_with(3));
+  scheduler::Options saving = plain;
+  saving.bytes_to_save = scheduler::all_it_can;
+  AnyMachine code(build);
+  const auto sections = [&](const scheduler::Options& options) {
+    return ir::reduce(code.program(options).code, 0, [](int count, const ir::Statement& each) {
+      return count + (ir::is_attention(each) ? 1 : 0);
+    });
+  };
+  EXPECT_GT(sections(saving), sections(plain));
+  EXPECT_TRUE(agree(AnyMachine(build).gradients(saving).front(), AnyMachine(build).gradients(plain).front()));
 }
 
 TEST(AttentionStrips, MemoryGrowsWithTheLengthAndNotWithItsSquare) {

@@ -24,7 +24,7 @@ class AttentionStage : public runtime::Stage {
         parts_(slicing.tasks / form_.outer_points()),
         deal_(form_, parts_),
         strip_queries_(strip_queries(form_)) {
-    std::vector<Pass> passes = cut_into_passes(code.function.body);
+    std::vector<Pass> passes = cut_into_passes(code.function);
     hidden_ = HiddenKeys::of(passes, form_, code);
     reuse_squares(passes, code.function);
     const StripSource source{.code = code,

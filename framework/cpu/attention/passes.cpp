@@ -9,6 +9,18 @@
 namespace graft::cpu::attention {
 namespace {
 
+// A section that is run again for one of its results has others that nothing reads. They are locals, which
+// have no memory, though they are neither squares nor rows.
+bool is_unread_sum(const ir::Assignment& statement, const ir::Function& function) {
+  const ir::Access& target = statement.target;
+  if (std::ranges::count(function.locals, target.node) == 0) return false;
+  const ir::AttentionIterators iterators(statement.space);
+  for (size_t axis = 0; axis <= iterators.query; ++axis) {
+    if (!ir::depends_on(target, axis)) return true;
+  }
+  return ir::depends_on(target, iterators.width);
+}
+
 bool needs_new_pass(const ir::Assignment& statement, const Pass& pass) {
   const bool is_scores = ir::attention_step(statement) == ir::AttentionStep::scores;
   return std::ranges::any_of(pass.pointwise, [&](const ir::Assignment& earlier) {
@@ -43,10 +55,11 @@ void for_each_with_keys(Passes& passes, const F& f) {
 
 }  // namespace
 
-std::vector<Pass> cut_into_passes(const ir::Code& statements) {
+std::vector<Pass> cut_into_passes(const ir::Function& function) {
   std::vector<Pass> passes(1);
-  for (const ir::Statement& each : statements) {
+  for (const ir::Statement& each : function.body) {
     const auto& statement = std::get<ir::Assignment>(each);
+    if (is_unread_sum(statement, function)) continue;
     if (needs_new_pass(statement, passes.back())) passes.emplace_back();
     place_of(statement, passes.back()).push_back(statement);
   }

@@ -19,7 +19,8 @@ struct Pass {
   runtime::Nest sums;
 };
 
-std::vector<Pass> cut_into_passes(const ir::Code& statements);
+/// Leaves out the sums that nothing reads.
+std::vector<Pass> cut_into_passes(const ir::Function& function);
 
 /// The statements that name a node, numbered in the order in which they run on a key.
 struct Span {

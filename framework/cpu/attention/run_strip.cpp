@@ -1,3 +1,5 @@
+// Runs one strip of queries:
+//
 //   for each pass:
 //     run its rows
 //     for each chunk of the visible keys:
@@ -150,15 +152,12 @@ class StripRun {
   }
 
   void pack_queries(const Product& product) const {
-    const Gemm all{.rows = 1,
-                   .columns = code_.queries,
-                   .depth = views_[product.by_query].width,
-                   .b = matrix(product.by_query).transposed()};
-    for (int64_t n = 0; n < all.columns; n += kernels_.outer_columns) {
-      const Gemm panel{.columns = std::min(kernels_.outer_columns, all.columns - n),
-                       .depth = all.depth,
-                       .b = all.b.from(0, n)};
-      kernels_.pack_panel(panel, scratch<float>(product.packed_offset) + n * all.depth);
+    const Factor by_width = matrix(product.by_query).transposed();
+    const int64_t width = views_[product.by_query].width;
+    for (int64_t first = 0; first < code_.queries; first += kernels_.outer_columns) {
+      const int64_t columns = std::min(kernels_.outer_columns, code_.queries - first);
+      float* const packed = scratch<float>(product.packed_offset) + first * width;
+      kernels_.pack_panel({.columns = columns, .depth = width, .b = by_width.from(0, first)}, packed);
     }
   }
 
@@ -222,9 +221,12 @@ class StripRun {
       kernels_.outer_panel(gemm.with_columns(n, kernels_.outer_columns), ahead);
   }
 
+  // The same product, for a result that lies column by column.
   static Gemm transposed(Gemm gemm, int64_t c_stride) {
     std::swap(gemm.rows, gemm.columns);
-    gemm.a = std::exchange(gemm.b, gemm.a.transposed()).transposed();
+    std::swap(gemm.a, gemm.b);
+    gemm.a = gemm.a.transposed();
+    gemm.b = gemm.b.transposed();
     gemm.c_stride = c_stride;
     return gemm;
   }
