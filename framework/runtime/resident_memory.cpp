@@ -4,6 +4,7 @@
 #include <fstream>
 #include <vector>
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -25,6 +26,12 @@ int64_t resident_memory(std::span<const std::byte> memory) {
   std::vector<unsigned char> flags(divide_up(static_cast<int64_t>(bytes), page));
   if (mincore(const_cast<std::byte*>(memory.data() - into_page), bytes, flags.data()) != 0) return 0;
   return page * std::ranges::count_if(flags, [](unsigned char flag) { return (flag & 1U) != 0; });
+}
+
+void return_free_heap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 }  // namespace graft::runtime

@@ -14,4 +14,7 @@ int64_t resident_memory();
 /// The bytes of the pages that this memory lies in.
 int64_t resident_memory(std::span<const std::byte> memory);
 
+/// Hands the pages of the heap that are free back to the system.
+void return_free_heap();
+
 }  // namespace graft::runtime

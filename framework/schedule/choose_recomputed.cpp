@@ -15,6 +15,8 @@
 #include <limits>
 #include <optional>
 #include <queue>
+#include <unordered_set>
+#include <utility>
 
 #include "framework/ir/assignment.h"
 #include "framework/ir/liveness.h"
@@ -35,6 +37,9 @@ constexpr size_t most_values_behind = 32;
 constexpr int64_t most_forward_reads = 12;
 // So would a small one, for little gain. It is small if the mean value is so many times as large.
 constexpr int64_t small_value_ratio = 16;
+
+// Larger segments must spare this much of the time, as they take more room.
+constexpr double clearly_less = 0.9;
 
 constexpr size_t never = std::numeric_limits<size_t>::max();
 
@@ -65,36 +70,51 @@ bool is_free_to_repeat(const Assignment& assignment) {
   return assignment.engine == Engine::vector && is_injective(assignment.target, assignment.space) && !draws;
 }
 
+struct Choice {
+  PerNode<bool> nodes;
+  // Beyond the values that are always dropped.
+  int64_t saved_bytes = 0;
+  double microseconds = 0;
+  // How much less is in use when the largest segment is back.
+  int64_t net_bytes = 0;
+};
+
 class Chooser {
  public:
-  Chooser(const Code& code, const Uses& uses, const Nodes& nodes, const Options& options)
+  Chooser(const Code& code, const Uses& uses, const Nodes& nodes, size_t turn)
       : code_(code),
         uses_(uses),
         nodes_(nodes),
-        options_(options),
-        reached_by_calls_(nodes_that_calls_reach(code)),
-        values_(nodes.size()),
-        chosen_{.turn = find_turn(code, uses, nodes), .nodes = PerNode<bool>(nodes.size())} {}
+        turn_(turn),
+        reached_by_calls_(nodes_that_calls_reach(code)) {}
 
-  Recomputed run() && {
+  // `segment_scale` is the limit on segments, as a multiple of their best size in a plain chain.
+  Choice choose(int64_t bytes_to_save, double segment_scale) {
+    chosen_ = {.nodes = PerNode<bool>(nodes_.size())};
+    segment_scale_ = segment_scale;
     const std::vector<NodeId> waiting = find_waiting();
     const bool takes_free_ones = waiting_bytes_ >= least_waiting_bytes;
-    if (waiting.empty() || (!takes_free_ones && options_.bytes_to_save == 0)) return std::move(chosen_);
+    if (waiting.empty() || (!takes_free_ones && bytes_to_save == 0)) return chosen_;
     small_bytes_ = waiting_bytes_ / std::ssize(waiting) / small_value_ratio;
+    offers_ = {};
     for (const NodeId node : waiting) offer(node);
 
-    int64_t saved = 0;
+    int64_t largest_segment = 0;
     while (!offers_.empty()) {
       const Offer best = offers_.top();
       offers_.pop();
       const bool is_taken_anyway = takes_free_ones && best.is_free;
-      if (!is_taken_anyway && saved >= options_.bytes_to_save) break;
+      if (!is_taken_anyway && chosen_.saved_bytes >= bytes_to_save) break;
       // What has been dropped since the offer may have changed what this one entails.
       const std::optional<Drop> drop = drop_of(best.node);
       if (!drop || !carry_out(*drop)) continue;
-      if (!is_taken_anyway) saved += drop->saved_bytes;
+      if (!is_taken_anyway) chosen_.saved_bytes += drop->saved_bytes;
+      chosen_.microseconds += drop->microseconds;
+      chosen_.net_bytes += drop->saved_bytes;
+      largest_segment = std::max(largest_segment, values_[best.node].segment_bytes);
     }
-    return std::move(chosen_);
+    chosen_.net_bytes -= largest_segment;
+    return chosen_;
   }
 
  private:
@@ -131,10 +151,12 @@ class Chooser {
   };
 
   std::vector<NodeId> find_waiting() {
+    values_ = PerNode<Value>(nodes_.size());
+    waiting_bytes_ = 0;
     std::vector<NodeId> waiting;
     for (const NodeId node : uses_.nodes()) {
       const std::span<const Use> uses = uses_.of(node);
-      const auto late = std::ranges::upper_bound(uses, chosen_.turn, {}, &Use::position);
+      const auto late = std::ranges::upper_bound(uses, turn_, {}, &Use::position);
       if (!is_temporary(nodes_[node]) || late == uses.begin() || late == uses.end()) continue;
       values_[node].wanted_at = late->position;
       waiting_bytes_ += nodes_[node].bytes();
@@ -170,12 +192,12 @@ class Chooser {
   }
 
   bool can_recompute(NodeId node, size_t later) const {
-    if (!is_temporary(nodes_[node]) || changes_between(node, chosen_.turn, never)) return false;
+    if (!is_temporary(nodes_[node]) || changes_between(node, turn_, never)) return false;
     int64_t forward_reads = 0;
     size_t last_reader = never;
     for (const Use& use : uses_.of(node)) {
       if (use.statement->as<Call>() != nullptr) return false;
-      if (use.writes || use.position > chosen_.turn || use.position == last_reader) continue;
+      if (use.writes || use.position > turn_ || use.position == last_reader) continue;
       last_reader = use.position;
       ++forward_reads;
     }
@@ -259,9 +281,10 @@ class Chooser {
   }
 
   // To cut W bytes into segments of S, with values of V bytes kept between them, takes W V / S + S at the
-  // peak. That is least for S = sqrt(W V), and hardly more at the limit here, which leaves layers whole.
-  double largest_segment(NodeId value) const {
-    return std::sqrt(2 * static_cast<double>(waiting_bytes_) * static_cast<double>(nodes_[value].bytes()));
+  // peak. That is least for S = sqrt(W V).
+  double segment_limit(NodeId value) const {
+    return segment_scale_ *
+           std::sqrt(static_cast<double>(waiting_bytes_) * static_cast<double>(nodes_[value].bytes()));
   }
 
   // Gives false, and changes nothing, if the value's segment would grow too large.
@@ -270,7 +293,7 @@ class Chooser {
     const std::vector<NodeId> heads = segments_beside(drop);
     int64_t bytes = nodes_[dropped].bytes();
     for (const NodeId head : heads) bytes += values_[head].segment_bytes;
-    if (static_cast<double>(bytes) > largest_segment(dropped)) return false;
+    if (static_cast<double>(bytes) > segment_limit(dropped)) return false;
 
     const size_t wanted_at = values_[dropped].wanted_at;
     for (const NodeId node : drop.computed) {
@@ -287,10 +310,13 @@ class Chooser {
   const Code& code_;
   const Uses& uses_;
   const Nodes& nodes_;
-  const Options& options_;
+  const size_t turn_;
   const std::unordered_set<NodeId> reached_by_calls_;
+
+  // Of the choice that is being made.
+  double segment_scale_ = 1;
   PerNode<Value> values_;
-  Recomputed chosen_;
+  Choice chosen_;
   int64_t waiting_bytes_ = 0;
   int64_t small_bytes_ = 0;
   std::priority_queue<Offer> offers_;
@@ -307,7 +333,20 @@ bool may_recompute(const Nodes& nodes, const Options& options) {
 }
 
 Recomputed choose_recomputed(const Code& code, const Uses& uses, const Nodes& nodes, const Options& options) {
-  return Chooser(code, uses, nodes, options).run();
+  const size_t turn = find_turn(code, uses, nodes);
+  Chooser chooser(code, uses, nodes, turn);
+  Choice best = chooser.choose(options.bytes_to_save, /*segment_scale=*/1);
+  if (options.bytes_to_save == 0) return {.turn = turn, .nodes = std::move(best.nodes)};
+
+  // Layers are no plain chain: they can be cut only here and there, which another limit may suit.
+  for (const double segment_scale : {1.25, 1.6, 2.0}) {
+    Choice other = chooser.choose(options.bytes_to_save, segment_scale);
+    const bool both_suffice = std::min(best.saved_bytes, other.saved_bytes) >= options.bytes_to_save;
+    const bool is_better = both_suffice ? other.microseconds < clearly_less * best.microseconds
+                                        : other.net_bytes > best.net_bytes;
+    if (is_better) best = std::move(other);
+  }
+  return {.turn = turn, .nodes = std::move(best.nodes)};
 }
 
 std::vector<size_t> writers_of(NodeId node, const Uses& uses) {

@@ -135,7 +135,8 @@ void Routine::State::drop_old_plans() {
     const auto padded = static_cast<size_t>(std::ranges::count_if(plans, &detail::Specialised::is_padded));
     return plans.size() - padded + (padded + padded_plans_per_plan - 1) / padded_plans_per_plan;
   };
-  while (plans.size() > budget->most_plans() || (plans.size() > max_plans && weight() > max_plans))
+  while (plans.size() > max_plans && weight() > max_plans) plans.pop_back();
+  while (graph->options.memory > 0 && plans.size() > 1 && plans.size() > budget->most_plans())
     plans.pop_back();
 }
 
@@ -156,6 +157,8 @@ void Routine::State::find_plan(SizeValues sizes) {
     plans.front().set_sizes(std::move(sizes));
   } else if (backend == Backend::interpreter) {
     plans.emplace_front(*graph, *gathered, std::move(sizes), std::nullopt);
+  } else if (graph->options.memory > 0) {
+    add_plan_within_budget(sizes);
   } else {
     plans.splice(plans.begin(), make_plan(sizes));
   }

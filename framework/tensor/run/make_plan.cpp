@@ -1,6 +1,7 @@
 // Plans a routine within the graph's budget. An arena's size is known only once its plan is made, so a plan
 // that is too large is made again, with more recomputed.
 
+#include "framework/runtime/resident_memory.h"
 #include "framework/tensor/run/routine_state.h"
 
 namespace graft {
@@ -32,6 +33,20 @@ std::list<detail::Specialised> Routine::State::make_plan(const SizeValues& sizes
   // The last resort does not depend on the budget, so a refusal can name the budget that it would fit.
   if (excess > 0 && make(scheduler::all_it_can) >= usual) make(0);
   return made;
+}
+
+// There is no room for a new plan beside all that may be kept.
+void Routine::State::add_plan_within_budget(const SizeValues& sizes) {
+  // A padded plan may hold a result that this run reads. It is small, and goes after the run.
+  const auto make_room = [&](size_t for_plans) {
+    while (!plans.empty() && plans.size() + for_plans > budget->most_plans() && !plans.back().is_padded())
+      plans.pop_back();
+  };
+  make_room(1);
+  plans.splice(plans.begin(), make_plan(sizes));
+  budget->note_plan(plans.front().run_bytes());
+  make_room(0);
+  runtime::return_free_heap();
 }
 
 ir::Program Routine::State::program_for(const SizeValues& sizes) const {

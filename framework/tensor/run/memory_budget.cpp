@@ -21,22 +21,17 @@ constexpr int64_t harmless_arena = 64 * megabyte;
 
 // A plan holds its code, its stages and their names. This is for each value or gradient that the code uses.
 constexpr int64_t plan_bytes_per_use = 6'000;
-// Of one routine: for a full batch, and for an epoch's last.
-constexpr int64_t fewest_plans = 2;
-// Plans may always fill one part in so many of a budget.
-constexpr int64_t budget_per_plans = 16;
+// There is room for one plan of each routine, or for so much if that is more. Further plans get spare room.
+constexpr int64_t least_for_plans = 32 * megabyte;
 
 }  // namespace
 
 void MemoryBudget::count_routines() {
   const std::scoped_lock lock(graph_.solving);
-  largest_plan_bytes_ = 0;
   plan_bytes_ = 1;
   for (const std::weak_ptr<const Gathered>& each : graph_.routines) {
     const std::shared_ptr<const Gathered> routine = each.lock();
-    const int64_t bytes = routine == nullptr ? 0 : plan_bytes_per_use * std::ssize(routine->uses);
-    largest_plan_bytes_ = std::max(largest_plan_bytes_, bytes);
-    plan_bytes_ += bytes;
+    if (routine != nullptr) plan_bytes_ += plan_bytes_per_use * std::ssize(routine->uses);
   }
 }
 
@@ -44,6 +39,7 @@ void MemoryBudget::start_anew() {
   const std::scoped_lock lock(graph_.solving);
   measured_.reset();
   set_aside_ = 0;
+  largest_arena_ = 0;
   is_vouched_for_ = false;
 }
 
@@ -64,13 +60,9 @@ MemoryBudget::Measurement MemoryBudget::measure() const {
 MemoryUse MemoryBudget::use_with(int64_t arena_bytes) {
   const std::scoped_lock lock(graph_.solving);
   if (!measured_) measured_ = measure();
-  // A new plan is made before an old one is dropped.
-  const int64_t growth = later_growth + set_aside_ + largest_plan_bytes_;
-  const int64_t without_plans = measured_->rest + growth + graph_.pool.full_bytes() + arena_bytes;
-  const int64_t for_fewest_plans = fewest_plans * plan_bytes_;
-  const int64_t share_of_plans = graph_.options.memory > 0 ? without_plans / (budget_per_plans - 1) : 0;
+  const int64_t growth = later_growth + set_aside_ + std::max(plan_bytes_, least_for_plans);
   return {.arena = arena_bytes,
-          .process = without_plans + std::max(for_fewest_plans, share_of_plans),
+          .process = measured_->rest + growth + graph_.pool.full_bytes() + arena_bytes,
           .limit = measured_->limit};
 }
 
@@ -80,11 +72,17 @@ int64_t MemoryBudget::excess_with(int64_t arena_bytes) {
   return std::max<int64_t>(use.process - use.limit, 0);
 }
 
-size_t MemoryBudget::most_plans() const {
-  if (graph_.options.memory == 0) return std::numeric_limits<size_t>::max();
+void MemoryBudget::note_plan(int64_t arena_bytes) {
   const std::scoped_lock lock(graph_.solving);
-  const int64_t share = graph_.options.memory / budget_per_plans;
-  return static_cast<size_t>(std::max(share / plan_bytes_, fewest_plans));
+  if (excess_with(arena_bytes) == 0) largest_arena_ = std::max(largest_arena_, arena_bytes);
+}
+
+// Half of the spare room is left to a larger arena, as a routine drops plans only when it runs.
+size_t MemoryBudget::most_plans() {
+  const std::scoped_lock lock(graph_.solving);
+  const MemoryUse use = use_with(largest_arena_);
+  const int64_t room = least_for_plans + (use.limit - use.process) / 2;
+  return static_cast<size_t>(std::max<int64_t>(room / plan_bytes_, 1));
 }
 
 std::string shortage_text(const MemoryUse& use, const GraphOptions& options) {
@@ -92,9 +90,8 @@ std::string shortage_text(const MemoryUse& use, const GraphOptions& options) {
     return text("needs at least ", bytes_text(use.process), " of memory, and only ", bytes_text(use.limit),
                 " is free");
   }
-  // Another run may measure one step more, and leave the plans their share of that.
-  const int64_t margin = measuring_step + divide_up(measuring_step, budget_per_plans - 1);
-  const std::string enough = text(divide_up(use.process + margin, megabyte), 'M');
+  // Another run may measure one step more.
+  const std::string enough = text(divide_up(use.process + measuring_step, megabyte), 'M');
   return text("needs ", option_text("memory", enough), " or more, and has ", bytes_text(use.limit));
 }
 

@@ -38,8 +38,9 @@ class MemoryBudget {
   bool refuses() const { return graph_.options.memory > 0 && !is_vouched_for_; }
   void stop_refusing() { is_vouched_for_ = true; }
 
-  /// How many plans one routine may keep.
-  size_t most_plans() const;
+  void note_plan(int64_t arena_bytes);
+  /// How many plans each routine may keep, beside the largest arena that was noted and fits.
+  size_t most_plans();
 
  private:
   struct Measurement {
@@ -52,9 +53,8 @@ class MemoryBudget {
   std::optional<Measurement> measured_;
   int64_t set_aside_ = 0;
   std::atomic<bool> is_vouched_for_ = false;
-  /// Of one plan of the largest routine, and of one of each routine.
-  int64_t largest_plan_bytes_ = 0;
-  int64_t plan_bytes_ = 1;
+  int64_t plan_bytes_ = 1;  ///< Of one plan of each routine.
+  int64_t largest_arena_ = 0;
 };
 
 /// "needs `memory = 1240M` or more, and has 900.0 MB", with a value that is enough in another run too. Where
