@@ -15,6 +15,14 @@ namespace {
 
 using namespace ir;
 
+// Whether its assignments tell all that it reads and writes. Then it can move as a whole, as the attention or
+// the scan of a student must, which lies between a teacher's logits and the loss.
+bool shows_all_it_does(const Statement& statement) {
+  return !any_part(statement, [](const Statement& each) {
+    return each.as<Assignment>() == nullptr && each.as<Section>() == nullptr && each.as<Loop>() == nullptr;
+  });
+}
+
 class RegionFinder {
  public:
   RegionFinder(const Code& code, const Uses& uses, NodeId wide, int64_t rows, Nodes& nodes)
@@ -83,10 +91,11 @@ class RegionFinder {
     std::vector<bool> leads(last + 1);
     Hazards hazards;
     for (size_t i = first; i <= last; ++i) {
-      const auto* statement = code_[i].as<Assignment>();
-      if (statement == nullptr) return false;
-      needs[i] = hazards.before(*statement);
-      hazards.add(*statement, i);
+      if (!shows_all_it_does(code_[i])) return false;
+      iter(code_[i], [&](const Assignment& each) {
+        std::ranges::copy(hazards.before(each), std::back_inserter(needs[i]));
+        hazards.add(each, i);
+      });
       leads[i] = touching_.contains(i);
       follows[i] =
           leads[i] || std::ranges::any_of(needs[i], [&](size_t earlier) { return follows[earlier]; });
@@ -98,8 +107,10 @@ class RegionFinder {
 
     for (size_t i = first; i <= last; ++i) {
       if (follows[i] && leads[i]) {
-        region_.body.push_back(std::get<Assignment>(code_[i]));
-        written_.insert(region_.body.back().target.node);
+        const auto* statement = code_[i].as<Assignment>();
+        if (statement == nullptr) return false;
+        region_.body.push_back(*statement);
+        written_.insert(statement->target.node);
       } else {
         (follows[i] ? region_.after : region_.before).push_back(code_[i]);
       }

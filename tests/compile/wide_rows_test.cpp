@@ -30,12 +30,14 @@ struct Head {
   }
 
   // The head is tied or not, and has a bias or not.
-  Tensor logits() const {
+  Tensor logits(bool attends = false) const {
     const bool is_tied = dice.one_in(2);
     const Tensor states = is_tied ? reshape(embedding(weight, labels()), plain_shape({n, length, width}))
                                   : random_param(g, plain_shape({n, length, width}));
     const Tensor bias = dice.one_in(2) ? random_param(g, plain_shape({classes})) : Tensor();
-    return linear(tanh(states), weight, bias);
+    if (!attends) return linear(tanh(states), weight, bias);
+    const Tensor one_head = unsqueeze(tanh(states), 1);
+    return linear(squeeze(attention(one_head, one_head, one_head, {.causal = true}), 1), weight, bias);
   }
 };
 
@@ -66,7 +68,8 @@ Tensor masked_likelihood(const Head& head) {
 
 Tensor divergence_from_a_teacher(const Head& head) {
   const Tensor teacher = log_softmax(stop_gradient(head.logits()) / 2.0);
-  const Tensor student = log_softmax(dropout(flatten(head.logits(), 0, 1), 0.1, Mode::train) / 2.0);
+  const Tensor student =
+      log_softmax(dropout(flatten(head.logits(/*attends=*/true), 0, 1), 0.1, Mode::train) / 2.0);
   return sum(flatten(exp(teacher), 0, 1) * (flatten(teacher, 0, 1) - student));
 }
 
