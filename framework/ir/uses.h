@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "framework/ir/visit.h"
@@ -31,7 +30,7 @@ class Uses {
   /// In the order of the code. An assignment's reads come before its write.
   std::span<const Use> of(NodeId node) const;
   size_t count(NodeId node) const { return of(node).size(); }
-  bool names(NodeId node) const { return uses_.contains(node); }
+  bool names(NodeId node) const { return count(node) > 0; }
   /// Null if there is none.
   const Use* last_write(NodeId node) const;
   bool is_written(NodeId node) const { return last_write(node) != nullptr; }
@@ -40,10 +39,9 @@ class Uses {
   const std::vector<NodeId>& nodes() const { return nodes_; }
 
  private:
-  void add(const Statement& statement, size_t position);
-  void add(NodeId node, const Use& use);
-
-  std::unordered_map<NodeId, std::vector<Use>> uses_;
+  /// Node by node. Those of node n lie from `starts_[n]` up to `starts_[n + 1]`.
+  std::vector<Use> uses_;
+  std::vector<size_t> starts_;
   std::vector<NodeId> nodes_;
 };
 

@@ -6,6 +6,7 @@
 
 #include "framework/schedule/schedule_kernel.h"
 
+#include <map>
 #include <set>
 #include <utility>
 #include <vector>
@@ -25,12 +26,12 @@ namespace {
 
 // The nodes that several of the kernel's sections accumulate into.
 std::set<ir::NodeId> find_shared_targets(const ir::Function& kernel) {
-  const ir::Uses uses(kernel.body);
   std::set<ir::NodeId> shared;
-  for (const ir::NodeId node : uses.nodes()) {
-    for (const ir::Use& use : uses.of(node)) {
-      if (use.writes && use.position != uses.last_write(node)->position) shared.insert(node);
-    }
+  std::map<ir::NodeId, const ir::Statement*> first_writers;
+  for (const ir::Statement& section : kernel.body) {
+    ir::for_each_write(section, [&](ir::NodeId node) {
+      if (first_writers.try_emplace(node, &section).first->second != &section) shared.insert(node);
+    });
   }
   return shared;
 }
