@@ -29,7 +29,7 @@ class DirectImages : public Runner {
  public:
   explicit DirectImages(const Operands& sizes)
       : groups_(sizes),
-        blocks_(sizes),
+        blocks_(sizes, groups_),
         width_(std::min(blocks_.outputs, kernels_.outer_columns)),
         panel_floats_(sizes.taps() * blocks_.inputs * width_) {
     scratch_floats = divide_up(blocks_.outputs, width_) * panel_floats_;

@@ -18,21 +18,24 @@ namespace graft::cpu::convolution {
 using Row = GatheredPanel::Row;
 using Step = GatheredPanel::Step;
 
-/// A block of the filter has at most this many pairs of a tap and an input channel,
+/// In a block of the filter, a pixel meets at most this many pairs of a tap and an input channel.
 inline constexpr int64_t most_terms = 576;
-/// and this many output channels. That is 295 kB, for the L2 cache.
+/// The output channels of a block.
 inline constexpr int64_t most_columns = 128;
+/// That is 295 kB, for the L2 cache.
+inline constexpr int64_t most_floats_in_block = most_terms * most_columns;
 /// The pixels that go into one table. It is a whole number of tiles of every height.
 inline constexpr int64_t strip_pixels = 96;
 
 /// How the filter is cut into blocks.
 struct FilterBlocks {
-  int64_t inputs = 0;
   int64_t outputs = 0;
+  int64_t inputs = 0;
 
-  explicit FilterBlocks(const Operands& sizes)
-      : inputs(std::min(most_terms / sizes.taps(), sizes.inputs().channels)),
-        outputs(std::min(most_columns, round_up(sizes.outputs().channels, channel_unit))) {}
+  FilterBlocks(const Operands& sizes, const WindowGroups& groups)
+      : outputs(std::min(most_columns, round_up(sizes.outputs().channels, channel_unit))),
+        inputs(std::min({most_terms / groups.most_taps(), most_floats_in_block / (sizes.taps() * outputs),
+                         sizes.inputs().channels})) {}
 
   /// Calls `visit` with the channels of each block's inputs and outputs.
   template <class Visit>

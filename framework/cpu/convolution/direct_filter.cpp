@@ -30,11 +30,11 @@ class DirectFilter : public Runner {
  public:
   explicit DirectFilter(const Operands& sizes)
       : groups_(sizes),
-        blocks_(sizes),
+        blocks_(sizes, groups_),
         width_(std::min(blocks_.outputs, kernels_.outer_columns)),
         copies_image_(sizes.image.channels >= fewest_channels_to_copy),
         copies_features_(sizes.features.channels != width_),
-        window_stride_(spread_stride(sizes.taps() * blocks_.inputs)) {
+        window_stride_(spread_stride(groups_.most_taps() * blocks_.inputs)) {
     features_offset_ = sizes.taps() * blocks_.inputs * blocks_.outputs;
     windows_offset_ = features_offset_ + strip_pixels * width_;
     scratch_floats = windows_offset_ + (copies_image_ ? strip_pixels * window_stride_ : 0);

@@ -47,6 +47,12 @@ std::vector<WindowGroup> groups_along(const WindowAxis& axis) {
   return groups;
 }
 
+int64_t most_taps_in(const std::vector<WindowGroup>& groups) {
+  int64_t most = 1;
+  for (const WindowGroup& group : groups) most = std::max<int64_t>(most, std::ssize(group.taps));
+  return most;
+}
+
 }  // namespace
 
 WindowGroups::WindowGroups(const Operands& sizes)
@@ -58,5 +64,7 @@ WindowGroups::WindowGroups(const Operands& sizes)
                            .outputs = sizes.outputs().width,
                            .inputs = sizes.inputs().width,
                            .writes_image = sizes.writes_image()})) {}
+
+int64_t WindowGroups::most_taps() const { return most_taps_in(down) * most_taps_in(across); }
 
 }  // namespace graft::cpu::convolution

@@ -29,6 +29,9 @@ struct WindowGroup {
 struct WindowGroups {
   explicit WindowGroups(const Operands& sizes);
 
+  /// The most that one pixel meets, and at least 1. In the image's gradient, a stride leaves it few of them.
+  int64_t most_taps() const;
+
   std::vector<WindowGroup> down;
   std::vector<WindowGroup> across;
 };
