@@ -14,8 +14,8 @@ struct MicroOp {
     constant,
     load,
     position,
-    random_in_even_lanes,  ///< These two give the 23 random bits of a uniform number, and 0 in the other
-                           ///< lanes.
+    /// These two give the 23 random bits of a uniform number, and 0 in the other lanes.
+    random_in_even_lanes,
     random_in_odd_lanes,
     store,
     add,

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "framework/cpu/x64/vector_assembler.h"
+
+namespace graft::cpu::x64 {
+
+/// Writes the micro-ops that have a stream: loads, stores, positions and random numbers.
+///
+/// Each stream has a cursor, which a counted loop moves on after each round and back at its end. The loop
+/// over columns moves no cursor: all streams add the column in rcx. A loop that is unrolled moves nothing at
+/// run time, and only shifts the displacements that are written.
+class StreamAssembler : public VectorAssembler {
+ protected:
+  StreamAssembler(const TileProgram& program, const LoopPlan& plan, int lanes);
+
+  int64_t columns() const { return plan_.space[program_.column_iterator]; }
+
+  /// From the array at rdi.
+  void load_cursors();
+  /// Both go this many steps along the iterator: one in the code that follows, and the other at run time.
+  void shift(size_t iterator, int64_t count);
+  void move_cursors(size_t iterator, int64_t count);
+  /// With its shift. It may emit a load into rax, so it must be used at once.
+  Xbyak::RegExp cursor_of_stream(size_t stream);
+  void emit_prefetches();
+
+  /// Of any op. A reducing store's is its running value, which this starts.
+  void emit_value(size_t op);
+  void emit_store(size_t op);
+  void write_running_value(size_t op);
+
+  const TileProgram& program_;
+  bool is_in_column_loop_ = false;
+  bool is_tail_ = false;
+
+ private:
+  const Stream& stream_of(size_t op) const { return program_.streams[plan_.ops[op].stream]; }
+  int64_t column_stride(size_t op) const { return stream_of(op).strides[program_.column_iterator]; }
+  bool has_register(size_t stream) const { return stream < cursor_registers_.size(); }
+  Xbyak::Address cursor_in_memory(size_t stream) const { return qword[rdi + stream * sizeof(intptr_t)]; }
+
+  int64_t cursor_step(size_t stream, size_t iterator) const;
+  void add_distance(const Xbyak::Operand& cursor, int64_t distance);
+  int64_t displacement_of(size_t stream) const;
+  Xbyak::RegExp cursor(size_t op);
+  Xbyak::Address address(size_t op);
+
+  void emit_load(size_t op, const Vector& to);
+  void emit_position(size_t op, const Vector& to);
+  void emit_random(size_t op, const Vector& to, int first_lane);
+  void broadcast_as_float(const Vector& to, const Xbyak::Reg32& integer);
+  void start_running_value(size_t op, const Vector& to);
+  void add_to_running_value(size_t op, Vector value);
+  void write(size_t op, const Vector& value);
+
+  // Of the first streams. The other cursors stay in memory.
+  const std::array<Xbyak::Reg64, 10> cursor_registers_{rsi, r8, r9, r10, r11, rbx, r12, r13, r14, r15};
+  // What the code being written adds to each cursor.
+  std::vector<int64_t> shifts_;
+};
+
+}  // namespace graft::cpu::x64
