@@ -25,21 +25,25 @@ namespace {
 
 using namespace ir;
 
-// A matmul with many rows, such as a chunk of logits, packs its weight at little cost. A second copy of a
-// large one would only take memory.
-bool is_packed_cheaply(const Matmul& matmul) {
-  constexpr int64_t many_rows = 128;
-  constexpr int64_t large_weight = int64_t{1} << 22;
-  return matmul.m.extent >= many_rows && matmul.b.elements() > large_weight;
+// A matmul with this many rows, such as a chunk of logits, packs its weight at little cost.
+constexpr int64_t rows_that_repay_packing = 128;
+
+// A second copy of such a weight takes much memory, and no cache holds it from one round to the next.
+bool has_large_weight(const Matmul& matmul) {
+  constexpr int64_t most_elements = int64_t{1} << 22;
+  return matmul.b.elements() > most_elements;
 }
 
-// Where a weight's rows start within cache lines, each load takes two. Many rows of A get a packed B anyway.
+bool pays_to_transpose(const Matmul& matmul) {
+  return matmul.m.extent < rows_that_repay_packing || !has_large_weight(matmul);
+}
+
+// Where a weight's rows start within cache lines, each load takes two.
 bool pays_to_align(const Matmul& matmul) {
   constexpr int64_t line_elements = 16;
-  constexpr int64_t most_rows = 128;
   constexpr int64_t fewest_columns = 64;
-  return matmul.b.row_stride % line_elements != 0 && matmul.m.extent <= most_rows &&
-         matmul.n.extent >= fewest_columns;
+  return matmul.b.row_stride % line_elements != 0 && matmul.n.extent >= fewest_columns &&
+         matmul.m.extent <= rows_that_repay_packing && !has_large_weight(matmul);
 }
 
 // Up: the code that goes before the loop.
@@ -64,8 +68,8 @@ class TransposeWeights : public Transform<TransposeWeights, Uses, Nothing, Befor
     if (assignment == nullptr) return over(statement, in_loop, acc);
     const std::optional<Matmul> matmul = as_matmul(*assignment);
     if (!matmul || matmul->is_batched()) return {};
-    if (!matmul->b.is_transposed() && !pays_to_align(*matmul)) return {};
-    if (is_packed_cheaply(*matmul)) return {};
+    const bool pays = matmul->b.is_transposed() ? pays_to_transpose(*matmul) : pays_to_align(*matmul);
+    if (!pays) return {};
     const Access& weight = matmul->b.access;
     if (has_lookups(weight) || in_loop.is_written(weight.node)) return {};
 
