@@ -1,4 +1,9 @@
 // Loops whose rows are gathered, scattered, marked or random, as around an embedding table.
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <vector>
+
 #include <gmock/gmock.h>
 
 #include "ops/ops.h"
@@ -70,6 +75,21 @@ TEST(LookedUpRows, GathersAndScattersOfRowsEqualTheInterpreter) {
   });
 }
 
+// Machine code computes a long formula two vectors at a time, and then an odd vector and a tail.
+TEST(LookedUpRows, LongFormulasOnLongRowsEqualTheInterpreter) {
+  expect_compiled_equals_interpreter(4, [](const Graph& g, Dice& dice) {
+    const int64_t width = dice.between(128, 175);
+    const Tensor table = random_param(g, plain_shape({9, width}));
+    const Tensor looked_up = embedding(table, random_ids(g, dice, 33, 9));
+    const Tensor kept = dropout(tanh(looked_up) * random_param(g, plain_shape({width})), 0.3, Mode::train);
+    const Tensor totals = sum(exp(kept), {.axes = {-1}});
+    Outcome outcome{g.compile(totals)};
+    outcome.routine.run();
+    outcome.results = {outcome.routine.read(totals)};
+    return outcome;
+  });
+}
+
 TEST(LookedUpRows, AGatherOfRowsStillRefusesABadId) {
   const Graph g;
   const Tensor table = random_param(g, plain_shape({5, 64}));
@@ -126,6 +146,23 @@ TEST_F(LargeTable, AnyOtherWriteToTheGradientEndsItsMarks) {
   step.run();
   EXPECT_EQ(stages_on(step, "marked rows"), 0);
   EXPECT_EQ(table.floats().back(), 1);
+}
+
+TEST_F(LargeTable, AUsersMaskOfRowsHidesTheirNans) {
+  const Graph g({.threads = 3, .checked = true});
+  std::vector<float> values(rows * width, NAN);
+  std::vector<float> mask(rows);
+  for (const int64_t row : {int64_t{0}, int64_t{77}, rows - 1}) {
+    std::fill_n(values.begin() + row * width, width, 2);
+    mask[row] = -0.5;
+  }
+  const Tensor table = table_in(g);
+  table.write(values);
+  const Tensor total = sum(where(g.constant({.output = {rows, 1}}, mask), table, 0));
+  Routine routine = g.compile(total);
+  routine.run();
+  EXPECT_EQ(stages_on(routine, "marked rows"), 1);
+  EXPECT_EQ(routine.read(total).front(), 3 * width * 2);
 }
 
 TEST_F(LargeTable, TheGradientIsZeroedOnlyOnce) {

@@ -169,7 +169,7 @@ ConvolutionSizes large_convolution(Dice& dice) {
   s.width = s.height + dice.below(2);
   s.samples = dice.between(1, 1300 / (s.height * s.width));
   if (dice.one_in(3)) {
-    s.stride = 2;
+    s.stride = dice.pick<int64_t>({2, 2, 4});
     s.inputs = dice.pick<int64_t>({3, s.inputs});
     s.window = dice.pick<int64_t>({1, 3, 7});
     s.padding_top = s.padding_left = s.window / 2;
