@@ -1,4 +1,6 @@
 #include <iostream>
+#include <string>
+#include <utility>
 
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -39,12 +41,14 @@ void predict(const ApplyArguments& arguments) {
   const Data data = trained.open(arguments.data, Purpose::predict);
   say_notes(data);
   std::span<const std::string> files = data.files;
-  std::cout << prediction_header(model, /*with_files=*/!files.empty());
+  // It waits for the first rows, so that a refusal leaves no output.
+  std::string header = prediction_header(model, /*with_files=*/!files.empty());
   const auto print = [&](std::span<const float> outputs) {
-    std::cout << prediction_rows(data.preprocessing, outputs, files);
+    std::cout << std::exchange(header, "") << prediction_rows(data.preprocessing, outputs, files);
     if (!files.empty()) files = files.subspan(outputs.size() / model.outputs);
   };
   trained.predict(*data.all, print, arguments.batch);
+  std::cout << header;
 }
 
 }  // namespace graft::cli

@@ -1,8 +1,8 @@
 // Chooses which of the values that wait for backprop are dropped, to be computed again.
 //
 // The cheapest bytes go first. To drop a value costs the time of its statements, and of those behind it as
-// far back as values that are at hand. Those that cost next to nothing always go, and then as many more as
-// the options ask for.
+// far back as values that are at hand. In a large step, those that cost next to nothing always go, and then
+// as many more as the options ask for.
 //
 // Values that are computed from each other come back together, as a *segment*. So segments must stay small,
 // or backprop would begin by computing everything again. The values between them, such as each layer's input,
@@ -27,8 +27,10 @@ namespace {
 
 using namespace ir;
 
-// A smaller step is left alone unless memory is short. It would lose time, and gain nothing that matters.
+// Even pointwise results cost 1 or 2% of a step's time to repeat. Unless memory is short, that pays only if
+// the waiting values are large, and clearly more than the weights and their state.
 constexpr int64_t least_waiting_bytes = 256'000'000;
+constexpr double least_waiting_per_stored = 1.25;
 // More pointwise statements than this no longer hide behind the memory traffic that they save.
 constexpr size_t most_free_statements = 4;
 // Looking no further behind a value keeps the time to compile linear.
@@ -44,6 +46,20 @@ constexpr double clearly_less = 0.9;
 constexpr size_t never = std::numeric_limits<size_t>::max();
 
 bool is_temporary(const Node& node) { return node.storage == Storage::temporary; }
+
+int64_t bytes_in(Storage storage, const Nodes& nodes) {
+  int64_t bytes = 0;
+  for (const NodeId node : nodes.ids()) {
+    if (nodes[node].storage == storage) bytes += nodes[node].bytes();
+  }
+  return bytes;
+}
+
+bool is_worth_shrinking(int64_t bytes, const Nodes& nodes) {
+  if (bytes < least_waiting_bytes) return false;
+  const auto stored = static_cast<double>(bytes_in(Storage::persistent, nodes));
+  return static_cast<double>(bytes) >= least_waiting_per_stored * stored;
+}
 
 // The last statement after which most bytes wait for a later one.
 size_t find_turn(const Code& code, const Uses& uses, const Nodes& nodes) {
@@ -93,7 +109,7 @@ class Chooser {
     chosen_ = {.nodes = PerNode<bool>(nodes_.size())};
     segment_scale_ = segment_scale;
     const std::vector<NodeId> waiting = find_waiting();
-    const bool takes_free_ones = waiting_bytes_ >= least_waiting_bytes;
+    const bool takes_free_ones = is_worth_shrinking(waiting_bytes_, nodes_);
     if (waiting.empty() || (!takes_free_ones && bytes_to_save == 0)) return chosen_;
     small_bytes_ = waiting_bytes_ / std::ssize(waiting) / small_value_ratio;
     offers_ = {};
@@ -325,11 +341,7 @@ class Chooser {
 }  // namespace
 
 bool may_recompute(const Nodes& nodes, const Options& options) {
-  int64_t bytes = 0;
-  for (const NodeId node : nodes.ids()) {
-    if (is_temporary(nodes[node])) bytes += nodes[node].bytes();
-  }
-  return options.bytes_to_save > 0 || bytes >= least_waiting_bytes;
+  return options.bytes_to_save > 0 || is_worth_shrinking(bytes_in(Storage::temporary, nodes), nodes);
 }
 
 Recomputed choose_recomputed(const Code& code, const Uses& uses, const Nodes& nodes, const Options& options) {
