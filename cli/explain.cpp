@@ -26,7 +26,8 @@ void explain(const ExplainArguments& arguments) {
   } else if (arguments.dot) {
     std::cout << routine.dot(sizes);
   } else if (arguments.simulate) {
-    std::cout << subject << to_string(routine.simulate(*arguments.simulate, sizes), PlanView::losses);
+    const Plan plan = routine.simulate(*arguments.simulate, sizes);
+    std::cout << subject << to_string(plan, PlanView::losses);
   } else {
     const Plan plan = arguments.profile ? routine.profile(step.inputs().bind(batch)) : routine.plan(sizes);
     const PlanView view = arguments.candidates ? PlanView::candidates : PlanView::stages;
