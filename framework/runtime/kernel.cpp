@@ -58,9 +58,12 @@ void Kernel::run_phases(const Run& run) {
     const LibraryThreads threads(library_threads_);
     const FlushOnWorkers flush(backend_, library_threads_);
     run_part(0, run);
+  } else if (parts_.size() == 1) {
+    run_part(0, run);
   } else {
     run.team.run_phase(parts_.size(), [&](size_t part) { run_part(part, run); });
   }
+  if (joins_.parts() == 0) return;
   run.team.run_phase(joins_.parts(),
                      [&](size_t part) { joins_.run(part, backend_, run.addresses, run.workspaces); });
 }

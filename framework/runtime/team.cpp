@@ -30,12 +30,24 @@ std::chrono::microseconds patience_of(size_t threads) {
 
 void Team::Desk::set(State next) {
   state = next;
-  state.notify_all();
+  wake();
 }
 
+// The standard library counts the sleepers of many desks together, and would make a system call for each.
+void Team::Desk::wake() {
+  if (sleepers > 0) state.notify_all();
+}
+
+void Team::Desk::sleep_while(State current) {
+  ++sleepers;
+  state.wait(current);
+  --sleepers;
+}
+
+// It looks first, since even an exchange that fails would take the cache line from the other side.
 bool Team::Desk::take() {
   State expected = State::offered;
-  return state.compare_exchange_strong(expected, State::taken);
+  return state == expected && state.compare_exchange_strong(expected, State::taken);
 }
 
 Team::Team(const Backend& backend, size_t size)
@@ -84,20 +96,28 @@ void Team::run_phase(size_t parts, const Job& job) {
   }
 }
 
-void Team::share_out(size_t parts, const Job& job) {
-  const Clock::time_point start = Clock::now();
-  const std::span<Desk> takers = std::span(desks_).first(std::min(parts, present_));
+// Each desk lies in another core's cache. With one fence for all, the leader waits for them all at once.
+void Team::offer(std::span<Desk> takers, size_t parts, const Job& job) {
   for (Desk& desk : takers) {
     desk.job = &job;
     desk.parts = parts;
     desk.takers = takers.size();
-    desk.set(State::offered);
+    desk.state.store(State::offered, std::memory_order_release);
   }
+  // After it, a thread on its way to sleep either sees the offer or is seen among the sleepers.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  for (Desk& desk : takers) desk.wake();
+}
+
+void Team::share_out(size_t parts, const Job& job) {
+  const Clock::time_point start = Clock::now();
+  const std::span<Desk> takers = std::span(desks_).first(std::min(parts, present_));
+  offer(takers, parts, job);
   // After its own parts, the leader runs those of any thread that has not begun: it may have no core.
   for (size_t thread = 0; thread < takers.size(); ++thread) {
     if (takers[thread].take()) work_at(thread);
   }
-  for (const Desk& desk : takers) wait_while(desk, State::taken);
+  for (Desk& desk : takers) wait_while(desk, State::taken);
 
   // The quickest thread is the least likely to have been interrupted.
   const Clock::duration quickest = std::ranges::min_element(takers, {}, &Desk::duration)->duration;
@@ -136,12 +156,12 @@ void Team::work_at(size_t thread) {
 }
 
 // Returns the state that follows.
-Team::State Team::wait_while(const Desk& desk, State state) const {
+Team::State Team::wait_while(Desk& desk, State state) const {
   if (const State seen = desk.state; seen != state) return seen;
   const Clock::time_point bedtime = Clock::now() + patience_;
   while (true) {
     if (const State seen = desk.state; seen != state) return seen;
-    if (Clock::now() >= bedtime) desk.state.wait(state);
+    if (Clock::now() >= bedtime) desk.sleep_while(state);
   }
 }
 

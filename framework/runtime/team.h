@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "framework/runtime/backend.h"
@@ -38,6 +39,8 @@ class Team {
   /// What passes between the leader and one thread. It has its own pair of cache lines.
   struct alignas(128) Desk {
     std::atomic<State> state = State::idle;
+    /// How many threads have stopped spinning on the state.
+    std::atomic<int> sleepers = 0;
     const Job* job = nullptr;
     size_t parts = 0;
     size_t takers = 0;
@@ -45,13 +48,16 @@ class Team {
     std::exception_ptr failure;
 
     void set(State next);
+    void wake();
+    void sleep_while(State current);
     /// False if the other side was quicker.
     bool take();
   };
 
   void stand_by(size_t thread);
   void work_at(size_t thread);
-  State wait_while(const Desk& desk, State state) const;
+  State wait_while(Desk& desk, State state) const;
+  static void offer(std::span<Desk> takers, size_t parts, const Job& job);
   void share_out(size_t parts, const Job& job);
 
   const Backend& backend_;

@@ -1,6 +1,8 @@
 // The runtime's team of threads, and its joins of partials.
 #include "framework/runtime/team.h"
 
+#include <chrono>
+#include <semaphore>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -12,6 +14,7 @@
 #include "framework/runtime/buffer.h"
 #include "framework/runtime/denormals.h"
 #include "framework/runtime/joins.h"
+#include "framework/runtime/threads.h"
 
 namespace graft::test {
 namespace {
@@ -33,6 +36,28 @@ TEST(Team, RunsEachPartOnceAndEachPhaseAfterTheLast) {
     team.lead(phases);
     phases();
   }
+}
+
+// Neither part ends before the other has begun, so the leader cannot stand in for a thread that is not woken.
+TEST(Team, WakesThreadsThatHaveFallenAsleep) {
+  if (runtime::guaranteed_threads(2) < 2) GTEST_SKIP() << "OpenMP gives no second thread";
+  constexpr std::chrono::milliseconds nap{5};
+  constexpr std::chrono::seconds patience{20};
+  const runtime::FlushDenormals flush(cpu::backend());
+  runtime::Team team(cpu::backend(), 2);
+  std::binary_semaphore begun(0);
+  const auto meet = [&](size_t part) {
+    if (part == 0) {
+      EXPECT_TRUE(begun.try_acquire_for(patience));
+    } else {
+      begun.release();
+      std::this_thread::sleep_for(nap);  // Now the leader falls asleep.
+    }
+  };
+  team.lead([&] {
+    std::this_thread::sleep_for(nap);
+    team.run_phase(2, meet);
+  });
 }
 
 TEST(Team, TheCallerLeadsAndGetsTheFirstFailure) {
