@@ -1,15 +1,14 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <span>
 
 #include "framework/ir/code.h"
 #include "framework/schedule/machine.h"
 
-/// The cost model: how work is cut, joined and given to threads, and every number that such a choice rests
-/// on. The rest of schedule/ finds out what is legal, asks here what pays, and carries it out.
+/// The cost model: how work is cut, joined and given to threads, and the numbers that such a choice rests
+/// on. Its other parts are slice_sizes.h, sum_blocks.h and tasks.h. The rest of schedule/ finds out what is
+/// legal, asks here what pays, and carries it out.
 ///
 /// It goes by sizes and the Machine, never by a clock, so that a run can be repeated bit for bit.
 namespace graft::scheduler::cost {
@@ -67,7 +66,7 @@ bool needs_whole_kernel(const Load& load, const Machine& machine);
 /// the cuts that they all allow, which may cost threads and cache.
 bool pays_to_join(const Load& joined, std::span<const Load> apart, const Machine& machine);
 
-// Threads and slices.
+// Threads.
 
 /// At most one of the two is more than 1.
 struct Threads {
@@ -82,29 +81,5 @@ Threads kernel_threads(const ir::Function& kernel, std::span<const Load> loads, 
 
 /// About how many of the kernel's threads share the tasks of one of its sections.
 int task_threads(const Load& section, std::span<const Load> loads, int threads);
-
-/// How many of the section's rows go into a slice, when this many threads share them.
-int64_t slice_rows(const ir::Section& section, const Load& load, int threads, const ir::Nodes& nodes,
-                   const Machine& machine);
-
-// Long sums. One running f32 total rounds each term more coarsely as it grows, so these trade a little time
-// for accuracy, which no Machine changes.
-
-struct Sum {
-  /// For each element of the target, within one row.
-  int64_t terms = 1;
-  /// Of the outermost iterator that is summed, which is the one to cut.
-  int64_t outer_extent = 1;
-  bool sums_innermost = false;
-};
-
-/// How many values of that iterator make a block, if the sum should be added up in blocks.
-std::optional<int64_t> sum_block(const Sum& sum);
-
-/// The same for a scatter, in which all values of the iterator may hit one element.
-std::optional<int64_t> scatter_block(const ir::Assignment& scatter, size_t iterator, const ir::Nodes& nodes);
-
-/// After how many of its slices a thread's copy of the target moves on to an f64 total. 0 is never.
-int64_t slices_per_total(const ir::Assignment& assignment, int64_t slices, const ir::Nodes& nodes);
 
 }  // namespace graft::scheduler::cost

@@ -11,6 +11,9 @@ namespace graft::scheduler::cost {
 /// To start threads and to move data between their caches.
 inline constexpr double fork_microseconds = 4;
 
+/// A rough allowance for what a oneDNN call loses when it shares its work among threads of its own.
+inline constexpr double own_threads_slowdown = 1.3;
+
 /// A matmul's kernel copies B again for about this many rows of A.
 inline constexpr int64_t rows_for_each_copy_of_b = 320;
 

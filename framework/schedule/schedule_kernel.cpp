@@ -19,6 +19,8 @@
 #include "framework/schedule/form_nests.h"
 #include "framework/schedule/place_locals.h"
 #include "framework/schedule/share_out.h"
+#include "framework/schedule/slice_sizes.h"
+#include "framework/schedule/sum_blocks.h"
 #include "framework/schedule/tasks.h"
 
 namespace graft::scheduler {

@@ -86,12 +86,14 @@ std::vector<double> time_parts(KernelInfo& kernel, const runtime::KernelSchedule
     first_stages.push_back(first_stages.back() + section.stages.size());
 
   const double scale = static_cast<double>(kernel.calls) * seconds_per_microsecond;
+  const bool is_repeated = kernel.calls > 1;
   std::vector<double> threads;
   for (const std::vector<runtime::Share>& part : schedule.parts) {
     double& busy = threads.emplace_back();
     for (const runtime::Share& share : part) {
       size_t stage = first_stages[share.section];
-      for (const double time : cost::stage_times(schedule.sections[share.section], share, nodes, machine)) {
+      const runtime::SectionSchedule& section = schedule.sections[share.section];
+      for (const double time : cost::stage_times(section, share, is_repeated, nodes, machine)) {
         double& slowest = kernel.stages[stage++].seconds;
         slowest = std::max(slowest, scale * time);
         busy += time;

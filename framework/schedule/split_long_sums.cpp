@@ -12,9 +12,9 @@
 
 #include "framework/ir/assignment.h"
 #include "framework/ir/transform.h"
-#include "framework/schedule/cost_model.h"
 #include "framework/schedule/cut_into_blocks.h"
 #include "framework/schedule/passes.h"
+#include "framework/schedule/sum_blocks.h"
 
 namespace graft::scheduler {
 namespace {

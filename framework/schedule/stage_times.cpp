@@ -25,13 +25,25 @@ double library_slowdown(const Machine& machine) {
   return 1 - arithmetic + arithmetic * estimated_lanes / machine.vector_lanes;
 }
 
-// A slice of a single product. It reads a small B as it lies, and the slice or the round before has left that
-// in the cache.
-double slice_microseconds(const ir::Matmul& matmul, int64_t rows, const Machine& machine) {
+// A single product reads a small B as it lies, so that each slice leaves it in the cache for the next.
+bool keeps_b_in_cache(const ir::Matmul& matmul, const Machine& machine) {
   const int64_t b_bytes = matmul.b.elements() * size_of(ElementType::f32);
-  const bool is_b_at_hand = !matmul.b.is_transposed() && b_bytes <= l2_bytes(machine);
+  return !matmul.is_batched() && !matmul.b.is_transposed() && b_bytes <= l2_bytes(machine);
+}
+
+double slice_microseconds(const ir::Matmul& matmul, int64_t rows, const Machine& machine) {
   return product_microseconds(rows, matmul.n.extent, matmul.k.extent,
-                              is_b_at_hand ? FactorB::in_cache : FactorB::fetched);
+                              keeps_b_in_cache(matmul, machine) ? FactorB::in_cache : FactorB::fetched);
+}
+
+// What a thread's first slice takes longer than the others. Many threads may have no other.
+double first_fetch_microseconds(const ir::Assignment& call, const Machine& machine) {
+  const std::optional<ir::Matmul> matmul = ir::as_matmul(call);
+  if (!matmul || !keeps_b_in_cache(*matmul, machine)) return 0;
+  const auto time_for_b = [&](FactorB b) {
+    return product_microseconds(/*rows=*/0, matmul->n.extent, matmul->k.extent, b);
+  };
+  return time_for_b(FactorB::fetched) - time_for_b(FactorB::in_cache);
 }
 
 double library_microseconds(const runtime::StageSchedule& stage, int64_t rows, const Machine& machine) {
@@ -41,7 +53,8 @@ double library_microseconds(const runtime::StageSchedule& stage, int64_t rows, c
   if (matmul && !matmul->is_batched()) return slice_microseconds(*matmul, rows, machine);
   const double whole = matmul ? matmul_microseconds(call) : estimated_microseconds(call);
   const double part = static_cast<double>(rows) / static_cast<double>(call.space[0]);
-  return part * whole / stage.slicing.library_threads;
+  const int threads = stage.slicing.library_threads;
+  return part * whole * (threads > 1 ? own_threads_slowdown / threads : 1);
 }
 
 double tasks_microseconds(const runtime::StageSchedule& call, const runtime::Share& share,
@@ -75,7 +88,7 @@ void add_slices(std::vector<double>& times, const runtime::SectionSchedule& sect
 }  // namespace
 
 std::vector<double> stage_times(const runtime::SectionSchedule& section, const runtime::Share& share,
-                                const ir::Nodes& nodes, const Machine& machine) {
+                                bool is_repeated, const ir::Nodes& nodes, const Machine& machine) {
   std::vector<double> times(section.stages.size());
   const int64_t end_row = std::min(share.end_slice * section.slice_rows, section.rows);
   const int64_t rows = end_row - share.first_slice * section.slice_rows;
@@ -84,6 +97,8 @@ std::vector<double> stage_times(const runtime::SectionSchedule& section, const r
   } else {
     add_slices(times, section, rows / section.slice_rows, section.slice_rows, nodes, machine);
     add_slices(times, section, 1, rows % section.slice_rows, nodes, machine);
+    for (size_t i = 0; i < times.size() && !is_repeated; ++i)
+      times[i] += first_fetch_microseconds(section.stages[i].nest.front(), machine);
   }
 
   // The thread clears its partials first.

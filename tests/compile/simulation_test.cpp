@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "framework/schedule/estimates.h"
 #include "framework/tensor/scan.h"
 #include "ops/ops.h"
 #include "tests/compile/oracle.h"
@@ -63,6 +64,16 @@ TEST(Simulation, CountsTheJoinOfPartials) {
   ASSERT_EQ(kernel.threads, 2);
   // The two threads have equal parts, so all else that they do is the join.
   EXPECT_GT(kernel.busy_seconds, 2 * kernel.stages.at(0).seconds);
+}
+
+TEST(Simulation, EachThreadFetchesASmallWeightForItself) {
+  const Graph g({.threads = 1});
+  const Tensor x = g.state("x", plain_shape({4096, 128}));
+  const Routine routine = g.compile(einsum("ik,kj->ij", x, g.state("w", plain_shape({128, 128}))));
+  const Plan plan = routine.simulate(16);
+  ASSERT_EQ(plan.stages().at(0).implementation, "");  // It runs as slices.
+  const double fetches = 15 * scheduler::cost::product_microseconds(/*rows=*/0, 128, 128) * 1e-6;
+  EXPECT_GT(plan.kernels.at(0).busy_seconds - plan.simulation.value().one_thread_seconds, fetches / 2);
 }
 
 TEST(Simulation, RefusesWhatItCannotAnswer) {
