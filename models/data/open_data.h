@@ -80,6 +80,8 @@ struct DataOptions {
 /// | regress    | f32, of the input dims  | f32 [outputs] |
 /// | next_token | i32 [context]           | i32 [context] |
 ///
+/// With a tokenizer, a text that is shorter than the context may get a window of its own length.
+///
 /// Records of text have "x" and "y" of a varying "length" instead, with `padding_target` wherever nothing is
 /// learnt. To spare a model the other logits, they also list the targets: "rows" has their places among all
 /// n * length of the batch, and "rows_y" the targets themselves. Both are i32 of the varying size "learnt".

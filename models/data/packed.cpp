@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 #include <numeric>
+#include <span>
 #include <utility>
 
 #include "framework/base/error.h"
@@ -59,7 +60,8 @@ class PackedDataset final : public Dataset {
     const int64_t tokens = number_tokens(batch, samples, places);
     if (options_.shared_start > 0) share_start(batch, places);
 
-    const int64_t least_room = divide_up(tokens, std::max<int64_t>(batch.size(), 1));
+    // The padding looks up the first place, so there is one even without tokens.
+    const int64_t least_room = divide_up(std::max<int64_t>(tokens, 1), std::max<int64_t>(batch.size(), 1));
     const int64_t room = std::min(length, round_size(least_room, options_.sizes_in_a_doubling));
     const std::span<int32_t> slots = batch.ints(names_.slots, {room});
     std::ranges::fill(slots, no_token);
@@ -123,7 +125,7 @@ SharedDataset packed(SharedDataset data, const PackingOptions& options) {
   return std::make_shared<PackedDataset>(std::move(data), options);
 }
 
-int64_t common_start(const Dataset& data, const std::string& tokens) {
+int64_t shared_start_of(const Dataset& data, const std::string& tokens) {
   Batch one(data);
   std::vector<int32_t> start;
   for (int64_t sample = 0; sample < data.size(); ++sample) {

@@ -14,7 +14,7 @@ struct PackingOptions {
   /// A field like it, with 0 for padding. Without one, `Dataset::length_of` tells where that starts.
   std::string mask;
   /// So many tokens, which every sample starts with, are computed once in a batch. Only for a causal model
-  /// without dropout. `common_start` counts them.
+  /// without dropout. `shared_start_of` counts them.
   int64_t shared_start = 0;
   /// The room is rounded up to one of so many sizes between two powers of 2, since each costs a plan.
   int64_t sizes_in_a_doubling = 16;
@@ -35,7 +35,7 @@ struct PackingFields {
 SharedDataset packed(SharedDataset data, const PackingOptions& options = {});
 
 /// How many tokens all samples start with. They must have a `length_of`.
-int64_t common_start(const Dataset& data, const std::string& tokens = "x");
+int64_t shared_start_of(const Dataset& data, const std::string& tokens = "x");
 
 /// Leaves out those that `packed` added.
 std::vector<Field> without_packing(std::vector<Field> fields);

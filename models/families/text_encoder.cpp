@@ -5,7 +5,11 @@
 namespace graft {
 
 Tensor TextEncoder::features(const TextInputs& texts, Mode mode) const {
-  if (!texts.ids) OptionChecks(settings().kind).fail("the texts have no ids");
+  const OptionChecks checks(settings().kind);
+  if (!texts.ids) checks.fail("the texts have no ids");
+  if (texts.packing && !texts.mask) checks.fail("packed texts need their mask");
+  if (texts.packing.shares_start())
+    checks.fail("texts cannot be packed with a shared_start, as each token attends to those after it too");
   const auto if_given = [&](const Tensor& input) { return input ? checked_input(input) : input; };
   return encode({.ids = checked_input(texts.ids),
                  .mask = if_given(texts.mask),

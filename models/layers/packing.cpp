@@ -51,7 +51,7 @@ Packing::Packing(const Tensor& slots, const Tensor& places, const Size& shared) 
   call.require_rank(places, 2, "[n, length]");
   slots_ = sources_in(slots);
   places_ = sources_in(places);
-  own_places_ = shared == 0 ? places_ : sources_in(without_repeats(places, shared));
+  own_places_ = shares_start() ? sources_in(without_repeats(places, shared)) : places_;
 }
 
 Packing::Sources Packing::sources_in(const Tensor& numbers) {
@@ -93,7 +93,7 @@ Tensor Packing::unpack(const Tensor& packed, Where where) const {
   };
   const auto backprop = [&](const Slots& s) {
     add_rows(s.g1, row_list(s.g, places_.rows, width), slots_, width);
-    if (shared_ == 0) return;
+    if (!shares_start()) return;
     const Index other_sample = iterate(packed.size(0) - 1) + 1;
     const Index token = iterate(shared_);
     const Index column = iterate(width);

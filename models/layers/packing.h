@@ -28,6 +28,7 @@ class Packing {
   Packing(const Tensor& slots, const Tensor& places, const Size& shared = 0);
 
   explicit operator bool() const { return static_cast<bool>(slots_.rows); }
+  bool shares_start() const { return shared_ != 0; }
 
   /// From [n, length, width] to [n, room, width], with zeros in the spare room.
   Tensor pack(const Tensor& padded, Where where = Where::current()) const;

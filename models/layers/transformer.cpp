@@ -43,6 +43,7 @@ Tensor SelfAttention::operator()(const Tensor& x, Mode mode, const AttentionCont
   const Packing& packing = context.packing;
   if (packing && !is_causal_ && !context.lengths)
     checks.fail("attention that is not causal needs the lengths of packed sequences");
+  if (packing.shares_start() && !is_causal_) checks.fail("only causal attention can take a shared_start");
   const std::vector<Tensor> parts = chunk(packing.unpack(in_(harmless(x, context))), 3);
   const Tensor queries = split_heads(parts[0], heads_).named(name_ + ".queries");
   Tensor keys = split_heads(parts[1], heads_).named(name_ + ".keys");

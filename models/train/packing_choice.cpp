@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "models/data/packed.h"
+#include "models/data/text/dense_targets.h"
 #include "models/data/text/padded_lengths.h"
 #include "models/families/family.h"
 
@@ -25,13 +26,16 @@ bool has_field(const Dataset& data, const Field& field) {
 
 bool is_packed(const Dataset& data) { return without_packing(data.fields()) != data.fields(); }
 
+bool can_pack(const Model& model, const Dataset& data) {
+  if (!model.settings().family().packs_tokens || data.size() == 0 || data.length_of(0) == 0) return false;
+  return !is_packed(data) && has_field(data, sequence_field("x"));
+}
+
 /// The sequences in a sample that the model can take packed: none, one, or a text and its match.
 std::vector<PackingOptions> sequences_of(const Model& model, const Dataset& data, Mode mode) {
-  if (!model.settings().family().packs_tokens || data.size() == 0 || data.length_of(0) == 0) return {};
-  if (is_packed(data) || !has_field(data, sequence_field("x"))) return {};
-  if (has_field(data, sequence_field("rows", "learnt"))) {
+  if (lists_targets(data)) {
     const bool drops = mode == Mode::train && model.settings().dropout > 0;
-    return {{.shared_start = drops ? 0 : common_start(data)}};
+    return {{.shared_start = drops ? 0 : shared_start_of(data)}};
   }
   std::vector<PackingOptions> texts;
   for (const std::string prefix : {"", "match_"}) {
@@ -76,7 +80,8 @@ double cost_of_use(const Dataset& data, const std::vector<PackingOptions>& seque
 }  // namespace
 
 SharedDataset packed_if_it_pays(const Model& model, SharedDataset data, const DataUse& use) {
-  if (!data) return data;
+  if (!data || !can_pack(model, *data)) return data;
+  if (lists_targets(*data)) data = with_dense_targets(std::move(data));
   std::vector<PackingOptions> sequences = sequences_of(model, *data, use.mode);
   if (sequences.empty()) return data;
 

@@ -21,6 +21,7 @@ struct DataUse {
 };
 
 /// The data set, `packed` if the model then takes less time for it. It is one of `open_data`'s, or null.
+/// Records also get dense targets, so the result is for `task_loss` alone.
 SharedDataset packed_if_it_pays(const Model& model, SharedDataset data, const DataUse& use);
 /// The same, for the batches of an `Evaluator`.
 SharedDataset packed_to_evaluate(const Model& model, SharedDataset data, int64_t batch);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string_view>
 
+#include "framework/base/parse_number.h"
 #include "framework/io/checkpoint.h"
 #include "framework/io/file_error.h"
 #include "framework/io/save.h"
@@ -35,6 +36,7 @@ Settings without_derived(Settings settings) {
     return setting.first.starts_with(optimizer_prefix) || setting.first.starts_with(checksum_prefix);
   });
   settings.erase(earlier_partial_start);
+  settings.erase(length_pool);
   return settings;
 }
 
@@ -63,6 +65,8 @@ std::string derived_changes(const Settings& saved, const Settings& wanted) {
   const Settings optimizer = with_prefix(saved, optimizer_prefix);
   if (optimizer.empty()) return "";  // Graft 0.2 derived none.
   std::string lines = changed_settings(optimizer, with_prefix(wanted, optimizer_prefix));
+  // A checksum covers the padding, which was another before runs stored their pool.
+  if (wanted.contains(length_pool) && !saved.contains(length_pool)) return lines;
   if (with_prefix(saved, checksum_prefix) != with_prefix(wanted, checksum_prefix)) lines += other_samples;
   return lines;
 }
@@ -78,6 +82,17 @@ void require_unchanged(const Metadata& saved, const Metadata& wanted, const std:
 }
 
 }  // namespace
+
+int64_t length_pool_of(const std::string& checkpoint) {
+  constexpr int64_t pool_before_it_was_stored = 64;
+  constexpr int64_t largest_pool = 1 << 20;
+  const Settings training = Checkpoint(checkpoint).metadata().training;
+  if (!training.contains(length_pool)) return pool_before_it_was_stored;
+  const int64_t pool = parse_number<int64_t>(training.at(length_pool)).value_or(0);
+  if (pool < 1 || pool > largest_pool)
+    throw file_error(checkpoint, "has a ", length_pool, " of '", training.at(length_pool), '\'');
+  return pool;
+}
 
 // "fc1.weight.m" is the state "m" of the parameter "fc1.weight". Any of the dots may be the one between them.
 void declare_parameter_state(const Graph& graph, const std::string& name) {

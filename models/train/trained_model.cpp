@@ -6,6 +6,7 @@
 #include "framework/io/file_error.h"
 #include "framework/io/safetensors.h"
 #include "framework/io/save.h"
+#include "models/data/packed.h"
 #include "models/families/load_weights.h"
 #include "models/families/model_file.h"
 #include "models/families/peft_folder.h"
@@ -90,7 +91,7 @@ void TrainedModel::predict(const Dataset& data, const std::function<void(std::sp
                            std::optional<int64_t> batch) const {
   const auto forward = [&](const Inputs& in) { return outputs_of(model(), in, Mode::eval); };
   if (!batch && !preprocessing_.is_for_text_encoder()) batch = usual_batch(data);
-  BatchedForward(model(), data.fields(), forward).run(data, use, {.batch = batch});
+  BatchedForward(model(), without_packing(data.fields()), forward).run(data, use, {.batch = batch});
 }
 
 void save_merged(const Model& model, const std::string& path) {

@@ -1,6 +1,8 @@
 #include "models/train/trainer.h"
 
+#include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "framework/base/error.h"
 #include "models/data/packed.h"
@@ -52,6 +54,15 @@ void check_options(const Dataset& train, const FitOptions& options) {
     throw Error("the validation set must have the fields of the training set, of the same types and dims");
 }
 
+// A loss that knew nothing of a shared start would run, and lose gradients.
+void require_same_packing(const Inputs& built_for, const Dataset& train) {
+  const std::vector<Field> unpacked = without_packing(train.fields());
+  for (const Field& field : train.fields()) {
+    if (!built_for.has(field.name) && std::ranges::count(unpacked, field) == 0)
+      throw Error("the training set must be packed as in this trainer's first call of fit");
+  }
+}
+
 }  // namespace
 
 FitResult Trainer::fit(DatasetRef train, const FitOptions& options) {
@@ -62,6 +73,7 @@ FitResult Trainer::fit(DatasetRef train, const FitOptions& options) {
 
   const LossFunction joint_loss = for_several_batches(loss_, options.batch);
   if (!step_) step_.emplace(graph_, options.accumulate > 1 ? joint_loss : loss_, data.fields(), optimizer_);
+  require_same_packing(step_->inputs(), data);
   const bool evaluates = options.valid || options.final_check == Mode::eval;
   const Dataset& evaluated = options.valid ? options.valid.get() : data;
   if (evaluates && !evaluator_) evaluator_.emplace(graph_, joint_loss, evaluated.fields());

@@ -28,15 +28,21 @@ TrainingRun::TrainingRun(const Graph& graph, TrainingStep& step, Evaluator* eval
       step_(step),
       evaluator_(evaluator),
       options_(options),
-      sampler_(train, {.batch = options.batch,
-                       .accumulate = options.accumulate,
-                       .shuffle = options.shuffle,
-                       .seed = graph.options().seed,
-                       .rank = ranks_.rank(),
-                       .ranks = ranks_.size(),
-                       .pads_as_whole_step = step.is_random()}),
+      sampler_(new_sampler()),
       planned_steps_(planned_steps(train, options)),
       metadata_(std::move(metadata)) {}
+
+Sampler TrainingRun::new_sampler() const {
+  return {train_,
+          {.batch = options_.batch,
+           .accumulate = options_.accumulate,
+           .shuffle = options_.shuffle,
+           .seed = graph_.options().seed,
+           .rank = ranks_.rank(),
+           .ranks = ranks_.size(),
+           .pool = pool_,
+           .pads_as_whole_step = step_.is_random()}};
+}
 
 FitResult TrainingRun::train() {
   start();
@@ -56,6 +62,8 @@ FitResult TrainingRun::train() {
 void TrainingRun::start() {
   if (ranks_.size() > 1) require_same_run(graph_, metadata_, options_, planned_steps_);
   if (!options_.out.empty() && ranks_.rank() == 0) open_folder();
+  broadcast(ranks_, pool_);
+  if (pool_ != LengthGroups::usual_pool) sampler_ = new_sampler();
   // Only now, since a resumed checkpoint has no optimizer state for what was frozen when it was saved.
   step_.follow_freezing();
   if (!on_any_rank(ranks_, is_over())) check_memory();
@@ -79,6 +87,11 @@ void TrainingRun::open_folder() {
   if (metadata_.progress.data_fingerprint == 0) {
     add_checksum("train", train_);
     if (options_.valid) add_checksum("valid", options_.valid.get());
+  }
+
+  if (train_.length_of(0) > 0) {
+    if (folder_->resumes()) pool_ = length_pool_of(folder_->last_checkpoint());
+    metadata_.training[length_pool] = text(pool_);
   }
 
   if (!folder_->resumes()) return;

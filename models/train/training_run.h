@@ -25,6 +25,7 @@ class TrainingRun {
   using Clock = std::chrono::steady_clock;
 
   void start();
+  Sampler new_sampler() const;
   void open_folder();
   void check_memory();
   void finish();
@@ -56,6 +57,7 @@ class TrainingRun {
   TrainingStep& step_;
   Evaluator* evaluator_;
   const FitOptions& options_;
+  int64_t pool_ = LengthGroups::usual_pool;
   Sampler sampler_;
   int64_t planned_steps_;
   Metadata metadata_;

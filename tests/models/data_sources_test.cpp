@@ -131,7 +131,8 @@ TEST(TextData, HoldsOutItsTail) {
   EXPECT_THAT(data.preprocessing.vocabulary, ElementsAre("\n", "a", "b", "é"));
   EXPECT_THAT(whole_batch(*data.train)["y"].ints, ElementsAre(2, 1, 2, 0, 1, 2));
   EXPECT_THAT(whole_batch(*data.valid)["y"].ints, ElementsAre(2, 3, padding_target));
-  EXPECT_THAT(whole_batch(*open("éb", applying(data, Purpose::evaluate)).all)["x"].ints, ElementsAre(3));
+  EXPECT_THAT(whole_batch(*open("éb", applying(data, Purpose::evaluate)).all)["x"].ints,
+              ElementsAre(3, 0, 0));
   EXPECT_REFUSED(open("a\nz", applying(data, Purpose::evaluate)),
                  "a.txt: line 2: the character 'z' (U+007A)");
   EXPECT_REFUSED(open("", {}), "a.txt: is too short");

@@ -117,7 +117,7 @@ TEST(Packing, LaysTokensOutOneAfterTheOther) {
   EXPECT_THAT(whole_batch(*plain)["x_slots"].ints, ElementsAre(0, 1, 2, 3, 4, 5, 8, 9, 10));
   EXPECT_THAT(whole_batch(*plain)["x_places"].ints, ElementsAre(0, 1, 2, 3, 4, 5, -1, -1, 6, 7, 8, -1));
 
-  EXPECT_EQ(common_start(*lists), 2);
+  EXPECT_EQ(shared_start_of(*lists), 2);
   const SharedDataset sharing = packed(lists, {.shared_start = 2});
   EXPECT_THAT(whole_batch(*sharing)["x_slots"].ints, ElementsAre(0, 1, 2, 3, 10, -1));
   EXPECT_THAT(whole_batch(*sharing)["x_places"].ints, ElementsAre(0, 1, 2, 3, 0, 1, -1, -1, 0, 1, 4, -1));
@@ -136,14 +136,18 @@ TEST(Packing, RefusesWhatItCannotLayOut) {
 TEST(Packing, ChangesNoLossAndNoGradient) {
   ModelSettings classifier = tiny_encoder("bert", 3);
   classifier.dropout = 0.2;
+  ModelSettings sliding_with_lora = tiny_decoder("llama", 0);
+  sliding_with_lora.own = {{"variant", "mistral"}, {"sliding_window", 3}};
+  sliding_with_lora.lora_rank = 2;
   const std::vector<std::pair<ModelSettings, PackingOptions>> cases{
       {tiny_decoder("llama", 0), {.shared_start = 2}},
       {tiny_decoder("gpt", 0), {.shared_start = 2}},
+      {sliding_with_lora, {.shared_start = 2}},
       {tiny_decoder("llama", 0.2), {}},
       {tiny_decoder("gpt", 0.2), {}},
       {classifier, {.mask = "mask"}},
       {tiny_encoder("bert", 0, {{"pooling", "mean+lasttoken"}}), {.mask = "mask"}}};
-  const std::vector<int> threads{1, 2, 3, 7, 16, 64};
+  const std::vector<int> threads{1, 2, 2, 3, 7, 16, 64};
   for (size_t i = 0; i < cases.size(); ++i) {
     const auto& [settings, layout] = cases[i];
     const SharedDataset padded = uneven_lists(5, settings.is_language_model());
@@ -163,6 +167,60 @@ TEST(Packing, SharesAStartWithNoOtherSample) {
     return loss_and_gradients(tiny_decoder("llama", 0), data, {.seed = 1, .checked = true});
   };
   EXPECT_THAT(results(*packed(one, {.shared_start = 3})), all_near(results(*one), 1e-4F));
+}
+
+TEST(Packing, SharesNoStartThatLooksAhead) {
+  const SharedDataset texts = packed(uneven_lists(5, /*are_records=*/false), {.shared_start = 2});
+  EXPECT_REFUSED(loss_and_gradients(tiny_encoder("bert", 3), *texts, {}),
+                 "cannot be packed with a shared_start");
+
+  const Graph graph;
+  const Inputs in(graph, texts->fields());
+  const Tensor x = in.packing().pack(Embedding(graph.scope() / "words", 12, 4)(in["x"]));
+  const SelfAttention both_ways(graph.scope() / "attention", 4, 2, {.causal = false});
+  EXPECT_REFUSED(both_ways(x, Mode::eval, {.lengths = in["y"], .packing = in.packing()}), "only causal");
+}
+
+/// Trains a table of logits on records that may be packed.
+struct BigramTrainer {
+  Graph graph{{.threads = 1}};
+  Embedding table{graph.scope(), 12, 12};
+  Trainer trainer{graph,
+                  [this](const Inputs& in, Mode /*mode*/) {
+                    const Packing packing = in.packing();
+                    return cross_entropy(packing.unpack(packing.pack(table(in["x"]))), in["rows_y"]);
+                  },
+                  Sgd::Options{.lr = 0.1}};
+};
+
+TEST(Packing, StaysAsInATrainersFirstFit) {
+  const SharedDataset lists = uneven_lists(5, /*are_records=*/true);
+  BigramTrainer bigram;
+  bigram.trainer.fit(packed(lists), {.steps = 1});
+  EXPECT_REFUSED(bigram.trainer.fit(packed(lists, {.shared_start = 2}), {.steps = 1}),
+                 "must be packed as in");
+}
+
+TEST(LengthPools, AreKeptByARunThatAnOlderGraftBegan) {
+  const ScratchFolder folder;
+  const SharedDataset lists = uneven_lists(200, /*are_records=*/true);
+  FitOptions options{.steps = 1, .batch = 1, .out = folder / "run"};
+  BigramTrainer first;
+  first.trainer.fit(lists, options);
+  Metadata older = Checkpoint(folder / "run/last.ckpt").metadata();
+  EXPECT_EQ(older.training.erase("length_pool"), 1U);
+  older.training.at("checksum.train") = "1";
+  save(training_tensors(first.graph), folder / "run/last.ckpt", older);
+
+  Sampler as_then(*lists, {.batch = 1, .shuffle = true, .pool = 64});
+  options.existing = ExistingRun::resume;
+  options.on_step = [&](const StepReport& step) {
+    EXPECT_EQ(step.tokens, as_then.total_length(step.step - 1));
+  };
+  for (const int64_t steps : {20, 40}) {
+    options.steps = steps;
+    EXPECT_EQ(BigramTrainer().trainer.fit(lists, options).steps, steps);
+  }
 }
 
 TEST(Packing, IsChosenWhereItSparesMoreThanItCosts) {

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "models/data/open_data.h"
+#include "models/data/text/dense_targets.h"
 #include "models/data/text/packed_ids.h"
 #include "models/data/text/padded_lengths.h"
 #include "models/data/token_windows.h"
@@ -278,13 +279,21 @@ TEST_F(TextRecords, OneLongAnswerDoesNotGiveEveryRecordAsManyLogits) {
     lines += R"({"prompt":"Q","completion":"A"})"
              "\n";
   const Data data = open("a.jsonl", lines);
-  const Batch batch = whole_batch(*data.all);
+  // A loss of one's own may weigh each record, so as they are opened, each has its targets in its own row.
+  const Batch opened = whole_batch(*data.all);
+  const FieldValues& own_rows = opened["rows"];
+  for (int64_t record = 0; record < opened.size(); ++record)
+    EXPECT_EQ(own_rows.ints[record * own_rows.dims[1]] / opened["x"].dims[1], record);
+
+  const SharedDataset dense = with_dense_targets(data.all);
+  const Batch batch = whole_batch(*dense);
   std::vector<int32_t> targets = batch["y"].ints;
   std::erase(targets, padding_target);
   std::vector<int32_t> listed = batch["rows_y"].ints;
   EXPECT_EQ(listed.size(), 200U);  // Not 60 for each of the 20.
   std::erase(listed, padding_target);
   EXPECT_EQ(listed, targets);
+  for (size_t i = 0; i < listed.size(); ++i) EXPECT_EQ(batch["y"].ints[batch["rows"].ints[i]], listed[i]);
 }
 
 TEST_F(TextRecords, AShortTextIsNotPaddedToAWholeWindow) {

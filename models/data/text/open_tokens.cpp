@@ -34,10 +34,12 @@ Data open_tokens(const Array& tokens, const DataOptions& options) {
   if (count < shortest_window)
     throw file_error(tokens.name(), "is too short: it has ", count, " of the two tokens that a window needs");
   Data data{.preprocessing = preprocessing_for(tokens, options), .fingerprint = fingerprint_of({tokens})};
-  // A window need be no longer than the text. But a separate text to validate on must have the same windows.
+  // A pretrained model's window may be far longer than the text. But a separate text to validate on must have
+  // the same windows.
+  const bool fits_window = data.preprocessing.files.contains("tokenizer.json") && options.valid.empty();
   const auto window_for = [&](int64_t text_length) {
     const int64_t asked = data.preprocessing.input_dims[0];
-    return options.valid.empty() ? std::min(asked, text_length - 1) : asked;
+    return fits_window ? std::min(asked, text_length - 1) : asked;
   };
   if (options.purpose != Purpose::train) {
     data.all = token_windows(tokens, {.context = window_for(count)});

@@ -61,30 +61,19 @@ class RecordDataset final : public Dataset {
     for (auto& [length, most] : learnt_rows_) most = most_so_far = std::max(most, most_so_far);
   }
 
-  // The size "learnt". The batch's targets follow each other, and run on from one sample's row into the next.
-  int64_t room_for_targets(std::span<const int64_t> samples, int64_t length) const {
-    // A row of logits costs about a quarter of what a token does, so sparing these pays for another plan.
-    constexpr int64_t rows_for_a_plan = 5 * tokens_for_a_plan;
-    if (samples.empty()) return 0;
-    const int64_t usual = learnt_rows_.at(length);
-    int64_t spare = usual * std::ssize(samples);
-    for (const int64_t sample : samples) spare -= targets_of(sample);
-    return usual - (spare - spare % rows_for_a_plan) / std::ssize(samples);
-  }
-
   void fill_targets(Batch& batch, std::span<const int64_t> samples, int64_t length) const {
-    const int64_t learnt = room_for_targets(samples, length);
+    const int64_t learnt = samples.empty() ? 0 : learnt_rows_.at(length);
     const std::span<int32_t> y = batch.ints("y", {length});
     const std::span<int32_t> rows = batch.ints("rows", {learnt});
     const std::span<int32_t> rows_y = batch.ints("rows_y", {learnt});
     std::ranges::fill(y, padding_target);
     std::ranges::fill(rows_y, padding_target);
 
-    int64_t next = 0;
     for (int64_t row = 0; row < std::ssize(samples); ++row) {
       const int64_t first_target = records_.starts[samples[row]] + 1;
       const std::span<int32_t> targets = y.subspan(row * length, length_of(samples[row]));
       records_.ids.read(first_target, targets);
+      int64_t next = row * learnt;
       for (int64_t position = 0; position < std::ssize(targets); ++position) {
         if (records_.is_learnt[first_target + position]) {
           rows[next] = static_cast<int32_t>(row * length + position);
@@ -98,8 +87,8 @@ class RecordDataset final : public Dataset {
 
   TokenRecords records_;
   std::vector<int64_t> lengths_;
-  /// For each padded length, the most targets of any record that fits in it. As a batch's usual room for them
-  /// follows from its length alone, that room adds no shapes to compile.
+  /// For each padded length, the most targets of any record that fits in it. As a batch's length alone
+  /// decides its room for them, that room adds no shapes to compile.
   std::map<int64_t, int64_t> learnt_rows_;
 };
 
