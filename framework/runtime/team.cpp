@@ -142,12 +142,15 @@ void Team::stand_by(size_t thread) {
   }
 }
 
-// OpenMP may give fewer threads than there are parts. Then each takes several.
+// OpenMP may give fewer threads than there are parts. Then each takes a run of them, so that the first
+// thread with a failure still has that of the first part.
 void Team::work_at(size_t thread) {
   Desk& desk = desks_[thread];
   const Clock::time_point begun = Clock::now();
+  const size_t first = desk.parts * thread / desk.takers;
+  const size_t end = desk.parts * (thread + 1) / desk.takers;
   try {
-    for (size_t part = thread; part < desk.parts; part += desk.takers) (*desk.job)(part);
+    for (size_t part = first; part < end; ++part) (*desk.job)(part);
   } catch (...) {
     desk.failure = std::current_exception();
   }

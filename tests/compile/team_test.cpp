@@ -41,6 +41,7 @@ TEST(Team, RunsEachPartOnceAndEachPhaseAfterTheLast) {
 // Neither part ends before the other has begun, so the leader cannot stand in for a thread that is not woken.
 TEST(Team, WakesThreadsThatHaveFallenAsleep) {
   if (runtime::guaranteed_threads(2) < 2) GTEST_SKIP() << "OpenMP gives no second thread";
+  const runtime::LibraryThreads not_dynamic(2);
   constexpr std::chrono::milliseconds nap{5};
   constexpr std::chrono::seconds patience{20};
   const runtime::FlushDenormals flush(cpu::backend());
@@ -62,7 +63,7 @@ TEST(Team, WakesThreadsThatHaveFallenAsleep) {
 
 TEST(Team, TheCallerLeadsAndGetsTheFirstFailure) {
   const runtime::FlushDenormals flush(cpu::backend());
-  runtime::Team team(cpu::backend(), 4);
+  runtime::Team team(cpu::backend(), 3);  // One fewer than the parts.
   const std::thread::id caller = std::this_thread::get_id();
   const auto failing = [&] {
     EXPECT_EQ(std::this_thread::get_id(), caller);
