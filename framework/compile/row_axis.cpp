@@ -69,8 +69,8 @@ bool merge_into_rows(Assignment& statement, const std::vector<size_t>& iterators
   statement.space[0] = rows;
 
   return !any_part(statement, [&](const Subscript& subscript) {
-    const int64_t step = subscript.index.scale(0) * subscript.stride;
-    return step < 0 || (step > 0 && is_checked(subscript, statement.space));
+    const int64_t scale = subscript.index.scale(0);
+    return scale * subscript.stride < 0 || (scale != 0 && is_checked(subscript, statement.space));
   });
 }
 

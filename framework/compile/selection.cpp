@@ -28,7 +28,7 @@ std::optional<Selecting> selecting_by(size_t which, const Access& access, const 
     iterator = i;
   }
   const int64_t count = iterator ? space[*iterator] : 1;
-  if (count == 0 || count >= subscript.extent) return std::nullopt;
+  if (count >= subscript.extent) return std::nullopt;
   if (subscript.stride <= 0 || is_padded(subscript, space)) return std::nullopt;
 
   const RowAxis axis{.stride = subscript.stride, .extent = subscript.extent};
@@ -63,6 +63,7 @@ bool looks_up_by_row(const Assignment& statement) {
 }  // namespace
 
 std::optional<Selecting> as_selecting(const Access& access, const Extents& space, const Nodes& nodes) {
+  if (product(space) == 0) return std::nullopt;
   // From the last, where `select_rows` puts its subscript.
   for (size_t count = access.subscripts.size(); count > 0; --count) {
     if (std::optional<Selecting> found = selecting_by(count - 1, access, space, nodes)) return found;

@@ -114,6 +114,7 @@ class UnreadRows {
       return !is_at_top_level(use) || (use.writes && use.position >= first && use.position <= last);
     };
     return !any_part(rows.position, [&](const NodeId& source) {
+      if (!uses_.names(source)) return true;  // This pass made it, and has not noted where it is written.
       return nodes_[source].storage != Storage::input &&
              std::ranges::any_of(uses_.of(source), may_change_them);
     });
@@ -130,16 +131,17 @@ class UnreadRows {
       if (!picks_only(writer, node, rows)) return std::nullopt;
       writers.emplace(use.position, std::move(writer));
     }
-    const auto checks_them = [&](const auto& writer) { return checks_range(writer.second, picked.rows); };
+    const auto checks_them = [&](const auto& writer) { return checks_range(writer.second, picked); };
     if (has_lookups(picked.rows.position) && std::ranges::none_of(writers, checks_them)) return std::nullopt;
     return writers;
   }
 
   // Whether a read of the statement will still report a row that is out of range.
-  static bool checks_range(const Assignment& statement, const Selection& rows) {
+  static bool checks_range(const Assignment& statement, const Selecting& picked) {
     return any_part(statement.value, [&](const Access& read) {
-      return read.node != statement.target.node && read.subscripts.size() > 1 &&
-             read.subscripts.back().index == rows.position;
+      if (read.node == statement.target.node || read.subscripts.empty()) return false;
+      const Subscript& last = read.subscripts.back();
+      return last.index == picked.rows.position && last.extent == picked.axis.extent;
     });
   }
 

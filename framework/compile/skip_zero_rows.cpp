@@ -10,16 +10,21 @@
 // that. A row that is picked twice stays two rows until then, which linearity allows.
 //
 // The zeros count as exact: they no longer make NaN of an infinity or a NaN that they would have multiplied.
+// So it takes only a scatter that mirrors an earlier read, as backprop does. That read also reports a row
+// that is out of range, which a dead scatter would not.
 //
 // Needs: flat code with folded fills, before copies are read through, which mixes sparse terms with dense
 // ones.
 
 #include <algorithm>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
 #include <utility>
+#include <vector>
 
+#include "framework/compile/linearity.h"
 #include "framework/compile/passes.h"
 #include "framework/compile/selection.h"
 #include "framework/ir/assignment.h"
@@ -42,71 +47,69 @@ struct SparseNode {
 
 using SparseNodes = std::map<NodeId, SparseNode>;
 
-// Whether the expression is a sum of terms that each have one of these nodes as a factor, once.
-bool is_linear_in(const std::set<NodeId>& variables, const Expr& expr) {
-  const auto linear = [&](const Expr& part) { return is_linear_in(variables, part); };
-  const auto fixed = [&](const Expr& part) {
-    return !any_part(part, [&](const NodeId& node) { return variables.contains(node); });
-  };
-  switch (expr.op) {
-    case Op::constant:
-      return expr.is_constant(0);
-    case Op::load:
-      return variables.contains(expr.access.node);
-    case Op::neg:
-    case Op::add:
-    case Op::sub:
-      return std::ranges::all_of(expr.args, linear);
-    case Op::mul:
-    case Op::nonzero_mul:
-      return fixed(expr.left()) ? linear(expr.right()) : linear(expr.left()) && fixed(expr.right());
-    case Op::div:
-      return linear(expr.left()) && fixed(expr.right());
-    case Op::relu_gate:
-      return fixed(expr.left()) && linear(expr.right());
-    case Op::nonzero_gate: {
-      // Backprop gates a multiple of a gradient by that gradient, which only keeps NaN out.
-      const bool has_only_the_gate = !any_part(expr.right(), [&](const Access& read) {
-        return variables.contains(read.node) && !(expr.left().is_load() && read == expr.left().access);
-      });
-      return (fixed(expr.left()) || has_only_the_gate) && linear(expr.right());
-    }
-    case Op::select:
-      return fixed(expr.condition()) && linear(expr.if_true()) && linear(expr.if_false());
-    default:
-      return false;
+struct KnownRows {
+  SparseNodes sparse;
+  // What reads have picked so far, by the position's offset.
+  std::multimap<int64_t, Selecting> read;
+
+  bool was_read(const Selecting& picked) const {
+    const auto [first, end] = read.equal_range(picked.rows.position.offset);
+    return std::any_of(first, end, [&](const auto& each) {
+      return each.second.rows == picked.rows && each.second.axis.extent == picked.axis.extent;
+    });
   }
-}
+
+  void forget_rows_numbered_by(NodeId node) {
+    const auto depends_on_it = [&](const auto& each) { return mentions(each.second.rows.position, node); };
+    std::erase_if(sparse, depends_on_it);
+    std::erase_if(read, depends_on_it);
+  }
+};
 
 bool adds_up(const Assignment& statement) {
   return statement.accumulator == Accumulator::add || statement.accumulator == Accumulator::sub;
 }
 
-class ZeroRows : public ForwardTransform<ZeroRows, SparseNodes> {
+class ZeroRows : public ForwardTransform<ZeroRows, KnownRows> {
  public:
   explicit ZeroRows(Nodes& nodes) : nodes_(nodes) {}
 
   bool found_some() const { return found_some_; }
 
-  void assignment(Assignment statement, SparseNodes& sparse, Code& out) {
+  void assignment(Assignment statement, KnownRows& known, Code& out) {
+    for_each_read(statement, [&](const Access& read) {
+      const std::optional<Selecting> picked = as_selecting(read, statement.space, nodes_);
+      if (picked && !known.was_read(*picked)) known.read.emplace(picked->rows.position.offset, *picked);
+    });
+
     const NodeId target = statement.target.node;
     const bool may_be_sparse = statement.engine == Engine::vector && holds_full_floats(nodes_[target].type);
-    if (may_be_sparse && (carry_rows(statement, sparse, out) || start_rows(statement, sparse, out))) return;
+    if (may_be_sparse && (carry_rows(statement, known.sparse, out) || start_rows(statement, known, out)))
+      return;
 
-    sparse.erase(target);
-    if (holds_integers(nodes_[target].type))
-      std::erase_if(sparse, [&](const auto& each) { return mentions(each.second.rows.position, target); });
+    known.sparse.erase(target);
+    if (holds_integers(nodes_[target].type)) known.forget_rows_numbered_by(target);
     out.emplace_back(std::move(statement));
+  }
+
+  // A scan or an exchange may well lie between a read and its backprop.
+  static void barrier(const Statement& statement, KnownRows& known, Code& /*out*/) {
+    known.sparse.clear();
+    for_each_write(statement, [&](NodeId node) { known.forget_rows_numbered_by(node); });
+    if (contains<Call>(statement))
+      std::erase_if(known.read, [](const auto& each) { return has_lookups(each.second.rows.position); });
   }
 
  private:
   // For a statement that adds to a few rows of a temporary, whose other rows are 0.
-  bool start_rows(Assignment& statement, SparseNodes& sparse, Code& out) {
+  bool start_rows(Assignment& statement, KnownRows& known, Code& out) {
+    SparseNodes& sparse = known.sparse;
     const NodeId target = statement.target.node;
     if (!adds_up(statement) || nodes_[target].storage != Storage::temporary) return false;
     if (!statement.reset && !sparse.contains(target)) return false;
     const std::optional<Selecting> picked = as_selecting(statement.target, statement.space, nodes_);
-    if (!picked || reads(statement, target) || has_padding(statement, statement.space)) return false;
+    if (!picked || !known.was_read(*picked)) return false;
+    if (reads(statement, target) || has_padding(statement, statement.space)) return false;
     if (!statement.reset && !sparse.at(target).has(picked->rows, picked->axis)) return false;
 
     const Result result = result_of(statement, picked->rows, picked->axis, sparse);
