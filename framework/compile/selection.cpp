@@ -46,11 +46,12 @@ std::optional<Selecting> selecting_by(size_t which, const Access& access, const 
   return found;
 }
 
-// As in attention: a product of two computed values that also runs over all the rows a second time.
+// As in attention: a product of two computed values that also runs over all the rows a second time. A
+// weight's gradient, whose width may equal the count of rows by chance, is told apart by its target.
 bool pairs_rows_with_rows(const Assignment& statement, const Nodes& nodes) {
   const std::optional<Product> factors = as_product(statement, nodes);
   const auto is_computed = [&](const Access& each) { return nodes[each.node].storage == Storage::temporary; };
-  return factors && is_computed(factors->a) && is_computed(factors->b) &&
+  return factors && is_computed(factors->a) && is_computed(factors->b) && is_computed(statement.target) &&
          std::ranges::count(statement.space, statement.space[0]) > 1;
 }
 

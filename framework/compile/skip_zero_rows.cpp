@@ -18,12 +18,12 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <set>
 #include <utility>
 #include <vector>
 
+#include "framework/compile/known_rows.h"
 #include "framework/compile/linearity.h"
 #include "framework/compile/passes.h"
 #include "framework/compile/selection.h"
@@ -35,36 +35,6 @@ namespace graft::compile {
 namespace {
 
 using namespace ir;
-
-// A node that is 0 but for some rows, which another holds.
-struct SparseNode {
-  Selection rows;
-  RowAxis axis;
-  NodeId values = NodeId::none;
-
-  bool has(const Selection& those, RowAxis on) const { return rows == those && axis == on; }
-};
-
-using SparseNodes = std::map<NodeId, SparseNode>;
-
-struct KnownRows {
-  SparseNodes sparse;
-  // What reads have picked so far, by the position's offset.
-  std::multimap<int64_t, Selecting> read;
-
-  bool was_read(const Selecting& picked) const {
-    const auto [first, end] = read.equal_range(picked.rows.position.offset);
-    return std::any_of(first, end, [&](const auto& each) {
-      return each.second.rows == picked.rows && each.second.axis.extent == picked.axis.extent;
-    });
-  }
-
-  void forget_rows_numbered_by(NodeId node) {
-    const auto depends_on_it = [&](const auto& each) { return mentions(each.second.rows.position, node); };
-    std::erase_if(sparse, depends_on_it);
-    std::erase_if(read, depends_on_it);
-  }
-};
 
 bool adds_up(const Assignment& statement) {
   return statement.accumulator == Accumulator::add || statement.accumulator == Accumulator::sub;

@@ -148,6 +148,13 @@ TEST_F(PickedTokens, AGatherMovesAheadOfTheMlpAndStillRefusesABadRow) {
   EXPECT_THAT([&] { step.run({{rows, bad}}); }, testing::ThrowsMessage<Error>(HasSubstr("out of range")));
 }
 
+TEST_F(PickedTokens, AsManyTokensAsAWidthAreNotTakenForAttention) {
+  const Tensor states = mlp(random_param(g, plain_shape({53, 4})));
+  const Routine step =
+      g.compile(grad_update(sum(square(embedding(states, g.labels("rows", plain_shape({7})))))));
+  EXPECT_THAT(mlp_work(step), Not(testing::ContainsRegex("< 53(, [a-z] < 4)?, [a-z] < 53")));
+}
+
 TEST_F(PickedTokens, TheRowsMayBeWorkedOutAfterTheTrunk) {
   const Tensor states = flatten(mlp(tokens), 0, 1);
   const Tensor lasts = 11 * arange(g, plain_shape({3})) + g.labels("lengths", plain_shape({3})) - 1;
