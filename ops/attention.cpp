@@ -46,16 +46,6 @@ Tensor checked_mask(const OpCall& call, const Tensor& mask) {
            "Pass one that is added to the scores, such as of 0 and -inf, as `bias`"));
 }
 
-Expr share_a_segment(OpCall& call, const Tensor& segments, const Sizes& sizes, const Indices& score) {
-  call.require_integers(segments);
-  call.require_rank(segments, 2, "[n, positions]");
-  call.require_equal("the segments' number of samples", segments.size(0), sizes[AttentionAxis::sample]);
-  call.require_equal("the segments' number of queries", segments.size(1), sizes[AttentionAxis::position]);
-  call.require_equal("the segments' number of keys", segments.size(1), sizes[AttentionAxis::key]);
-  const Index sample = score[AttentionAxis::sample];
-  return segments.value()(sample, score[AttentionAxis::position]) == segments.value()(sample, score.back());
-}
-
 // For each of the masks given, whether it lets the score's query see its key.
 std::vector<Expr> visibility(OpCall& call, const AttentionOptions& options, const Sizes& sizes,
                              const Indices& score) {
@@ -75,7 +65,6 @@ std::vector<Expr> visibility(OpCall& call, const AttentionOptions& options, cons
     const Tensor lengths = checked_lengths(call, "the key lengths", options.key_lengths, sizes.back());
     conditions.push_back(key < lengths.value()(score[AttentionAxis::sample]));
   }
-  if (options.segments) conditions.push_back(share_a_segment(call, options.segments, sizes, score));
   if (options.mask) {
     const Indices element = indices_at_score(call, "the mask", options.mask, sizes, score);
     conditions.emplace_back(checked_mask(call, options.mask).value().at(element));
@@ -87,8 +76,7 @@ std::vector<Expr> visibility(OpCall& call, const AttentionOptions& options, cons
 Tensor scale_and_mask(const Tensor& scores, const Expr& scale, const AttentionOptions& options, Where where) {
   constexpr double hidden = -std::numeric_limits<double>::infinity();
   const Tensor& bias = options.bias;
-  OpCall call("attention",
-              {scores, options.offset, options.key_lengths, options.segments, options.mask, bias}, where);
+  OpCall call("attention", {scores, options.offset, options.key_lengths, options.mask, bias}, where);
   const Indices score = iterate(scores.sizes());
   const std::vector<Expr> conditions = visibility(call, options, scores.sizes(), score);
   const Indices in_bias = bias ? indices_at_score(call, "the bias", bias, scores.sizes(), score) : Indices{};
@@ -116,8 +104,7 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
                  Where where) {
   OpCall call("attention", {q, k, v}, where);
   check_operands(call, q, k, v);
-  const bool hides_keys =
-      options.causal || options.key_lengths || options.segments || options.mask || options.bias;
+  const bool hides_keys = options.causal || options.key_lengths || options.mask || options.bias;
   const bool shields = hides_keys && !options.hidden_is_finite;
   const AttentionProducts products(call, q, k, v, shields);
   const Expr scale = options.scale ? Expr(*options.scale) : 1 / sqrt(Expr(q.size(AttentionAxis::width)));

@@ -16,9 +16,6 @@ struct AttentionOptions {
   int64_t window = 0;
   /// Integers [n]: how many of each sample's keys are no padding. A run throws if one is out of range.
   Tensor key_lengths;
-  /// Integers [n, positions], for several sequences packed into one: a query sees only the keys that have its
-  /// number. There must be as many keys as queries. It is quickest if the numbers only rise.
-  Tensor segments;
   /// 1 where a query sees a key, and 0 where not. In stored order, it broadcasts to [n, heads, queries,
   /// keys], aligned right. Any count above 0 is as good as 1. A run throws on other numbers: they belong in
   /// `bias`.

@@ -8,25 +8,17 @@
 namespace graft::ir {
 namespace {
 
-// Whether some leaf of this kind moves with one iterator, and not with the other.
-bool has_leaf(const Expr& expr, Op kind, size_t with, size_t without) {
+// Whether some position moves with one iterator, and not with the other.
+bool has_position(const Expr& expr, size_t with, size_t without) {
   return any_part(expr, [&](const Expr& leaf) {
-    if (leaf.op != kind) return false;
-    const Index index = leaf.is_load() ? address(leaf.access) : leaf.indices.front();
-    return index.scale(with) != 0 && index.scale(without) == 0;
+    if (leaf.op != Op::position) return false;
+    return leaf.indices.front().scale(with) != 0 && leaf.indices.front().scale(without) == 0;
   });
 }
 
-void guess_masks(const Code& statements, Attention& form) {
-  const size_t query = form.iterators.query;
-  const size_t key = form.iterators.key;
-  iter(statements, [&](const Expr& expr) {
-    if (!is_comparison(expr.op)) return;
-    const auto compares = [&](Op kind) {
-      return has_leaf(expr, kind, query, key) && has_leaf(expr, kind, key, query);
-    };
-    form.is_causal |= compares(Op::position);
-    form.has_segments |= expr.op == Op::equal && compares(Op::load);
+bool compares_positions(const Code& statements, size_t query, size_t key) {
+  return any_part(statements, [&](const Expr& expr) {
+    return is_comparison(expr.op) && has_position(expr, query, key) && has_position(expr, key, query);
   });
 }
 
@@ -82,7 +74,7 @@ Attention attention_of(const Code& statements) {
     std::vector<size_t>& axes = std::ranges::all_of(statements, has_it) ? form.outer_axes : form.inner_axes;
     axes.push_back(axis);
   }
-  guess_masks(statements, form);
+  form.is_causal = compares_positions(statements, form.iterators.query, form.iterators.key);
   return form;
 }
 

@@ -49,10 +49,9 @@ struct Attention {
   std::vector<size_t> outer_axes;
   /// The other batch axes, such as the query heads that share a key head in backprop.
   std::vector<size_t> inner_axes;
-  /// Guesses at the mask, which only decide on sizes and estimates: whether some statement compares a
-  /// query's position with a key's, or else a number of the query with one of the key.
+  /// Whether some statement compares a query's position with a key's. This guess at the mask only decides on
+  /// sizes and estimates.
   bool is_causal = false;
-  bool has_segments = false;
 
   int64_t queries() const { return space[iterators.query]; }
   int64_t keys() const { return space[iterators.key]; }

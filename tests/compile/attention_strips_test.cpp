@@ -82,10 +82,6 @@ AttentionOptions random_masks(const Graph& g, Dice& dice, const HeadSizes& s) {
   if (dice.one_in(3)) options.dropout = 0.3;
   if (dice.one_in(4))
     options.key_lengths = integers_from(g, {s.samples}, [&](int64_t) { return dice.between(0, s.keys); });
-  if (s.queries == s.keys && dice.one_in(3)) {
-    const int64_t length = dice.between(5, 40);
-    options.segments = integers_from(g, {s.samples, s.keys}, [&](int64_t i) { return i / length; });
-  }
   if (dice.one_in(5)) {
     const auto is_near = [&](int64_t i) { return i % s.keys < i / s.keys + 9 && !dice.one_in(4); };
     options.mask = integers_from(g, {s.queries, s.keys}, is_near);
@@ -278,19 +274,6 @@ TEST(AttentionStrips, TilesOfHiddenKeysAreSkippedAtBothEnds) {
   EXPECT_THAT(keys_taken_with(ir::constant(1)), testing::FieldsAre(0, 200));
   EXPECT_THAT(keys_taken_with(is_past), testing::FieldsAre(0, 96));
   EXPECT_THAT(keys_taken_with(ir::call(Op::mul, is_past, is_near)), testing::FieldsAre(32, 64));
-}
-
-TEST(AttentionStrips, SegmentsEqualAMaskOfTheirBlocks) {
-  const Graph g({.threads = 1});
-  Dice dice(0);
-  const auto [q, k, v] = Heads(g, dice, {.queries = 150, .keys = 150, .width = 4, .value_width = 4});
-  const Tensor segments = integers_from(g, {1, 150}, [](int64_t i) { return i / 23; });
-  const Tensor blocks = integers_from(g, {150, 150}, [](int64_t i) { return i / 150 / 23 == i % 150 / 23; });
-  EXPECT_TRUE(agree(evaluate(attention(q, k, v, {.segments = segments})),
-                    evaluate(attention(q, k, v, {.mask = blocks}))));
-  const Tensor too_few = integers_from(g, {1, 9}, [](int64_t i) { return i; });
-  EXPECT_THAT([&] { evaluate(attention(q, k, v, {.segments = too_few})); },
-              testing::ThrowsMessage<std::exception>(testing::HasSubstr("the segments' number of queries")));
 }
 
 TEST(AttentionStrips, AMemoryBudgetMayRunThemAgain) {

@@ -24,7 +24,7 @@ inline int64_t strip_queries(const ir::Attention& form) {
   // With more keys, what a wide strip wastes along the diagonal is less than what it gains.
   constexpr int64_t most_causal_keys_for_narrow = 256;
   const bool is_short = form.is_causal && form.keys() <= most_causal_keys_for_narrow;
-  return is_short || form.has_segments ? narrow : wide;
+  return is_short ? narrow : wide;
 }
 
 /// Deals the strips of one point of the outer axes out to some *parts*, each of which is a task. Under a
