@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <set>
 
-#include "framework/compile/find_attention.h"
+#include "framework/compile/sequence.h"
 
 namespace graft::compile {
 

@@ -11,6 +11,7 @@
 #include "framework/compile/find_attention.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -189,19 +190,6 @@ bool can_make_squares_again(const FoundAttention& found, const Sequence& sequenc
 }
 
 }  // namespace
-
-bool Sequence::owns(NodeId node) const {
-  const auto is_own = [&](const Use& use) { return code[use.position].as<Assignment>() != nullptr; };
-  return nodes[node].storage == Storage::temporary && std::ranges::all_of(uses.of(node), is_own) &&
-         is_only_here(node);
-}
-
-bool Sequence::changes(NodeId node, size_t first, size_t last) const {
-  const auto may_write = [&](const Use& use) {
-    return first < use.position && use.position <= last && (use.writes || use.access == nullptr);
-  };
-  return std::ranges::any_of(uses.of(node), may_write) || can_calls_write(node);
-}
 
 bool takes_peaks(const Statement& statement) {
   const auto* peaks = statement.as<Assignment>();

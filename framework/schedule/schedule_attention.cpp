@@ -13,6 +13,7 @@ runtime::KernelSchedule schedule_attention(const ir::Function& kernel, const ir:
                                            const Machine& machine) {
   const ir::Code& statements = std::get<ir::Section>(kernel.body.front()).body;
   const cost::AttentionCost cost(statements);
+  // The same parts as `share_attention` made copies for: no pass in between changes what they depend on.
   const int64_t tasks = cost.form().outer_points() * cost.parts(machine);
   runtime::StageSchedule stage{.unstored = {kernel.locals.begin(), kernel.locals.end()},
                                .slicing = {.parts = static_cast<size_t>(machine.threads),

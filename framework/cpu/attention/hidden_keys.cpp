@@ -5,6 +5,7 @@
 #include <functional>
 #include <limits>
 #include <map>
+#include <span>
 
 #include "framework/base/elements.h"
 #include "framework/base/rounding.h"

@@ -12,8 +12,10 @@
 #include <algorithm>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "framework/base/rounding.h"
+#include "framework/cpu/attention/strip_memory.h"
 #include "framework/cpu/attention/tiling.h"
 #include "framework/cpu/matmul/kernels.h"
 #include "framework/runtime/overflow.h"
@@ -28,15 +30,12 @@ class StripRun {
   StripRun(const StripCode& code, const Strip& strip, const runtime::StageContext& context)
       : code_(code),
         strip_(strip),
-        outer_(context),
         views_(code.views.all()),
         kernels_(gemm_kernels()),
-        table_(scratch<runtime::Memory>(code.offsets.table)),
-        of_views_(table_ + code.views.first_view_node()),
-        inner_{.memory = table_, .part = context.part, .scratch = scratch<std::byte>(code.offsets.passing)} {}
+        memory_(code, strip.point, context),
+        inner_(memory_.context_of_loops()) {}
 
   void run() {
-    fill_table();
     reset_targets();
     runtime::Slice visible = strip_.visible;
     for (size_t number = 0; number < code_.passes.size(); ++number) {
@@ -52,58 +51,19 @@ class StripRun {
   }
 
  private:
-  template <class Element>
-  Element* scratch(int64_t offset) const {
-    return reinterpret_cast<Element*>(outer_.scratch + offset);
-  }
-  float* start_of(size_t view) const { return static_cast<float*>(of_views_[view].data); }
-  float* at_key(size_t view, int64_t key) const {
-    return of_views_[view].at<float>(key * views_[view].key_stride);
-  }
-  Block block_of(size_t view) const { return views_[view].block(start_of(view), code_.queries, code_.keys); }
-
-  std::byte* locate(const View& view, const int64_t* point) const {
-    const int64_t* coordinate = point;
-    int64_t address = view.address.offset;
-    for (const int64_t scale : view.address.scales) address += scale * *coordinate++;
-    if (view.has_lookups) address += runtime::looked_up_offset(view.access, point, outer_);
-    return outer_[view.access.node].bytes_at(address, view.element_bytes);
-  }
-
-  void fill_table() {
-    const StripViews& views = code_.views;
-    const auto point_node = static_cast<size_t>(views.point_node());
-    std::copy_n(outer_.memory, point_node, table_);
-
-    auto* const point = scratch<int32_t>(code_.offsets.point);
-    std::copy_n(strip_.point, views.nodes()[views.point_node()].dims.front(), point);
-    table_[point_node] = {.data = point};
-
-    auto* const starts = scratch<float>(code_.offsets.starts);
-    for (size_t i = 0; i < views.starts().size(); ++i)
-      starts[i] = static_cast<float>(runtime::evaluate(views.starts()[i], strip_.point, outer_));
-    table_[static_cast<size_t>(views.starts_node())] = {.data = starts};
-
-    for (size_t i = 0; i < views_.size(); ++i) {
-      const View& view = views_[i];
-      const bool is_operand = view.home == View::Home::operand;
-      of_views_[i] = {.data = is_operand ? locate(view, strip_.point) : scratch<std::byte>(view.offset)};
-    }
-  }
-
   void reset_targets() const {
     for (const StripCode::Reset& reset : code_.resets) {
       if (!reset.is_shared || strip_.is_first_of_task)
-        block_kernels().fill(block_of(reset.view), reset.neutral);
+        block_kernels().fill(memory_.block_of(reset.view), reset.neutral);
     }
   }
 
   bool are_moderate(std::span<const size_t> views) const {
     for (const size_t view : views) {
       const bool has_keys = views_[view].key_stride != 0;
-      if (has_keys && strip_.moderate_keys[view] == start_of(view)) continue;
-      if (!block_kernels().is_below(block_of(view), HiddenKeys::moderate)) return false;
-      if (has_keys) strip_.moderate_keys[view] = start_of(view);
+      if (has_keys && strip_.moderate_keys[view] == memory_.start_of(view)) continue;
+      if (!block_kernels().is_below(memory_.block_of(view), HiddenKeys::moderate)) return false;
+      if (has_keys) strip_.moderate_keys[view] = memory_.start_of(view);
     }
     return true;
   }
@@ -128,14 +88,14 @@ class StripRun {
   }
 
   void run_chunk(const StripCode::CompiledPass& pass, runtime::Slice keys, bool is_last) {
-    for (size_t i = 0; i < views_.size(); ++i) {
-      if (views_[i].home == View::Home::chunk) of_views_[i].first = keys.begin * views_[i].key_stride;
-    }
+    memory_.start_chunk(keys.begin);
     for (const Product& product : pass.scores) multiply_scores(product, keys, is_last);
     for (const auto [from, to] : pass.transpositions) {
-      const Factor operand{
-          .data = at_key(from, keys.begin), .row_stride = 1, .column_stride = views_[from].query_stride};
-      kernels_.pack_panel({.columns = code_.queries, .depth = keys.count, .b = operand}, start_of(to));
+      const Factor operand{.data = memory_.at_key(from, keys.begin),
+                           .row_stride = 1,
+                           .column_stride = views_[from].query_stride};
+      kernels_.pack_panel({.columns = code_.queries, .depth = keys.count, .b = operand},
+                          memory_.start_of(to));
     }
     for (int64_t done = 0; done < keys.count && pass.pointwise != nullptr; done += tile_keys)
       pass.pointwise->run(inner_,
@@ -143,20 +103,12 @@ class StripRun {
     for (const Product& product : pass.sums) add_product(product, keys, is_last);
   }
 
-  // A head's matrix, with a row for each query or key.
-  Factor matrix(size_t view, int64_t first_key = 0) const {
-    const View& form = views_[view];
-    return {.data = at_key(view, first_key),
-            .row_stride = form.query_stride + form.key_stride,
-            .column_stride = form.width_stride};
-  }
-
   void pack_queries(const Product& product) const {
-    const Factor by_width = matrix(product.by_query).transposed();
+    const Factor by_width = memory_.matrix(product.by_query).transposed();
     const int64_t width = views_[product.by_query].width;
     for (int64_t first = 0; first < code_.queries; first += kernels_.outer_columns) {
       const int64_t columns = std::min(kernels_.outer_columns, code_.queries - first);
-      float* const packed = scratch<float>(product.packed_offset) + first * width;
+      float* const packed = memory_.scratch<float>(product.packed_offset) + first * width;
       kernels_.pack_panel({.columns = columns, .depth = width, .b = by_width.from(0, first)}, packed);
     }
   }
@@ -166,10 +118,10 @@ class StripRun {
     Lookahead ahead;
     if (!is_last || strip_.next_point == nullptr) return ahead;
     for (const size_t view : product.fetched) {
-      Factor next = matrix(view);
-      next.data = reinterpret_cast<const float*>(locate(views_[view], strip_.next_point));
+      Factor next = memory_.matrix(view);
+      next.data = reinterpret_cast<const float*>(memory_.locate(view, strip_.next_point));
       const int64_t rows = view == product.by_key ? std::min(code_.keys, chunk_keys) : code_.queries;
-      if (next.data != start_of(view)) ahead.add(next, rows, views_[view].width);
+      if (next.data != memory_.start_of(view)) ahead.add(next, rows, views_[view].width);
     }
     const int64_t tiles =
         divide_up(gemm.rows, kernels_.outer_rows) * divide_up(gemm.columns, kernels_.outer_columns);
@@ -181,15 +133,15 @@ class StripRun {
     const Gemm gemm{.rows = keys.count,
                     .columns = code_.queries,
                     .depth = views_[product.by_key].width,
-                    .a = matrix(product.by_key, keys.begin),
-                    .c = at_key(product.square, keys.begin),
+                    .a = memory_.matrix(product.by_key, keys.begin),
+                    .c = memory_.at_key(product.square, keys.begin),
                     .c_stride = views_[product.square].key_stride,
                     .scale = product.factor,
                     .adds = product.adds};
     Lookahead ahead = look_ahead(product, gemm, is_last);
     for (int64_t n = 0; n < gemm.columns; n += kernels_.outer_columns) {
       Gemm panel = gemm.with_columns(n, kernels_.outer_columns);
-      panel.b = {.data = scratch<float>(product.packed_offset) + n * gemm.depth,
+      panel.b = {.data = memory_.scratch<float>(product.packed_offset) + n * gemm.depth,
                  .row_stride = round_up(panel.columns, kernels_.lanes),
                  .column_stride = 1};
       kernels_.outer_panel(panel, ahead);
@@ -198,21 +150,21 @@ class StripRun {
 
   void add_product(const Product& product, runtime::Slice keys, bool is_last) const {
     const bool is_to_keys = product.step == ir::AttentionStep::to_keys;
-    const Factor square{.data = at_key(product.square, keys.begin),
+    const Factor square{.data = memory_.at_key(product.square, keys.begin),
                         .row_stride = views_[product.square].key_stride,
                         .column_stride = 1};
     const size_t target = is_to_keys ? product.by_key : product.by_query;
-    const Factor c = matrix(target, keys.begin);
+    const Factor c = memory_.matrix(target, keys.begin);
     const Gemm gemm{.rows = is_to_keys ? keys.count : code_.queries,
                     .columns = views_[target].width,
                     .depth = is_to_keys ? code_.queries : keys.count,
                     .a = is_to_keys ? square : square.transposed(),
-                    .b = matrix(is_to_keys ? product.by_query : product.by_key, keys.begin),
-                    .c = at_key(target, keys.begin),
+                    .b = memory_.matrix(is_to_keys ? product.by_query : product.by_key, keys.begin),
+                    .c = memory_.at_key(target, keys.begin),
                     .c_stride = c.row_stride,
                     .scale = product.factor,
                     .adds = true};
-    auto* const passing = scratch<float>(code_.offsets.passing);
+    auto* const passing = memory_.scratch<float>(code_.offsets.passing);
     if (c.is_transposed()) return multiply(transposed(gemm, c.column_stride), passing);
     if (gemm.b.is_transposed() || gemm.columns % kernels_.lanes != 0) return multiply(gemm, passing);
 
@@ -233,11 +185,9 @@ class StripRun {
 
   const StripCode& code_;
   const Strip& strip_;
-  const runtime::StageContext& outer_;
   const std::vector<View>& views_;
   const GemmKernels& kernels_;
-  runtime::Memory* table_;
-  runtime::Memory* of_views_;
+  StripMemory memory_;
   runtime::StageContext inner_;
 };
 
