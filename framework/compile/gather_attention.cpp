@@ -13,6 +13,7 @@
 // Needs: flat code whose products are not matmuls yet. Later passes leave the sections' statements alone.
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -33,6 +34,8 @@ namespace graft::compile {
 namespace {
 
 using namespace ir;
+
+using SpaceTest = std::function<bool(const Extents&)>;
 
 // The statements that are to make one section, by their positions.
 class AttentionDraft {
@@ -90,12 +93,14 @@ class AttentionDraft {
 // Rewrites one sequence. Its statements go by their positions in it.
 class AttentionGatherer {
  public:
-  AttentionGatherer(Sequence& sequence, Nodes& nodes) : code_(sequence.code), nodes_(nodes) {
+  AttentionGatherer(Sequence& sequence, Nodes& nodes, const SpaceTest& keeps_weights)
+      : code_(sequence.code), nodes_(nodes) {
     for (size_t position = 0; position < code_.size(); ++position) {
       if (!takes_peaks(code_[position]) || owners_.contains(position)) continue;
       std::optional<FoundAttention> found = find_attention(sequence, position);
       const auto is_taken = [&](const auto& entry) { return owners_.contains(entry.first); };
       if (!found || std::ranges::any_of(found->statements, is_taken)) continue;
+      if (keeps_weights(found->statements.at(position).space)) continue;
       for (const auto& [member, statement] : found->statements) owners_[member] = attentions_.size();
       attentions_.push_back(std::move(*found));
     }
@@ -191,10 +196,10 @@ class AttentionGatherer {
 };
 
 // Functions are left alone, as each call of one would need squares of its own.
-void gather_attention_in(Code& code, Program& program) {
+void gather_attention_in(Code& code, Program& program, const SpaceTest& keeps_weights) {
   for (Statement& statement : code) {
-    if (auto* loop = statement.as<Loop>()) gather_attention_in(loop->body, program);
-    if (auto* when = statement.as<When>()) gather_attention_in(when->body, program);
+    if (auto* loop = statement.as<Loop>()) gather_attention_in(loop->body, program, keeps_weights);
+    if (auto* when = statement.as<When>()) gather_attention_in(when->body, program, keeps_weights);
   }
   if (std::ranges::none_of(code, takes_peaks)) return;
 
@@ -206,11 +211,13 @@ void gather_attention_in(Code& code, Program& program) {
     return is_all || all_uses.count(node) == sequence.uses.count(node);
   };
   sequence.can_calls_write = [&](NodeId node) { return reached.contains(node); };
-  AttentionGatherer(sequence, program.nodes).rewrite();
+  AttentionGatherer(sequence, program.nodes, keeps_weights).rewrite();
 }
 
 }  // namespace
 
-void gather_attention(Program& program) { gather_attention_in(program.code, program); }
+void gather_attention(Program& program, const SpaceTest& keeps_weights) {
+  gather_attention_in(program.code, program, keeps_weights);
+}
 
 }  // namespace graft::compile

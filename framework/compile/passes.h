@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "framework/compile/chunk_sizes.h"
 #include "framework/ir/code.h"
 
@@ -63,7 +65,8 @@ void write_through_copies(ir::Program& program);
 void chunk_wide_rows(ir::Program& program, const ChunkSizes& sizes);
 
 /// Gathers the statements around a softmax between two products into sections, which store no weights.
-void gather_attention(ir::Program& program);
+/// It leaves those alone of whose space `keeps_weights` holds.
+void gather_attention(ir::Program& program, const std::function<bool(const ir::Extents&)>& keeps_weights);
 
 /// Finds batched matmuls by their projections, and packs matrices that a library cannot use as they lie.
 void recognise_matmuls(ir::Program& program);

@@ -107,4 +107,13 @@ double AttentionCost::flops() const {
   return 2 * static_cast<double>(form_.outer_points() * form_.inner_points() * scores * widths_);
 }
 
+bool strips_leave_threads_idle(const ir::Extents& space, const Machine& machine) {
+  // A shorter strip is over too soon to repay the barriers between separate products and loops.
+  constexpr int64_t keys_of_long_strip = 1024;
+  const ir::AttentionIterators iterators(space);
+  int64_t strips = divide_up(space[iterators.query], cpu::attention::wide_strip);
+  for (size_t axis = 0; axis < iterators.query; ++axis) strips *= space[axis];
+  return space[iterators.key] >= keys_of_long_strip && 2 * strips <= machine.threads;
+}
+
 }  // namespace graft::scheduler::cost

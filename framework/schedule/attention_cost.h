@@ -37,4 +37,8 @@ class AttentionCost {
   int64_t shared_elements_ = 0;
 };
 
+/// Whether an attention over this space has so few strips, and such long ones, that it is quicker to store
+/// its weights. Threads can then share the keys.
+bool strips_leave_threads_idle(const ir::Extents& space, const Machine& machine);
+
 }  // namespace graft::scheduler::cost

@@ -7,6 +7,7 @@
 #include "framework/base/text.h"
 #include "framework/compile/passes.h"
 #include "framework/ir/verifier.h"
+#include "framework/schedule/attention_cost.h"
 #include "framework/schedule/passes.h"
 
 namespace graft::scheduler {
@@ -34,7 +35,9 @@ void cut_into_chunks(ir::Program& program, const Options& options) {
 }
 
 void tile_attention(ir::Program& program, const Options& options) {
-  gather_attention(program);
+  gather_attention(program, [&](const ir::Extents& space) {
+    return cost::strips_leave_threads_idle(space, options.machine);
+  });
   share_attention(program, options.machine);
 }
 

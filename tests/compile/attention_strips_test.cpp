@@ -141,6 +141,17 @@ TEST(AttentionStrips, OneKeyHeadIsSharedAmongManyThreads) {
   }
 }
 
+TEST(AttentionStrips, FewLongStripsGiveWayToProductsThatThreadsShare) {
+  const auto stages_with = [](int threads) {
+    const Graph g({.threads = threads});
+    const Tensor queries = g.input("queries", plain_shape({1, 2, 32, 16}));
+    const Tensor keys = g.input("keys", plain_shape({1, 2, 4096, 16}));
+    return attention_stages(g.compile(attention(queries, keys, sin(keys))));
+  };
+  EXPECT_EQ(stages_with(2), 1);
+  EXPECT_EQ(stages_with(4), 0);
+}
+
 struct Spelling {
   std::string name;
   // Of q, k and v, each [2, 2, 48, 3].

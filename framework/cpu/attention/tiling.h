@@ -16,15 +16,16 @@ inline constexpr int64_t chunk_keys = 3 * tile_keys;
 /// The last chunk takes along what is less than a tile.
 inline constexpr int64_t longest_chunk = chunk_keys + tile_keys - 1;
 
-/// The queries of each strip but the last. A wide strip reads the keys less often, and a narrow one can skip
-/// more of them.
+/// A wide strip reads the keys less often, and a narrow one can skip more of them.
+inline constexpr int64_t narrow_strip = 32;
+inline constexpr int64_t wide_strip = 64;
+
+/// The queries of each strip but the last.
 inline int64_t strip_queries(const ir::Attention& form) {
-  constexpr int64_t narrow = 32;
-  constexpr int64_t wide = 64;
   // With more keys, what a wide strip wastes along the diagonal is less than what it gains.
   constexpr int64_t most_causal_keys_for_narrow = 256;
   const bool is_short = form.is_causal && form.keys() <= most_causal_keys_for_narrow;
-  return is_short ? narrow : wide;
+  return is_short ? narrow_strip : wide_strip;
 }
 
 /// Deals the strips of one point of the outer axes out to some *parts*, each of which is a task. Under a
