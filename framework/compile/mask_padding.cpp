@@ -14,10 +14,10 @@
 
 #include "framework/compile/mask_padding.h"
 
-#include <algorithm>
+#include <map>
+#include <optional>
 #include <set>
 #include <utility>
-#include <vector>
 
 #include "framework/ir/assignment.h"
 #include "framework/ir/forward_transform.h"
@@ -28,105 +28,6 @@ namespace graft::compile {
 namespace {
 
 using namespace ir;
-
-// `table[id[i]]`, but not `table[id[i] + 1]` or `table[id[other[i]]]`.
-bool is_plain_lookup(const Index& index) {
-  if (index.lookups.size() != 1) return false;
-  const Access& source = index.lookups.front().source;
-  return index == Index{.lookups = {{.source = source}}} && !has_lookups(source);
-}
-
-bool can_overflow(Op op) {
-  return op == Op::add || op == Op::sub || op == Op::mul || op == Op::nonzero_mul || op == Op::mul_add ||
-         op == Op::pow || op == Op::neg || op == Op::abs;
-}
-
-// One assignment's padded iterator, if it has one, and how its parts use that.
-class PaddedRows {
- public:
-  PaddedRows(const Assignment& assignment, const Nodes& nodes, const RealCounts& counts)
-      : assignment_(assignment),
-        nodes_(nodes),
-        counts_(counts),
-        iterators_(
-            iterators_where(assignment, [&](size_t i) { return counts.contains(assignment.space[i]); })) {}
-
-  bool can_be_masked() const {
-    if (iterators_.size() > 1) return false;
-    if (any_part(assignment_, [&](const Access& access) { return !goes_by_rows(access); })) return false;
-    // An overflow in the padding would be an error that the real rows do not have.
-    const auto may_overflow = [&](const Expr& expr) {
-      return expr.on_integers && can_overflow(expr.op) && vary(expr);
-    };
-    return !any_part(assignment_.value, may_overflow);
-  }
-
-  bool exist() const { return !iterators_.empty(); }
-
-  // Whether the part differs from row to row.
-  template <class Part>
-  bool vary(const Part& part) const {
-    return exist() &&
-           any_part(part, [&](const Index& index) { return index.scale(iterators_.front()) != 0; });
-  }
-
-  // Whether each row has a row of its own in the access's node.
-  bool run_along(const Access& access) const {
-    return std::ranges::any_of(access.subscripts, [&](const Subscript& each) { return is_the_row(each); });
-  }
-
-  // Whether the padding reaches only padding through the access, once its lookups are checked.
-  bool keep_to_padding(const Access& access) const {
-    return std::ranges::any_of(access.subscripts, [&](const Subscript& each) {
-      return counts_.contains(each.extent) && vary(each);
-    });
-  }
-
-  // The value in real rows, and the number in the padding.
-  Expr masked(Expr value, double number) const {
-    const size_t row = iterators_.front();
-    const Expr position{.op = Op::position, .indices = {Index::iterator(row)}};
-    const Expr is_real =
-        call_on_integers(Op::less, position, load({.node = counts_.at(assignment_.space[row])}));
-    const bool on_integers = gives_integer(value, nodes_) && fits_integer(number);
-    Expr result = call(Op::select, is_real, std::move(value), constant(number));
-    result.on_integers = on_integers;
-    return result;
-  }
-
- private:
-  bool is_the_row(const Subscript& subscript) const {
-    return exist() && subscript.index == Index::iterator(iterators_.front()) &&
-           subscript.extent == assignment_.space[iterators_.front()];
-  }
-
-  bool goes_by_rows(const Access& access) const {
-    const std::optional<PaddedAxis> axis = padded_axis(nodes_[access.node], counts_);
-    size_t padded_subscripts = 0;
-    for (const Subscript& subscript : access.subscripts) {
-      if (counts_.contains(subscript.extent)) {
-        ++padded_subscripts;
-        if (!axis || subscript.extent != axis->rows || subscript.stride != axis->row_elements) return false;
-        if (!is_the_row(subscript) && !is_plain_lookup(subscript.index)) return false;
-      } else if (vary(subscript) && !is_plain_lookup(subscript.index)) {
-        return false;
-      } else if (!is_plain_lookup(subscript.index) && looks_up_in_padded(subscript)) {
-        return false;
-      }
-    }
-    return padded_subscripts == (axis ? 1U : 0U);
-  }
-
-  bool looks_up_in_padded(const Subscript& subscript) const {
-    return any_part(subscript,
-                    [&](const NodeId& node) { return padded_axis(nodes_[node], counts_).has_value(); });
-  }
-
-  const Assignment& assignment_;
-  const Nodes& nodes_;
-  const RealCounts& counts_;
-  std::vector<size_t> iterators_;
-};
 
 // What has been done to nodes since they were last written.
 struct Prepared {
@@ -218,14 +119,6 @@ bool can_hold_padding(const Node& node, const PaddedAxis& axis) {
 }
 
 }  // namespace
-
-std::optional<PaddedAxis> padded_axis(const Node& node, const RealCounts& counts) {
-  const auto axis = std::ranges::find_if(node.dims, [&](int64_t extent) { return counts.contains(extent); });
-  if (axis == node.dims.end()) return std::nullopt;
-  return PaddedAxis{.blocks = product({node.dims.begin(), axis}),
-                    .rows = *axis,
-                    .row_elements = product({axis + 1, node.dims.end()})};
-}
 
 bool mask_padding(Program& program, const RealCounts& counts) {
   for (const NodeId node : program.nodes.ids()) {

@@ -79,7 +79,12 @@ Plan Routine::profile(Bindings bindings, int runs) const {
   const detail::RunMemory memory{.arena = arena, .results = results};
   Plan plan = specialised.plan();
   const runtime::Observer warm_up;
-  specialised.watch(memory, bindings, warm_up);
+  try {
+    specialised.watch(memory, bindings, warm_up);
+  } catch (const Error&) {
+    state().throw_exact_error(specialised, bindings);
+    throw;
+  }
   std::vector<std::vector<KernelInfo>> times(static_cast<size_t>(runs), plan.kernels);
   for (std::vector<KernelInfo>& kernels : times) {
     const runtime::Observer observer{.profile = &kernels};

@@ -193,14 +193,17 @@ void Routine::State::choose_plan(Bindings bindings) {
   signature = next_signature;
 }
 
+void Routine::State::throw_exact_error(const detail::Specialised& failed, Bindings bindings) const {
+  if (!failed.is_padded()) return;
+  detail::Specialised exact(*graph, *gathered, failed.sizes(), compile_options());
+  exact.rehearse(bindings, {});
+}
+
 void Routine::State::run_plan(const detail::RunMemory& memory, Bindings bindings) {
   try {
     plans.front().run(memory, bindings);
   } catch (const Error&) {
-    if (!plans.front().is_padded()) throw;
-    // It cannot name a bad index, or the real size of its axis. A plan for just these sizes can.
-    detail::Specialised exact(*graph, *gathered, plans.front().sizes(), compile_options());
-    exact.rehearse(bindings, {});
+    throw_exact_error(plans.front(), bindings);
     throw;
   }
 }

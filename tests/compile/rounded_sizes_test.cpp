@@ -74,6 +74,29 @@ std::vector<NodeLayer> node_layers() {
       [](const Network&, const Tensor& h) { return h + softmax(h, 0); },
       [](const Network&, const Tensor& h) { return dropout(h, 0.3, Mode::train); },
       [](const Network& net, const Tensor& h) { return net.dense(concat({h, layer_norm(net.x)})); },
+      [=](const Network&, const Tensor& h) {
+        return h * variance(h, {.axes = {0}}) - logsumexp(h, over_rows);
+      },
+      [](const Network& net, const Tensor& h) {
+        const Scope scope = net.g.scope() / text("norm", net.g.parameters().size());
+        const Shape channels = plain_shape({feature_count});
+        const RunningStatistics running{.mean = scope.state("mean", channels),
+                                        .variance = scope.state("variance", channels)};
+        return batch_norm(net.dense(h) + net.x, {}, {}, running, Mode::train);
+      },
+      [](const Network& net, const Tensor& h) {
+        return h + log(abs(net.x)) * sample_normal(net.g, h.shape());
+      },
+      [](const Network& net, const Tensor& h) { return h * mean(net.classes > 2) + 0.01 * sum(net.classes); },
+      [](const Network& net, const Tensor& h) {
+        const Tensor heads = reshape(net.dense(h), Sizes{net.nodes, 1, 3, 2});
+        return reshape(attention(heads, heads, heads, {.causal = true}), h.shape());
+      },
+      [](const Network& net, const Tensor& h) {
+        const Tensor signals = reshape(h / net.x * net.x, Sizes{net.nodes, 2, 3});
+        return reshape(conv1d(signals, random_param(net.g, plain_shape({2, 2, 3})), {}, {.padding = 1}),
+                       h.shape());
+      },
       [](const Network& net, const Tensor& h) {
         return h + embedding(random_param(net.g, plain_shape({feature_count, feature_count})), net.classes);
       },
@@ -86,7 +109,7 @@ bool is_padded(const Routine& routine) {
 
 TEST(RoundedSizes, RandomNetworksEqualTheInterpreter) {
   const std::vector<int> thread_counts{1, 2, 3, 7, 16, 64};
-  for (const uint64_t seed : seeds(12)) {
+  for (const uint64_t seed : seeds(node_layers().size())) {
     SCOPED_TRACE(text("seed ", seed));
     const auto run = [&](Backend backend) {
       Dice dice(seed);
@@ -138,6 +161,26 @@ TEST(RoundedSizes, OnePlanServesNearbySizesWithTheSameBitsInAnyOrder) {
   EXPECT_EQ(other.planned_sizes(), (std::vector<SizeValues>{{{"nodes", 66}, {"edges", 130}}}));
 }
 
+// The edges round as the nodes do, or equal a fixed size, or are too few to be rounded.
+TEST(RoundedSizes, SizesMayCoincide) {
+  const auto run = [](Backend backend) {
+    const Network net({.backend = backend, .checked = true});
+    const Tensor loss = mse(net.summed_at_receivers(net.dense(net.at_senders(net.dense(net.x)))), net.x);
+    Routine routine = net.g.compile(grad_update(loss));
+    Dice dice(4);
+    std::vector<float> results;
+    for (const int64_t edges : {20, 31, 32, 48, int{feature_count}, 1, 0, 2}) {
+      routine.run(net.bound_to(RandomEdges(dice, 20, edges)));
+      // Without edges, no lookup is left to show it.
+      EXPECT_EQ(is_padded(routine), backend != Backend::interpreter && edges > 0);
+      results.push_back(routine.read(loss).front());
+      results.push_back(routine.read_grad(net.g.parameters().front()).front());
+    }
+    return results;
+  };
+  EXPECT_TRUE(agree(run(Backend::fused), run(Backend::interpreter)));
+}
+
 TEST(RoundedSizes, InputsAndOutputsHaveTheirRealSizes) {
   const Network net;
   const Tensor sent = net.at_senders(net.x);
@@ -157,7 +200,7 @@ TEST(RoundedSizes, InputsAndOutputsHaveTheirRealSizes) {
 }
 
 TEST(RoundedSizes, AnIndexIntoThePaddingIsAnError) {
-  const auto message = [](bool round_sizes) -> std::string {
+  const auto message = [](bool round_sizes, bool profiles = false) -> std::string {
     const Network net;
     const Tensor sent = net.at_senders(net.x);
     Routine routine(net.g, {}, {.keep = {sent}, .round_sizes = round_sizes});
@@ -165,6 +208,8 @@ TEST(RoundedSizes, AnIndexIntoThePaddingIsAnError) {
     RandomEdges batch(dice, 20, 35);
     batch.ends[7] = 21;
     try {
+      routine.prepare(net.bound_to(batch));
+      if (profiles) routine.profile(net.bound_to(batch));
       routine.run(net.bound_to(batch));
     } catch (const Error& error) {
       EXPECT_EQ(is_padded(routine), round_sizes);
@@ -174,6 +219,26 @@ TEST(RoundedSizes, AnIndexIntoThePaddingIsAnError) {
   };
   EXPECT_THAT(message(true), testing::HasSubstr("21"));
   EXPECT_EQ(message(true), message(false));
+  EXPECT_EQ(message(true, /*profiles=*/true), message(false));
+}
+
+TEST(RoundedSizes, CostlyPaddingIsLeftOut) {
+  const auto is_rounded = [](int64_t rows, int64_t width) {
+    const Graph g;
+    const Size n = Graph::size("n");
+    Tensor h =
+        embedding(g.input("table", {.batch = {n}, .output = {width}}), g.labels("ids", {.batch = {3}}));
+    // However many small tensors there are beside the table.
+    h = sum(h);
+    for (int i = 0; i < 100; ++i) h = tanh(h);
+    Routine routine = g.compile(h);
+    routine.prepare({{n, rows}});
+    return is_padded(routine);
+  };
+  EXPECT_TRUE(is_rounded(2, 300));
+  EXPECT_TRUE(is_rounded(64, 10'000));
+  EXPECT_FALSE(is_rounded(16, 10'000));
+  EXPECT_FALSE(is_rounded(50'000, 300));
 }
 
 // These do more with the rows than to go along them, or have sizes that must not grow.

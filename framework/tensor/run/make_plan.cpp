@@ -37,10 +37,8 @@ std::list<detail::Specialised> Routine::State::make_plan(const SizeValues& sizes
 
 // There is no room for a new plan beside all that may be kept.
 void Routine::State::add_plan_within_budget(const SizeValues& sizes) {
-  // A padded plan may hold a result that this run reads. It is small, and goes after the run.
   const auto make_room = [&](size_t for_plans) {
-    while (!plans.empty() && plans.size() + for_plans > budget->most_plans() && !plans.back().is_padded())
-      plans.pop_back();
+    while (!plans.empty() && plans.size() + for_plans > budget->most_plans()) plans.pop_back();
   };
   make_room(1);
   plans.splice(plans.begin(), make_plan(sizes));

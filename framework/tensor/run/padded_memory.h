@@ -2,8 +2,9 @@
 
 #include <cstdint>
 #include <map>
-#include <vector>
+#include <optional>
 
+#include "framework/compile/padded_rows.h"
 #include "framework/runtime/executable.h"
 #include "framework/tensor/run/lower.h"
 

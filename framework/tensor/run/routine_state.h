@@ -47,6 +47,8 @@ struct Routine::State {
   void choose_plan(Bindings bindings);
   void provide_memory(const detail::Specialised& plan);
   void drop_old_plans();
+  /// A padded plan cannot name a bad index, or the real size of its axis. One for just its sizes can.
+  void throw_exact_error(const detail::Specialised& failed, Bindings bindings) const;
   void run_plan(const detail::RunMemory& memory, Bindings bindings);
 
   struct Result {

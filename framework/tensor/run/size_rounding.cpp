@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <mutex>
 #include <utility>
 
+#include "framework/base/error.h"
 #include "framework/base/rounding.h"
+#include "framework/compile/mask_padding.h"
 #include "framework/compile/passes.h"
 #include "framework/ir/integers.h"
 
@@ -15,8 +18,12 @@ namespace {
 // freely would need hundreds of plans.
 constexpr int64_t steps_per_doubling = 4;
 constexpr int64_t shortest_step = 16;
-// With larger tensors than this on average, a run takes longer than a compile, and padding would not pay.
-constexpr double most_mean_elements = 1 << 18;
+// With a larger tensor, a run takes longer than a compile. An input would also be copied whole in each run,
+// however few of its rows are looked up.
+constexpr double most_elements = 1 << 20;
+// A few rows grow to many times their number, which is cheap only if they are short.
+constexpr double most_growth = 4.0 / 3;
+constexpr double negligible_padding = 1 << 14;
 
 // It leaves at least one row of padding, to which the padding of other axes can be scattered.
 int64_t rounded_up(int64_t size) {
@@ -24,8 +31,15 @@ int64_t rounded_up(int64_t size) {
   return round_up(size + 1, std::max(power_of_two / steps_per_doubling, shortest_step));
 }
 
-void add_once(Sizes& sizes, const Size& size) {
-  if (std::ranges::find(sizes, size) == sizes.end()) sizes.push_back(size);
+double elements_of(const Sizes& axes, const SizeValues& sizes) {
+  double elements = 1;
+  for (const Size& size : axes) elements *= static_cast<double>(size.evaluate(sizes));
+  return elements;
+}
+
+template <class Item>
+void add_once(std::vector<Item>& items, const Item& item) {
+  if (std::ranges::find(items, item) == items.end()) items.push_back(item);
 }
 
 bool has_values(const Size& size, const SizeValues& sizes) {
@@ -56,8 +70,9 @@ SizeRounding::SizeRounding(const GraphState& state, const Gathered& gathered)
   const std::scoped_lock lock(state.solving);
   for (const Use& use : gathered.uses) {
     const TensorRecord& record = state.tensors[use.tensor];
-    tensors_.push_back(state.solver.known(record.shape).closed().sizes());
-    add_axes(tensors_.back());
+    const Sizes axes = state.solver.known(record.shape).closed().sizes();
+    add_once(tensors_, axes);
+    add_axes(axes);
     for (const Requirement& requirement : record.requirements) {
       if (requirement.left == requirement.right) continue;
       keep_exact(requirement.left);
@@ -135,14 +150,13 @@ bool SizeRounding::can_round(const Size& size) const {
   return !size.is_number() && !exact_.contains(size.symbols().front());
 }
 
-bool SizeRounding::is_small(const SizeValues& sizes) const {
-  double total = 0;
-  for (const Sizes& axes : tensors_) {
-    double elements = 1;
-    for (const Size& size : axes) elements *= static_cast<double>(size.evaluate(sizes));
-    total += elements;
-  }
-  return total <= most_mean_elements * static_cast<double>(tensors_.size());
+bool SizeRounding::is_cheap(const SizeValues& sizes, const SizeValues& rounded) const {
+  return std::ranges::all_of(tensors_, [&](const Sizes& axes) {
+    const double real = elements_of(axes, sizes);
+    const double padded = elements_of(axes, rounded);
+    if (padded == real) return true;
+    return real <= most_elements && padded <= std::max(real * most_growth, real + negligible_padding);
+  });
 }
 
 std::optional<RoundedSizes> SizeRounding::round(const SizeValues& sizes) const {
@@ -151,7 +165,6 @@ std::optional<RoundedSizes> SizeRounding::round(const SizeValues& sizes) const {
     return std::nullopt;
   if (!std::ranges::all_of(extents_, is_bound) || !std::ranges::all_of(used_as_numbers_, is_bound))
     return std::nullopt;
-  if (!is_small(sizes)) return std::nullopt;
 
   // A size that happens to equal a fixed one may be meant to: both sides of `x + y` then fit.
   std::set<int64_t> fixed{0, 1};
@@ -168,12 +181,13 @@ std::optional<RoundedSizes> SizeRounding::round(const SizeValues& sizes) const {
     rounded.symbols.insert(to_string(size));
     rounded.told.push_back(size);
   }
-  if (rounded.symbols.empty()) return std::nullopt;
+  if (rounded.symbols.empty() || !is_cheap(sizes, rounded.values)) return std::nullopt;
 
-  for (const Size& size : used_as_numbers_) {
-    if (!ir::fits_integer(static_cast<double>(size.evaluate(sizes)))) return std::nullopt;
-    add_once(rounded.told, size);
-  }
+  for (const Size& size : used_as_numbers_) add_once(rounded.told, size);
+  const auto can_be_told = [&](const Size& size) {
+    return ir::fits_integer(static_cast<double>(size.evaluate(sizes)));
+  };
+  if (!std::ranges::all_of(rounded.told, can_be_told)) return std::nullopt;
   return rounded;
 }
 

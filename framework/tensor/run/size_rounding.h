@@ -47,7 +47,7 @@ class SizeRounding {
 
   bool can_round(const Size& size) const;
   std::optional<Lowered> lower_padded(const RoundedSizes& rounded) const;
-  bool is_small(const SizeValues& sizes) const;
+  bool is_cheap(const SizeValues& sizes, const SizeValues& rounded) const;
 
   const GraphState& state_;
   const Gathered& gathered_;
@@ -59,8 +59,7 @@ class SizeRounding {
   Sizes extents_;
   Sizes looked_up_;
   Sizes used_as_numbers_;
-  /// The axes of each tensor.
-  std::vector<Sizes> tensors_;
+  std::vector<Sizes> tensors_;  ///< Their axes.
 };
 
 }  // namespace graft::detail
