@@ -45,7 +45,9 @@ Section::Call Section::bind(const StageSchedule& stage, const SectionSchedule& s
     if (!assignment.reset || assignment.engine != ir::Engine::vector) continue;
     if (schedule.partial_of(target) != nullptr) continue;
     const auto operand = static_cast<size_t>(std::ranges::find(operands, target) - operands.begin());
-    call.resets.push_back({.operand = operand, .accumulator = assignment.accumulator});
+    call.resets.push_back({.operand = operand,
+                           .accumulator = assignment.accumulator,
+                           .elements = (*nodes_)[target].elements()});
   }
   return call;
 }
@@ -95,10 +97,10 @@ void Section::run_rows(const Call& call, const PartContext& context, Slice rows)
   const StageContext stage = enter(call, context, rows.begin);
   for (const Reset& reset : call.resets) {
     const Operand& target = call.operands[reset.operand];
-    const ir::Node& node = (*nodes_)[target.node];
+    const ElementType type = (*nodes_)[target.node].type;
     const int64_t first = rows.begin * target.row_elements;
-    const int64_t count = rows.count == rows_ ? node.elements() : rows.count * target.row_elements;
-    fill_neutral(stage.memory[reset.operand], node.type, reset.accumulator, first, count);
+    const int64_t count = rows.count == rows_ ? reset.elements : rows.count * target.row_elements;
+    fill_neutral(stage.memory[reset.operand], type, reset.accumulator, first, count);
   }
   run_stage(call, stage,
             {.begin = rows.begin * call.values_per_row, .count = rows.count * call.values_per_row});

@@ -51,6 +51,7 @@ class Section {
   struct Reset {
     size_t operand = 0;
     ir::Accumulator accumulator = ir::Accumulator::add;
+    int64_t elements = 0;
   };
   struct Call {
     Stage* stage = nullptr;
