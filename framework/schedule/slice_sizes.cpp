@@ -23,19 +23,26 @@ std::optional<ir::Matmul> as_single_matmul(const ir::Assignment& assignment) {
   return matmul;
 }
 
+// Shorter runs of neighbouring elements take less time than the call of their stage.
+constexpr int64_t neighbours_at_speed = 4 * line_elements;
+
+bool writes_one_element_a_row(const ir::Assignment& assignment) {
+  const std::optional<ir::Window> window = ir::row_window(assignment.target, assignment.space);
+  return window && window->period == assignment.space[0];
+}
+
 // Rows that are neighbours in memory, as in y[i, b], must fill some cache lines between two cuts.
 // That does not hold for y[b] += x[b, i], which writes once for a whole row.
 int64_t fewest_vector_rows(const ir::Assignment& assignment, const Machine& machine) {
   constexpr int64_t for_idle_threads = 2 * line_elements;
-  constexpr int64_t at_speed = 4 * line_elements;
   const ir::Extents& space = assignment.space;
-  const std::optional<ir::Window> window = ir::row_window(assignment.target, space);
   const auto crosses_rows = [&](const ir::Access& access) {
     return ir::stride_along(access, 0) == 1 && ir::points_used(access, space) > space[0];
   };
   const bool rows_are_neighbours =
-      window && window->period == space[0] && ir::any_part(assignment, crosses_rows);
-  return rows_are_neighbours ? std::clamp(space[0] / machine.threads, for_idle_threads, at_speed) : 1;
+      writes_one_element_a_row(assignment) && ir::any_part(assignment, crosses_rows);
+  return rows_are_neighbours ? std::clamp(space[0] / machine.threads, for_idle_threads, neighbours_at_speed)
+                             : 1;
 }
 
 // Each slice reads all of B, and first transposes it if need be. Enough rows must share that cost.
@@ -79,6 +86,10 @@ int64_t slices_for_one_thread(const ir::Section& section, const Load& load, cons
   const Budget& budget = load.has_library ? library_slice : vector_slice;
   int64_t wanted = std::max<int64_t>(divide_up(load.largest, budget.on(machine)), 1);
   int64_t most = load.slices();
+  // A matrix times a vector leaves next to nothing in the cache, so only idle threads justify thin slices.
+  const auto writes_more = [](const ir::Assignment& each) { return !writes_one_element_a_row(each); };
+  if (!ir::any_part(section.body, writes_more))
+    most = std::min(most, std::max<int64_t>(section.rows / neighbours_at_speed, 1));
   ir::iter(section.body, [&](const ir::Assignment& assignment) {
     if (!load.has_library) wanted = std::max(wanted, slices_for_accuracy(assignment, nodes, machine));
     // Thinner slices lose more on copying B than the loops around it gain from the cache.

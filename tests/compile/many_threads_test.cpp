@@ -12,6 +12,7 @@
 #include "models/families/model.h"
 #include "ops/ops.h"
 #include "optim/sgd.h"
+#include "tests/compile/any_machine.h"
 #include "tests/compile/oracle.h"
 
 namespace graft::test {
@@ -88,6 +89,21 @@ TEST(ManyThreads, ALoopWithABatchOfTwoIsCutAlongItsPositions) {
     return outcome_of(g, tanh(tokens + random_param(g, plain_shape({211, 512}))));
   });
   EXPECT_THAT(routines.back().code("normalise"), testing::HasSubstr("for i < 108032, j < 2"));
+}
+
+TEST(ManyThreads, AMatrixTimesAVectorHasThinSlicesOnlyForThem) {
+  AnyMachine layer([](const Graph& g) {
+    const Tensor w = g.state("w", plain_shape({256, 784}));
+    const Tensor x = g.state("x", plain_shape({784}));
+    const Tensor y = g.state("y", plain_shape({256}));
+    const Tensor product = einsum("ij,j->i", w, x);
+    return g.code("layer", [&] { y.value() = product; });
+  });
+  const auto slice_rows = [&](int threads) {
+    return layer.schedule(machine_with(threads)).kernels.begin()->second.sections.at(0).slice_rows;
+  };
+  EXPECT_EQ(slice_rows(2), 64);
+  EXPECT_LT(slice_rows(16), 64);
 }
 
 // Random features or tokens.
