@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "framework/compile/chunk_sizes.h"
+#include "framework/compile/rows/chunk_sizes.h"
 #include "framework/ir/code.h"
 
 /// The passes that decide what is computed. They know no hardware. schedule/pipeline.cpp gives their order,

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "framework/compile/copy_view.h"
-#include "framework/compile/matmul_draft.h"
 #include "framework/compile/passes.h"
+#include "framework/compile/products/matmul_draft.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/forward_transform.h"
 #include "framework/ir/versions.h"

@@ -10,8 +10,8 @@ namespace graft {
 /// A matmul, a convolution, or a loop of fused vector code. Tensors go by their origin names.
 struct StageInfo {
   std::string kind;  ///< "fused", "matmul", "convolution", ...
-  /// Of a convolution: a method such as "winograd", or oneDNN's name. "tiles" for vector code that is no
-  /// machine code.
+  /// Of a convolution: a method such as "winograd", or oneDNN's name. "tasks" for a matmul that is cut into
+  /// them. "tiles" for vector code that is no machine code, and "marked rows" for a loop that skips rows.
   std::string implementation;
   std::vector<std::string> writes;
   std::vector<std::string> reads;

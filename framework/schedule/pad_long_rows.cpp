@@ -12,8 +12,8 @@
 #include <optional>
 #include <vector>
 
-#include "framework/compile/chunk_sizes.h"
-#include "framework/compile/row_axis.h"
+#include "framework/compile/rows/chunk_sizes.h"
+#include "framework/compile/rows/row_axis.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/matmul.h"
 #include "framework/ir/uses.h"

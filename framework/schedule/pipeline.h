@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "framework/compile/chunk_sizes.h"
+#include "framework/compile/rows/chunk_sizes.h"
 #include "framework/ir/code.h"
 #include "framework/schedule/machine.h"
 

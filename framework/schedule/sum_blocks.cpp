@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "framework/base/rounding.h"
+#include "framework/ir/rows.h"
 
 namespace graft::scheduler::cost {
 namespace {

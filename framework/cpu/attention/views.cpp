@@ -125,7 +125,7 @@ void StripViews::localise(ir::Expr& expr, const ir::Extents& space) {
 
 ir::Expr StripViews::local_position(const ir::Index& index) {
   const ir::Index in_strip{.scales = {index.scale(form_.iterators.key), index.scale(form_.iterators.query)}};
-  const ir::Expr position{.op = ir::Op::position, .indices = {in_strip}};
+  ir::Expr position{.op = ir::Op::position, .indices = {in_strip}};
   if (index == ir::Index().add(ir::Index::iterator(form_.iterators.key), in_strip.scale(loop_key)))
     return position;
   starts_.push_back(index);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "framework/compile/padded_rows.h"
+#include "framework/compile/rows/padded_rows.h"
 #include "framework/ir/code.h"
 #include "framework/tensor/gather/gather.h"
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "framework/compile/padded_rows.h"
+#include "framework/compile/rows/padded_rows.h"
 #include "framework/runtime/executable.h"
 #include "framework/tensor/run/lower.h"
 

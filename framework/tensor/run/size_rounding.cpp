@@ -7,8 +7,8 @@
 
 #include "framework/base/error.h"
 #include "framework/base/rounding.h"
-#include "framework/compile/mask_padding.h"
 #include "framework/compile/passes.h"
+#include "framework/compile/rows/mask_padding.h"
 #include "framework/ir/integers.h"
 
 namespace graft::detail {
