@@ -22,6 +22,8 @@
 #include "framework/ir/uses.h"
 #include "framework/schedule/choose_recomputed.h"
 #include "framework/schedule/passes.h"
+#include "framework/schedule/repeatable.h"
+#include "framework/schedule/waiting_values.h"
 
 namespace graft::scheduler {
 namespace {
@@ -115,7 +117,7 @@ void append_as_blocks(Code statements, const std::string& name, Code& out) {
 }  // namespace
 
 void recompute(Program& program, const Options& options) {
-  if (!may_recompute(program.nodes, options)) return;
+  if (options.bytes_to_save == 0 && !may_be_worth_shrinking(program.nodes)) return;
   const std::vector<Unit> units = open_blocks(program.code);
   Code code = std::exchange(program.code, {});
   const Uses uses(code);
