@@ -103,6 +103,10 @@ Plan Executable::plan() const {
   return plan;
 }
 
+void Executable::drop_descriptions() {
+  for (Kernel& kernel : kernels_) kernel.drop_info();
+}
+
 void Executable::attach(std::byte* arena) {
   if (arena == arena_) return;
   arena_ = arena;

@@ -31,6 +31,8 @@ class Executable {
   ~Executable() = default;
 
   Plan plan() const;
+  /// Frees what only `plan` and a profile need.
+  void drop_descriptions();
   int64_t arena_bytes() const { return memory_.bytes + workspace_offsets_.back(); }
 
   /// Before a run, it needs an arena of that size, and the address of each node that is no temporary.

@@ -33,6 +33,8 @@ class Kernel {
   /// Of each part.
   int64_t workspace_bytes() const { return workspace_bytes_; }
   const KernelInfo& info() const { return info_; }
+  /// It can then no longer be profiled.
+  void drop_info() { info_ = {}; }
 
   void run(const Run& run);
 

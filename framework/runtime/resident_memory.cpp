@@ -12,11 +12,13 @@
 
 namespace graft::runtime {
 
-int64_t resident_memory() {
+ProcessMemory resident_memory() {
   int64_t mapped_pages = 0;
   int64_t resident_pages = 0;
-  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
-  return resident_pages * sysconf(_SC_PAGESIZE);
+  int64_t file_pages = 0;
+  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages >> file_pages;
+  const int64_t page = sysconf(_SC_PAGESIZE);
+  return {.all = resident_pages * page, .of_files = file_pages * page};
 }
 
 int64_t resident_memory(std::span<const std::byte> memory) {

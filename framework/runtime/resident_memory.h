@@ -8,8 +8,13 @@
 
 namespace graft::runtime {
 
-/// The bytes of the whole process, its RSS. It is 0 if the system does not say.
-int64_t resident_memory();
+/// In bytes. Both are 0 if the system does not say.
+struct ProcessMemory {
+  int64_t all = 0;       ///< Its RSS.
+  int64_t of_files = 0;  ///< The part that is mapped from files, as code is.
+};
+
+ProcessMemory resident_memory();
 
 /// The bytes of the pages that this memory lies in.
 int64_t resident_memory(std::span<const std::byte> memory);

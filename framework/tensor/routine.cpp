@@ -136,8 +136,9 @@ void Routine::State::drop_old_plans() {
     return plans.size() - padded + (padded + padded_plans_per_plan - 1) / padded_plans_per_plan;
   };
   while (plans.size() > max_plans && weight() > max_plans) plans.pop_back();
-  while (graph->options.memory > 0 && plans.size() > 1 && plans.size() > budget->most_plans())
-    plans.pop_back();
+  if (graph->options.memory == 0 || plans.size() <= 1) return;
+  const runtime::ForkDelay takes_locks;
+  while (plans.size() > budget->most_plans()) plans.pop_back();
 }
 
 void Routine::State::find_plan(SizeValues sizes) {
@@ -148,9 +149,7 @@ void Routine::State::find_plan(SizeValues sizes) {
     const bool has_the_sizes =
         plan.is_padded() && rounded ? plan.lowered().padded_sizes == rounded->values : plan.sizes() == sizes;
     if (!has_the_sizes || !plan.has_its_threads()) return false;
-    // Tensors that were stored since may have left it less room.
-    const bool may_shrink = graph->options.memory > 0 && plan.bytes_to_save() < scheduler::all_it_can;
-    return !may_shrink || budget->excess_with(plan.run_bytes()) == 0;
+    return graph->options.memory == 0 || plan.is_the_plan_for(budget->room());
   };
   if (const auto known = std::ranges::find_if(plans, fits); known != plans.end()) {
     plans.splice(plans.begin(), plans, known);
@@ -160,7 +159,7 @@ void Routine::State::find_plan(SizeValues sizes) {
   } else if (graph->options.memory > 0) {
     add_plan_within_budget(sizes);
   } else {
-    plans.splice(plans.begin(), make_plan(sizes));
+    add_plan(sizes);
   }
 }
 
@@ -222,7 +221,7 @@ MemoryUse Routine::memory_use() const {
 }
 
 void Routine::release_memory() {
-  const std::unique_lock turn = state().arena.take_turn();
+  const detail::ArenaShare::Turn turn = state().arena.take_turn();
   state().arena.resize(0);
   state().budget->start_anew();
 }
@@ -233,7 +232,7 @@ void Routine::run(Bindings bindings) {
   try {
     require_same_frozen(*state.graph, state.gathered->frozen);
     bindings = state.overlaps.resolve(bindings, state.results);
-    const std::unique_lock turn = state.arena.take_turn();
+    const detail::ArenaShare::Turn turn = state.arena.take_turn();
     state.choose_plan(bindings);
     const detail::RunMemory memory{.arena = state.arena.buffer(), .results = state.results};
     if (state.graph->options.checked) memory.poison();

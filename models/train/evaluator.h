@@ -34,6 +34,9 @@ class Evaluator {
   /// batches in parts.
   BatchMemory prepare(const Dataset& data, int64_t batch, const Communicator& ranks);
 
+  /// In place of what `prepare` chose.
+  void cut_into_parts(int64_t samples) { part_size_ = samples; }
+
   /// Whether the loss of that step's samples is finite, or they count for nothing. All ranks call it.
   bool has_finite_loss(Sampler& sampler, int64_t step, Communicator& ranks);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
-#include <ranges>
 #include <vector>
 
 #include "framework/base/error.h"
@@ -12,7 +11,7 @@
 #include "framework/runtime/free_memory.h"
 #include "framework/tensor/open_shape.h"
 #include "framework/tensor/run/memory_budget.h"
-#include "optim/split_loss.h"
+#include "models/train/batch_parts.h"
 
 namespace graft {
 namespace {
@@ -50,28 +49,6 @@ StoredBytes stored_bytes(const Graph& graph) {
 
 // What a batch needs.
 
-bool has_varying_dims(const Field& field) { return std::ranges::count(field.dims, Field::varying) > 0; }
-bool has_varying_sizes(const Dataset& data) { return std::ranges::any_of(data.fields(), has_varying_dims); }
-
-std::vector<int64_t> longest_samples(const Dataset& data, int64_t count) {
-  std::vector<int64_t> longest(count);
-  const auto is_longer = [&](int64_t a, int64_t b) { return data.length_of(a) > data.length_of(b); };
-  std::ranges::partial_sort_copy(std::views::iota(int64_t{0}, data.size()), longest, is_longer);
-  return longest;
-}
-
-// Why parts of a batch would give another result than the whole. Empty if they give the same.
-std::string obstacle_to_parts(const Objective& objective) {
-  const std::vector<Tensor> statistics = staged_state(objective.loss);
-  if (!statistics.empty())
-    return text('\'', statistics.front().name(), "' follows from the whole batch, as in a batch norm");
-  const SplitLoss split(objective.loss);
-  if (!split.obstacle().empty()) return "the samples may affect each other in " + split.obstacle();
-  if (objective.count && std::ranges::any_of(split.terms(), &SplitLoss::Term::takes_given_count))
-    return "only its count says that the loss is a mean";
-  return "";
-}
-
 class BatchFitter {
  public:
   explicit BatchFitter(const BatchesToFit& batches) : batches_(batches) {}
@@ -86,7 +63,7 @@ class BatchFitter {
   BatchMemory whole_or_part() {
     BatchMemory whole = plan(batches_.samples);
     if (whole.use.fits() || batches_.samples == 1) return whole;
-    if (batches_.objective != nullptr) whole.obstacle = obstacle_to_parts(*batches_.objective);
+    if (batches_.objective != nullptr) whole.obstacle = obstacle_to_parts(*batches_.objective, batches_.data);
     if (!whole.obstacle.empty()) return whole;
     const BatchMemory one = plan(1);
     if (one.use.fits()) return largest_part(one.use, whole.use);

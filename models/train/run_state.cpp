@@ -15,6 +15,15 @@ void for_each_figure(State& state, const Visit& visit) {
   visit("unlogged_steps", state.unlogged_steps);
 }
 
+template <class Choice, class Visit>
+void for_each_memory_figure(Choice& choice, const Visit& visit) {
+  visit("memory.limit", choice.limit);
+  visit("memory.ranks", choice.ranks);
+  visit("memory.room", choice.room);
+  visit("memory.train_part", choice.train_part);
+  visit("memory.valid_part", choice.valid_part);
+}
+
 Scores scores_under(std::string_view prefix, const Progress& progress) {
   Scores scores;
   for (const auto& [name, value] : progress.figures) {
@@ -42,7 +51,9 @@ void RunState::store(Progress& progress) const {
   progress.seconds = seconds;
   progress.validations_since_best = validations_since_best;
   if (!best.empty()) progress.best_validation = best.at("loss");
-  for_each_figure(*this, [&](const char* name, auto value) { progress.figures[name] = value; });
+  const auto put = [&](const char* name, auto value) { progress.figures[name] = value; };
+  for_each_figure(*this, put);
+  if (memory.limit > 0) for_each_memory_figure(memory, put);
   for (const auto& [name, score] : valid) progress.figures["valid." + name] = score;
   for (const auto& [name, score] : best) progress.figures["best." + name] = score;
 }
@@ -52,9 +63,11 @@ RunState RunState::restore(const Progress& progress) {
   state.steps = progress.step;
   state.seconds = progress.seconds;
   state.validations_since_best = progress.validations_since_best;
-  for_each_figure(state, [&](const char* name, auto& value) {
+  const auto get = [&](const char* name, auto& value) {
     if (progress.figures.contains(name)) value = progress.figures.at(name);
-  });
+  };
+  for_each_figure(state, get);
+  for_each_memory_figure(state.memory, get);
   state.valid = scores_under("valid.", progress);
   state.best = scores_under("best.", progress);
   return state;

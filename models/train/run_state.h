@@ -4,6 +4,7 @@
 
 #include "framework/io/json.h"
 #include "models/train/evaluator.h"
+#include "models/train/memory_choice.h"
 
 namespace graft {
 
@@ -30,6 +31,7 @@ struct RunState : FitResult {
   double unlogged_loss = 0;  ///< The sum over the steps since the log's last line, without skipped ones.
   int64_t unlogged_steps = 0;
   int64_t validations_since_best = 0;
+  MemoryChoice memory;
 
   void store(Progress& progress) const;
   static RunState restore(const Progress& progress);

@@ -47,14 +47,10 @@ Sampler::Range Sampler::share(int64_t step, int64_t batch_start) const {
   return {.first = batch_start + taken_before, .count = count};
 }
 
-Sampler::Range Sampler::part_of(Range share, int64_t done) const {
-  return {.first = share.first + done, .count = std::min(part_size_, share.count - done)};
-}
-
 const Batch& Sampler::load(int64_t step) {
   const Range own = share(step, 0);
   constexpr Range stand_in{.first = 0, .count = 1};
-  return load(step, own.count > 0 ? part_of(own, 0) : stand_in);
+  return load(step, own.count > 0 ? own : stand_in, /*done=*/0);
 }
 
 void Sampler::choose(int64_t step, Range range) {
@@ -67,17 +63,22 @@ void Sampler::choose(int64_t step, Range range) {
   }
 }
 
-int64_t Sampler::longest_in(int64_t step) {
+int64_t Sampler::longest_in(int64_t step, Range range) {
   if (data_->length_of(0) == 0) return 0;
-  choose(step, {.first = 0, .count = samples(step)});
+  choose(step, range);
   int64_t longest = 0;
   for (const int64_t sample : samples_) longest = std::max(longest, data_->length_of(sample));
   return longest;
 }
 
-const Batch& Sampler::load(int64_t step, Range range) {
-  const int64_t least_length = pads_as_whole_step_ ? longest_in(step) : 0;
-  choose(step, range);
+const Batch& Sampler::load(int64_t step, Range share, int64_t done) {
+  int64_t least_length = 0;
+  if (pads_as_whole_step_) {
+    least_length = longest_in(step, {.first = 0, .count = samples(step)});
+  } else if (part_size_ < share.count) {
+    least_length = longest_in(step, share);
+  }
+  choose(step, {.first = share.first + done, .count = std::min(part_size_, share.count - done)});
   batch_.load(samples_, order_.key(epoch(step)), least_length);
   return batch_;
 }

@@ -33,8 +33,10 @@ class Sampler {
   const Dataset& data() const { return *data_; }
   /// The most samples of a batch that any rank takes.
   int64_t largest_share() const { return (batch_size_ - 1) / ranks_ + 1; }
-  /// From now on, hands out each share in parts of at most so many samples.
+  /// From now on, hands out each share in parts of at most so many samples, which are asked to be
+  /// padded as the whole share would be.
   void cut_into_parts(int64_t samples) { part_size_ = samples; }
+  int64_t part_size() const { return part_size_; }
 
   bool accumulates() const { return step_size_ > batch_size_ || part_size_ < largest_share(); }
   int64_t steps_per_epoch() const { return (order_.size - 1) / step_size_ + 1; }
@@ -55,7 +57,7 @@ class Sampler {
     for (int64_t first = 0; first < samples(step); first += batch_size_) {
       const Range own = share(step, first);
       for (int64_t done = 0; done < own.count; done += part_size_) {
-        const Batch& batch = load(step, part_of(own, done));
+        const Batch& batch = load(step, own, done);
         if (done == 0 && data_->reads_ahead()) announce_batch_after(step, first);
         use(batch, own.first + done);
       }
@@ -80,11 +82,11 @@ class Sampler {
     int64_t count = 0;
   };
   Range share(int64_t step, int64_t batch_start) const;
-  Range part_of(Range share, int64_t done) const;
   /// Puts their numbers in `samples_`.
   void choose(int64_t step, Range range);
-  int64_t longest_in(int64_t step);
-  const Batch& load(int64_t step, Range range);
+  int64_t longest_in(int64_t step, Range range);
+  /// The part of the share that follows so many of its samples.
+  const Batch& load(int64_t step, Range share, int64_t done);
   void announce_batch_after(int64_t step, int64_t batch_start);
 
   const Dataset* data_;

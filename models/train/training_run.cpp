@@ -103,12 +103,18 @@ void TrainingRun::open_folder() {
 // The run goes on to use the plans that this makes.
 void TrainingRun::check_memory() {
   BatchMemory largest = step_.prepare(sampler_);
+  int64_t valid_part = options_.batch;
   if (evaluator_ != nullptr) {
     const Dataset& data = options_.valid ? options_.valid.get() : train_;
     const BatchMemory validation = evaluator_->prepare(data, options_.batch, ranks_);
+    valid_part = validation.samples;
     if (validation.use.process > largest.use.process) largest = validation;
   }
   require_fit(graph_, largest);
+
+  state_.memory = memory_.emplace(graph_, sampler_.part_size(), valid_part, state_.memory).get();
+  sampler_.cut_into_parts(state_.memory.train_part);
+  if (evaluator_ != nullptr) evaluator_->cut_into_parts(state_.memory.valid_part);
 }
 
 void TrainingRun::finish() {

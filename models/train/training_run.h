@@ -62,6 +62,7 @@ class TrainingRun {
   int64_t planned_steps_;
   Metadata metadata_;
   RunState state_;
+  std::optional<HeldMemoryChoice> memory_;
   std::optional<RunFolder> folder_;
   Clock::time_point counted_until_ = Clock::now();
   Clock::time_point last_save_ = counted_until_;

@@ -1,6 +1,9 @@
 // Recomputation in backprop, and the memory that routines share. RandomGraphs compares more with the
 // interpreter.
+#include <array>
 #include <string>
+#include <thread>
+#include <vector>
 
 #include <gmock/gmock.h>
 
@@ -113,6 +116,31 @@ TEST(MemoryBudget, RefusesARunBeforeItChangesAnything) {
   EXPECT_REFUSED(routine.run(), "this routine needs `memory = ");
   EXPECT_EQ(count.item(), 0);
   EXPECT_REFUSED(Graph({.memory = -1}), "`memory` cannot be -1");
+}
+
+TEST(MemoryBudget, KeepsAPlanThatCannotBeMadeToFit) {
+  const Graph g({.memory = 1'000'000'000});
+  const Tensor x = g.input("x", {.batch = {Graph::size("n")}});
+  Routine routine = g.compile({.round_sizes = false}, exp(x));
+  for (int i = 0; i < 3; ++i) routine.prepare({{Graph::size("n"), 1'000'000'000}});
+  EXPECT_FALSE(routine.memory_use().fits());
+  EXPECT_EQ(routine.planned_sizes().size(), 1);
+}
+
+TEST(SharedArena, ServesRoutinesThatRunAtOnce) {
+  const Graph g({.threads = 1, .checked = true});
+  const Tensor x = g.input("x", {.batch = {Graph::size("n")}});
+  const std::array results{exp(x) / sum(exp(x)), tanh(x) / sum(tanh(x))};
+  std::array routines{g.compile(results[0]), g.compile(results[1])};
+  const auto run_often = [&](size_t which) {
+    for (int run = 0; run < 200; ++run) {
+      const int count = 1024 << (run % 4);
+      routines[which].run({{x, std::vector<float>(count, 1)}});
+      ASSERT_NEAR(routines[which].floats(results[which]).back() * count, 1, 1e-3);
+    }
+  };
+  const std::jthread other(run_often, 1);
+  run_often(0);
 }
 
 TEST(SharedArena, LeavesEachRoutineItsResults) {

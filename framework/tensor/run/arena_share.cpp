@@ -3,14 +3,18 @@
 namespace graft::detail {
 
 ArenaShare::~ArenaShare() {
-  const std::unique_lock turn(arena_->in_use, std::try_to_lock);
+  const Turn turn = try_turn();
   if (turn && arena_->made_for == this) arena_->buffer = {};
 }
 
-std::unique_lock<std::mutex> ArenaShare::take_turn() {
-  if (std::unique_lock turn(arena_->in_use, std::try_to_lock); turn) return turn;
+ArenaShare::Turn ArenaShare::try_turn() {
+  return Turn(arena_->is_in_use.exchange(true) ? nullptr : arena_.get());
+}
+
+ArenaShare::Turn ArenaShare::take_turn() {
+  if (Turn turn = try_turn()) return turn;
   arena_ = std::make_shared<Arena>();
-  return std::unique_lock(arena_->in_use);
+  return try_turn();
 }
 
 void ArenaShare::resize(int64_t bytes) {

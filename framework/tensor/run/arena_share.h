@@ -1,8 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
+#include <utility>
 
 #include "framework/runtime/buffer.h"
 
@@ -11,7 +12,8 @@ namespace graft::detail {
 class ArenaShare;
 
 struct Arena {
-  std::mutex in_use;
+  /// No mutex, as the thread that holds it may ask again: a communicator can run a routine inside a run.
+  std::atomic<bool> is_in_use = false;
   runtime::Buffer buffer;
   /// Whose plan it was last made for.
   const ArenaShare* made_for = nullptr;
@@ -21,15 +23,20 @@ struct Arena {
 /// graph take turns in one arena, which is as large as their largest plan needs.
 class ArenaShare {
  public:
+  struct EndTurn {
+    void operator()(Arena* arena) const { arena->is_in_use = false; }
+  };
+  using Turn = std::unique_ptr<Arena, EndTurn>;
+
   ArenaShare(std::shared_ptr<Arena> arena) : arena_(std::move(arena)) {}
   ArenaShare(const ArenaShare&) = delete;
   ArenaShare& operator=(const ArenaShare&) = delete;
   /// Frees the arena if it was made for this routine. The others then make one of the size that they need.
   ~ArenaShare();
 
-  /// Has the arena for as long as the lock lives. If another thread is running a routine in it, this routine
+  /// Has the arena for as long as the turn lives. If another routine is running in it, this one
   /// gets one of its own for good.
-  std::unique_lock<std::mutex> take_turn();
+  Turn take_turn();
 
   // During a turn.
 
@@ -39,6 +46,9 @@ class ArenaShare {
   void resize(int64_t bytes);
 
  private:
+  /// Null if the arena is in use.
+  Turn try_turn();
+
   std::shared_ptr<Arena> arena_;
 };
 

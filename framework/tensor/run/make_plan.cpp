@@ -24,15 +24,23 @@ std::list<detail::Specialised> Routine::State::make_plan(const SizeValues& sizes
   };
 
   const int64_t usual = make(0);
-  int64_t excess = budget->excess_with(usual);
-  const bool may_fit = excess < usual;
-  for (int64_t tried = 1; may_fit && excess > 0 && tried <= tries_to_fit; ++tried) {
+  if (budget->excess_with(usual) == 0) return made;
+
+  const int64_t room = budget->room();
+  int64_t excess = usual - room;
+  for (int64_t tried = 1; room > 0 && excess > 0 && tried <= tries_to_fit; ++tried) {
     const int64_t more = tried * excess + usual / arena_per_margin;
-    excess = budget->excess_with(make(options.bytes_to_save + more));
+    excess = make(options.bytes_to_save + more) - room;
   }
   // The last resort does not depend on the budget, so a refusal can name the budget that it would fit.
   if (excess > 0 && make(scheduler::all_it_can) >= usual) make(0);
+  made.front().note_shortage(room);
   return made;
+}
+
+void Routine::State::add_plan(const SizeValues& sizes) {
+  plans.splice(plans.begin(), make_plan(sizes));
+  plans.front().keep_only_what_runs();
 }
 
 // There is no room for a new plan beside all that may be kept.
@@ -41,7 +49,7 @@ void Routine::State::add_plan_within_budget(const SizeValues& sizes) {
     while (!plans.empty() && plans.size() + for_plans > budget->most_plans()) plans.pop_back();
   };
   make_room(1);
-  plans.splice(plans.begin(), make_plan(sizes));
+  add_plan(sizes);
   budget->note_plan(plans.front().run_bytes());
   make_room(0);
   runtime::return_free_heap();

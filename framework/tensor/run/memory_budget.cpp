@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <mutex>
 
 #include "framework/base/option_text.h"
 #include "framework/base/rounding.h"
@@ -16,10 +17,13 @@ constexpr int64_t megabyte = 1'000'000;
 constexpr int64_t later_growth = 32 * megabyte;
 // The measured rest is rounded up to this, so that its noise seldom changes a plan, and with it the bits.
 constexpr int64_t measuring_step = 16 * megabyte;
+// How much of the program's and libraries' files is resident depends on the system's cache. Counting at least
+// this much, which is more than the command maps, keeps that noise out of the measurement.
+constexpr int64_t least_for_files = 48 * megabyte;
 // Without a budget, an arena up to this size is taken to fit.
 constexpr int64_t harmless_arena = 64 * megabyte;
 
-// A plan holds its code, its stages and their names. This is for each value or gradient that the code uses.
+// What a plan holds while it is made, for each value or gradient that the code uses. It keeps about half.
 constexpr int64_t plan_bytes_per_use = 6'000;
 // There is room for one plan of each routine, or for so much if that is more. Further plans get spare room.
 constexpr int64_t least_for_plans = 32 * megabyte;
@@ -38,6 +42,7 @@ void MemoryBudget::count_routines() {
 void MemoryBudget::start_anew() {
   const std::scoped_lock lock(graph_.solving);
   measured_.reset();
+  held_room_.reset();
   set_aside_ = 0;
   largest_arena_ = 0;
   is_vouched_for_ = false;
@@ -48,28 +53,45 @@ void MemoryBudget::set_aside(int64_t bytes) {
   set_aside_ = bytes;
 }
 
+int64_t MemoryBudget::aside() const {
+  const std::scoped_lock lock(graph_.solving);
+  return set_aside_;
+}
+
+void MemoryBudget::hold_room(std::optional<int64_t> bytes) {
+  const std::scoped_lock lock(graph_.solving);
+  held_room_ = bytes;
+}
+
 MemoryBudget::Measurement MemoryBudget::measure() const {
-  const int64_t process = runtime::resident_memory();
-  const int64_t rest = std::max<int64_t>(process - graph_.pool.resident_bytes(), 0);
+  if (graph_.options.memory > 0) runtime::return_free_heap();
+  const runtime::ProcessMemory process = runtime::resident_memory();
+  const int64_t written = std::max<int64_t>(process.all - process.of_files - graph_.pool.resident_bytes(), 0);
+  const int64_t rest = written + std::max(process.of_files, least_for_files);
   const std::optional<int64_t> unfilled = runtime::free_memory();
-  int64_t limit = unfilled ? process + *unfilled : std::numeric_limits<int64_t>::max();
+  int64_t limit = unfilled ? process.all + *unfilled : std::numeric_limits<int64_t>::max();
   if (graph_.options.memory > 0) limit = std::min(limit, graph_.options.memory);
   return {.rest = round_up(rest, measuring_step), .limit = limit};
 }
 
-MemoryUse MemoryBudget::use_with(int64_t arena_bytes) {
+int64_t MemoryBudget::room() {
   const std::scoped_lock lock(graph_.solving);
   if (!measured_) measured_ = measure();
+  if (held_room_) return *held_room_;
   const int64_t growth = later_growth + set_aside_ + std::max(plan_bytes_, least_for_plans);
-  return {.arena = arena_bytes,
-          .process = measured_->rest + growth + graph_.pool.full_bytes() + arena_bytes,
-          .limit = measured_->limit};
+  return measured_->limit - measured_->rest - growth - graph_.pool.full_bytes();
+}
+
+MemoryUse MemoryBudget::use_with(int64_t arena_bytes) {
+  const std::scoped_lock lock(graph_.solving);
+  const int64_t for_arena = room();
+  return {
+      .arena = arena_bytes, .process = measured_->limit - for_arena + arena_bytes, .limit = measured_->limit};
 }
 
 int64_t MemoryBudget::excess_with(int64_t arena_bytes) {
   if (graph_.options.memory == 0 && arena_bytes <= harmless_arena) return 0;
-  const MemoryUse use = use_with(arena_bytes);
-  return std::max<int64_t>(use.process - use.limit, 0);
+  return std::max<int64_t>(arena_bytes - room(), 0);
 }
 
 void MemoryBudget::note_plan(int64_t arena_bytes) {

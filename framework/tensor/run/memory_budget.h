@@ -22,12 +22,17 @@ class MemoryBudget {
 
   /// Leaves room for the plans of the routines that the graph now has.
   void count_routines();
-  /// Measures the rest of the process again at the next question, and forgets what was set aside or vouched
-  /// for.
+  /// Measures the rest of the process again at the next question, and forgets what was set aside, held or
+  /// vouched for.
   void start_anew();
   /// Leaves room for so many bytes that the process is yet to take, in place of any set aside before.
   void set_aside(int64_t bytes);
-  int64_t aside() const { return set_aside_; }
+  int64_t aside() const;
+
+  /// The largest arena that fits. It is negative if even the rest does not.
+  int64_t room();
+  /// While it has a value, that is the room, whatever else changes. Plans then follow from their sizes alone.
+  void hold_room(std::optional<int64_t> bytes);
 
   MemoryUse use_with(int64_t arena_bytes);
   /// By how much that passes the limit. It asks the system nothing about a small arena without a budget.
@@ -51,6 +56,7 @@ class MemoryBudget {
 
   const GraphState& graph_;
   std::optional<Measurement> measured_;
+  std::optional<int64_t> held_room_;
   int64_t set_aside_ = 0;
   std::atomic<bool> is_vouched_for_ = false;
   int64_t plan_bytes_ = 1;  ///< Of one plan of each routine.

@@ -43,6 +43,7 @@ struct Routine::State {
 
   /// Puts the plan for these sizes first, and makes it if there is none.
   void find_plan(SizeValues sizes);
+  void add_plan(const SizeValues& sizes);
   void add_plan_within_budget(const SizeValues& sizes);
   void choose_plan(Bindings bindings);
   void provide_memory(const detail::Specialised& plan);

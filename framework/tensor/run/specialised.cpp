@@ -52,6 +52,14 @@ Plan Specialised::plan() const {
   return plan;
 }
 
+void Specialised::keep_only_what_runs() {
+  executable_->drop_descriptions();
+  for (ir::Statement& statement : lowered_.program.code) {
+    auto* const function = statement.as<ir::Function>();
+    if (function != nullptr && function->is_kernel) function->body = ir::Code();
+  }
+}
+
 void Specialised::use_copies() {
   for (const auto& [node, memory] : stored_nodes(state_, lowered_)) {
     runtime::Buffer& copy = own_[node];

@@ -48,8 +48,17 @@ class Specialised {
   int64_t result_bytes() const { return result_bytes_; }
   int64_t run_bytes() const { return arena_bytes() + result_bytes_; }
   int64_t bytes_to_save() const { return bytes_to_save_; }
+  /// Notes that it is the best that could be made for so much room, which the usual plan does not fit.
+  void note_shortage(int64_t room) { made_for_room_ = room; }
+  /// Whether planning for that room would give this plan again. Another that fits may round differently.
+  bool is_the_plan_for(int64_t room) const {
+    return made_for_room_ ? *made_for_room_ == room : !executable_ || run_bytes() <= room;
+  }
   /// An interpreted one has no kernels.
   Plan plan() const;
+
+  /// Frees the kernels' statements and descriptions. It can then be run, but no longer shown or watched.
+  void keep_only_what_runs();
 
   /// From now on, runs change private copies of the stored tensors.
   void use_copies();
@@ -83,6 +92,7 @@ class Specialised {
   std::optional<runtime::Executable> executable_;
   std::optional<PaddedMemory> padded_;
   int64_t bytes_to_save_ = 0;
+  std::optional<int64_t> made_for_room_;
   /// Where each lies in `RunMemory::results`.
   std::vector<std::pair<ir::NodeId, int64_t>> result_offsets_;
   int64_t result_bytes_ = 0;
