@@ -29,9 +29,13 @@ target_link_libraries(ops_tests PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::li
 # The compiler's and the operators' tests again, with every kernel held to an older instruction set.
 # Below AVX2, all vector code runs on the tile interpreter.
 if(GRAFT_PROCESSOR STREQUAL "x64")
+  if(GRAFT_SANITIZE)
+    # These spend their time in the passes, which are the same for every instruction set.
+    set(isa_filter --gtest_filter=-RandomPrograms.*:RandomGraphs.*:Speedups.*)
+  endif()
   foreach(isa AVX2 SSE41)
     foreach(suite compile ops)
-      add_test(NAME ${isa}.${suite} COMMAND ${suite}_tests --gtest_brief=1)
+      add_test(NAME ${isa}.${suite} COMMAND ${suite}_tests --gtest_brief=1 ${isa_filter})
       set_tests_properties(${isa}.${suite} PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=${isa} LABELS isa)
     endforeach()
   endforeach()

@@ -41,7 +41,7 @@ class Lookalike {
   Tensor attend(const Tensor& q) {
     const Tensor scores = changed(einsum("hiw,hjw->hij", q, part_of_cache(k_)) + bias_);
     const Tensor weights = changed(softmax(dice_.one_in(3) ? scores : masked(scores)));
-    const Tensor mixed = matmul(weights, part_of_cache(v_));
+    Tensor mixed = matmul(weights, part_of_cache(v_));
     const ReduceOptions over_keys{.axes = {2}, .keep_axes = true};
     return one_of({[&] { return mixed; }, [&] { return mixed; },
                    [&] { return mixed + mean(square(weights), over_keys); },

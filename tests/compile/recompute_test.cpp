@@ -11,6 +11,7 @@
 #include "ops/ops.h"
 #include "tests/compile/any_machine.h"
 #include "tests/compile/oracle.h"
+#include "tests/support/files.h"
 
 namespace graft::test {
 namespace {

@@ -5,6 +5,7 @@
 
 #include <gmock/gmock.h>
 
+#include "framework/base/error.h"
 #include "ops/ops.h"
 #include "tests/compile/oracle.h"
 
