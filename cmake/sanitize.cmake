@@ -18,8 +18,9 @@ function(graft_finish_sanitized_build)
   # Or else the library would call the programs' unchecked copies of inline functions.
   target_link_options(graft PRIVATE LINKER:-Bsymbolic-functions)
   if(GRAFT_BUILD_TESTS)
-    # These tests watch malloc unless they see that the sanitizer has replaced it.
-    set_source_files_properties(tests/embedding/allocations_test.cpp tests/embedding/growth_test.cpp DIRECTORY tests
+    # These tests watch malloc or the process's memory, unless they see that the sanitizer has replaced malloc.
+    set_source_files_properties(tests/embedding/allocations_test.cpp tests/embedding/growth_test.cpp
+                                tests/models/memory_limit_test.cpp DIRECTORY tests
                                 PROPERTIES COMPILE_OPTIONS -fsanitize=address)
   endif()
 endfunction()
