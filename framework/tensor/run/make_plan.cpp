@@ -7,7 +7,7 @@
 namespace graft {
 namespace {
 
-// Before all is recomputed that can be. The first mostly fits.
+// After this many plans that do not fit, everything is recomputed. The first one usually fits.
 constexpr int64_t tries_to_fit = 4;
 // Each saves one part in so many of the arena beyond what is missing, as the copies take room too.
 constexpr int64_t arena_per_margin = 32;
