@@ -23,6 +23,18 @@ TORCH_BUILDS = ("mkl", "openblas")
 # glibc hands large blocks back to the system, so a peer would fault its tensors in anew at every step.
 KEEP_FREED_MEMORY = f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={sys.maxsize}"
 
+# ONEDNN_MAX_CPU_ISA=AVX2 limits Graft and oneDNN. These do the same for the peers' other libraries.
+AVX2_LIMITS = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
+
+
+def is_limited_to_avx2() -> bool:
+    return os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() == "AVX2"
+
 
 @dataclass(frozen=True)
 class PeerScript:
@@ -42,6 +54,9 @@ class PeerScript:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
         # Compiled code holds its number of threads, which differs between scripts.
         compiled_code = str(CACHES / self.build / self.path.stem)
+        if is_limited_to_avx2():
+            inherited |= AVX2_LIMITS
+            compiled_code += "-avx2"
         return inherited | {
             "GLIBC_TUNABLES": KEEP_FREED_MEMORY,
             "CXX": str(ENVIRONMENTS / self.build / "bin" / "g++"),
