@@ -21,7 +21,11 @@ Stored to_stored(double value) {
     if (value <= static_cast<double>(Limits::min())) return Limits::min();
     if (value >= static_cast<double>(Limits::max())) return Limits::max();
   }
-  return static_cast<Stored>(value);
+  if constexpr (std::is_arithmetic_v<Stored>) {
+    return static_cast<Stored>(value);
+  } else {
+    return Stored::nearest(static_cast<float>(value));
+  }
 }
 
 /// The same for a type that is known at run time.

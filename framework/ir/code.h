@@ -24,6 +24,8 @@ enum class Engine : uint8_t {
   convolution_to_filter,  ///< filter =+ features * image
   /// All the statements of its section run as one stage. Their forms are in ir/attention.h.
   attention,
+  /// Rotates the rows of a matrix and rounds them to 8 bits. The forms are in ir/quantise.h.
+  quantise,
 };
 
 /// One of the fuser's candidates: an assignment, its *head*, with the embedded ones that are computed for it.

@@ -48,6 +48,8 @@ struct Node {
   ElementType type = ElementType::f32;
   Storage storage = Storage::temporary;
   Standing standing = Standing::root;
+  /// A parameter that is frozen, and that this routine does not write.
+  bool is_frozen_weight = false;
 
   int64_t elements() const { return product(dims); }
   int64_t bytes() const { return elements() * size_of(type); }

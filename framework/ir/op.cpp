@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -13,6 +14,10 @@
 namespace graft::ir {
 namespace table {
 namespace {
+
+double hadamard_sign(int32_t row, int32_t column) {
+  return std::popcount(static_cast<uint32_t>(row & column)) % 2 == 0 ? 1 : -1;
+}
 
 using namespace derivative_notation;
 
@@ -80,6 +85,20 @@ constexpr auto rows = std::to_array<OpInfo>({
      .derivatives = {zero},
      .on_integers = OnIntegers::exact_if_needed,
      .onnx_node = "Floor"},
+    {.op = Op::round,
+     .name = "round",
+     .arity = 1,
+     .apply = [](double a, double, double) { return std::nearbyint(a); },
+     .derivatives = {zero},
+     .on_integers = OnIntegers::as_floats,
+     .onnx_node = "Round"},
+    {.op = Op::to_bf16,
+     .name = "to_bf16",
+     .arity = 1,
+     .apply = [](double a, double, double) { return as_stored(ElementType::bf16, a); },
+     .derivatives = {zero},
+     .on_integers = OnIntegers::as_floats,
+     .onnx_node = ""},
     {.op = Op::relu,
      .name = "relu",
      .arity = 1,
@@ -258,6 +277,13 @@ constexpr auto rows = std::to_array<OpInfo>({
      .derivatives = {slope(b), slope(a)},
      .on_integers = OnIntegers::exact_if_needed,
      .onnx_node = no_onnx_node},
+    {.op = Op::hadamard,
+     .name = "hadamard",
+     .arity = 2,
+     .apply = [](double a, double b, double) { return hadamard_sign(to_integer(a), to_integer(b)); },
+     .derivatives = {zero, zero},
+     .on_integers = OnIntegers::as_floats,
+     .onnx_node = ""},
     {.op = Op::less,
      .name = "<",
      .arity = 2,

@@ -22,6 +22,8 @@ enum class Op : uint8_t {
   abs,
   sign,
   floor,
+  round,    ///< To the nearest integer, and in a tie to the even one.
+  to_bf16,  ///< To the nearest float that bf16 holds.
   relu,
   sqrt,
   exp,
@@ -46,6 +48,7 @@ enum class Op : uint8_t {
   relu_gate,     ///< b where a > 0, else 0.
   nonzero_gate,  ///< b where a is not 0, else 0.
   nonzero_mul,   ///< a * b where a is not 0, else 0.
+  hadamard,      ///< Row a, column b of Sylvester's Hadamard matrix: 1 or -1.
   less,
   less_equal,
   greater,

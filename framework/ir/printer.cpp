@@ -158,7 +158,8 @@ class Printer {
 
 std::string_view to_string(Engine engine) {
   constexpr std::array names = {
-      "vector", "matmul", "convolution", "convolution to image", "convolution to filter", "attention"};
+      "vector",    "matmul",  "convolution", "convolution to image", "convolution to filter",
+      "attention", "quantise"};
   return names.at(static_cast<size_t>(engine));
 }
 

@@ -37,8 +37,8 @@ struct Frame {
 
 class Interpreter {
  public:
-  Interpreter(const Nodes& nodes, PerNode<Values>& memory, Precision precision, Communicator* replicas)
-      : nodes_(nodes), memory_(memory), precision_(precision), replicas_(replicas) {}
+  Interpreter(const Nodes& nodes, PerNode<Values>& memory, Arithmetic arithmetic, Communicator* replicas)
+      : nodes_(nodes), memory_(memory), arithmetic_(arithmetic), replicas_(replicas) {}
 
   void run(const Code& code, const Frame* parent) {
     Frame frame{.parent = parent};
@@ -141,7 +141,7 @@ class Interpreter {
       }
     }
     // Only now, so that a sum is taken in f64 and rounded once, to what the target can hold.
-    if (!is_integer && precision_ == Precision::f32) {
+    if (!is_integer && arithmetic_ == Arithmetic::f32) {
       const ElementType type = nodes_[assignment.target.node].type;
       for (double& value : target) value = as_stored(type, value);
     }
@@ -224,7 +224,7 @@ class Interpreter {
   }
 
   double round(double value) const {
-    return precision_ == Precision::f32 ? static_cast<float>(value) : value;
+    return arithmetic_ == Arithmetic::f32 ? static_cast<float>(value) : value;
   }
 
   const Meaning* find(NodeId node) const {
@@ -252,7 +252,7 @@ class Interpreter {
 
   const Nodes& nodes_;
   PerNode<Values>& memory_;
-  Precision precision_;
+  Arithmetic arithmetic_;
   Communicator* replicas_;
   const Frame* frame_ = nullptr;
   NodeId target_ = NodeId::none;
@@ -262,9 +262,10 @@ class Interpreter {
 
 }  // namespace
 
-void interpret(const Program& program, PerNode<Values>& memory, Precision precision, Communicator* replicas) {
+void interpret(const Program& program, PerNode<Values>& memory, Arithmetic arithmetic,
+               Communicator* replicas) {
   try {
-    Interpreter(program.nodes, memory, precision, replicas).run(program.code, nullptr);
+    Interpreter(program.nodes, memory, arithmetic, replicas).run(program.code, nullptr);
   } catch (const OverflowFault& fault) {
     throw_overflow(program.nodes, fault.target);
   }

@@ -8,14 +8,14 @@
 
 namespace graft::runtime {
 
-enum class Precision : uint8_t { f32, f64 };
+enum class Arithmetic : uint8_t { f32, f64 };
 
 /// A node's elements, integers too.
 using Values = std::vector<double>;
 
 /// The reference interpreter: what it computes, statement by statement, is what code means.
 /// `memory` holds what the caller has set, and what is left after the run. Empty nodes start as NaN.
-void interpret(const ir::Program& program, ir::PerNode<Values>& memory, Precision precision,
+void interpret(const ir::Program& program, ir::PerNode<Values>& memory, Arithmetic arithmetic,
                Communicator* replicas = nullptr);
 
 /// Copies between a node's memory and the interpreter's.

@@ -13,7 +13,8 @@ Machine this_machine(int threads, int replicas) {
           .library_threads = runtime::guaranteed_threads(threads),
           .caches = caches,
           .vector_lanes = static_cast<int>(cpu::tile_ops().lanes),
-          .runs_generated_code = cpu::may_run_generated_code()};
+          .runs_generated_code = cpu::may_run_generated_code(),
+          .multiplies = cpu::narrow_instructions()};
 }
 
 }  // namespace graft::scheduler

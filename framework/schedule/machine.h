@@ -1,6 +1,7 @@
 #pragma once
 
 #include "framework/cpu/caches.h"
+#include "framework/cpu/narrow_instructions.h"
 
 namespace graft::scheduler {
 
@@ -15,6 +16,8 @@ struct Machine {
   int vector_lanes = 16;
   /// Whether the system lets the process run code that it writes, as machine code and all of oneDNN need.
   bool runs_generated_code = true;
+  /// They decide what a precision rounds to. Code for those that the processor lacks runs too, but slowly.
+  cpu::NarrowInstructions multiplies;
 };
 
 /// The machine that a routine with this many threads has, here and now, as one of this many replicas.

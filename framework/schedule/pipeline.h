@@ -5,6 +5,7 @@
 #include <span>
 #include <string_view>
 
+#include "framework/base/precision.h"
 #include "framework/compile/rows/chunk_sizes.h"
 #include "framework/ir/code.h"
 #include "framework/schedule/machine.h"
@@ -17,6 +18,7 @@ inline constexpr int64_t all_it_can = std::numeric_limits<int64_t>::max();
 struct Options {
   Machine machine;
   compile::ChunkSizes chunks;
+  Precision precision = Precision::f32;
   /// Without it, each assignment is a kernel of its own.
   bool fuse = true;
   /// Keeps every statement as it was written, and every value in memory of its own, so that a run can be

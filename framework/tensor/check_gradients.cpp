@@ -43,7 +43,7 @@ class Trial {
   void run(TensorId changed = 0, size_t element = 0, double change = 0) {
     memory_ = start_;
     if (change != 0) values(changed, Field::value)[element] += change;
-    runtime::interpret(lowered_.program, memory_, runtime::Precision::f64, state_.options.replicas.get());
+    runtime::interpret(lowered_.program, memory_, runtime::Arithmetic::f64, state_.options.replicas.get());
   }
 
   Values& values(TensorId id, Field field) { return memory_[lowered_.nodes.at({id, field})]; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "framework/base/precision.h"
 #include "framework/runtime/communicator.h"
 #include "framework/tensor/function.h"
 #include "framework/tensor/init.h"
@@ -22,6 +23,7 @@ struct GraphOptions {
   /// a `Trainer` splits its batches. What cannot fit is refused. 0 takes what the machine or container has
   /// free.
   int64_t memory = 0;
+  Precision precision = Precision::f32;
 };
 
 struct StateOptions {

@@ -112,7 +112,7 @@ class Trial {
     const Gathered gathered = gather(state, *Internals::steps(code_), {});
     const Lowered lowered = lower(state, gathered, {});
     auto memory = interpreter_memory(state, lowered, bindings_);
-    runtime::interpret(lowered.program, memory, runtime::Precision::f64);
+    runtime::interpret(lowered.program, memory, runtime::Arithmetic::f64);
     const auto read = [&](const Tensor& t, Field field) {
       return memory[lowered.nodes.at({Internals::id(t), field})];
     };

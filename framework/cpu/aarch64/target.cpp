@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "framework/cpu/narrow_instructions.h"
+
 namespace graft::cpu {
 namespace {
 
@@ -22,6 +24,9 @@ std::unique_ptr<runtime::Stage> make_machine_code_stage(const TileProgram& /*pro
                                                         const runtime::Slicing& /*slicing*/) {
   return nullptr;
 }
+
+// Plain NEON has neither.
+NarrowInstructions narrow_instructions() { return {}; }
 
 int64_t barred_vector_targets() { return 0; }
 

@@ -5,6 +5,7 @@
 #include <hwy/detect_targets.h>
 #include <oneapi/dnnl/dnnl.h>
 
+#include "framework/cpu/narrow_instructions.h"
 #include "framework/cpu/target.h"
 
 namespace graft::cpu {
@@ -21,6 +22,12 @@ int64_t barred_vector_targets() {
   if (!onednn_may_use(dnnl_cpu_isa_avx2)) return with_all_better(HWY_AVX2);
   if (!onednn_may_use(dnnl_cpu_isa_avx512_core)) return with_all_better(HWY_AVX3);
   return 0;
+}
+
+NarrowInstructions narrow_instructions() {
+  const bool has_avx512 = onednn_may_use(dnnl_cpu_isa_avx512_core);
+  return {.bf16 = onednn_may_use(dnnl_cpu_isa_avx512_core_bf16),
+          .int8 = onednn_may_use(has_avx512 ? dnnl_cpu_isa_avx512_core_vnni : dnnl_cpu_isa_avx2_vnni)};
 }
 
 }  // namespace graft::cpu

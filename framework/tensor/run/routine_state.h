@@ -29,6 +29,7 @@ struct Routine::State {
 
   scheduler::Options compile_options() const {
     return {.machine = scheduler::this_machine(graph->options.threads, graph->options.replicas->size()),
+            .precision = graph->options.precision,
             .fuse = backend != Backend::unfused,
             .verify = graph->options.checked};
   }

@@ -138,7 +138,7 @@ void Specialised::interpret(Bindings bindings) {
   const StandardFloats standard;
   const ir::Nodes& nodes = lowered_.program.nodes;
   ir::PerNode<runtime::Values> memory = interpreter_memory(state_, lowered_, bindings);
-  runtime::interpret(lowered_.program, memory, runtime::Precision::f32, state_.options.replicas.get());
+  runtime::interpret(lowered_.program, memory, runtime::Arithmetic::f32, state_.options.replicas.get());
   for (const auto& [node, stored] : stored_nodes(state_, lowered_))
     runtime::narrow(nodes[node], memory[node], stored);
   for (const ir::NodeId node : nodes.ids()) {
