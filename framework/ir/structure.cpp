@@ -20,8 +20,8 @@ namespace {
 // someone has said here whether it counts, and a new kind of statement does not until it has a function.
 
 auto members(const Node& part) {
-  const auto& [origin, dims, type, storage, standing] = part;
-  return std::tie(dims, type, storage, standing);
+  const auto& [origin, dims, type, storage, standing, is_frozen_weight] = part;
+  return std::tie(dims, type, storage, standing, is_frozen_weight);
 }
 
 auto members(const Access& part) {
