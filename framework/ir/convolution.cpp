@@ -10,8 +10,9 @@ namespace {
 // The inverse of `convolution_value`.
 std::optional<ConvolutionAccesses> convolution_accesses(const Assignment& assignment) {
   const Engine engine = assignment.engine;
-  if (engine == Engine::vector || engine == Engine::matmul || engine == Engine::attention)
-    return std::nullopt;
+  const bool is_convolution = engine == Engine::convolution || engine == Engine::convolution_to_image ||
+                              engine == Engine::convolution_to_filter;
+  if (!is_convolution) return std::nullopt;
   const Access& target = assignment.target;
   const Access& left = assignment.value.left().access;
   const Access& right = assignment.value.right().access;

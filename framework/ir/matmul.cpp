@@ -13,6 +13,12 @@ Matrix matrix_over(const Access& access, Matmul::Axis rows, Matmul::Axis columns
           .column_stride = stride_along(access, columns.iterator)};
 }
 
+// The access in `x[...]` or in `to_bf16(x[...])`.
+template <class Operand>
+auto& access_of(Operand& operand) {
+  return operand.is_load() ? operand.access : operand.args.front().access;
+}
+
 }  // namespace
 
 std::optional<Matmul> as_matmul(const Assignment& assignment) {
@@ -25,14 +31,22 @@ std::optional<Matmul> as_matmul(const Assignment& assignment) {
   const Matmul::Axis m = axis(n.iterator - 1);
   const auto [a, b] = matmul_operands(assignment.value);
   const Expr& factor = assignment.value.right();
-  return Matmul{.a = matrix_over(a, m, k),
+  Matmul matmul{.a = matrix_over(a, m, k),
                 .b = matrix_over(b, k, n),
                 .c = matrix_over(assignment.target, m, n),
                 .factor = factor.number,
+                .rounds_to_bf16 = assignment.value.left().left().op == Op::to_bf16,
                 .batch_axes = m.iterator,
                 .m = m,
                 .n = n,
                 .k = k};
+  if (!factor.is_constant()) {
+    const Expr& for_row = factor.left();
+    matmul.factor = for_row.left().number;
+    matmul.scales.emplace(
+        Matmul::ResultScales{.of_rows = for_row.right().access, .of_columns = factor.right().access});
+  }
+  return matmul;
 }
 
 Expr matmul_value(Access a, Access b, double factor) {
@@ -40,14 +54,23 @@ Expr matmul_value(Access a, Access b, double factor) {
   return call(Op::mul, std::move(a_times_b), constant(factor));
 }
 
+void round_operands_to_bf16(Expr& value) {
+  for (Expr& operand : value.left().args) operand = call(Op::to_bf16, std::move(operand));
+}
+
+void scale_result(Expr& value, Access row_scale, Access column_scale) {
+  Expr for_row = call(Op::mul, std::move(value.right()), load(std::move(row_scale)));
+  value.right() = call(Op::mul, std::move(for_row), load(std::move(column_scale)));
+}
+
 MatmulOperands<Access> matmul_operands(Expr& value) {
   Expr& a_times_b = value.left();
-  return {.a = a_times_b.left().access, .b = a_times_b.right().access};
+  return {.a = access_of(a_times_b.left()), .b = access_of(a_times_b.right())};
 }
 
 MatmulOperands<const Access> matmul_operands(const Expr& value) {
   const Expr& a_times_b = value.left();
-  return {.a = a_times_b.left().access, .b = a_times_b.right().access};
+  return {.a = access_of(a_times_b.left()), .b = access_of(a_times_b.right())};
 }
 
 }  // namespace graft::ir

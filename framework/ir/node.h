@@ -29,6 +29,7 @@ enum class Storage : uint8_t {
   input,       ///< The caller's memory, read only.
   constant,    ///< The graph's memory, read only.
   persistent,  ///< The graph's memory: parameters, their gradients and state.
+  derived,     ///< Follows from frozen weights alone, so the graph may keep it from run to run.
   argument,    ///< A function's parameter: stands for whatever node the call passes.
   function,    ///< No data: the name of a function, or a parameter that takes one.
 };
