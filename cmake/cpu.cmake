@@ -15,10 +15,11 @@ else()
 endif()
 
 graft_add_sources(graft framework/cpu/*.cpp)
-foreach(folder attention convolution matmul onednn vector ${GRAFT_PROCESSOR})
+foreach(folder attention convolution int8 matmul onednn vector ${GRAFT_PROCESSOR})
   graft_add_sources(graft framework/cpu/${folder}/*.cpp)
 endforeach()
 # Highway reads these files again for each instruction set.
 set_source_files_properties(framework/cpu/attention/blocks.cpp
                             framework/cpu/convolution/winograd_transforms.cpp framework/cpu/matmul/kernels.cpp
+                            framework/cpu/int8/quantise.cpp framework/cpu/int8/tiles.cpp
                             framework/cpu/vector/tile_ops.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -7,11 +7,14 @@
 
 #include "framework/cpu/attention/attention_stage.h"
 #include "framework/cpu/convolution/convolution_stage.h"
+#include "framework/cpu/int8/product_stage.h"
+#include "framework/cpu/int8/quantise_stage.h"
 #include "framework/cpu/matmul/matmul_stage.h"
 #include "framework/cpu/target.h"
 #include "framework/cpu/vector/marked_rows.h"
 #include "framework/cpu/vector/tile_ops.h"
 #include "framework/cpu/vector/tile_stage.h"
+#include "framework/ir/matmul.h"
 #include "framework/runtime/sanitizer.h"
 #include "framework/runtime/threads.h"
 
@@ -48,6 +51,9 @@ class CpuBackend : public runtime::Backend {
   std::unique_ptr<runtime::Stage> make_stage(const ir::ClosedFunction& code,
                                              const runtime::Slicing& slicing) const override {
     const auto& first = std::get<ir::Assignment>(code.function.body.front());
+    if (first.engine == ir::Engine::quantise) return make_quantise_stage(code);
+    if (const auto matmul = ir::as_matmul(first); matmul && matmul->scales)
+      return make_int8_product_stage(first, code.nodes, slicing);
     if (first.engine == ir::Engine::vector) return make_vector_stage(code, slicing);
     if (first.engine == ir::Engine::matmul) return make_matmul_stage(first, slicing);
     if (first.engine == ir::Engine::attention) return make_attention_stage(code, slicing, *this);
