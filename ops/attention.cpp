@@ -55,7 +55,9 @@ std::vector<Expr> visibility(OpCall& call, const AttentionOptions& options, cons
   if (options.window != 0 && !options.causal) call.fail("a window needs the causal mask");
   if (options.window < 0) call.fail(text("the window is ", options.window, ", but must be 0 or more"));
   if (options.causal) {
-    const Expr query = position(score[AttentionAxis::position]) + call.offset(options.offset);
+    const Expr offset =
+        call.offset(options.offset, sizes[AttentionAxis::sample], score[AttentionAxis::sample]);
+    const Expr query = position(score[AttentionAxis::position]) + offset;
     conditions.push_back(key <= query);
     if (options.window > 0) conditions.push_back(query - key < Expr(Size(options.window)));
   }
@@ -111,7 +113,9 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
   const Tensor masked = scale_and_mask(products.scores(), scale, options, where);
   const OpCall weighing("attention_weights", {masked}, where);
   const Tensor weights = softmax(weighing, masked, AttentionAxis::key, SoftmaxUse::masked);
-  return products.mix(dropout(weights, options.dropout, options.mode, where));
+  const Tensor kept = dropout(weights, options.dropout, options.mode, where);
+  const bool reads_cache = options.offset && options.hidden_is_finite && !v.has_grad();
+  return reads_cache ? products.mix_cached(kept) : products.mix(kept);
 }
 
 }  // namespace graft

@@ -10,7 +10,8 @@ struct AttentionOptions {
   /// Query i sees the keys up to position offset + i.
   bool causal = false;
   /// An integer scalar, such as a `Graph::symbol`: the position of the first query among the keys, 0 if left
-  /// out. With it, a few new queries attend causally to a longer key-value cache.
+  /// out. With it, a few new queries attend causally to a longer key-value cache. Integers [n] give each
+  /// sample its own.
   Tensor offset;
   /// Above 0, a sliding window: a causal query sees only this many keys, the last of them its own.
   int64_t window = 0;

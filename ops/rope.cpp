@@ -16,7 +16,14 @@ Tensor rope(const Tensor& x, const RopeOptions& options, Where where) {
   const Index left = options.interleaved ? 2 * pair : pair;
   const Index right = left + (options.interleaved ? Size(1) : pairs);
 
+  const bool has_offset_for_each = options.offset && options.offset.rank() > 0;
+  if (has_offset_for_each)
+    call.require_rank_from(x, 3, "[n, ..., positions, width], as the offset is no scalar");
+  const Expr offset = call.offset(options.offset, x.size(0), outer.front());
+
   const auto table = [&](const Slots& s, const std::string& name) {
+    if (has_offset_for_each)
+      return s.temp(name, {.output = {x.size(0), x.size(-2), pairs}})(outer.front(), outer.back(), pair);
     return s.temp(name, {.output = {x.size(-2), pairs}})(outer.back(), pair);
   };
   const auto turn = [&](const Place& to, const Place& from, const Expr& cosine, const Expr& sine) {
@@ -26,7 +33,7 @@ Tensor rope(const Tensor& x, const RopeOptions& options, Where where) {
   const auto forward = [&](const Slots& s) {
     const Expr frequency = options.frequencies ? Expr(options.frequencies.value()(pair))
                                                : pow(Expr(options.base), -position(pair) / pairs);
-    const Expr angle = (position(outer.back()) + call.offset(options.offset)) * frequency;
+    const Expr angle = (position(outer.back()) + offset) * frequency;
     const Place cosine = table(s, "cos") = cos(angle);
     const Place sine = table(s, "sin") = sin(angle);
     turn(s.v.at(outer), s.v1.at(outer), cosine, sine);

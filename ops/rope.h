@@ -6,7 +6,8 @@ namespace graft {
 
 struct RopeOptions {
   double base = 10000;
-  /// An integer scalar, such as a `Graph::symbol`: the first position, 0 if left out.
+  /// An integer scalar, such as a `Graph::symbol`: the first position, 0 if left out. Integers [n] give each
+  /// sample of x [n, ..., positions, width] its own.
   Tensor offset;
   /// Pairs up neighbours. Otherwise element i goes with element i + width / 2.
   bool interleaved = false;

@@ -32,12 +32,23 @@ AttentionStep attention_step(const Assignment& statement) {
   return depends_on(statement.target, iterators.key) ? AttentionStep::to_keys : AttentionStep::to_queries;
 }
 
+bool skips_zero_weights(const Assignment& statement) {
+  return attention_step(statement) == AttentionStep::to_queries &&
+         statement.value.left().op == Op::nonzero_mul;
+}
+
+bool has_queries(const Access& access, const Extents& space) {
+  const size_t query = AttentionIterators(space).query;
+  return space[query] == 1 || depends_on(access, query);
+}
+
 bool is_attention_row(const Access& access, const Extents& space) {
   const AttentionIterators iterators(space);
-  for (size_t i = 0; i < space.size(); ++i) {
-    if (depends_on(access, i) != (i <= iterators.query)) return false;
+  for (size_t axis = 0; axis < iterators.query; ++axis) {
+    if (!depends_on(access, axis)) return false;
   }
-  return true;
+  return has_queries(access, space) && !depends_on(access, iterators.key) &&
+         !depends_on(access, iterators.width);
 }
 
 int64_t Attention::outer_points() const { return product(extents_of(outer_axes, space)); }
@@ -46,7 +57,7 @@ int64_t Attention::inner_points() const { return product(extents_of(inner_axes, 
 
 bool Attention::is_shared(const Access& target) const {
   const auto has = [&](size_t axis) { return depends_on(target, axis); };
-  return !has(iterators.query) || !std::ranges::all_of(inner_axes, has);
+  return !has_queries(target, space) || !std::ranges::all_of(inner_axes, has);
 }
 
 bool Attention::has_one_owner(const Access& target) const {
@@ -75,6 +86,8 @@ Attention attention_of(const Code& statements) {
     axes.push_back(axis);
   }
   form.is_causal = compares_positions(statements, form.iterators.query, form.iterators.key);
+  form.reads_only_visible_keys = std::ranges::any_of(
+      statements, [](const Statement& each) { return skips_zero_weights(*each.as<Assignment>()); });
   return form;
 }
 

@@ -20,8 +20,12 @@
 ///     to_keys       value.grad[k, w] =+ p[q, k] * y.grad[q, w] * factor
 ///
 /// Of what the section writes, it reads only squares and *rows*, which hold one number for each query, and it
-/// reads those only once they are complete. Products have the value that `matmul_value` gives.
+/// reads those only once they are complete. Products have the value that `matmul_value` gives. In
+/// `to_queries` it may be `nonzero_mul(p, value)`, so that the values of hidden keys need not even be read.
 namespace graft::ir {
+
+/// Fewer queries cannot fill the lanes of a vector, so the keys do.
+inline constexpr int64_t fewest_queries_along_lanes = 16;
 
 struct AttentionIterators {
   explicit AttentionIterators(const Extents& space)
@@ -36,6 +40,13 @@ struct AttentionIterators {
 enum class AttentionStep : uint8_t { scores, pointwise, row, to_queries, to_keys };
 
 AttentionStep attention_step(const Assignment& statement);
+
+/// Whether it is a product with `nonzero_mul`.
+bool skips_zero_weights(const Assignment& statement);
+
+/// Whether the access, in a statement with this space, tells the queries apart. Any does if there is only
+/// one.
+bool has_queries(const Access& access, const Extents& space);
 
 /// Whether the access, in a statement with this space, has one element for each query of each batch.
 bool is_attention_row(const Access& access, const Extents& space);
@@ -52,9 +63,12 @@ struct Attention {
   /// Whether some statement compares a query's position with a key's. This guess at the mask only decides on
   /// sizes and estimates.
   bool is_causal = false;
+  /// Whether some statement `skips_zero_weights`, as a step on a key-value cache does.
+  bool reads_only_visible_keys = false;
 
   int64_t queries() const { return space[iterators.query]; }
   int64_t keys() const { return space[iterators.key]; }
+  bool has_few_queries() const { return queries() < fewest_queries_along_lanes; }
   int64_t outer_points() const;
   int64_t inner_points() const;
 

@@ -39,7 +39,8 @@ AttentionCost::AttentionCost(const ir::Code& statements) : form_(ir::attention_o
 // What other masks hide depends on the data, so only a causal one counts.
 int64_t AttentionCost::scores_of_strip(int64_t first_query) const {
   const int64_t end_query = std::min(first_query + cpu::attention::strip_queries(form_), form_.queries());
-  const int64_t keys = form_.is_causal ? std::min(form_.keys(), end_query) : form_.keys();
+  const bool starts_at_first_key = form_.is_causal && !form_.reads_only_visible_keys;
+  const int64_t keys = starts_at_first_key ? std::min(form_.keys(), end_query) : form_.keys();
   return (end_query - first_query) * keys;
 }
 
@@ -49,8 +50,8 @@ double AttentionCost::part_microseconds(int64_t part, int64_t parts) const {
   // To fetch an element of a query, and about as much of the keys.
   constexpr double fetch_microseconds = 3e-4;
   const cpu::attention::Deal deal(form_, parts);
-  const auto fetching =
-      static_cast<double>(cpu::attention::strip_queries(form_) * widths_) * fetch_microseconds;
+  const int64_t fetched = form_.has_few_queries() ? form_.queries() : cpu::attention::strip_queries(form_);
+  const auto fetching = static_cast<double>(fetched * widths_) * fetch_microseconds;
   double time = 0;
   for (int64_t round = 0; deal.gives(part, round); ++round) {
     const auto scores = static_cast<double>(scores_of_strip(deal.first_query(part, round)));

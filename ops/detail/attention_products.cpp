@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "framework/ir/attention.h"
+
 namespace graft::detail {
 namespace {
 
@@ -59,12 +61,29 @@ Tensor AttentionProducts::mix(const Tensor& weights) const {
   return restore_nan(multiply_values(finite_weights, finite_values), weights);
 }
 
-Tensor AttentionProducts::multiply_values(const Tensor& weights, const Tensor& values) const {
+// To skip 0 times a value, a strip must know that the value is finite. Many queries repay that check, but a
+// few need `nonzero_mul`. The choice is folded away once the sizes are bound.
+Tensor AttentionProducts::mix_cached(const Tensor& weights) const {
+  const Expr has_few_queries =
+      Expr(q_.size(AttentionAxis::position)) < Expr(Size(ir::fewest_queries_along_lanes));
+  OpSpec spec = product_with_values(weights, v_);
+  spec.forward = [&](const Slots& s) {
+    s.v += select(has_few_queries, nonzero_mul(s.v1, s.v2), s.v1 * s.v2);
+  };
+  spec.backprop = [](const Slots& s) { s.g1 += s.g * s.v2; };
+  return call_.make(spec);
+}
+
+OpSpec AttentionProducts::product_with_values(const Tensor& weights, const Tensor& values) const {
   const Index column = iterate(v_.size(AttentionAxis::width));
-  return call_.make({.operands = {weights, values},
-                     .shape = q_.shape().replaced(AttentionAxis::width, {v_.shape().axes().back()}),
-                     .projections = {of_query(column), score(), of_key(column)},
-                     .forward = multiply_add});
+  return {.operands = {weights, values},
+          .shape = q_.shape().replaced(AttentionAxis::width, {v_.shape().axes().back()}),
+          .projections = {of_query(column), score(), of_key(column)},
+          .forward = multiply_add};
+}
+
+Tensor AttentionProducts::multiply_values(const Tensor& weights, const Tensor& values) const {
+  return call_.make(product_with_values(weights, values));
 }
 
 // A taint is 0 or NaN. A query has one if a weight of its own is NaN, or if it gives weight to a bad value.

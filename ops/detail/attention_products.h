@@ -25,12 +25,15 @@ class AttentionProducts {
   Tensor scores() const;
   /// weights v
   Tensor mix(const Tensor& weights) const;
+  /// The same without shields, for values that have no gradient, and of which most may be hidden.
+  Tensor mix_cached(const Tensor& weights) const;
 
  private:
   Indices score() const { return {sample_, head_, query_, key_}; }
   Indices of_query(const Index& column) const { return {sample_, head_, query_, column}; }
   Indices of_key(const Index& column) const { return {sample_, key_head_, key_, column}; }
 
+  OpSpec product_with_values(const Tensor& weights, const Tensor& values) const;
   Tensor multiply_values(const Tensor& weights, const Tensor& values) const;
   Tensor restore_nan(const Tensor& mixed, const Tensor& weights) const;
 

@@ -60,6 +60,14 @@ Expr OpCall::offset(const Tensor& symbol) const {
   return symbol;
 }
 
+Expr OpCall::offset(const Tensor& positions, const Size& samples, const Index& sample) {
+  if (!positions || positions.rank() == 0) return offset(positions);
+  require_integers(positions);
+  require_rank(positions, 1, "a scalar, or [n]");
+  require_equal("the number of offsets", positions.size(0), samples);
+  return positions.value()(sample);
+}
+
 void OpCall::require_equal(const std::string& what, const Size& size, const Size& expected) {
   if (size == expected) return;
   if ((size - expected).is_number()) {

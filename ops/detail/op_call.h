@@ -26,6 +26,8 @@ class OpCall {
   void require_fraction(const std::string& what, double number) const;
   /// An optional position that is known at run time, as an operand: 0 if there is none.
   Expr offset(const Tensor& symbol) const;
+  /// The same, or integers [samples] with a position for each sample.
+  Expr offset(const Tensor& positions, const Size& samples, const Index& sample);
 
   // Sizes that depend on symbols are checked when those are bound.
 

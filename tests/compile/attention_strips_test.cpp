@@ -152,6 +152,58 @@ TEST(AttentionStrips, FewLongStripsGiveWayToProductsThatThreadsShare) {
   EXPECT_EQ(stages_with(4), 0);
 }
 
+// A step on a cache. It has NaN or infinity here and there, in rows that are seen and in rows that are
+// hidden.
+Outcome step_on_cache(const Graph& g, Dice& dice) {
+  const int64_t samples = dice.between(1, 3);
+  const int64_t key_heads = dice.between(1, 3);
+  const int64_t heads = key_heads * dice.pick<int64_t>({1, 1, 3, 5, 17});
+  const int64_t queries = heads > 15 ? 1 : dice.pick<int64_t>({1, 1, 1, 2, 6});
+  const int64_t keys = dice.between(48, 140);
+  const auto cache = [&](const std::string& name) {
+    const int64_t width = dice.pick<int64_t>({3, 16, heads * queries > 6 ? 20 : 72});
+    const Tensor state =
+        g.state(name, plain_shape({samples, key_heads, keys, width}), {.init = init::normal(1)});
+    if (dice.one_in(2))
+      state.floats()[dice.below(std::ssize(state.floats()))] = dice.pick<float>({NAN, INFINITY});
+    return state;
+  };
+  const Tensor k = cache("k");
+  const Tensor v = cache("v");
+  const Shape of_offsets = dice.one_in(2) ? Shape{} : plain_shape({samples});
+  const Tensor offset = g.state("offset", of_offsets, {.type = ElementType::i32});
+  for (int32_t& each : offset.integers()) each = static_cast<int32_t>(dice.between(-1, keys));
+  AttentionOptions options{.causal = true, .offset = offset, .hidden_is_finite = true};
+  if (dice.one_in(3)) options.window = dice.between(1, 50);
+  if (dice.one_in(4)) options.bias = random_param(g, plain_shape({heads, 1, keys}));
+
+  const Tensor q = swap_axes(random_param(g, plain_shape({samples, queries, heads, k.dims().back()})), 1, 2);
+  const Tensor joined = sin(flatten(swap_axes(attention(tanh(q), k, v, options), 1, 2), 2, 3));
+  Outcome outcome{g.compile(joined)};
+  outcome.routine.run();
+  outcome.results = {outcome.routine.read(joined)};
+  if (g.options().backend != Backend::interpreter) {
+    EXPECT_EQ(attention_stages(outcome.routine), 1);
+  }
+  return outcome;
+}
+
+TEST(AttentionStrips, FewQueriesOnACacheEqualTheInterpreter) {
+  EXPECT_TRUE(expect_compiled_equals_interpreter(16, step_on_cache).contains("threaded"));
+  expect_all_plans_equal_interpreter(1, step_on_cache);
+}
+
+TEST(AttentionStrips, QueriesOnACacheCanBeTrained) {
+  expect_compiled_equals_interpreter(2, [](const Graph& g, Dice& dice) {
+    const Tensor cache = g.state("cache", plain_shape({2, 1, 50, 4}), {.init = init::normal(1)});
+    const Tensor offsets = integers_from(g, {2}, [&](int64_t) { return dice.below(30); });
+    const int64_t queries = g.options().seed % 2 == 0 ? 3 : 20;
+    const Tensor q = rope(random_param(g, plain_shape({2, 2, queries, 4})), {.offset = offsets});
+    return with_gradients(
+        g, attention(q, cache, cache, {.causal = true, .offset = offsets, .hidden_is_finite = true}));
+  });
+}
+
 struct Spelling {
   std::string name;
   // Of q, k and v, each [2, 2, 48, 3].

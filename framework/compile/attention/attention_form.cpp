@@ -52,18 +52,29 @@ size_t add_unused_iterator(Assignment& statement) {
 // Whether the access is a matrix of the width and `position` that a matmul can use, and has no `other`.
 bool is_head_matrix(const Access& access, size_t position, size_t other, size_t width) {
   const bool has_unit_stride = stride_along(access, width) == 1 || stride_along(access, position) == 1;
-  return depends_on(access, position) && depends_on(access, width) && !depends_on(access, other) &&
-         has_unit_stride;
+  return depends_on(access, width) && !depends_on(access, other) && has_unit_stride;
+}
+
+// The statement with a plain product in place of each `nonzero_mul` of two loads.
+Assignment with_plain_products(Assignment statement) {
+  map(statement.value, [](Expr& expr) {
+    if (expr.op == Op::nonzero_mul && expr.left().is_load() && expr.right().is_load()) expr.op = Op::mul;
+  });
+  return statement;
 }
 
 bool take_product_form(Assignment& statement, const Nodes& nodes) {
   const AttentionIterators iterators(statement.space);
   const auto is_by_query = [&](const Access& access) {
-    return is_head_matrix(access, iterators.query, iterators.key, iterators.width);
+    return has_queries(access, statement.space) &&
+           is_head_matrix(access, iterators.query, iterators.key, iterators.width);
   };
   const auto is_by_key = [&](const Access& access) {
-    return is_head_matrix(access, iterators.key, iterators.query, iterators.width);
+    return depends_on(access, iterators.key) &&
+           is_head_matrix(access, iterators.key, iterators.query, iterators.width);
   };
+  const bool skips_zeros = any_part(statement.value, [](const Expr& e) { return e.op == Op::nonzero_mul; });
+  if (skips_zeros) statement = with_plain_products(std::move(statement));
   const Product factors = as_product(statement, nodes).value();
   Access a = factors.a;
   Access b = factors.b;
@@ -73,6 +84,12 @@ bool take_product_form(Assignment& statement, const Nodes& nodes) {
   statement.value = matmul_value(a, b, factors.factor);
   statement.accumulator = Accumulator::add;
 
+  if (skips_zeros) {
+    statement.value.left().op = Op::nonzero_mul;
+    const bool has_dense_rows =
+        stride_along(statement.target, iterators.width) == 1 && stride_along(b, iterators.width) == 1;
+    if (step != AttentionStep::to_queries || is_swapped || !has_dense_rows) return false;
+  }
   if (step == AttentionStep::scores) return is_by_key(a) && is_by_query(b);
   if (step == AttentionStep::to_queries) return is_by_query(statement.target) && is_by_key(b);
   return step == AttentionStep::to_keys && is_by_key(statement.target) && is_by_query(b);
@@ -125,7 +142,7 @@ Alignment align_with(const CommonNode& common, const Assignment& statement, cons
   order.push_back(widths.empty() ? add_unused_iterator(aligned) : widths.front());
   const int64_t width = aligned.space[order.back()];
   if (product(aligned.space) != product(common.axes) * width) return {};
-  if (width > widest_head || (width > 1 && !as_product(aligned, nodes))) return {};
+  if (width > widest_head || (width > 1 && !as_product(with_plain_products(aligned), nodes))) return {};
   reorder_iterators(aligned, order);
   return {.statement = std::move(aligned)};
 }

@@ -25,8 +25,6 @@ namespace {
 
 using namespace ir;
 
-// A strip's queries fill the lanes of vectors. With fewer, as in generation, plain matmuls are quicker.
-constexpr int64_t fewest_queries = 16;
 // With fewer keys, a square is hardly larger than the queries, and quicker to keep than to compute again.
 constexpr int64_t fewest_keys = 48;
 
@@ -54,15 +52,18 @@ class SquareSearch {
 
   std::optional<FoundAttention> finish() && {
     const std::optional<size_t> query = query_axis();
-    if (!query || axes_[*query] < fewest_queries) return std::nullopt;
+    const bool has_few_queries = !query || axes_[*query] < fewest_queries_along_lanes;
     for (auto& [position, statement] : found_.statements) {
       if (!sees_squares_alike(statement)) return std::nullopt;
+      if (!query) statement.space.push_back(1);  // A single query gets an iterator too.
+      const size_t own_query = query.value_or(statement.space.size() - 1);
       std::vector<size_t> order = iterators_of(statement);
-      std::erase(order, *query);
-      order.insert(order.end() - 2, *query);
+      std::erase(order, own_query);
+      order.insert(order.end() - 2, own_query);
       reorder_iterators(statement, order);
       if (!take_attention_form(statement, sequence_.nodes) || !has_squares_in_place(statement))
         return std::nullopt;
+      if (has_few_queries && !suits_few_queries(statement)) return std::nullopt;
     }
     return std::move(found_);
   }
@@ -144,6 +145,12 @@ class SquareSearch {
     if (is_square(statement.target)) return step == AttentionStep::scores || step == AttentionStep::pointwise;
     if (reads(statement, statement.target.node) || step == AttentionStep::scores) return false;
     return step == AttentionStep::pointwise || is_square(matmul_operands(statement.value).a);
+  }
+
+  // With few queries, strips gain only by the keys that they do not read. Otherwise matmuls are quicker.
+  bool suits_few_queries(const Assignment& statement) const {
+    return is_square(statement.target) || is_attention_row(statement.target, statement.space) ||
+           skips_zero_weights(statement);
   }
 
   const Sequence& sequence_;

@@ -100,7 +100,9 @@ class AttentionGatherer {
       std::optional<FoundAttention> found = find_attention(sequence, position);
       const auto is_taken = [&](const auto& entry) { return owners_.contains(entry.first); };
       if (!found || std::ranges::any_of(found->statements, is_taken)) continue;
-      if (keeps_weights(found->statements.at(position).space)) continue;
+      const auto skips_keys = [](const auto& entry) { return skips_zero_weights(entry.second); };
+      const bool reads_only_visible_keys = std::ranges::any_of(found->statements, skips_keys);
+      if (!reads_only_visible_keys && keeps_weights(found->statements.at(position).space)) continue;
       for (const auto& [member, statement] : found->statements) owners_[member] = attentions_.size();
       attentions_.push_back(std::move(*found));
     }

@@ -24,8 +24,11 @@ class SquareBounds {
  public:
   using OfOperand = std::function<Bounds(const ir::Expr&)>;
 
+  explicit SquareBounds(const ir::Attention& form) : has_moderate_keys_(!form.reads_only_visible_keys) {}
+
   Bounds of_value(const ir::Assignment& statement, const OfOperand& of_operand) const {
-    if (ir::attention_step(statement) == ir::AttentionStep::scores) return of_scores(statement);
+    if (ir::attention_step(statement) == ir::AttentionStep::scores)
+      return has_moderate_keys_ ? of_scores(statement) : Bounds{};
     return bounds_of(statement.value, [&](const ir::Expr& leaf) {
       const auto square = squares_.find(leaf.access.node);
       return square == squares_.end() ? of_operand(leaf) : square->second;
@@ -49,6 +52,7 @@ class SquareBounds {
     return Bounds::between(-largest, largest);
   }
 
+  bool has_moderate_keys_;
   std::map<ir::NodeId, Bounds> squares_;
 };
 
@@ -127,20 +131,21 @@ bool HiddenKeys::prove_for(const std::vector<Pass>& passes, size_t masking) {
     const ir::Access& operand = leaf.access;
     if (holds_integers(nodes_[operand.node].type)) return Bounds::between(-moderate, moderate);
     // Masks hold -inf, and an operand of queries x keys would take as long to check as to use.
-    const bool is_large = ir::depends_on(operand, iterators.query) && ir::depends_on(operand, iterators.key);
+    const bool is_large = ir::has_queries(operand, form_.space) && ir::depends_on(operand, iterators.key);
     if (!is_past_mask || is_large || !holds_full_floats(nodes_[operand.node].type)) return {};
     assume_moderate({.access = operand, .space = form_.space});
     return Bounds::between(-moderate, moderate);
   };
 
-  SquareBounds squares;
+  SquareBounds squares(form_);
   for (const Pass& pass : passes) {
     assumed_moderate_.emplace_back();
     for (const ir::Assignment& product : pass.scores) {
       const auto [keys, queries] = ir::matmul_operands(product.value);
+      squares.write(product, of_operand);
+      if (form_.reads_only_visible_keys) continue;
       assume_moderate({.access = keys, .space = product.space});
       assume_moderate({.access = queries, .space = product.space});
-      squares.write(product, of_operand);
     }
     for (const ir::Assignment& statement : pass.pointwise) {
       if (&statement == &mask) {
@@ -157,7 +162,7 @@ bool HiddenKeys::prove_for(const std::vector<Pass>& passes, size_t masking) {
     for (const ir::Assignment& product : pass.sums) {
       const auto [square, other] = ir::matmul_operands(product.value);
       if (!squares[square.node].is(0)) return false;
-      assume_moderate({.access = other, .space = product.space});
+      if (!ir::skips_zero_weights(product)) assume_moderate({.access = other, .space = product.space});
     }
   }
   return true;
@@ -197,7 +202,7 @@ bool HiddenKeys::is_hidden(const Tile& tile, const runtime::StageContext& contex
     return bounds_of_position(index, tile.extents, start);
   };
 
-  SquareBounds squares;
+  SquareBounds squares(form_);
   for (const ir::Assignment& statement : masking_) squares.write(statement, of_operand);
   return squares[masking_.back().target.node].is(hidden_score);
 }

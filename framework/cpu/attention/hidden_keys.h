@@ -16,6 +16,8 @@ namespace graft::cpu::attention {
 ///
 /// Where the masked scores are -inf, each sum gets only zeros. That is proved once, for all operands whose
 /// magnitudes are below `moderate`: 0 times NaN is not 0. A strip that skips keys must check those operands.
+/// That would take a step on a long cache as long as to use them, so its proof assumes nothing of keys and
+/// values: it holds for scores that a `select` replaces, and weights that meet the values in a `nonzero_mul`.
 class HiddenKeys {
  public:
   /// No product of two such numbers, nor a head's sum of those, comes near overflow.

@@ -15,10 +15,10 @@ bool is_unread_sum(const ir::Assignment& statement, const ir::Function& function
   const ir::Access& target = statement.target;
   if (std::ranges::count(function.locals, target.node) == 0) return false;
   const ir::AttentionIterators iterators(statement.space);
-  for (size_t axis = 0; axis <= iterators.query; ++axis) {
+  for (size_t axis = 0; axis < iterators.query; ++axis) {
     if (!ir::depends_on(target, axis)) return true;
   }
-  return ir::depends_on(target, iterators.width);
+  return !ir::has_queries(target, statement.space) || ir::depends_on(target, iterators.width);
 }
 
 bool needs_new_pass(const ir::Assignment& statement, const Pass& pass) {

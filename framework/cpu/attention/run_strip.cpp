@@ -45,7 +45,9 @@ class StripRun {
         catch_up_on_hidden_keys(number);
         visible = {.count = code_.keys};
       }
-      for (const Product& product : pass.scores) pack_queries(product);
+      if (!code_.has_few_queries) {
+        for (const Product& product : pass.scores) pack_queries(product);
+      }
       run_pass(pass, visible);
     }
   }
@@ -80,7 +82,7 @@ class StripRun {
   void run_pass(const StripCode::CompiledPass& pass, runtime::Slice keys) {
     const int64_t end = keys.begin + keys.count;
     for (int64_t first = keys.begin; first < end;) {
-      const bool is_last = end - first <= longest_chunk;
+      const bool is_last = code_.has_few_queries || end - first <= longest_chunk;
       const runtime::Slice chunk{.begin = first, .count = is_last ? end - first : chunk_keys};
       run_chunk(pass, chunk, is_last);
       first += chunk.count;
@@ -89,7 +91,13 @@ class StripRun {
 
   void run_chunk(const StripCode::CompiledPass& pass, runtime::Slice keys, bool is_last) {
     memory_.start_chunk(keys.begin);
-    for (const Product& product : pass.scores) multiply_scores(product, keys, is_last);
+    for (const Product& product : pass.scores) {
+      if (code_.has_few_queries) {
+        multiply_few_scores(product, keys);
+      } else {
+        multiply_scores(product, keys, is_last);
+      }
+    }
     for (const auto [from, to] : pass.transpositions) {
       const Factor operand{.data = memory_.at_key(from, keys.begin),
                            .row_stride = 1,
@@ -148,11 +156,24 @@ class StripRun {
     }
   }
 
+  void multiply_few_scores(const Product& product, runtime::Slice keys) const {
+    multiply({.rows = code_.queries,
+              .columns = keys.count,
+              .depth = views_[product.by_key].width,
+              .a = memory_.matrix(product.by_query),
+              .b = memory_.matrix(product.by_key, keys.begin).transposed(),
+              .c = memory_.at_key(product.square, keys.begin),
+              .c_stride = views_[product.square].query_stride,
+              .scale = product.factor,
+              .adds = product.adds},
+             memory_.scratch<float>(code_.offsets.passing));
+  }
+
   void add_product(const Product& product, runtime::Slice keys, bool is_last) const {
     const bool is_to_keys = product.step == ir::AttentionStep::to_keys;
     const Factor square{.data = memory_.at_key(product.square, keys.begin),
                         .row_stride = views_[product.square].key_stride,
-                        .column_stride = 1};
+                        .column_stride = views_[product.square].query_stride};
     const size_t target = is_to_keys ? product.by_key : product.by_query;
     const Factor c = memory_.matrix(target, keys.begin);
     const Gemm gemm{.rows = is_to_keys ? keys.count : code_.queries,
@@ -164,6 +185,7 @@ class StripRun {
                     .c_stride = c.row_stride,
                     .scale = product.factor,
                     .adds = true};
+    if (product.skips_zero_weights) return block_kernels().add_nonzero_products(gemm);
     auto* const passing = memory_.scratch<float>(code_.offsets.passing);
     if (c.is_transposed()) return multiply(transposed(gemm, c.column_stride), passing);
     if (gemm.b.is_transposed() || gemm.columns % kernels_.lanes != 0) return multiply(gemm, passing);

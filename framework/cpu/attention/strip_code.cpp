@@ -24,6 +24,7 @@ class StripCompiler {
         spans_(spans_of_squares(source.passes, source.code.function)),
         strip_{.queries = queries,
                .keys = source.form.keys(),
+               .has_few_queries = source.form.has_few_queries(),
                .views = StripViews(source.form, source.code, queries)} {}
 
   StripCode compile() && {
@@ -47,7 +48,8 @@ class StripCompiler {
     const auto span = spans_.find(node);
     const bool is_row = span == spans_.end();
     if (is_row || span->second.crosses_passes) return View::Home::strip;
-    return span->second.meets_product ? View::Home::chunk : View::Home::registers;
+    if (!span->second.meets_product) return View::Home::registers;
+    return strip_.has_few_queries ? View::Home::strip : View::Home::chunk;
   }
 
   void prepare_target(const ir::Assignment& statement) {
@@ -70,7 +72,7 @@ class StripCompiler {
     compiled.rows = compile_loop(to_loops(pass.rows), {1});
     for (const ir::Assignment& product : pass.scores) compiled.scores.push_back(compile_product(product));
     runtime::Nest pointwise = to_loops(pass.pointwise);
-    compiled.transpositions = read_transposed(pointwise);
+    if (!strip_.has_few_queries) compiled.transpositions = read_transposed(pointwise);
     compiled.pointwise = compile_loop(pointwise, tile_counts());
     for (const ir::Assignment& product : pass.sums) compiled.sums.push_back(compile_product(product));
     if (source_.hidden != nullptr) {
@@ -137,14 +139,19 @@ class StripCompiler {
   StripCode::Product compile_product(const ir::Assignment& statement) {
     const auto [a, b] = ir::matmul_operands(statement.value);
     StripCode::Product product{.step = ir::attention_step(statement),
-                               .factor = static_cast<float>(statement.value.right().number)};
+                               .factor = static_cast<float>(statement.value.right().number),
+                               .skips_zero_weights = ir::skips_zero_weights(statement)};
     const int64_t width = statement.space.back();
     if (product.step == ir::AttentionStep::scores) {
       product.square = view_of(statement.target, statement);
       product.by_key = view_of(a, statement);
       product.by_query = view_of(b, statement);
       product.adds = !statement.reset;
-      product.packed_offset = take(round_up(strip_.queries, floats_in_line) * width * float_bytes);
+      if (strip_.has_few_queries) {
+        leave_room_for({.rows = strip_.queries, .columns = strip_.keys, .depth = width});
+      } else {
+        product.packed_offset = take(round_up(strip_.queries, floats_in_line) * width * float_bytes);
+      }
       return product;
     }
     const bool is_to_keys = product.step == ir::AttentionStep::to_keys;
@@ -152,16 +159,22 @@ class StripCompiler {
     product.by_key = view_of(is_to_keys ? statement.target : b, statement);
     product.by_query = view_of(is_to_keys ? b : statement.target, statement);
 
-    // Either factor may be transposed, and any of the sizes may be any of the product's.
+    // Any of the sizes may be any of the product's.
     const int64_t longest = std::max({width, strip_.queries, longest_chunk});
-    const Factor transposed{.row_stride = 1, .column_stride = longest};
+    leave_room_for({.rows = longest, .columns = longest, .depth = longest});
+    return product;
+  }
+
+  // For a product of these sizes, either of whose factors may be transposed.
+  void leave_room_for(Gemm largest) {
+    const Factor transposed{.row_stride = 1, .column_stride = std::max(largest.rows, largest.depth)};
     for (const Factor& left : {transposed, transposed.transposed()}) {
       for (const Factor& right : {transposed, transposed.transposed()}) {
-        const Gemm largest{.rows = longest, .columns = longest, .depth = longest, .a = left, .b = right};
+        largest.a = left;
+        largest.b = right;
         passing_bytes_ = std::max(passing_bytes_, scratch_floats(largest) * float_bytes);
       }
     }
-    return product;
   }
 
   int64_t take(int64_t bytes) {
@@ -175,7 +188,7 @@ class StripCompiler {
       if (view.home != View::Home::strip && view.home != View::Home::chunk) continue;
       const int64_t keys =
           view.home == View::Home::strip ? strip_.keys : std::min(strip_.keys, longest_chunk);
-      view.offset = take(std::max(view.key_stride * keys, strip_.queries) * float_bytes);
+      view.offset = take(std::max(view.key_stride * keys, view.query_stride * strip_.queries) * float_bytes);
     }
     strip_.offsets.table = take(static_cast<int64_t>(views.nodes().size() * sizeof(runtime::Memory)));
     strip_.offsets.point = take(views.nodes()[views.point_node()].bytes());

@@ -36,6 +36,7 @@ struct StripCode {
     size_t by_key = 0;
     float factor = 1;
     bool adds = true;
+    bool skips_zero_weights = false;
     /// For scores, where the queries' transposed copy lies in the scratch memory.
     int64_t packed_offset = 0;
     /// Those of its matrices that no product before it has. It fetches the next strip's meanwhile.
@@ -64,6 +65,8 @@ struct StripCode {
 
   int64_t queries = 0;
   int64_t keys = 0;
+  /// Then its squares have the keys along the lanes.
+  bool has_few_queries = false;
   StripViews views;
   std::vector<Reset> resets;
   std::vector<CompiledPass> passes;

@@ -6,7 +6,8 @@
 #include "framework/ir/attention.h"
 
 /// The sizes into which an attention is cut. A strip's squares lie key by key, with its queries along the
-/// lanes of vectors. So a sum over keys adds whole vectors, and keys and values are never copied.
+/// lanes of vectors. So a sum over keys adds whole vectors, and keys and values are never copied. With few
+/// queries it is the other way round: squares lie query by query, and all visible keys make one chunk.
 namespace graft::cpu::attention {
 
 /// Vector code takes this many keys in one call, and hidden keys are skipped by this many.

@@ -65,11 +65,11 @@ size_t StripViews::view_of(const ir::Access& access, const ir::Extents& space) {
   if (known != views_.end()) return static_cast<size_t>(known - views_.begin());
 
   if (locals_.contains(access.node)) {
-    const bool is_square = ir::depends_on(access, iterators.key);
-    return add({.home = View::Home::registers,
-                .access = access,
-                .query_stride = 1,
-                .key_stride = is_square ? round_up(queries_, gemm_kernels().lanes) : 0});
+    View local{.home = View::Home::registers, .access = access, .query_stride = 1};
+    if (!ir::depends_on(access, iterators.key)) return add(local);
+    local.key_stride = form_.has_few_queries() ? 1 : round_up(queries_, gemm_kernels().lanes);
+    if (form_.has_few_queries()) local.query_stride = spread_stride(form_.keys());
+    return add(local);
   }
   const ir::Index address = runtime::affine_address(access);
   return add({.access = access,
