@@ -16,12 +16,10 @@ namespace {
 void predict_answers(const TrainedModel& trained, const ApplyArguments& arguments) {
   const Data data = trained.open(arguments.data, Purpose::predict);
   say_notes(data);
-  if (arguments.batch.value_or(1) > 1)
-    say("note: --batch has no effect, as a language model writes one answer at a time");
   TextGenerator generator(trained, arguments.model);
   int64_t unfinished = 0;
   std::cout << "prediction\n";
-  answer_each(generator, *data.all, arguments.tokens, [&](const GeneratedText& answer) {
+  answer_each(generator, *data.all, arguments.tokens, arguments.batch, [&](const GeneratedText& answer) {
     // Readers of CSV pass over an empty line.
     std::cout << (answer.text.empty() ? R"("")" : csv_text_cell(answer.text)) << '\n' << std::flush;
     if (!answer.has_ended) ++unfinished;

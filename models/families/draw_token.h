@@ -1,15 +1,33 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
-#include "models/families/generator.h"
+#include "framework/tensor/graph.h"
+#include "models/families/generate_options.h"
 
 namespace graft {
 
-/// Chooses the token to follow `sequence` by its logits. The penalty, the temperature, `top_k` and `top_p`
-/// apply in that order, as in transformers. The same key gives the same token.
-int32_t draw_token(std::span<const float> logits, std::span<const int32_t> sequence,
-                   const GenerateOptions& options, uint64_t key);
+/// Chooses tokens by their logits. The penalty, the temperature, `top_k` and `top_p` apply in that order, as
+/// in transformers.
+class TokenDrawer {
+ public:
+  TokenDrawer(const Scope& scope, int64_t vocabulary);
+
+  /// The token to follow `sequence`. The same seed and `number` give the same token.
+  int32_t draw(std::span<const float> logits, std::span<const int32_t> sequence,
+               const GenerateOptions& options, size_t number);
+
+ private:
+  /// The sum of exp((logit - highest) / temperature) over the whole vocabulary, by vector code.
+  double total_weight(std::span<const float> logits, float highest, double temperature);
+
+  Tensor logits_;
+  Tensor highest_;
+  Tensor temperature_;
+  Tensor total_;
+  Routine add_up_;
+};
 
 }  // namespace graft

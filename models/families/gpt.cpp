@@ -46,12 +46,12 @@ class Gpt final : public LanguageModel {
         head_weight_(s.untied_head ? untied_head_weight(scope / "lm_head", s) : tokens_.weight()) {}
 
   Tensor next_logits(const Tensor& piece, SequenceMemory& memory) const override {
-    const Size length = piece.size(1);
-    const Tensor positions = slice_at(positions_.weight(), 0, memory.position(), length);
+    const Tensor positions = positions_(memory.positions_of(piece));
     const Tensor h = trunk(piece, positions, Mode::eval, {.memory = &memory});
-    const Tensor last_position = pick(h, 1, -1);
-    return head(last_position);
+    return head(memory.last_token_of(h));
   }
+
+  bool reads_sequences_together() const override { return true; }
 
  private:
   Tensor forward(const Tensor& tokens, Mode mode) const override {
@@ -71,15 +71,14 @@ class Gpt final : public LanguageModel {
   Tensor trunk_from_start(const Tensor& tokens, Mode mode, const Packing& packing = {}) const {
     const Size length = tokens.size(1);
     const Tensor positions = slice(positions_.weight(), 0, {.stop = length});
-    return trunk(tokens, positions, mode, {.packing = packing});
+    // With their length in the batch row, as the tokens' is, the positions broadcast over the samples.
+    const Tensor by_position = reshape(positions, Shape{.batch = {length}, .output = {settings().width}});
+    return trunk(tokens, by_position, mode, {.packing = packing});
   }
 
   Tensor trunk(const Tensor& tokens, const Tensor& positions, Mode mode,
                const AttentionContext& context) const {
-    // With their length in the batch row, as the tokens' is, the positions broadcast over the samples.
-    const Tensor by_position =
-        reshape(positions, Shape{.batch = {tokens.size(1)}, .output = {settings().width}});
-    const Tensor embedded = (tokens_(tokens) + by_position).named("embedded");
+    const Tensor embedded = (tokens_(tokens) + positions).named("embedded");
     Tensor h = context.packing.pack(dropout(embedded, settings().dropout, mode));
     for (const TransformerBlock& block : blocks_) h = block(h, mode, context);
     return h;

@@ -178,9 +178,10 @@ class Llama final : public LanguageModel {
 
   Tensor next_logits(const Tensor& piece, SequenceMemory& memory) const override {
     const Tensor h = trunk(piece, {.memory = &memory});
-    const Tensor last_position = pick(h, 1, -1);
-    return head(last_position);
+    return head(memory.last_token_of(h));
   }
+
+  bool reads_sequences_together() const override { return true; }
 
   const Linear* output_layer() const override { return own_head_ ? &*own_head_ : nullptr; }
 

@@ -88,6 +88,9 @@ class LanguageModel : public Model {
   /// The logits [n, outputs] of the token that follows a piece of a sequence, in `Mode::eval`. The piece has
   /// both of its axes [n, length] in the batch row, and starts at the memory's position.
   virtual Tensor next_logits(const Tensor& piece, SequenceMemory& memory) const = 0;
+  /// Whether `next_logits` also takes a memory of several sequences, each at its own position. Otherwise n is
+  /// always 1, and `Generator::generate_all` writes one sequence after another.
+  virtual bool reads_sequences_together() const { return false; }
 
   /// The logits [n, count, outputs] at just these `rows` [n, count], which number the n * length tokens in
   /// order. A family saves time and memory if it overrides this to call `pick_rows` before its head.

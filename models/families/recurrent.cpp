@@ -57,6 +57,8 @@ class RecurrentModel final : public LanguageModel {
     return head_(last_position);
   }
 
+  bool reads_sequences_together() const override { return true; }
+
   const Linear* output_layer() const override { return &head_; }
 
  private:

@@ -22,11 +22,11 @@ Tensor join_heads(const Tensor& x) {
 }
 
 Tensor cached(SequenceMemory& memory, const Tensor& piece) {
-  const Tensor cache = memory.declare(piece.name(), piece.shape().replaced(length_axis, {memory.capacity()}));
+  const Tensor cache = memory.declare_by_position(piece.name(), piece.shape(), length_axis);
   memory.add_write([&] {
     const Indices from = iterate(piece.sizes());
     Indices to = from;
-    to[length_axis] = lookup(memory.position()) + from[length_axis];
+    to[length_axis] = memory.start_of(from.front()) + from[length_axis];
     cache.value().at(to) = piece.value().at(from);
   });
   return cache;

@@ -11,7 +11,7 @@ Tensor with_harmless_padding(const Tensor& x, const Tensor& lengths, const Tenso
   call.require_rank(x, 3, "[n, length, width]");
   call.require_vector("the lengths", lengths, x.size(0));
   const Indices element = iterate(x.sizes());
-  const Expr time = position(element[1]) + call.offset(offset);
+  const Expr time = position(element[1]) + call.offset(offset, x.size(0), element[0]);
   const Expr is_inside = time < lengths.value()(element[0]);
   const auto forward = [&](const Slots& s) {
     const Place value = s.v1.at(element);

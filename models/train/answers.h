@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
+#include <optional>
 
 #include "models/data/dataset.h"
 #include "models/train/text_generator.h"
@@ -9,8 +9,8 @@
 namespace graft {
 
 /// Calls `use` with the greedy answer to each record, in order. The data are text that was opened to predict,
-/// and an answer has at most `tokens` tokens.
+/// and an answer has at most `tokens` tokens. At most `batch` of them are written at once.
 void answer_each(TextGenerator& generator, const Dataset& prompts, int64_t tokens,
-                 const std::function<void(const GeneratedText&)>& use);
+                 std::optional<int64_t> batch, const TextGenerator::OnResult& use);
 
 }  // namespace graft

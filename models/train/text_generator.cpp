@@ -49,6 +49,7 @@ GenerateOptions with_choices(GenerateOptions sampling, const TextOptions& choice
   sampling.top_p = choices.top_p.value_or(sampling.top_p);
   sampling.repetition_penalty = choices.repetition_penalty.value_or(sampling.repetition_penalty);
   sampling.seed = choices.seed.value_or(sampling.seed);
+  sampling.batch = choices.batch.value_or(sampling.batch);
   return sampling;
 }
 
@@ -121,28 +122,63 @@ GenerateOptions TextGenerator::sampling_for(const TextOptions& options, Turn tur
   return with_choices(sampling, options);
 }
 
+/// Turns the tokens that follow one prompt into text, as they come.
+class TextGenerator::Transcript {
+ public:
+  Transcript(const TextGenerator& owner, std::span<const int32_t> prompt, Turn turn,
+             const TextOptions& options)
+      : owner_(owner), options_(options) {
+    if (owner.tokenizer_) decoder_.emplace(*owner.tokenizer_, turn == Turn::same ? prompt : prompt.first(0));
+    const int64_t room = owner.generator_.window().value_or(std::ssize(prompt));
+    result_.unread = std::max<int64_t>(std::ssize(prompt) - room, 0);
+  }
+
+  /// Gives whether more is wanted.
+  bool add(int32_t token) {
+    result_.tokens.push_back(token);
+    result_.has_ended = std::ranges::count(owner_.config_.options.end_marks, token) > 0;
+    if (!result_.has_ended) add_text(decoder_ ? decoder_->push(token) : owner_.characters_[token]);
+    return is_wanted_;
+  }
+
+  GeneratedText finish() && {
+    if (decoder_ && is_wanted_) add_text(decoder_->finish());
+    return std::move(result_);
+  }
+
+ private:
+  void add_text(const std::string& piece) {
+    result_.text += piece;
+    if (options_.on_text && !piece.empty()) is_wanted_ = options_.on_text(piece);
+  }
+
+  const TextGenerator& owner_;
+  const TextOptions& options_;
+  std::optional<ContinuingDecoder> decoder_;
+  GeneratedText result_;
+  bool is_wanted_ = true;
+};
+
 GeneratedText TextGenerator::write(std::span<const int32_t> prompt, GenerateOptions sampling,
                                    const TextOptions& options, Turn turn) {
-  std::optional<ContinuingDecoder> decoder;
-  if (tokenizer_) decoder.emplace(*tokenizer_, turn == Turn::same ? prompt : prompt.first(0));
+  Transcript transcript(*this, prompt, turn, options);
+  sampling.on_token = [&](int32_t token) { return transcript.add(token); };
+  generator_.generate(prompt, sampling);
+  return std::move(transcript).finish();
+}
 
-  GeneratedText result;
-  bool is_wanted = true;
-  const auto add = [&](const std::string& piece) {
-    result.text += piece;
-    if (options.on_text && !piece.empty()) is_wanted = options.on_text(piece);
-  };
-  sampling.on_token = [&](int32_t token) {
-    result.has_ended = std::ranges::count(sampling.end_marks, token) > 0;
-    if (!result.has_ended) add(decoder ? decoder->push(token) : characters_[token]);
-    return is_wanted;
-  };
-  result.tokens = generator_.generate(prompt, sampling);
-  if (decoder && is_wanted) add(decoder->finish());
-
-  const int64_t room = generator_.window().value_or(std::ssize(prompt));
-  result.unread = std::max<int64_t>(std::ssize(prompt) - room, 0);
-  return result;
+std::vector<GeneratedText> TextGenerator::write_all(std::span<const std::vector<int32_t>> prompts,
+                                                    const TextOptions& options, Turn turn,
+                                                    const OnResult& on_result) {
+  if (options.on_text) throw Error("generate: on_text follows one text, and cannot be given for several");
+  std::vector<GeneratedText> results;
+  generator_.generate_all(prompts, sampling_for(options, turn), [&](std::span<const int32_t> tokens) {
+    Transcript transcript(*this, prompts[results.size()], turn, options);
+    for (const int32_t token : tokens) transcript.add(token);
+    results.push_back(std::move(transcript).finish());
+    if (on_result) on_result(results.back());
+  });
+  return results;
 }
 
 GeneratedText TextGenerator::complete(std::string_view prompt, const TextOptions& options) {
@@ -162,6 +198,29 @@ GeneratedText TextGenerator::answer(std::string_view question, const TextOptions
 
 GeneratedText TextGenerator::answer_tokens(std::span<const int32_t> prompt, const TextOptions& options) {
   return write(prompt, sampling_for(options, Turn::next), options, Turn::next);
+}
+
+std::vector<GeneratedText> TextGenerator::complete_all(std::span<const std::string> prompts,
+                                                       const TextOptions& options,
+                                                       const OnResult& on_result) {
+  std::vector<std::vector<int32_t>> encoded;
+  for (const std::string& prompt : prompts) encoded.push_back(encode_text(prompt));
+  return write_all(encoded, options, Turn::same, on_result);
+}
+
+std::vector<GeneratedText> TextGenerator::answer_all(std::span<const std::string> questions,
+                                                     const TextOptions& options, const OnResult& on_result) {
+  std::vector<std::vector<int32_t>> encoded;
+  for (const std::string& question : questions) {
+    const ChatMessage turn{.role = "user", .content = question};
+    require_room(encoded.emplace_back(encode_messages(std::span(&turn, 1), options.chat)));
+  }
+  return answer_all(encoded, options, on_result);
+}
+
+std::vector<GeneratedText> TextGenerator::answer_all(std::span<const std::vector<int32_t>> encoded_prompts,
+                                                     const TextOptions& options, const OnResult& on_result) {
+  return write_all(encoded_prompts, options, Turn::next, on_result);
 }
 
 }  // namespace graft

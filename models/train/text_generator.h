@@ -28,6 +28,7 @@ struct TextOptions {
   std::optional<double> top_p;
   std::optional<double> repetition_penalty;
   std::optional<uint64_t> seed;
+  std::optional<int64_t> batch;  ///< The most texts that `complete_all` and `answer_all` write at once.
   ChatOptions chat;
   /// Called with the new text as it comes, in whole characters. Generation stops if it returns false.
   std::function<bool(std::string_view text)> on_text;
@@ -68,6 +69,17 @@ class TextGenerator {
   /// The same for a prompt that is encoded already. The text starts afresh, as an answer's does.
   GeneratedText answer_tokens(std::span<const int32_t> prompt, const TextOptions& options = {});
 
+  // The same for each of several prompts, a batch at a time; see `Generator::generate_all`. They take no
+  // `on_text`, but call `on_result` with each text as soon as it and all before it are finished.
+
+  using OnResult = std::function<void(const GeneratedText&)>;
+  std::vector<GeneratedText> complete_all(std::span<const std::string> prompts,
+                                          const TextOptions& options = {}, const OnResult& on_result = {});
+  std::vector<GeneratedText> answer_all(std::span<const std::string> questions,
+                                        const TextOptions& options = {}, const OnResult& on_result = {});
+  std::vector<GeneratedText> answer_all(std::span<const std::vector<int32_t>> encoded_prompts,
+                                        const TextOptions& options = {}, const OnResult& on_result = {});
+
   bool can_chat() const { return chat_template_.has_value(); }
 
  private:
@@ -85,6 +97,9 @@ class TextGenerator {
   GenerateOptions sampling_for(const TextOptions& options, Turn turn) const;
   GeneratedText write(std::span<const int32_t> prompt, GenerateOptions sampling, const TextOptions& options,
                       Turn turn);
+  std::vector<GeneratedText> write_all(std::span<const std::vector<int32_t>> prompts,
+                                       const TextOptions& options, Turn turn, const OnResult& on_result);
+  class Transcript;
 
   std::string name_;
   Generator generator_;

@@ -1,7 +1,11 @@
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numeric>
 
 #include "graft.h"
+#include "models/layers/attention_heads.h"
+#include "tests/support/dice.h"
 #include "tests/support/training.h"
 
 namespace graft::test {
@@ -60,16 +64,43 @@ Tokens some_tokens(int64_t count) {
   return tokens;
 }
 
+// A user's model that keeps a cache by its own code, and picks a piece's last position itself.
+class OwnAttender final : public LanguageModel {
+ public:
+  OwnAttender(const Scope& scope, int64_t window)
+      : LanguageModel(scope.graph(), {.kind = "gpt", .outputs = vocabulary, .context = window}),
+        tokens_(scope / "own", vocabulary, vocabulary, init::normal(1)) {}
+
+  Tensor next_logits(const Tensor& piece, SequenceMemory& memory) const override {
+    const Tensor x = split_heads(tokens_(piece), 1);
+    const Tensor cache = memory.declare("cache", x.shape().replaced(2, {memory.capacity()}));
+    memory.add_write([&] {
+      const Index token = iterate(piece.size(1));
+      cache.value()(0, 0, lookup(memory.position()) + token) = x.value()(0, 0, token);
+    });
+    return pick(join_heads(attention(x, cache, cache, {.causal = true, .offset = memory.position()})), 1, -1);
+  }
+
+ private:
+  Tensor forward(const Tensor& tokens, Mode /*mode*/) const override {
+    const Tensor x = split_heads(tokens_(tokens), 1);
+    return join_heads(attention(x, x, x, {.causal = true}));
+  }
+
+  Embedding tokens_;
+};
+
 TEST_P(Generating, LongPromptsAndAGrowingCacheGiveTheSameLogits) {
-  const Tokens sequence = some_tokens(650);
-  const Tensor x = g.labels("x", {.batch = {1, 650}});
-  for (const std::string kind : {"llama", "gru"}) {
-    const std::unique_ptr<Model> model = make(kind, 700);
+  const Tokens sequence = some_tokens(1100);
+  const Tensor x = g.labels("x", {.batch = {1, 1100}});
+  for (const std::string kind : {"llama", "gru", "own"}) {
+    const std::unique_ptr<Model> model =
+        kind == "own" ? std::make_unique<OwnAttender>(g.scope(), 1200) : make(kind, 1200);
     const std::vector<float> expected = evaluate((*model)(x, Mode::eval), {{x, sequence}});
     Generator generator(*model);
     int64_t end = 0;
-    // Padded, reaching back, both lengths, up to the first capacity, and past it.
-    for (const int64_t piece : {5, 40, 300, 167, 1, 137}) {
+    // Padded, reaching back, in two pieces, up to the first capacity, and past it.
+    for (const int64_t piece : {5, 40, 978, 1, 1, 75}) {
       const std::span<const float> logits = generator.feed(std::span(sequence).subspan(end, piece));
       end += piece;
       const auto row = expected.begin() + (end - 1) * vocabulary;
@@ -92,6 +123,57 @@ TEST_P(Generating, ReusingTheMemoryChangesNoToken) {
       }
     }
   }
+}
+
+TEST_P(Generating, AGrowingCacheKeepsItsKeysAndValues) {
+  const std::unique_ptr<Model> model = make("llama", 1200);
+  Generator generator(*model);
+  Tokens sequence = some_tokens(1024);
+  std::ranges::replace(sequence, 0, 1);
+  sequence.front() = 0;
+  generator.feed(sequence);
+  // To read the first token again would spoil all logits. Those of the tied head spoil only its own.
+  g.find("llama.model.embed_tokens.weight").floats().front() = NAN;
+  EXPECT_TRUE(std::isfinite(generator.feed(Tokens{1}).back()));
+}
+
+TEST_P(Generating, ABatchGivesWhatEachPromptGivesAlone) {
+  // Some share their start, some outgrow the window, and one is longer than it.
+  const std::vector<Tokens> prompts{{1},          some_tokens(50), some_tokens(61), {4, 4, 2},
+                                    {4, 4, 2, 1}, some_tokens(70), {6, 5}};
+  for (const std::string kind : {"gpt", "llama", "lstm"}) {
+    const std::unique_ptr<Model> model = make(kind, 64);
+    Generator generator(*model);
+    const GenerateOptions options{.tokens = 9,
+                                  .temperature = 0.5,
+                                  .repetition_penalty = 1.2,
+                                  .end_marks = {3},
+                                  .slide = 16,
+                                  .batch = 3};
+    std::vector<Tokens> alone;
+    for (const Tokens& prompt : prompts) alone.push_back(generator.generate(prompt, options));
+    std::vector<Tokens> heard;
+    const auto hear = [&](std::span<const int32_t> tokens) {
+      heard.emplace_back(tokens.begin(), tokens.end());
+    };
+    EXPECT_EQ(generator.generate_all(prompts, options, hear), alone) << kind;
+    EXPECT_EQ(heard, alone) << kind;
+    EXPECT_THAT(generator.generate_all(prompts, {.tokens = 0}), testing::Each(testing::IsEmpty()));
+    EXPECT_THAT(generator.generate_all({}), testing::IsEmpty());
+  }
+  const auto is_of_batch = [](const Tensor& each) {
+    return each.name().ends_with(".position") && each.dims() == std::vector<int64_t>{3};
+  };
+  EXPECT_EQ(std::ranges::count_if(g.stored(), is_of_batch), 3);
+}
+
+TEST_P(Generating, AModelThatReadsOneSequenceGetsItsPromptsInTurn) {
+  const OwnAttender model(g.scope(), 20);
+  Generator generator(model);
+  const std::vector<Tokens> prompts{{1, 2}, {1, 2, 3}};
+  const std::vector<Tokens> alone{generator.generate(prompts[0], {.tokens = 5}),
+                                  generator.generate(prompts[1], {.tokens = 5})};
+  EXPECT_EQ(generator.generate_all(prompts, {.tokens = 5}), alone);
 }
 
 TEST_P(Generating, AFullWindowSlidesAsFarAsAsked) {
@@ -149,14 +231,49 @@ TEST_P(Generating, TokensFollowTheSoftmaxOfTheLikeliest) {
   EXPECT_EQ(generator.generate(Tokens{3}, {.temperature = 0, .end_marks = {1, 3}}), Tokens{3});
 }
 
+// Sorts all tokens, and gives each that may be drawn its noise.
+int32_t plainly_drawn(const std::vector<float>& logits, const GenerateOptions& options, size_t number) {
+  Tokens tokens(logits.size());
+  std::iota(tokens.begin(), tokens.end(), 0);
+  std::ranges::stable_sort(tokens, std::greater(), [&](int32_t token) { return logits[token]; });
+  if (options.top_k > 0) tokens.resize(options.top_k);
+  std::vector<double> sums{0};
+  for (const int32_t token : tokens)
+    sums.push_back(sums.back() + std::exp(logits[token] / options.temperature));
+  tokens.resize(std::ranges::lower_bound(sums, options.top_p * sums.back()) - sums.begin());
+  return std::ranges::max(tokens, {}, [&](int32_t token) {
+    const double uniform = random_uniform(random_bits(options.seed, number), token);
+    return logits[token] - options.temperature * std::log(-std::log(uniform));
+  });
+}
+
+TEST(TokenDrawer, PassesOverNoTokenThatCouldWin) {
+  const Graph g;
+  std::vector<float> logits(1300);
+  TokenDrawer drawer(g.scope(), std::ssize(logits));
+  Dice dice(1);
+  for (size_t number = 0; number < 100; ++number) {
+    init::normal(dice.pick<double>({0.1, 2.0, 8.0}))(logits, {}, number);
+    if (dice.one_in(3)) std::ranges::transform(logits, logits.begin(), [](float x) { return std::round(x); });
+    const GenerateOptions options{.temperature = dice.pick<double>({0.5, 1.5}),
+                                  .top_k = dice.pick<int64_t>({0, 0, 1, 40, 512, 900}),
+                                  .top_p = dice.pick<double>({1.0, 0.93, 0.41})};
+    EXPECT_EQ(drawer.draw(logits, {}, options, number), plainly_drawn(logits, options, number)) << number;
+  }
+}
+
 TEST_P(Generating, RefusesWhatItCannotContinue) {
   Generator generator(*make("gpt"));
   EXPECT_THAT(refusal([&] { generator.generate({}); }), HasSubstr("the prompt is empty"));
   EXPECT_THAT(refusal([&] { generator.generate(Tokens{vocabulary}); }), HasSubstr("token 7 is outside"));
   EXPECT_THAT(refusal([&] { generator.generate(Tokens{0}, {.temperature = -1}); }), HasSubstr("temperature"));
   EXPECT_THAT(refusal([&] { generator.generate(Tokens{0}, {.top_p = 1.5}); }), HasSubstr("top_p"));
-  Generator orphan(*make("llama", 600));
-  EXPECT_THAT(refusal([&] { orphan.feed(some_tokens(513)); }), HasSubstr("the model has been destroyed"));
+  EXPECT_THAT(refusal([&] { generator.generate_all(std::vector<Tokens>{{0}, {}}); }), HasSubstr("is empty"));
+  EXPECT_THAT(refusal([&] { generator.generate_all({}, {.batch = 0}); }), HasSubstr("batch"));
+  EXPECT_THAT(refusal([&] { generator.generate_all({}, {.on_token = [](int32_t) { return true; }}); }),
+              HasSubstr("on_token"));
+  Generator orphan(*make("llama", 1200));
+  EXPECT_THAT(refusal([&] { orphan.feed(some_tokens(1025)); }), HasSubstr("the model has been destroyed"));
   g.find("gpt.transformer.ln_f.bias").fill(std::nan(""));
   EXPECT_THAT(refusal([&] { generator.generate(Tokens{0}); }), HasSubstr("logits are not finite"));
   const auto mlp = make_model(g.scope(), {.kind = "mlp", .input = {2}, .outputs = 2});

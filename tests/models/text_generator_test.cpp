@@ -91,6 +91,21 @@ TEST_F(GeneratingText, SamplesAsTheModelSuggestsUnlessToldOtherwise) {
   EXPECT_EQ(sampling.answer("Hi", {.tokens = 9, .temperature = 0}).text, greedy);
 }
 
+TEST_F(GeneratingText, SeveralAtOnceAreAsEachAlone) {
+  const TrainedModel trained = load();
+  TextGenerator generator(trained);
+  const std::vector<std::string> prompts{"Hi", "the the", "Q"};
+  const TextOptions options{.tokens = 6, .temperature = 1, .batch = 2};
+  const std::vector<GeneratedText> completed = generator.complete_all(prompts, options);
+  const std::vector<GeneratedText> answered = generator.answer_all(prompts, options);
+  for (size_t i = 0; i < prompts.size(); ++i) {
+    EXPECT_EQ(completed.at(i).text, generator.complete(prompts[i], options).text);
+    EXPECT_EQ(answered.at(i).tokens, generator.answer(prompts[i], options).tokens);
+  }
+  EXPECT_REFUSED(generator.complete_all(prompts, {.on_text = [](std::string_view) { return true; }}),
+                 "on_text");
+}
+
 TEST_F(GeneratingText, AConversationAnswersAsItsWholeChatWouldAndForgetsTheOldestTurns) {
   const TrainedModel trained = load();
   TextGenerator afresh(trained);
