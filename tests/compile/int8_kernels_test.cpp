@@ -65,7 +65,7 @@ class KernelOperand {
   KernelOperand(const PlainRows& rows, int levels, bool in_panels, ElementType type, Dice& dice) {
     cpu::int8::Quantising job{
         .rows = std::ssize(rows), .depth = std::ssize(rows[0]), .levels = levels, .type = type};
-    const bool lies_by_rows = dice.between(0, 1) == 0;
+    const bool lies_by_rows = dice.one_in(2);
     job.row_stride = lies_by_rows ? job.depth + dice.between(0, 3) : 1;
     job.depth_stride = lies_by_rows ? 1 : job.rows + dice.between(1, 3);
     const std::vector<std::byte> source = stored(rows, job);
@@ -80,7 +80,10 @@ class KernelOperand {
     job.row_bytes = row_bytes_;
     job.scales = scales_.data();
     const runtime::Buffer scratch(cpu::int8::scratch_bytes(job), "scratch");
-    cpu::int8::quantise(job, scratch.data());
+    // In two slices, the later one first.
+    const int64_t cut = dice.one_in(2) ? 0 : dice.below(job.rows);
+    cpu::int8::quantise(job.with_rows(cut, job.rows - cut), scratch.data());
+    cpu::int8::quantise(job.with_rows(0, cut), scratch.data());
   }
 
   cpu::int8::Quantised view() const {
@@ -125,7 +128,7 @@ void expect_int8_product(const PlainRows& a, const PlainRows& b, int levels_of_b
   const KernelOperand for_b(b, levels_of_b, /*in_panels=*/true, type, dice);
   const size_t stride = b.size() + 1;
   std::vector<float> c(a.size() * stride, before);
-  const bool adds = dice.between(0, 1) == 0;
+  const bool adds = dice.one_in(2);
   cpu::int8::multiply({.rows = std::ssize(a),
                        .columns = std::ssize(b),
                        .depth = round_up(std::ssize(a[0]), ir::rotation_block),
@@ -156,7 +159,7 @@ constexpr std::array source_types{ElementType::f32, ElementType::bf16, ElementTy
 TEST(Int8Kernels, EqualPlainLoopsInAnySizeTypeAndOrder) {
   constexpr int64_t most_work = 150'000;
   constexpr int64_t most_elements = 20'000;
-  for (uint64_t seed = 0; seed < 60 && !HasFailure(); ++seed) {
+  for (uint64_t seed = 0; seed < 42 && !HasFailure(); ++seed) {
     Dice dice(seed);
     int64_t rows = 0;
     int64_t columns = 0;
@@ -171,6 +174,19 @@ TEST(Int8Kernels, EqualPlainLoopsInAnySizeTypeAndOrder) {
     const PlainRows b = random_whole_rows(columns, depth, dice);
     expect_int8_product(a, b, seed % 2 == 0 ? levels_of_8_bits : levels_of_7_bits, source_types[seed % 3],
                         dice);
+  }
+}
+
+// Sizes that cross the kernels' blocks of A's rows, of B's, and of the depth, and fill their widest tiles.
+TEST(Int8Kernels, CrossTheEdgesOfBlocks) {
+  for (uint64_t seed = 0; seed < 4; ++seed) {
+    for (const auto& [rows, columns, depth] :
+         {std::array{590, 2, 9}, {1, 290, 9}, {17, 81, 70}, {1, 3, 4200}}) {
+      Dice dice(seed);
+      const PlainRows a = random_whole_rows(rows, depth, dice);
+      const PlainRows b = random_whole_rows(columns, depth, dice);
+      expect_int8_product(a, b, levels_of_7_bits, ElementType::bf16, dice);
+    }
   }
 }
 

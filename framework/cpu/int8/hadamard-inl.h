@@ -21,7 +21,7 @@ namespace {
 
 // All the rounds between whole vectors.
 template <size_t count>
-HWY_INLINE void butterflies_between(std::array<V, count>& v) {
+HWY_INLINE void butterflies_between(V (&v)[count]) {
   GRAFT_UNROLLED for (size_t apart = 1; apart < count; apart *= 2) {
     GRAFT_UNROLLED for (size_t i = 0; i < count; ++i) {
       if ((i & apart) != 0) continue;
@@ -41,19 +41,17 @@ HWY_INLINE Vector partners(Vector v) {
   return hn::ConcatLowerUpper(d, v, v);
 }
 
-// All the rounds between the lanes of a vector.
-template <int64_t apart = 1>
-HWY_INLINE V butterflies_within(V v) {
-  if constexpr (apart == lanes) {
-    return v;
-  } else {
-    static constexpr auto signs = [] {
-      std::array<float, lanes> each{};
-      for (size_t lane = 0; lane < each.size(); ++lane) each[lane] = (lane & apart) == 0 ? 1 : -1;
-      return each;
-    }();
-    return butterflies_within<2 * apart>(hn::MulAdd(v, hn::LoadU(d, signs.data()), partners<apart>(v)));
-  }
+// All the rounds between the lanes of each vector.
+template <int64_t apart = 1, size_t count>
+HWY_INLINE void butterflies_within(V (&v)[count]) {
+  static constexpr auto signs = [] {
+    std::array<float, lanes> each{};
+    for (size_t lane = 0; lane < each.size(); ++lane) each[lane] = (lane & apart) == 0 ? 1 : -1;
+    return each;
+  }();
+  const V sign = hn::LoadU(d, signs.data());
+  GRAFT_UNROLLED for (size_t i = 0; i < count; ++i) v[i] = hn::MulAdd(v[i], sign, partners<apart>(v[i]));
+  if constexpr (2 * apart < lanes) butterflies_within<2 * apart>(v);
 }
 
 }  // namespace

@@ -9,6 +9,8 @@ namespace graft::cpu::int8 {
 
 /// Some rows to rotate and round, as ir/quantise.h defines it, into the order of layout.h.
 struct Quantising {
+  /// Its number in the whole matrix. The three pointers are to this row.
+  int64_t first_row = 0;
   int64_t rows = 0;
   int64_t depth = 0;
   int levels = 0;
@@ -19,12 +21,22 @@ struct Quantising {
   int64_t row_stride = 0;
   int64_t depth_stride = 0;
 
-  /// Where the first row starts. In panels, the rows either begin with a panel or keep within one.
+  /// For panels too, it points to where the row would start if the rows lay one after another.
   std::byte* values = nullptr;
   bool in_panels = false;
   /// The room that each row has.
   int64_t row_bytes = 0;
   float* scales = nullptr;
+
+  Quantising with_rows(int64_t first, int64_t count) const {
+    Quantising part = *this;
+    part.first_row += first;
+    part.rows = count;
+    part.source += first * row_stride * size_of(type);
+    part.values += first * row_bytes;
+    part.scales += first;
+    return part;
+  }
 };
 
 int64_t scratch_bytes(const Quantising& job);

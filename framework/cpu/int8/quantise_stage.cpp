@@ -1,6 +1,5 @@
 #include "framework/cpu/int8/quantise_stage.h"
 
-#include <algorithm>
 #include <array>
 
 #include "framework/cpu/int8/layout.h"
@@ -12,6 +11,7 @@ namespace graft::cpu {
 namespace {
 
 static_assert(ir::quantised_panel_rows % int8::panel_rows == 0);
+static_assert(ir::spare_row_bytes(ir::QuantisedOrder::panels) == int8::step_bytes);
 
 class QuantiseStage : public runtime::Stage {
  public:
@@ -30,26 +30,17 @@ class QuantiseStage : public runtime::Stage {
   }
 
   void run(const runtime::StageContext& context, runtime::Slice slice) override {
-    // A slice that begins within a panel first finishes that one.
-    const int64_t in_panel = form_.in_panels ? slice.begin % int8::panel_rows : 0;
-    const int64_t to_finish = in_panel == 0 ? 0 : std::min(int8::panel_rows - in_panel, slice.count);
-    quantise_slice(context, {.begin = slice.begin, .count = to_finish}, in_panel);
-    quantise_slice(context, {.begin = slice.begin + to_finish, .count = slice.count - to_finish}, 0);
-  }
-
- private:
-  void quantise_slice(const runtime::StageContext& context, runtime::Slice rows, int64_t in_panel) const {
-    if (rows.count == 0) return;
-    const std::array<int64_t, 4> point{rows.begin};
+    const std::array<int64_t, 4> point{slice.begin};
     int8::Quantising job = form_;
-    job.rows = rows.count;
+    job.first_row = slice.begin;
+    job.rows = slice.count;
     job.source = source_.at(point.data(), context);
-    std::byte* const panel = values_.at(point.data(), context) - in_panel * job.row_bytes;
-    job.values = panel + in_panel * int8::step_bytes;
+    job.values = values_.at(point.data(), context);
     job.scales = scales_.at<float>(point.data(), context);
     int8::quantise(job, context.scratch);
   }
 
+ private:
   MatrixStart source_;
   MatrixStart values_;
   MatrixStart scales_;

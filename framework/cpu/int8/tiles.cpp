@@ -49,24 +49,20 @@ struct Widening {
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
 constexpr bool is_avx512 = HWY_TARGET == HWY_AVX3;
 
-// Pairs of products are added in 16 bits, where they fit only if B has 7 bits. From intrinsics, GCC makes all
-// the products of a tile before it adds any, and runs out of registers.
+// Pairs of products are added in 16 bits, where they fit only if B has 7 bits.
 struct InPairs {
   static constexpr int tile_rows = is_avx512 ? 6 : 4;
   static constexpr int tile_panels = is_avx512 ? 4 : 1;
 
   static HWY_INLINE void add(Words& sums, Words b, Words a) {
-    Words products;
-    asm("vpmaddubsw %[a], %[b], %[products]\n\t"
-        "vpmaddwd %[ones], %[products], %[products]\n\t"
-        "vpaddd %[products], %[sums], %[sums]"
-        : [sums] "+v"(sums.raw), [products] "=&v"(products.raw)
-        : [a] "v"(a.raw), [b] "v"(b.raw), [ones] "v"(hn::Set(d_halves, 1).raw));
+    const auto signed_a = hn::BitCast(hn::RebindToSigned<decltype(d_bytes)>(), a);
+    const auto pairs = hn::SatWidenMulPairwiseAdd(d_halves, hn::BitCast(d_bytes, b), signed_a);
+    sums = hn::Add(sums, hn::WidenMulPairwiseAdd(d_words, pairs, hn::Set(d_halves, 1)));
   }
 };
 
-// One instruction. As assembly, it needs no further target of Highway, for all vector code to be compiled
-// for.
+// One instruction. Its intrinsic would need another target of Highway, and so another copy of all vector
+// code.
 struct Vnni {
   static constexpr int tile_rows = 6;
   static constexpr int tile_panels = is_avx512 ? 4 : 1;
@@ -169,12 +165,12 @@ HWY_NOINLINE void multiply_tiles(const Product& product, int64_t row, const int3
     const std::byte* b = product.b.values;
     for (const std::byte* const last = a + product.depth; a != last;) {
       next.fetch();
-      const std::byte* const end = a + Lookahead::steps_per_fetch * step_bytes;
-      do {
+#pragma GCC unroll 2
+      for (int64_t step = 0; step < Lookahead::steps_per_fetch; ++step) {
         tile.add_step(a, a_row_bytes, b, panel_bytes);
         a += step_bytes;
         b += panel_step_bytes;
-      } while (a != end);
+      }
     }
     HWY_ALIGN int32_t sums[rows * panels * panel_rows];
     tile.store(sums);
