@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <memory>
 #include <vector>
 
 #include <malloc.h>
@@ -34,6 +35,13 @@ void return_free_heap() {
 #ifdef __GLIBC__
   malloc_trim(0);
 #endif
+}
+
+void return_pages(std::span<std::byte> memory) {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  void* start = memory.data();
+  size_t bytes = memory.size();
+  if (std::align(page, page, start, bytes) != nullptr) madvise(start, bytes - bytes % page, MADV_DONTNEED);
 }
 
 }  // namespace graft::runtime

@@ -21,5 +21,7 @@ int64_t resident_memory(std::span<const std::byte> memory);
 
 /// Hands the pages of the heap that are free back to the system.
 void return_free_heap();
+/// Hands back the pages that lie wholly in this memory, whose contents nobody needs any more.
+void return_pages(std::span<std::byte> memory);
 
 }  // namespace graft::runtime

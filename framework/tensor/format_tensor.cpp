@@ -1,5 +1,7 @@
+#include "framework/base/elements.h"
 #include "framework/base/error.h"
 #include "framework/ir/access.h"
+#include "framework/tensor/detail/stored_memory.h"
 #include "framework/tensor/tensor.h"
 
 namespace graft {
@@ -45,8 +47,10 @@ std::string format_tensor(const std::string& name, const Shape& shape, std::span
 }
 
 std::string to_string(const Tensor& tensor) {
-  if (holds_integers(tensor.type())) return format_tensor(tensor.name(), tensor.shape(), tensor.integers());
-  return format_tensor(tensor.name(), tensor.shape(), tensor.read());
+  if (holds_floats(tensor.type())) return format_tensor(tensor.name(), tensor.shape(), tensor.read());
+  const detail::StoredValues values = detail::stored_values(tensor);
+  return format_tensor(tensor.name(), tensor.shape(),
+                       read_elements<int32_t>(values.type, values.bytes.data(), values.count()));
 }
 
 }  // namespace graft

@@ -6,6 +6,7 @@
 #include "framework/runtime/forks.h"
 #include "framework/tensor/detail/free_unreachable.h"
 #include "framework/tensor/detail/mentions.h"
+#include "framework/tensor/detail/stored_memory.h"
 #include "framework/tensor/run/routine_state.h"
 
 namespace graft {
@@ -53,11 +54,11 @@ void require_size(const detail::GraphState& graph, const detail::Gathered& gathe
       text("the routine has no size '", name, "'; it has ", names.empty() ? "none" : join(names, ", ")));
 }
 
-// Sums up all of the bindings that a plan depends on: everything but their memory and their numbers. It is
-// on the path of every run, and reuses the vector's memory.
+// Sums up what a plan depends on: the weights' form, and all of the bindings but their memory and numbers. It
+// is on the path of every run, and reuses the vector's memory.
 void write_signature(const detail::GraphState& graph, Bindings bindings, std::vector<int64_t>& signature) {
   constexpr int64_t count_of_a_number = -1;
-  signature.assign(1, std::ssize(bindings));
+  signature.assign({graph.weight_changes.load(), std::ssize(bindings)});
   for (const Binding& binding : bindings) {
     const bool binds_tensor = binding.size.is_number();
     const size_t which =
@@ -94,8 +95,8 @@ Routine::Routine(const Graph& graph, const Code& code, const CompileOptions& opt
       gather(*state, steps != nullptr ? *steps : detail::Steps{}, options.keep));
   state->routines.emplace_back(gathered);
   state_ = std::make_unique<State>(state, gathered, options.backend.value_or(graph.options().backend),
-                                   options.max_plans, join_or_make(state->budget, *state),
-                                   join_or_make(state->arena));
+                                   options.precision.value_or(graph.options().precision), options.max_plans,
+                                   join_or_make(state->budget, *state), join_or_make(state->arena));
   state_->budget->count_routines();
   if (options.round_sizes && state_->backend != Backend::interpreter)
     state_->rounding = std::make_shared<const detail::SizeRounding>(*state, *gathered);
@@ -112,8 +113,8 @@ Routine::State& Routine::state() const {
 }
 
 Routine Routine::clone() const {
-  return Routine(std::make_unique<State>(state().graph, state().gathered, state().backend, state().max_plans,
-                                         state().budget, std::make_shared<detail::Arena>(),
+  return Routine(std::make_unique<State>(state().graph, state().gathered, state().backend, state().precision,
+                                         state().max_plans, state().budget, std::make_shared<detail::Arena>(),
                                          state().rounding));
 }
 
@@ -129,6 +130,7 @@ SizeValues Routine::State::sizes_or_last(const SizeValues& sizes) const {
 
 // Not while a run is under way, whose inputs may be results that an old plan holds.
 void Routine::State::drop_old_plans() {
+  outdated_plans.clear();
   // Padded plans are small, and several sizes that vary make many combinations.
   constexpr size_t padded_plans_per_plan = 4;
   const auto weight = [&] {
@@ -141,8 +143,17 @@ void Routine::State::drop_old_plans() {
   while (plans.size() > budget->most_plans()) plans.pop_back();
 }
 
+void Routine::State::set_outdated_plans_aside() {
+  for (auto plan = plans.begin(); plan != plans.end();) {
+    const auto each = plan++;
+    if (!is_current(*graph, each->lowered(), precision))
+      outdated_plans.splice(outdated_plans.end(), plans, each);
+  }
+}
+
 void Routine::State::find_plan(SizeValues sizes) {
   signature.clear();
+  set_outdated_plans_aside();
   const std::optional<detail::RoundedSizes> rounded =
       rounding != nullptr ? rounding->round(sizes) : std::nullopt;
   const auto fits = [&](const detail::Specialised& plan) {
@@ -236,6 +247,7 @@ void Routine::run(Bindings bindings) {
     state.choose_plan(bindings);
     const detail::RunMemory memory{.arena = state.arena.buffer(), .results = state.results};
     if (state.graph->options.checked) memory.poison();
+    for (const detail::TensorId id : state.gathered->written) advance_version(*state.graph, id);
     state.run_plan(memory, bindings);
   } catch (...) {
     state.drop_old_plans();
@@ -277,6 +289,7 @@ std::span<const int32_t> Routine::integers(const Tensor& tensor) const {
 }
 
 std::vector<float> Routine::read(const Tensor& tensor) const {
+  if (state().graph->tensors[state().graph->id_of(tensor)].stored != nullptr) return tensor.read();
   const auto [data, count] = state().result(tensor, Field::value);
   return read_elements<float>(tensor.type(), data, static_cast<int64_t>(count));
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "framework/base/precision.h"
 #include "framework/runtime/plan.h"
 #include "framework/tensor/code.h"
 
@@ -24,6 +25,8 @@ struct CompileOptions {
   /// one plan serves many sizes. Such a plan counts as a quarter of one. Turn it off if the sizes never
   /// change.
   bool round_sizes = true;
+  /// Instead of the graph's.
+  std::optional<Precision> precision;
 };
 
 /// What an input, an output, a run-time scalar or a size is in one run. Memory is borrowed. An input is

@@ -1,8 +1,7 @@
 #include "framework/tensor/snapshot.h"
 
-#include <algorithm>
-
 #include "framework/base/error.h"
+#include "framework/tensor/detail/stored_memory.h"
 
 namespace graft {
 namespace {
@@ -26,9 +25,11 @@ std::string form_of(ElementType type, const std::vector<int64_t>& dims) {
 
 Snapshot::Snapshot(const Scope& scope) {
   for (const auto& [name, tensor] : model_in(scope)) {
-    const std::span<const std::byte> bytes = tensor.bytes();
-    copies_.emplace(
-        name, Copy{.type = tensor.type(), .dims = tensor.dims(), .bytes = {bytes.begin(), bytes.end()}});
+    const detail::StoredValues values = detail::stored_values(tensor);
+    copies_.emplace(name, Copy{.type = tensor.type(),
+                               .dims = tensor.dims(),
+                               .stored_type = values.type,
+                               .bytes = {values.bytes.begin(), values.bytes.end()}});
   }
   if (copies_.empty()) throw Error(text("the scope '", scope.name(), "' has no weights to copy"));
 }
@@ -47,7 +48,8 @@ void Snapshot::restore(const Scope& scope) const {
                        form_of(tensor.type(), tensor.dims())));
     }
   }
-  for (const auto& [name, tensor] : model) std::ranges::copy(copies_.at(name).bytes, tensor.bytes().begin());
+  for (const auto& [name, tensor] : model)
+    detail::overwrite(tensor, copies_.at(name).stored_type, copies_.at(name).bytes);
 }
 
 }  // namespace graft

@@ -21,6 +21,7 @@ class Snapshot {
   struct Copy {
     ElementType type;
     std::vector<int64_t> dims;
+    ElementType stored_type;  ///< Of the bytes.
     std::vector<std::byte> bytes;
   };
   std::map<std::string, Copy> copies_;

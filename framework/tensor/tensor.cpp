@@ -1,9 +1,14 @@
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
+#include <utility>
 
 #include "framework/base/elements.h"
 #include "framework/base/error.h"
+#include "framework/base/standard_floats.h"
 #include "framework/tensor/detail/state.h"
+#include "framework/tensor/detail/stored_memory.h"
 
 namespace graft {
 namespace {
@@ -20,12 +25,32 @@ std::string describe(const Tensor& tensor) {
   return Internals::state(tensor)->describe(Internals::id(tensor));
 }
 
-template <class Element>
-std::span<Element> elements(const Tensor& tensor, Field field, ElementType type) {
+// From now on, the user may change the values at any time.
+std::span<std::byte> handed_out(const Tensor& tensor) {
   const auto state = Internals::state(tensor);
-  state->require_type(Internals::id(tensor), type);
-  const std::span<std::byte> bytes = state->memory(Internals::id(tensor), field);
+  const std::span<std::byte> bytes = state->memory(Internals::id(tensor), Field::value);
+  note_handed_out(*state, Internals::id(tensor));
+  return bytes;
+}
+
+void require_type(const Tensor& tensor, ElementType type) {
+  Internals::state(tensor)->require_type(Internals::id(tensor), type);
+}
+
+template <class Element>
+std::span<Element> as_elements(std::span<std::byte> bytes) {
   return {reinterpret_cast<Element*>(bytes.data()), bytes.size() / sizeof(Element)};
+}
+
+// A narrow parameter stays so if that loses no bit of these values.
+ElementType type_to_write(const Tensor& tensor, std::span<const float> values) {
+  const ElementType held = tensor.stored_type();
+  if (held == tensor.type()) return held;
+  const auto is_exact = [&](float value) {
+    return std::bit_cast<uint32_t>(static_cast<float>(as_stored(held, value))) ==
+           std::bit_cast<uint32_t>(value);
+  };
+  return std::ranges::all_of(values, is_exact) ? held : tensor.type();
 }
 
 }  // namespace
@@ -62,7 +87,27 @@ Tensor Tensor::named(std::string name) const {
 void Tensor::freeze(bool frozen) const {
   if (kind() != TensorKind::parameter)
     throw Error(text(describe(*this), " is no parameter, so it cannot be frozen"));
-  record_of(*this).stored->is_frozen = frozen;
+  const auto state = Internals::state(*this);
+  if (!frozen) prepare_to_train(*state, id_);
+  if (std::exchange(record_of(*this).stored->is_frozen, frozen) != frozen) ++state->weight_changes;
+}
+
+ElementType Tensor::stored_type() const {
+  const auto narrow = narrow_values(*Internals::state(*this), id_);
+  return narrow != nullptr ? narrow->type : type();
+}
+
+void Tensor::store_as(ElementType narrow) const {
+  const auto refuse = [&](std::string_view reason) {
+    throw Error(text(describe(*this), " cannot be stored as ", to_string(narrow), ": ", reason));
+  };
+  if (narrow != ElementType::bf16 && narrow != ElementType::f16) refuse("choose bf16 or f16");
+  if (!is_frozen()) refuse("only a frozen parameter can");
+  if (stored_type() == narrow) return;
+  detail::Stored& stored = *record_of(*this).stored;
+  if (stored.value || (stored.narrow != nullptr && stored.narrow->bytes))
+    refuse("it has values already, as it was loaded, read or compiled into a routine");
+  stored.narrow = std::make_shared<detail::NarrowValues>(narrow);
 }
 
 Place Tensor::value(Where where) const { return Internals::place(Internals::state(*this)->ref(id_), where); }
@@ -92,18 +137,31 @@ Tensor Tensor::state(const std::string& name, Where where) const {
   return graph().state(text(this->name(), '.', name), shape(), {.saved = Saved::with_training}, where);
 }
 
-std::span<std::byte> Tensor::bytes() const { return Internals::state(*this)->memory(id_, Field::value); }
+std::span<std::byte> Tensor::bytes() const { return handed_out(*this); }
+
 std::span<std::byte> Tensor::bytes_to_overwrite() const {
-  return Internals::state(*this)->memory(id_, Field::value, /*initialises=*/false);
+  detail::values_to_overwrite(*this, type());
+  return handed_out(*this);
 }
-std::span<float> Tensor::floats() const { return elements<float>(*this, Field::value, ElementType::f32); }
+
+std::span<float> Tensor::floats() const {
+  require_type(*this, ElementType::f32);
+  return as_elements<float>(bytes());
+}
+
 std::span<int32_t> Tensor::integers() const {
-  return elements<int32_t>(*this, Field::value, ElementType::i32);
+  require_type(*this, ElementType::i32);
+  return as_elements<int32_t>(bytes());
 }
-std::span<float> Tensor::grad_floats() const { return elements<float>(*this, Field::grad, ElementType::f32); }
+
+std::span<float> Tensor::grad_floats() const {
+  require_type(*this, ElementType::f32);
+  return as_elements<float>(Internals::state(*this)->memory(id_, Field::grad));
+}
 
 std::vector<float> Tensor::read() const {
-  return read_elements<float>(type(), bytes().data(), std::ssize(bytes()) / size_of(type()));
+  const detail::StoredValues values = detail::stored_values(*this);
+  return read_elements<float>(values.type, values.bytes.data(), values.count());
 }
 
 std::vector<float> Tensor::read_grad() const {
@@ -113,18 +171,25 @@ std::vector<float> Tensor::read_grad() const {
 
 void Tensor::write(std::span<const float> values) const {
   if (holds_integers(type())) throw Error(text(describe(*this), " holds integers"));
-  const int64_t count = std::ssize(bytes()) / size_of(type());
+  const int64_t count = detail::stored_values(*this).count();
   if (std::ssize(values) != count)
     throw Error(text(describe(*this), " has ", count, " elements, but got ", values.size()));
-  write_elements(type(), bytes().data(), values);
+  const detail::StoredValues target = detail::values_to_overwrite(*this, type_to_write(*this, values));
+  write_elements(target.type, target.bytes.data(), values);
 }
 
 double Tensor::item() const {
-  if (std::ssize(bytes()) != size_of(type()))
-    throw Error(text(describe(*this), " has not exactly one element"));
-  return read_element(type(), bytes().data());
+  const detail::StoredValues values = detail::stored_values(*this);
+  if (values.count() != 1) throw Error(text(describe(*this), " has not exactly one element"));
+  return read_element(values.type, values.bytes.data());
 }
 
-void Tensor::fill(double value) const { Internals::state(*this)->fill(id_, bytes(), value); }
+void Tensor::fill(double value) const {
+  const StandardFloats standard;
+  Internals::state(*this)->require_holdable(id_, value);
+  const std::array as_float{static_cast<float>(value)};
+  const detail::StoredValues target = detail::values_to_overwrite(*this, type_to_write(*this, as_float));
+  fill_elements(target.type, target.bytes.data(), target.count(), value);
+}
 
 }  // namespace graft

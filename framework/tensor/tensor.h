@@ -88,7 +88,13 @@ class Tensor {
   // The rest is for stored tensors: constants, parameters and state. Routine::read gives computed ones.
 
   Saved saved() const;
-  /// The memory itself, row-major. It stays where it is for the life of the tensor.
+  /// The type in which it holds its values now. That is `type()`, but for a frozen parameter that was loaded
+  /// from bf16 or f16, which stays so until it is trained, changed or asked for its memory.
+  ElementType stored_type() const;
+  /// Has a frozen parameter that has no values yet hold them as bf16 or f16. Its initializer's are rounded.
+  void store_as(ElementType narrow) const;
+
+  /// The memory itself, row-major, as `type()`. It stays where it is for the life of the tensor.
   std::span<std::byte> bytes() const;
   /// The same, for a caller that is about to write all of it. A tensor that has no values yet is spared its
   /// initializer.

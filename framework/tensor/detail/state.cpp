@@ -5,43 +5,11 @@
 #include "framework/base/elements.h"
 #include "framework/base/error.h"
 #include "framework/base/option_text.h"
-#include "framework/base/random.h"
-#include "framework/base/standard_floats.h"
 #include "framework/parallel/world.h"
 #include "framework/runtime/threads.h"
-#include "framework/tensor/detail/constant_init.h"
 
 namespace graft::detail {
 namespace {
-
-std::span<std::byte> allocate(GraphState& state, TensorId id, int64_t bytes) {
-  const TensorRecord& record = state.tensors[id];
-  if (record.kind != TensorKind::constant) {
-    const std::scoped_lock lock(state.solving);
-    return state.pool.take(bytes, state.describe(id));
-  }
-  record.stored->constant_memory = runtime::Buffer(bytes, state.describe(id));
-  state.constant_bytes += bytes;
-  return {record.stored->constant_memory.data(), static_cast<size_t>(bytes)};
-}
-
-// An `Init` makes floats, which any other type takes by way of a buffer.
-void initialise(const TensorRecord& record, const Shape& shape, uint64_t seed, std::span<std::byte> memory) {
-  const StandardFloats standard;
-  const auto& init = record.stored->init;
-  const int64_t count = shape.elements().number();
-  const auto key = stream_key(seed, record.name);
-  if (record.type == ElementType::f32) {
-    init({reinterpret_cast<float*>(memory.data()), static_cast<size_t>(count)}, shape, key);
-  } else if (const auto* constant = init.target<ConstantInit>()) {
-    // A float would round a large integer.
-    fill_elements(record.type, memory.data(), count, constant->value);
-  } else {
-    std::vector<float> values(count);
-    init(values, shape, key);
-    write_elements<float>(record.type, memory.data(), values);
-  }
-}
 
 void require_no_negative_size(const TensorRecord& record, const OpenShape& shape) {
   for (const auto row : shape::rows) {
@@ -130,7 +98,11 @@ Error GraphState::error_in(const Assign& assign, std::string_view fault) const {
 }
 
 void GraphState::require_type(TensorId id, ElementType type) const {
-  if (tensors[id].type != type) throw Error(text(describe(id), " holds ", kind_of_numbers(tensors[id].type)));
+  const ElementType own = tensors[id].type;
+  if (own == type) return;
+  if (arithmetic_type(own) != type) throw Error(text(describe(id), " holds ", kind_of_numbers(own)));
+  throw Error(
+      text(describe(id), " holds ", to_string(own), ", not ", to_string(type), ": `read` gives a copy"));
 }
 
 Ref GraphState::ref(TensorId id, Field field) {
@@ -148,34 +120,10 @@ shape::ShapeId GraphState::view(TensorId id, const Shape& shape) {
   return views.back();
 }
 
-std::span<std::byte> GraphState::memory(TensorId id, Field field, bool initialises) {
-  const TensorRecord& record = tensors[id];
-  if (record.stored == nullptr) {
-    throw Error(text(describe(id), " is not stored in the graph: read it from a routine that computes it"));
-  }
-  if (field == Field::grad && !record.has_grad) throw Error(text(describe(id), " has no gradient"));
-  auto& buffer = field == Field::value ? record.stored->value : record.stored->grad;
-  if (!buffer) {
-    const Shape shape = shape_of(id);
-    if (!shape.elements().is_number()) {
-      throw Error(
-          text(describe(id), " is stored, so its shape ", to_string(shape), " cannot depend on a symbol"));
-    }
-    const Size bytes = shape.elements() * size_of(record.type);
-    const std::span<std::byte> fresh = allocate(*this, id, bytes.number());
-    if (initialises && field == Field::value && record.stored->init)
-      initialise(record, shape, options.seed, fresh);
-    buffer = fresh;
-  }
-  return *buffer;
-}
-
-void GraphState::fill(TensorId id, std::span<std::byte> bytes, double value) const {
-  const StandardFloats standard;
+void GraphState::require_holdable(TensorId id, double value) const {
   const ElementType type = tensors[id].type;
   if (holds_integers(type) && as_stored(type, value) != value)
     throw Error(text(describe(id), " holds ", 8 * size_of(type), "-bit integers, not ", value));
-  fill_elements(type, bytes.data(), std::ssize(bytes) / size_of(type), value);
 }
 
 ScopeId GraphState::add_scope() {

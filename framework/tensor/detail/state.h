@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -16,16 +17,21 @@ namespace graft::detail {
 struct Arena;
 struct Gathered;
 class MemoryBudget;
+struct NarrowValues;
 
-/// The memory of a constant, a parameter or state.
+/// The memory of a constant, a parameter or state. The functions of stored_memory.h look after it.
 struct Stored {
   Initializer init;
   Saved saved = Saved::never;
   std::optional<std::span<std::byte>> value;
+  std::shared_ptr<NarrowValues> narrow;  ///< In place of `value`, while the parameter is narrow.
   std::optional<std::span<std::byte>> grad;
   std::optional<TensorId> staged;  ///< For state: the tensor in which operators write its next value.
   std::optional<TensorId> stages;  ///< For such a tensor: the state whose next value it holds.
   bool is_frozen = false;
+  bool is_for_inference = false;
+  bool is_handed_out = false;
+  uint64_t version = 0;
   runtime::Buffer constant_memory;  ///< A constant may be freed, so it takes nothing from the graph's pool.
 };
 
@@ -125,11 +131,11 @@ struct GraphState : std::enable_shared_from_this<GraphState> {
   Ref ref(TensorId id, Field field = Field::value);
   /// The solver's id for one of the tensor's `views`, which is added if it is new.
   shape::ShapeId view(TensorId id, const Shape& shape);
-  /// A stored tensor's memory, allocated and initialised on first use.
-  std::span<std::byte> memory(TensorId id, Field field, bool initialises = true);
-  /// Sets every element of that memory, or of a copy of it. Throws if the tensor's type cannot hold the
-  /// value.
-  void fill(TensorId id, std::span<std::byte> bytes, double value) const;
+  /// A stored tensor's memory, allocated and initialised on first use. It widens a narrow value, and then
+  /// never moves.
+  std::span<std::byte> memory(TensorId id, Field field);
+  /// Throws if the tensor holds integers, and this is none of them.
+  void require_holdable(TensorId id, double value) const;
 
   ScopeId current_scope() const { return recordings.empty() ? root_scope : recordings.back().scope; }
   ScopeId add_scope();
@@ -148,6 +154,9 @@ struct GraphState : std::enable_shared_from_this<GraphState> {
   /// also ask the budget, and so the pool.
   mutable std::recursive_mutex solving;
   runtime::Pool pool;
+  int64_t returned_bytes = 0;  ///< Of the pool: what widened parameters have left behind.
+  /// How often a parameter was widened, frozen or unfrozen. Plans may be outdated after that.
+  std::atomic<int64_t> weight_changes = 0;
   // The routines share these, and hold them.
   std::weak_ptr<Arena> arena;
   std::weak_ptr<MemoryBudget> budget;

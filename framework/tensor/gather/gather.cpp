@@ -9,15 +9,42 @@
 // statement. gatherer.h lists the files that deal with the other kinds of steps.
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
+#include "framework/tensor/detail/stored_memory.h"
 #include "framework/tensor/gather/freezing.h"
 #include "framework/tensor/gather/gatherer.h"
 
 namespace graft::detail {
+namespace {
+
+// Calls and exchanges take a tensor's memory whole, as f32, so what they are given counts too.
+std::vector<TensorId> parameters_written_by(const GraphState& state, const Steps& steps) {
+  std::set<TensorId> written;
+  const auto add = [&](TensorId id, Field field) {
+    if (field == Field::value && state.tensors[id].kind == TensorKind::parameter) written.insert(id);
+  };
+  for_each_assign(steps, [&](const Assign& assign) { add(assign.target.id(), assign.target.field); });
+  for_each_of<ExchangeStep>(steps,
+                            [&](const ExchangeStep& step) { add(step.source.id(), step.source.field); });
+  for_each_of<CallStep>(steps, [&](const CallStep& call) {
+    for (const TensorId argument : call.arguments) add(argument, Field::value);
+  });
+  return {written.begin(), written.end()};
+}
+
+}  // namespace
 
 Gathered gather(GraphState& state, const Steps& code, const std::vector<Tensor>& keep) {
-  return Gatherer(state).gather(code, keep);
+  Gathered gathered = Gatherer(state).gather(code, keep);
+  gathered.written = parameters_written_by(state, gathered.steps);
+  for (const TensorId id : gathered.written) widen(state, id);
+  for (const Use& use : gathered.uses) {
+    if (use.field == Field::grad && state.tensors[use.tensor].stored != nullptr)
+      prepare_to_train(state, use.tensor);
+  }
+  return gathered;
 }
 
 Gathered Gatherer::gather(const Steps& code, const std::vector<Tensor>& keep) {

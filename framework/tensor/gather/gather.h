@@ -19,6 +19,7 @@ struct Gathered {
   Steps steps;  ///< Only assignments, exchanges, structure, definitions and calls.
   std::vector<Use> uses;
   std::vector<FrozenFlag> frozen;  ///< What its backprop was gathered for.
+  std::vector<TensorId> written;   ///< The parameters whose values it may change, in order.
 };
 
 /// Puts each tensor's forward code before its first use, in order of creation, expands backprop in reverse
@@ -26,6 +27,8 @@ struct Gathered {
 ///
 /// A training step starts at the forward code of a loss that is backpropagated afterwards. It computes again
 /// whatever could come out differently by then, so that steps in one routine equal steps in many.
+///
+/// Narrow parameters that the code writes or trains are widened.
 ///
 /// Throws if backprop would read an overwritten value, or if a tensor is used outside its scope.
 Gathered gather(GraphState& state, const Steps& code, const std::vector<Tensor>& keep);

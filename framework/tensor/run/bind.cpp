@@ -4,6 +4,7 @@
 #include <set>
 
 #include "framework/base/error.h"
+#include "framework/tensor/detail/stored_memory.h"
 
 namespace graft::detail {
 namespace {
@@ -138,8 +139,12 @@ void check_outputs(GraphState& state, const Lowered& lowered, const SizeValues& 
 std::vector<External> stored_nodes(GraphState& state, const Lowered& lowered) {
   std::vector<External> stored;
   for (const auto& [key, node] : lowered.nodes) {
-    if (state.tensors[key.first].stored != nullptr)
-      stored.push_back({.node = node, .memory = state.memory(key.first, key.second).data()});
+    const auto [id, field] = key;
+    if (state.tensors[id].stored == nullptr) continue;
+    const bool is_narrow = lowered.program.nodes[node].type != state.tensors[id].type;
+    const std::span<std::byte> memory =
+        is_narrow ? narrow_memory(state, id, *lowered.weights.at(id).narrow) : state.memory(id, field);
+    stored.push_back({.node = node, .memory = memory.data()});
   }
   return stored;
 }

@@ -2,13 +2,19 @@
 
 #include <atomic>
 
+#include "framework/base/elements.h"
+#include "framework/base/standard_floats.h"
+
 namespace graft::detail {
 
 void* BoundNumbers::fill(GraphState& state, TensorId id, double number) {
   runtime::Buffer& copy = copies_[id];
   if (copy.data() == nullptr)
     copy = runtime::Buffer(std::ssize(state.memory(id, Field::value)), "a bound number");
-  state.fill(id, {copy.data(), static_cast<size_t>(copy.size())}, number);
+  const StandardFloats standard;
+  state.require_holdable(id, number);
+  const ElementType type = state.tensors[id].type;
+  fill_elements(type, copy.data(), copy.size() / size_of(type), number);
   return copy.data();
 }
 

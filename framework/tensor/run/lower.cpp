@@ -16,6 +16,7 @@
 #include "framework/ir/integers.h"
 #include "framework/shape/projection_cache.h"
 #include "framework/tensor/detail/requirements.h"
+#include "framework/tensor/detail/stored_memory.h"
 
 namespace graft::detail {
 namespace {
@@ -48,6 +49,19 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
     }
   }
 
+  void add_weights(const Gathered& gathered) {
+    for (const Use& use : gathered.uses) {
+      const TensorId id = use.tensor;
+      if (use.field != Field::value || state_.tensors[id].kind != TensorKind::parameter) continue;
+      if (std::ranges::binary_search(gathered.written, id)) continue;
+      const ReadWeight weight{
+          .node = node(id), .is_frozen = counts_as_frozen(state_, id), .narrow = narrow_values(state_, id)};
+      nodes[weight.node].is_frozen_weight = weight.is_frozen;
+      if (weight.narrow != nullptr) nodes[weight.node].type = weight.narrow->type;
+      weights.emplace(id, weight);
+    }
+  }
+
   void add_told_size(const Size& size) {
     const ir::Node node{
         .origin = {.name = to_string(size)}, .type = ElementType::i32, .storage = ir::Storage::input};
@@ -65,6 +79,7 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
   ir::Nodes nodes;
   /// By tensor, the nodes of its value and of its gradient.
   std::unordered_map<TensorId, FieldNodes> ids;
+  std::map<TensorId, ReadWeight> weights;
   std::vector<std::pair<Size, ir::NodeId>> told_sizes;
 
  private:
@@ -313,8 +328,10 @@ Lowered lower(const GraphState& state, const Gathered& gathered, const SizeValue
   const std::scoped_lock lock(state.solving);
   const auto lowering = std::make_shared<Lowering>(state, sizes);
   lowering->add_nodes(gathered.uses);
+  lowering->add_weights(gathered);
   for (const Size& size : told) lowering->add_told_size(size);
   Lowered lowered{.program = {.nodes = lowering->nodes, .code = lowering->lower(gathered.steps)},
+                  .weights = std::move(lowering->weights),
                   .told_sizes = lowering->told_sizes};
   for (const auto& [tensor, nodes] : lowering->ids) {
     for (const Field field : {Field::value, Field::grad}) {
@@ -322,6 +339,15 @@ Lowered lower(const GraphState& state, const Gathered& gathered, const SizeValue
     }
   }
   return lowered;
+}
+
+bool is_current(const GraphState& state, const Lowered& lowered, Precision precision) {
+  const std::scoped_lock lock(state.solving);
+  return std::ranges::all_of(lowered.weights, [&](const auto& entry) {
+    const auto& [id, weight] = entry;
+    if (weight.narrow != nullptr && weight.narrow->was_widened) return false;
+    return precision != Precision::int8 || weight.is_frozen == counts_as_frozen(state, id);
+  });
 }
 
 }  // namespace graft::detail

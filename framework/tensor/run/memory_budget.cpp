@@ -79,7 +79,8 @@ int64_t MemoryBudget::room() {
   if (!measured_) measured_ = measure();
   if (held_room_) return *held_room_;
   const int64_t growth = later_growth + set_aside_ + std::max(plan_bytes_, least_for_plans);
-  return measured_->limit - measured_->rest - growth - graph_.pool.full_bytes();
+  const int64_t stored = graph_.pool.full_bytes() - graph_.returned_bytes;
+  return measured_->limit - measured_->rest - growth - stored;
 }
 
 MemoryUse MemoryBudget::use_with(int64_t arena_bytes) {

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <functional>
 
+#include "framework/runtime/forks.h"
+#include "framework/tensor/detail/stored_memory.h"
+
 namespace graft::detail {
 namespace {
 
@@ -23,10 +26,17 @@ bool overlap(Bytes a, Bytes b) {
 
 }  // namespace
 
-Overlaps::Overlaps(GraphState& state, const Gathered& gathered) : state_(state) {
-  for (const Use& use : gathered.uses) {
-    if (state.tensors[use.tensor].stored != nullptr)
-      stored_.emplace_back(state.memory(use.tensor, use.field));
+Overlaps::Overlaps(GraphState& state, const Gathered& gathered) : state_(state), gathered_(gathered) {
+  find_stored();
+}
+
+void Overlaps::find_stored() {
+  weight_changes_ = state_.weight_changes;
+  stored_.clear();
+  for (const Use& use : gathered_.uses) {
+    if (state_.tensors[use.tensor].stored == nullptr) continue;
+    stored_.emplace_back(use.field == Field::value ? stored_values(state_.handle(use.tensor)).bytes
+                                                   : state_.memory(use.tensor, use.field));
   }
   std::erase_if(stored_, [](Bytes bytes) { return bytes.empty(); });
   std::ranges::sort(stored_, {}, start_of);
@@ -45,6 +55,10 @@ bool Overlaps::is_written(const Binding& binding, const runtime::Buffer& results
 }
 
 Bindings Overlaps::resolve(Bindings bindings, const runtime::Buffer& results) {
+  if (weight_changes_ != state_.weight_changes) {
+    const runtime::ForkDelay takes_locks;
+    find_stored();
+  }
   outputs_.clear();
   for (const Binding& binding : bindings) {
     if (binding.is_output) outputs_.push_back(&binding);

@@ -20,10 +20,13 @@ class Overlaps {
  private:
   using Bytes = std::span<const std::byte>;
 
+  void find_stored();
   bool is_written(const Binding& binding, const runtime::Buffer& results) const;
 
-  const GraphState& state_;
-  std::vector<Bytes> stored_;  ///< In order of address.
+  GraphState& state_;
+  const Gathered& gathered_;
+  int64_t weight_changes_ = 0;  ///< The graph's, when `stored_` was found.
+  std::vector<Bytes> stored_;   ///< In order of address.
   std::vector<const Binding*> outputs_;
   std::vector<Binding> resolved_;
   /// An input can be read back from the routine and bound again, so new copies go beside the last run's.

@@ -13,6 +13,7 @@ struct Routine::State {
   std::shared_ptr<detail::GraphState> graph;
   std::shared_ptr<const detail::Gathered> gathered;
   Backend backend = Backend::fused;
+  Precision precision = Precision::f32;
   size_t max_plans = 1;
   std::shared_ptr<detail::MemoryBudget> budget;
   detail::ArenaShare arena;
@@ -22,6 +23,8 @@ struct Routine::State {
   /// Made at once, so that routines on other threads find the graph's memory ready.
   detail::Overlaps overlaps{*graph, *gathered};
   std::list<detail::Specialised> plans;  ///< The last one used comes first. They take turns in one arena.
+  /// Plans for weights as they no longer are. They go after the run, whose inputs may lie in them.
+  std::list<detail::Specialised> outdated_plans;
   runtime::Buffer results;
   std::vector<int64_t> signature;  ///< Of the bindings that chose the first plan.
   std::vector<int64_t> next_signature;
@@ -29,7 +32,7 @@ struct Routine::State {
 
   scheduler::Options compile_options() const {
     return {.machine = scheduler::this_machine(graph->options.threads, graph->options.replicas->size()),
-            .precision = graph->options.precision,
+            .precision = precision,
             .fuse = backend != Backend::unfused,
             .verify = graph->options.checked};
   }
@@ -44,6 +47,7 @@ struct Routine::State {
 
   /// Puts the plan for these sizes first, and makes it if there is none.
   void find_plan(SizeValues sizes);
+  void set_outdated_plans_aside();
   void add_plan(const SizeValues& sizes);
   void add_plan_within_budget(const SizeValues& sizes);
   void choose_plan(Bindings bindings);
