@@ -8,6 +8,7 @@
 #include "models/data/predictions.h"
 #include "models/data/text/model_text.h"
 #include "models/train/answers.h"
+#include "models/train/precision_notes.h"
 #include "models/train/trained_model.h"
 
 namespace graft::cli {
@@ -16,6 +17,9 @@ namespace {
 void predict_answers(const TrainedModel& trained, const ApplyArguments& arguments) {
   const Data data = trained.open(arguments.data, Purpose::predict);
   say_notes(data);
+  ModelWork work = work_on(trained.model(), *data.all);
+  work.rows += static_cast<double>(data.all->size()) * static_cast<double>(arguments.tokens);
+  say_notes(notes_on_precision(trained.model(), work));
   TextGenerator generator(trained, arguments.model);
   int64_t unfinished = 0;
   std::cout << "prediction\n";
@@ -38,6 +42,7 @@ void predict(const ApplyArguments& arguments) {
   prediction_header(model);  // Refuses a model that predicts nothing, before the data are read.
   const Data data = trained.open(arguments.data, Purpose::predict);
   say_notes(data);
+  say_notes(notes_on_precision(trained.model(), work_on(trained.model(), *data.all)));
   std::span<const std::string> files = data.files;
   // It waits for the first rows, so that a refusal leaves no output.
   std::string header = prediction_header(model, /*with_files=*/!files.empty());

@@ -64,6 +64,18 @@ void add_memory(CLI::App& command, GraphOptions& graph) {
       ->type_name("SIZE");
 }
 
+void add_precision(CLI::App& command, GraphOptions& graph) {
+  std::vector<std::string> names;
+  for (const Precision precision : precisions) names.emplace_back(to_string(precision));
+  const auto set = [&graph, names](const std::string& name) {
+    graph.precision = precisions.at(std::ranges::find(names, name) - names.begin());
+  };
+  command
+      .add_option_function<std::string>(
+          "--precision", set, "What matmuls multiply in; by default f32. int8 is for frozen weights")
+      ->check(CLI::IsMember(names));
+}
+
 void add_text_flags(CLI::App& command, DataOptions& data, const std::string& sources) {
   command.option_defaults()->group("Data");
   command.add_option("--data", data.source, sources)->required();
@@ -180,6 +192,7 @@ void add_recipe_flags(CLI::App& command, JobOptions& job) {
   add_count(command, "--seed", job.graph.seed, "The same seed and threads give the same bits", zero_too);
   add_threads(command, job.graph);
   add_memory(command, job.graph);
+  add_precision(command, job.graph);
   command.add_option("--optimizer", recipe.optimizer)
       ->check(CLI::IsMember({"sgd", "adam", "adamw"}))
       ->capture_default_str();
@@ -215,6 +228,7 @@ void add_job_flags(CLI::App& command, JobOptions& job) {
 
 void add_train_flags(CLI::App& command, TrainArguments& arguments) {
   add_job_flags(command, arguments.job);
+  command.get_option("--precision")->each([&](const std::string&) { arguments.names_precision = true; });
   command.option_defaults()->group("The run");
   FitOptions& fit = arguments.fit;
   command.add_option("--out", fit.out, "The run's folder; by default a new runs/MODEL-N");
@@ -262,6 +276,7 @@ void add_apply_flags(CLI::App& command, ApplyArguments& arguments) {
   add_count(command, "--batch", arguments.batch, "Samples in a batch; by default as in training");
   add_threads(command, arguments.graph);
   add_memory(command, arguments.graph);
+  add_precision(command, arguments.graph);
   add_data_flags(command, arguments.data);
   add_count(command, "--context", arguments.data.context,
             "Tokens in a window, or the most in a record; by default as in training");
@@ -287,6 +302,7 @@ void add_embed_flags(CLI::App& command, ApplyArguments& arguments) {
   add_count(command, "--batch", arguments.batch, "The most samples to compute at once");
   add_threads(command, arguments.graph);
   add_memory(command, arguments.graph);
+  add_precision(command, arguments.graph);
   add_text_flags(command, arguments.data, "A .csv, .tsv, .jsonl or .txt file, or a folder of images");
   add_photo_flags(command, arguments.data);
   add_count(command, "--context", arguments.data.context,
@@ -325,6 +341,7 @@ void add_generate_flags(CLI::App& command, GenerateArguments& arguments) {
   command.add_option("--repetition-penalty", sampling.repetition_penalty, "Above 1, repeat tokens less");
   add_count(command, "--seed", sampling.seed, "The same seed gives the same text", zero_too);
   add_threads(command, arguments.graph);
+  add_precision(command, arguments.graph);
 }
 
 void add_export_flags(CLI::App& command, ExportArguments& arguments) {

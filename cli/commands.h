@@ -12,6 +12,7 @@ namespace graft::cli {
 struct TrainArguments {
   JobOptions job;
   FitOptions fit;
+  bool names_precision = false;  ///< If not, a run that is resumed keeps its own.
 };
 /// Returns the exit status, which tells of an interruption.
 int train(TrainArguments arguments);

@@ -43,8 +43,8 @@ void say_progress(std::string_view work, int64_t done, int64_t all) {
   say(text(work, ": ", done, " of ", all));
 }
 
-void say_notes(const Data& data) {
-  for (const std::string& note : data.notes) say("note: " + note);
+void say_notes(const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) say("note: " + note);
 }
 
 std::string rounded(double number) { return std::format("{:.4g}", number); }

@@ -25,7 +25,8 @@ std::chrono::milliseconds progress_pause();
 /// An `OnProgress` that says a line every few seconds, and so nothing of work that is quick.
 void say_progress(std::string_view work, int64_t done, int64_t all);
 
-void say_notes(const Data& data);
+void say_notes(const std::vector<std::string>& notes);
+inline void say_notes(const Data& data) { say_notes(data.notes); }
 
 /// To four significant digits.
 std::string rounded(double number);

@@ -5,6 +5,7 @@
 #include "cli/console.h"
 #include "framework/io/file_error.h"
 #include "models/train/embedder.h"
+#include "models/train/precision_notes.h"
 
 namespace graft::cli {
 
@@ -16,6 +17,7 @@ void embed(const ApplyArguments& arguments) {
   Embedder embedder(arguments.model, arguments.graph, arguments.adapter, arguments.data.image_size);
   const Data data = embedder.open(arguments.data);
   say_notes(data);
+  say_notes(notes_on_precision(embedder.model(), work_on(embedder.model(), *data.all)));
 
   const int64_t samples = data.all->size();
   const auto tell = [&](int64_t done) { say_progress("Embedding", done, samples); };

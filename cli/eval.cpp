@@ -6,6 +6,7 @@
 #include "cli/console.h"
 #include "framework/io/json.h"
 #include "framework/io/unicode.h"
+#include "models/train/precision_notes.h"
 #include "models/train/trained_model.h"
 
 namespace graft::cli {
@@ -91,6 +92,7 @@ void evaluate(const ApplyArguments& arguments) {
   const TrainedModel trained(arguments.model, arguments.graph, arguments.adapter);
   const Data data = trained.open(arguments.data, Purpose::evaluate);
   say_notes(data);
+  say_notes(notes_on_precision(trained.model(), work_on(trained.model(), *data.all)));
   const Evaluation evaluation = trained.evaluate(*data.all, arguments.batch);
   const std::optional<ClassReport>& report = evaluation.report;
   if (arguments.json) {

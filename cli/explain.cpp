@@ -8,6 +8,7 @@ namespace graft::cli {
 void explain(const ExplainArguments& arguments) {
   const Job job(arguments.job);
   say_notes(job.data());
+  say_notes(job.notes_on_precision());
   const SharedDataset samples = job.samples_for_a_step();
   const Dataset& data = *samples;
   Sampler sampler(data, {.batch = job.regimen().batch, .accumulate = arguments.job.recipe.accumulate});

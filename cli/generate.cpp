@@ -9,6 +9,7 @@
 #include "models/families/listing.h"
 #include "models/train/conversation.h"
 #include "models/train/generation_config.h"
+#include "models/train/precision_notes.h"
 #include "models/train/trained_model.h"
 
 namespace graft::cli {
@@ -96,6 +97,8 @@ void generate(const GenerateArguments& arguments) {
     throw file_error(arguments.model, "holds the model ", settings.kind, "; only ",
                      in_words(families_reading(SampleKind::tokens)), " generate text");
   }
+  const int64_t tokens = arguments.sampling.tokens.value_or(GenerateOptions{}.tokens);
+  say_notes(notes_on_precision(trained.model(), {.generated = static_cast<double>(tokens)}));
   if (!arguments.prompt_ids.empty()) return continue_ids(arguments, trained);
   if (!reads_text(trained.model(), trained.preprocessing())) {
     throw file_error(arguments.model,

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <iostream>
+#include <optional>
 
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 #include "framework/io/file_error.h"
 #include "framework/parallel/collectives.h"
 #include "models/families/family.h"
+#include "models/train/earlier_run.h"
 
 namespace graft::cli {
 namespace {
@@ -74,7 +76,7 @@ std::string parameters_text(const Graph& graph) {
   int64_t all = 0;
   int64_t trained = 0;
   for (const Tensor& parameter : graph.parameters()) {
-    const int64_t numbers = std::ssize(parameter.floats());
+    const int64_t numbers = parameter.shape().elements().number();
     all += numbers;
     if (!parameter.is_frozen()) trained += numbers;
   }
@@ -92,8 +94,10 @@ std::string job_text(const Job& job) {
   const Data& data = job.data();
   const int64_t held_out = data.valid ? data.valid->size() : 0;
   const std::string samples = text(data.train->size(), " samples to train on and ", held_out, " to validate");
+  const Precision precision = graph.options().precision;
+  const std::string narrow = precision == Precision::f32 ? "" : text(", in ", to_string(precision));
   return text(job.model().settings().kind, ": ", parameters_text(graph), ", ", samples, ", batches of ",
-              job.regimen().batch, ", ", threads_text(graph.options()));
+              job.regimen().batch, ", ", threads_text(graph.options()), narrow);
 }
 
 std::string start_text(const FitOptions& fit, int64_t done, int64_t steps) {
@@ -120,6 +124,7 @@ void print_result(const FitResult& result, const fs::path& folder) {
 FitResult fit_with_progress(Job& job, FitOptions fit) {
   ProgressDisplay display;
   fit.on_start = [&](int64_t done, int64_t steps) {
+    if (done == 0) say_notes(job.notes_on_precision());  // A run that has begun cannot change it.
     say(job_text(job) + '\n' + start_text(fit, done, steps));
     const Preprocessing& data = job.data().preprocessing;
     display.start(data.task == Task::next_token ? data.input_dims[0] : 0);
@@ -138,17 +143,24 @@ FitResult fit_with_progress(Job& job, FitOptions fit) {
 
 int train(TrainArguments arguments) {
   arguments.job.run_to_resume = run_to_resume(arguments);
-  Job job(arguments.job);
-  say_notes(job.data());
+  std::optional<Job> job(std::in_place, arguments.job);
+  say_notes(job->data());
+  const std::shared_ptr<Communicator> ranks = job->model().graph().options().replicas;
 
   FitOptions& fit = arguments.fit;
   const bool names_folder = !fit.out.empty();
-  if (!names_folder && is_first_rank()) fit.out = choose_folder(job.model().settings().kind, fit.existing);
-  broadcast(*job.model().graph().options().replicas, fit.out);
+  if (!names_folder && is_first_rank()) fit.out = choose_folder(job->model().settings().kind, fit.existing);
+  broadcast(*ranks, fit.out);
+
+  // Only now is the folder known, as its name can depend on the model.
+  if (fit.existing == ExistingRun::resume && !arguments.names_precision) {
+    arguments.job.graph.precision = precision_of_run(fit.out, *ranks);
+    if (arguments.job.graph.precision != Precision::f32) job.emplace(arguments.job);
+  }
 
   FitResult result;
   try {
-    result = fit_with_progress(job, fit);
+    result = fit_with_progress(*job, fit);
   } catch (...) {
     if (!names_folder) ::rmdir(fit.out.c_str());  // Only if it is still empty.
     throw;

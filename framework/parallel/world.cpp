@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
@@ -15,6 +16,7 @@
 #include "framework/base/text.h"
 #include "framework/parallel/collectives.h"
 #include "framework/parallel/mpi/module.h"
+#include "framework/parallel/replica_machine.h"
 #include "framework/runtime/cores.h"
 
 namespace graft {
@@ -85,14 +87,28 @@ int share_of_cores(Communicator& ranks) {
   return static_cast<int>(std::ranges::min(all_gather(ranks, threads)));
 }
 
-World join_job(int64_t launched) {
+cpu::NarrowInstructions instructions_of_all(Communicator& ranks) {
+  const cpu::NarrowInstructions own = cpu::narrow_instructions();
+  return {.bf16 = !on_any_rank(ranks, !own.bf16), .int8 = !on_any_rank(ranks, !own.int8)};
+}
+
+struct JoinedJob {
+  World world;
+  cpu::NarrowInstructions multiplies;
+};
+
+// Null until this process has joined a job.
+std::atomic<const JoinedJob*> joined_job = nullptr;
+
+JoinedJob join_job(int64_t launched) {
   const std::shared_ptr<Communicator> ranks = load_mpi();
   if (ranks->size() != launched) {
     throw Error(text("the launcher started ", launched, " ranks, but MPI sees ", ranks->size(),
                      ": use the launcher of the MPI that Graft was built with"));
   }
   ::setenv("GRAFT_MPI", "0", 1);  // A program that this one starts inherits the launcher's variables.
-  return {ranks, share_of_cores(*ranks)};
+  const int threads = share_of_cores(*ranks);
+  return {.world = {.ranks = ranks, .threads = threads}, .multiplies = instructions_of_all(*ranks)};
 }
 
 }  // namespace
@@ -100,8 +116,16 @@ World join_job(int64_t launched) {
 World world() {
   static const int64_t launched = launched_ranks();
   if (launched < 2) return {local_replicas(1).front()};
-  static const World job = join_job(launched);
-  return job;
+  static const JoinedJob job = join_job(launched);
+  joined_job = &job;
+  return job.world;
+}
+
+scheduler::Machine machine_of(const Communicator& replicas, int threads) {
+  scheduler::Machine machine = scheduler::this_machine(threads, replicas.size());
+  const JoinedJob* const job = joined_job;
+  if (job != nullptr && job->world.ranks.get() == &replicas) machine.multiplies = job->multiplies;
+  return machine;
 }
 
 }  // namespace graft

@@ -5,12 +5,14 @@
 #include "framework/base/error.h"
 #include "framework/io/checkpoint.h"
 #include "models/data/detail/samples.h"
+#include "models/train/resume.h"
 
 namespace graft {
 namespace {
 
 struct StoredRun {
   Settings model;
+  Settings training;
   std::optional<Preprocessing> preprocessing;
 };
 
@@ -23,6 +25,7 @@ std::optional<StoredRun> stored_in(const std::string& folder, const Communicator
   try {
     const Checkpoint last(path);
     return StoredRun{.model = last.metadata().model,
+                     .training = last.metadata().training,
                      .preprocessing = preprocessing_of(last.metadata(), path)};
   } catch (const Error&) {
     return std::nullopt;  // There is no run yet, or resuming it will report the damage.
@@ -46,6 +49,16 @@ bool ran_without_dropout(const std::string& folder, Communicator& ranks) {
   bool had_none = run && !run->model.contains("dropout");
   broadcast(ranks, had_none);
   return had_none;
+}
+
+Precision precision_of_run(const std::string& folder, Communicator& ranks) {
+  std::optional<StoredRun> run = stored_in(folder, ranks);
+  Precision precision = Precision::f32;
+  for (const Precision known : precisions) {
+    if (run && run->training[precision_setting] == to_string(known)) precision = known;
+  }
+  broadcast(ranks, precision);
+  return precision;
 }
 
 }  // namespace graft

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "framework/base/precision.h"
 #include "framework/parallel/collectives.h"
 #include "models/data/preprocessing.h"
 
@@ -17,5 +18,8 @@ std::optional<Preprocessing> earlier_preprocessing(const std::string& folder, Co
 
 /// Whether the folder has a run, and its model has no dropout. All ranks call this, and the first reads.
 bool ran_without_dropout(const std::string& folder, Communicator& ranks);
+
+/// That of the run in this folder, or f32 if there is none. All ranks call this, and the first reads.
+Precision precision_of_run(const std::string& folder, Communicator& ranks);
 
 }  // namespace graft

@@ -35,6 +35,7 @@ class Embedder {
   explicit Embedder(const std::string& path, GraphOptions options = {}, const std::string& adapter = "",
                     std::optional<int64_t> image_size = {});
 
+  const Model& model() const { return trained_.model(); }
   /// The numbers in one embedding.
   int64_t width() const { return forward_.width(); }
 

@@ -17,6 +17,7 @@
 #include "models/train/match_loss.h"
 #include "models/train/memory_check.h"
 #include "models/train/packing_choice.h"
+#include "models/train/precision_notes.h"
 #include "models/train/resume.h"
 #include "models/train/task_loss.h"
 #include "models/train/trunk_tuning.h"
@@ -196,6 +197,17 @@ SharedDataset Job::to_train_on(SharedDataset samples) const {
 }
 
 LossFunction Job::loss() const { return task_loss(model(), data_.preprocessing, regimen_.label_smoothing); }
+
+std::vector<std::string> Job::notes_on_precision() const {
+  ModelWork work = work_on(model(), *data_.train);
+  work.trains = true;
+  if (!tuning_->trunk_case().has_ready_features) {
+    const int64_t step = std::min(regimen_.batch * options_.recipe.accumulate, data_.train->size());
+    const double share_in_a_step = static_cast<double>(step) / static_cast<double>(data_.train->size());
+    work.rows *= share_in_a_step * static_cast<double>(regimen_.steps);
+  }
+  return graft::notes_on_precision(model(), work);
+}
 
 // Sets the job up anew, if the run was begun by earlier rules than this job's.
 void Job::follow_earlier_run(const std::string& run) {

@@ -61,6 +61,8 @@ class Job {
   SharedDataset samples_for_a_step() const;
   const Regimen& regimen() const { return regimen_; }
   LossFunction loss() const;
+  /// For the user, if the graph's precision gains little in this job, or another would gain much.
+  std::vector<std::string> notes_on_precision() const;
 
   /// The job sets the length, the batches, the order, the validation set, the final check and the metadata.
   /// It refuses to overwrite the run whose checkpoint is its `init`.

@@ -31,7 +31,8 @@ Settings with_prefix(Settings settings, std::string_view prefix) {
   return settings;
 }
 
-Settings without_derived(Settings settings) {
+Settings stated_settings(Settings settings) {
+  settings.try_emplace(precision_setting, to_string(Precision::f32));
   std::erase_if(settings, [](const auto& setting) {
     return setting.first.starts_with(optimizer_prefix) || setting.first.starts_with(checksum_prefix);
   });
@@ -43,7 +44,7 @@ Settings without_derived(Settings settings) {
 // Among what the user has stated.
 std::string stated_changes(const Metadata& saved, const Metadata& wanted) {
   std::string lines = changed_settings(saved.model, wanted.model);
-  lines += changed_settings(without_derived(saved.training), without_derived(wanted.training));
+  lines += changed_settings(stated_settings(saved.training), stated_settings(wanted.training));
   if (saved.progress.data_fingerprint != wanted.progress.data_fingerprint) lines += other_samples;
   return lines;
 }

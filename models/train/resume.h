@@ -10,6 +10,8 @@ inline constexpr const char* optimizer_prefix = "optimizer.";
 inline constexpr const char* checksum_prefix = "checksum.";
 /// `SamplerOptions::pool`, if the samples have lengths.
 inline constexpr const char* length_pool = "length_pool";
+/// The name of the run's `Precision`. A run without it began before there was a choice, and so in f32.
+inline constexpr const char* precision_setting = "precision";
 /// Marks weights that a partial start of an earlier run gave. It is history, and no setting to repeat.
 inline constexpr const char* earlier_partial_start = "earlier_partial_init";
 

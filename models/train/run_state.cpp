@@ -77,13 +77,12 @@ void add_scores(JsonObject& object, const std::string& prefix, const Scores& sco
   for (const auto& [name, score] : scores) object.emplace_back(prefix + name, score);
 }
 
-JsonObject summary_of(const FitResult& result, int ranks) {
-  JsonObject summary{{"ending", ending_text(result.ending)},
-                     {"steps", result.steps},
-                     {"skipped_steps", result.skipped_steps},
-                     {"seconds", result.seconds},
-                     {"ranks", int64_t{ranks}},
-                     {"train_loss", result.train_loss}};
+JsonObject summary_of(const FitResult& result, const GraphOptions& graph) {
+  JsonObject summary{
+      {"ending", ending_text(result.ending)},     {"steps", result.steps},
+      {"skipped_steps", result.skipped_steps},    {"seconds", result.seconds},
+      {"ranks", int64_t{graph.replicas->size()}}, {"precision", std::string(to_string(graph.precision))},
+      {"train_loss", result.train_loss}};
   add_scores(summary, "valid_", result.valid);
   if (!result.best.empty()) summary.emplace_back("best_step", result.best_step);
   add_scores(summary, "best_valid_", result.best);

@@ -41,6 +41,6 @@ struct RunState : FitResult {
 void add_scores(JsonObject& object, const std::string& prefix, const Scores& scores);
 
 /// What summary.json holds.
-JsonObject summary_of(const FitResult& result, int ranks);
+JsonObject summary_of(const FitResult& result, const GraphOptions& graph);
 
 }  // namespace graft

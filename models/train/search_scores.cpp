@@ -120,7 +120,8 @@ Tensor match_logits(const Tensor& texts, const Tensor& matches, const Tensor& hi
   return where(hidden, -std::numeric_limits<double>::infinity(), scale * cosines);
 }
 
-Scores score_search(const SearchedPairs& pairs, const GraphOptions& options) {
+Scores score_search(const SearchedPairs& pairs, GraphOptions options) {
+  options.precision = Precision::f32;  // Rounding would reorder candidates that are nearly as close.
   const std::vector<int32_t> text_ids = ids_in(pairs.text_ids);
   const std::vector<int32_t> match_ids = ids_in(pairs.match_ids);
   const int64_t count = std::ssize(text_ids);

@@ -25,6 +25,6 @@ struct SearchedPairs {
 /// counts against the own match. The text's other matches, and the text itself, do not compete.
 ///
 /// It holds the similarities of a few texts at a time, in a graph of its own with these options.
-Scores score_search(const SearchedPairs& pairs, const GraphOptions& options);
+Scores score_search(const SearchedPairs& pairs, GraphOptions options);
 
 }  // namespace graft

@@ -25,6 +25,7 @@ Metadata describe_run(const Graph& graph, const OptimizerSpec& optimizer, const 
                             {"accumulate", text(options.accumulate)},
                             {"shuffle", options.shuffle ? "on" : "off"},
                             {"seed", text(graph.options().seed)},
+                            {precision_setting, std::string(to_string(graph.options().precision))},
                             {"train_samples", text(train.size())},
                             {"valid_samples", text(options.valid ? options.valid.get().size() : 0)}});
   for (const auto& [name, value] : details) metadata.training[optimizer_prefix + name] = value;

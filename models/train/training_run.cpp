@@ -119,7 +119,7 @@ void TrainingRun::check_memory() {
 
 void TrainingRun::finish() {
   if (state_.steps < planned_steps_) state_.ending = is_over() ? Ending::stopped_early : Ending::interrupted;
-  if (folder_) folder_->finish(summary_of(state_, ranks_.size()));
+  if (folder_) folder_->finish(summary_of(state_, graph_.options()));
   wait_for_all(ranks_);  // Any rank may go on to read the files.
 }
 
