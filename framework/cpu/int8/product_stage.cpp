@@ -29,15 +29,13 @@ class Int8ProductStage : public runtime::Stage {
         b_scales_(matmul.scales.value().of_columns, nodes),
         form_{.columns = matmul.n.extent,
               .depth = matmul.k.extent,
-              .a = {.row_bytes = nodes[matmul.a.access.node].dims.back()},
-              .b = {.row_bytes = nodes[matmul.b.access.node].dims.back()},
+              .a = {.row_bytes = matmul.a.row_stride},
+              .b = {.row_bytes = matmul.b.column_stride},
               .c_stride = matmul.c.row_stride,
               .factor = static_cast<float>(matmul.factor),
               .adds = !assignment.reset} {
-    if (slicing.tasks > 0) {
-      tasks_.emplace(matmul_sizes(assignment), slicing.task_threads);
-      implementation = "tasks";
-    }
+    if (slicing.tasks > 0) tasks_.emplace(matmul_sizes(assignment), slicing.task_threads);
+    implementation = tasks_ ? "int8 tasks" : "int8";
   }
 
   void run(const runtime::StageContext& context, runtime::Slice slice) override {

@@ -25,7 +25,7 @@ class QuantiseStage : public runtime::Stage {
               .row_stride = quantisation.source.row_stride,
               .depth_stride = quantisation.source.column_stride,
               .in_panels = quantisation.order == ir::QuantisedOrder::panels,
-              .row_bytes = nodes[quantisation.values.node].dims.back()} {
+              .row_bytes = ir::stride_along(quantisation.values, 0)} {
     scratch_bytes = int8::scratch_bytes(form_);
   }
 
