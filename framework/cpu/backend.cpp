@@ -55,7 +55,7 @@ class CpuBackend : public runtime::Backend {
     if (const auto matmul = ir::as_matmul(first); matmul && matmul->scales)
       return make_int8_product_stage(first, code.nodes, slicing);
     if (first.engine == ir::Engine::vector) return make_vector_stage(code, slicing);
-    if (first.engine == ir::Engine::matmul) return make_matmul_stage(first, slicing);
+    if (first.engine == ir::Engine::matmul) return make_matmul_stage(first, code.nodes, slicing);
     if (first.engine == ir::Engine::attention) return make_attention_stage(code, slicing, *this);
 
     // A primitive is made for one number of threads.

@@ -4,7 +4,7 @@ namespace graft::cpu {
 
 /// The instructions with which a processor multiplies narrow numbers faster than f32.
 struct NarrowInstructions {
-  /// Pairs of bf16 into f32 sums: AVX512-BF16.
+  /// Pairs of bf16 into f32 sums: AVX512-BF16, on AMD's processors.
   bool bf16 = false;
   /// Four bytes into 32-bit sums, with nothing narrower between that could saturate: VNNI.
   bool int8 = false;

@@ -43,8 +43,9 @@ std::optional<Product> as_product(const Assignment& assignment, const Nodes& nod
   if (loads.size() != 2 || !std::isnormal(factor)) return std::nullopt;
 
   const Product found{.a = *loads.front(), .b = *loads.back(), .factor = factor};
+  if (!holds_full_floats(nodes[assignment.target.node].type)) return std::nullopt;
   for (const Access* access : {&found.a, &found.b, &assignment.target}) {
-    if (!holds_full_floats(nodes[access->node].type) || gathers(*access)) return std::nullopt;
+    if (!holds_floats(nodes[access->node].type) || gathers(*access)) return std::nullopt;
   }
   return found;
 }

@@ -13,8 +13,8 @@ struct Product {
   double factor = 1;
 };
 
-/// Finds that form however it is spelled: `c -= a / 4 * b` has the factor -0.25. All three nodes must hold
-/// full floats, and none may be gathered from or scattered to.
+/// Finds that form however it is spelled: `c -= a / 4 * b` has the factor -0.25. The target must hold
+/// full floats, and the factors any floats. None of the three may be gathered from or scattered to.
 std::optional<Product> as_product(const Assignment& assignment, const Nodes& nodes);
 
 }  // namespace graft::ir

@@ -34,8 +34,10 @@ bool has_large_weight(const Matmul& matmul) {
   return matmul.b.elements() > most_elements;
 }
 
-bool pays_to_transpose(const Matmul& matmul) {
-  return matmul.m.extent < rows_that_repay_packing || !has_large_weight(matmul);
+// A large weight is narrow to save memory, and a copy would undo that.
+bool pays_to_transpose(const Matmul& matmul, const Nodes& nodes) {
+  if (!has_large_weight(matmul)) return true;
+  return matmul.m.extent < rows_that_repay_packing && holds_full_floats(nodes[matmul.b.access.node].type);
 }
 
 // Where a weight's rows start within cache lines, each load takes two.
@@ -67,8 +69,9 @@ class TransposeWeights : public Transform<TransposeWeights, Uses, Nothing, Befor
     auto* assignment = statement.as<Assignment>();
     if (assignment == nullptr) return over(statement, in_loop, acc);
     const std::optional<Matmul> matmul = as_matmul(*assignment);
-    if (!matmul || matmul->is_batched()) return {};
-    const bool pays = matmul->b.is_transposed() ? pays_to_transpose(*matmul) : pays_to_align(*matmul);
+    // One row reads a weight as quickly either way round.
+    if (!matmul || matmul->is_batched() || matmul->m.extent == 1) return {};
+    const bool pays = matmul->b.is_transposed() ? pays_to_transpose(*matmul, nodes_) : pays_to_align(*matmul);
     if (!pays) return {};
     const Access& weight = matmul->b.access;
     if (has_lookups(weight) || in_loop.is_written(weight.node)) return {};
@@ -78,6 +81,7 @@ class TransposeWeights : public Transform<TransposeWeights, Uses, Nothing, Befor
     const Extents dims{matmul->k.extent, cost::transposed_row_stride(matmul->n.extent)};
     const NodeId node =
         add_temporary(nodes_, weight.node, matmul->b.is_transposed() ? ".transposed" : ".aligned", dims);
+    nodes_[node].type = ElementType::f32;  // Only these are read in place.
     const Access transposed = access(node, dims, {Index::iterator(k), Index::iterator(n)});
     Assignment transpose{
         .space = assignment->space, .target = transposed, .value = load(weight), .where = assignment->where};

@@ -1,11 +1,17 @@
 // Products in every layout, in sizes around the edges of tiles, strips and blocks.
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstddef>
+#include <limits>
 #include <span>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include <gmock/gmock.h>
 
+#include "framework/base/elements.h"
 #include "framework/cpu/matmul/gemm.h"
 #include "framework/runtime/buffer.h"
 #include "framework/tensor/scan.h"
@@ -33,6 +39,13 @@ class GappedMatrix {
   cpu::Factor factor() const {
     return {.data = floats.data(), .row_stride = row_stride, .column_stride = column_stride};
   }
+  // A copy in that type. The floats are rounded to what it holds.
+  cpu::Factor store_as(ElementType type) {
+    stored_ = std::vector<std::byte>(floats.size() * size_of(type));
+    write_elements<float>(type, stored_.data(), floats);
+    std::ranges::copy(read_elements<float>(type, stored_.data(), std::ssize(floats)), floats.begin());
+    return {.data = stored_.data(), .row_stride = row_stride, .column_stride = column_stride, .type = type};
+  }
 
   std::vector<float> floats;
   int64_t row_stride = 0;
@@ -42,6 +55,8 @@ class GappedMatrix {
   size_t place(int64_t row, int64_t column) const {
     return static_cast<size_t>(row * row_stride + column * column_stride);
   }
+
+  std::vector<std::byte> stored_;
 };
 
 struct ProductSizes {
@@ -72,42 +87,75 @@ void multiply_one_by_one(const cpu::Gemm& gemm) {
   }
 }
 
-void expect_exact_product(ProductSizes sizes, bool a_is_transposed, bool b_is_transposed, Dice& dice) {
-  const auto [rows, columns, depth] = sizes;
-  SCOPED_TRACE(text(rows, " x ", depth, a_is_transposed ? " transposed" : "", " times ", depth, " x ",
-                    columns, b_is_transposed ? " transposed" : ""));
-  GappedMatrix a(rows, depth, a_is_transposed, dice);
-  GappedMatrix b(depth, columns, b_is_transposed, dice);
-  GappedMatrix c(rows, columns, /*is_transposed=*/false, dice);
-  // These must reach their own row or column of C, and no other.
-  if (dice.one_in(3)) a.at(rows - 1, depth - 1) = INFINITY;
-  if (dice.one_in(3)) b.at(depth - 1, columns - 1) = NAN;
-  cpu::Gemm gemm{.rows = rows,
-                 .columns = columns,
-                 .depth = depth,
-                 .a = a.factor(),
-                 .b = b.factor(),
-                 .c_stride = c.row_stride,
-                 .scale = dice.one_in(2) ? 1 : -0.5F,
-                 .adds = dice.one_in(2)};
-  if (!gemm.adds) c.at(0, 0) = NAN;
-
-  std::vector<float> wanted = c.floats;
-  gemm.c = wanted.data();
-  multiply_one_by_one(gemm);
-
+// Runs the product on a copy of C, and sees that it keeps within its scratch memory.
+std::vector<float> multiplied(cpu::Gemm gemm, std::vector<float> c) {
   constexpr int64_t guard_floats = 1024;
   const int64_t scratch_floats = cpu::scratch_floats(gemm);
   const runtime::Buffer memory((scratch_floats + guard_floats) * size_of(ElementType::f32), "a test");
   memory.poison();
   auto* const scratch = reinterpret_cast<float*>(memory.data());
-  gemm.c = c.floats.data();
+  gemm.c = c.data();
   cpu::multiply(gemm, scratch);
-
   const auto is_nan = [](float value) { return std::isnan(value); };
-  const auto are_same = [&](float x, float y) { return x == y || (is_nan(x) && is_nan(y)); };
-  EXPECT_TRUE(std::ranges::equal(c.floats, wanted, are_same));
   EXPECT_TRUE(std::ranges::all_of(std::span(scratch + scratch_floats, guard_floats), is_nan));
+  return c;
+}
+
+bool are_same_floats(const std::vector<float>& got, const std::vector<float>& wanted) {
+  return std::ranges::equal(got, wanted,
+                            [](float x, float y) { return x == y || (std::isnan(x) && std::isnan(y)); });
+}
+
+ElementType random_float_type(Dice& dice) {
+  return dice.pick<ElementType>({ElementType::f32, ElementType::bf16, ElementType::f16});
+}
+
+// Three matrices of whole numbers, and their product without the address of C.
+struct RandomProduct {
+  RandomProduct(ProductSizes sizes, bool a_is_transposed, bool b_is_transposed, Dice& dice)
+      : a(sizes.rows, sizes.depth, a_is_transposed, dice),
+        b(sizes.depth, sizes.columns, b_is_transposed, dice),
+        c(sizes.rows, sizes.columns, /*is_transposed=*/false, dice),
+        gemm{.rows = sizes.rows,
+             .columns = sizes.columns,
+             .depth = sizes.depth,
+             .a = a.factor(),
+             .b = b.factor(),
+             .c_stride = c.row_stride,
+             .scale = dice.one_in(2) ? 1 : -0.5F,
+             .adds = dice.one_in(2)},
+        description(text(sizes.rows, " x ", sizes.depth, a_is_transposed ? " transposed" : "", " times ",
+                         sizes.depth, " x ", sizes.columns, b_is_transposed ? " transposed" : "")) {
+    // These must reach their own row or column of C, and no other.
+    if (dice.one_in(3)) a.at(sizes.rows - 1, sizes.depth - 1) = INFINITY;
+    if (dice.one_in(3)) b.at(sizes.depth - 1, sizes.columns - 1) = NAN;
+    if (!gemm.adds) c.at(0, 0) = NAN;
+  }
+
+  GappedMatrix a;
+  GappedMatrix b;
+  GappedMatrix c;
+  cpu::Gemm gemm;
+  std::string description;
+};
+
+// In f32, and then from factors of any types, with and without rounding to bf16.
+void expect_exact_product(ProductSizes sizes, bool a_is_transposed, bool b_is_transposed, Dice& dice) {
+  RandomProduct product(sizes, a_is_transposed, b_is_transposed, dice);
+  SCOPED_TRACE(product.description);
+  cpu::Gemm& gemm = product.gemm;
+  std::vector<float> wanted = product.c.floats;
+  gemm.c = wanted.data();
+  multiply_one_by_one(gemm);
+  EXPECT_TRUE(are_same_floats(multiplied(gemm, product.c.floats), wanted));
+
+  gemm.a = product.a.store_as(random_float_type(dice));
+  gemm.b = product.b.store_as(random_float_type(dice));
+  for (const bool rounds : {false, true}) {
+    gemm.rounds_to_bf16 = rounds;
+    EXPECT_TRUE(are_same_floats(multiplied(gemm, product.c.floats), wanted))
+        << to_string(gemm.a.type) << " times " << to_string(gemm.b.type) << (rounds ? ", rounded" : "");
+  }
 }
 
 TEST(RandomMatmuls, KernelsAreExactOnWholeNumbers) {
@@ -134,6 +182,66 @@ TEST(RandomMatmuls, KernelsAreExactOverSeveralBlocks) {
   expect_exact_product({.rows = 49, .columns = 43, .depth = 2501}, false, true, dice);
 }
 
+TEST(RandomMatmuls, KernelsAreExactOnAFewRows) {
+  Dice dice(2);
+  for (const bool b_is_transposed : {false, true}) {
+    for (const int64_t rows : {1, 2, 3, 5, 8, 9, 15}) {
+      const ProductSizes sizes{
+          .rows = rows, .columns = dice.between(64, 200), .depth = dice.between(180, 220)};
+      expect_exact_product(sizes, dice.one_in(3), b_is_transposed, dice);
+    }
+  }
+  // Several blocks of the depth, and of the columns.
+  expect_exact_product({.rows = 16, .columns = 17, .depth = 1201}, true, true, dice);
+  expect_exact_product({.rows = 3, .columns = 1401, .depth = 191}, true, false, dice);
+}
+
+TEST(RandomMatmuls, NarrowFactorsGiveTheBitsOfTheirValuesInF32) {
+  for (const uint64_t seed : seeds(40)) {
+    Dice dice(seed);
+    ProductSizes sizes = random_product_sizes(dice, /*most_work=*/2'000'000);
+    if (seed % 5 == 0) sizes.rows = 1;
+    RandomProduct product(sizes, seed % 4 == 3, seed % 3 != 0, dice);
+    // Sums of these round, so that their order shows.
+    for (float& each : product.a.floats) each /= 7;
+    for (float& each : product.b.floats) each = each / 3 + each * each * each * each * 5;
+
+    cpu::Gemm narrow = product.gemm;
+    narrow.a = product.a.store_as(random_float_type(dice));
+    narrow.b = product.b.store_as(random_float_type(dice));
+    EXPECT_TRUE(
+        are_same_floats(multiplied(narrow, product.c.floats), multiplied(product.gemm, product.c.floats)))
+        << "seed " << seed << ": " << product.description;
+  }
+}
+
+// Each value meets a 1, in either factor.
+TEST(RandomMatmuls, AProductOfBf16RoundsToTheNearestAndEven) {
+  const auto full_nan = std::bit_cast<float>(~uint32_t{0});
+  const auto bare_nan = std::bit_cast<float>(std::bit_cast<uint32_t>(INFINITY) + 1);
+  const std::vector<float> values{0x1.01p0F,
+                                  0x1.03p0F,
+                                  0x1.010002p0F,
+                                  -0x1.02fffep0F,
+                                  0x1.ffp3F,
+                                  -INFINITY,
+                                  std::numeric_limits<float>::max(),
+                                  full_nan,
+                                  bare_nan};
+  const std::vector<float> wanted{1, 0x1.04p0F, 0x1.02p0F, -0x1.02p0F, 16, -INFINITY, INFINITY, NAN, NAN};
+  const float one = 1;
+  const cpu::Factor ones{.data = &one, .row_stride = 1, .column_stride = 1};
+  const cpu::Factor line{.data = values.data(), .row_stride = 1, .column_stride = 1};
+  const int64_t count = std::ssize(values);
+  for (cpu::Gemm gemm : {cpu::Gemm{.rows = count, .columns = 1, .a = line, .b = ones},
+                         cpu::Gemm{.rows = 1, .columns = count, .a = ones, .b = line}}) {
+    gemm.depth = 1;
+    gemm.c_stride = gemm.columns;
+    gemm.rounds_to_bf16 = true;
+    EXPECT_TRUE(are_same_floats(multiplied(gemm, std::vector<float>(values.size())), wanted));
+  }
+}
+
 // All three passes of a layer, in slices and as tasks.
 TEST(RandomMatmuls, LayersEqualTheInterpreter) {
   const auto reached = expect_compiled_equals_interpreter(12, [](const Graph& g, Dice& dice) {
@@ -146,6 +254,42 @@ TEST(RandomMatmuls, LayersEqualTheInterpreter) {
   });
   EXPECT_TRUE(reached.contains("matmul"));
   EXPECT_TRUE(reached.contains("threaded"));
+}
+
+Tensor frozen_weight(const Graph& g, int64_t outputs, int64_t inputs, ElementType type) {
+  Tensor weight = random_param(g, plain_shape({outputs, inputs}));
+  weight.freeze();
+  if (type != ElementType::f32) weight.store_as(type);
+  return weight;
+}
+
+// Forward and backprop read the weight in both directions.
+Case frozen_layer(ProductSizes sizes, ElementType type) {
+  return [=](const Graph& g, Dice& /*dice*/) {
+    const Tensor x = random_param(g, plain_shape({sizes.rows, sizes.depth}));
+    Routine step = g.compile(
+        grad_update(sum(square(linear(x, frozen_weight(g, sizes.columns, sizes.depth, type), {})))));
+    step.run();
+    return Outcome{.routine = std::move(step), .results = {x.read_grad()}};
+  };
+}
+
+TEST(RandomMatmuls, AVectorTimesALargeFrozenWeightIsAMatmul) {
+  const Case large = frozen_layer({.rows = 1, .columns = 309, .depth = 331}, ElementType::f32);
+  EXPECT_EQ(expect_compiled_equals_interpreter(1, large).count("matmul"), 2);
+  expect_all_plans_equal_interpreter(1, large);
+  const Case small = frozen_layer({.rows = 1, .columns = 309, .depth = 70}, ElementType::f32);
+  EXPECT_EQ(expect_compiled_equals_interpreter(1, small).count("matmul"), 0);
+}
+
+TEST(RandomMatmuls, NarrowWeightsAreReadAsTheyLie) {
+  for (const auto& [rows, type] : {std::pair{1, ElementType::bf16}, {7, ElementType::f16}}) {
+    const Case layer = frozen_layer({.rows = rows, .columns = 209, .depth = 171}, type);
+    for (const Routine& step : expect_all_plans_equal_interpreter(1, layer)) {
+      EXPECT_THAT(step.code("matmuls"), testing::ContainsRegex("\\(matmul\\).*\\(matmul\\)"));
+      EXPECT_THAT(step.code("matmuls"), testing::Not(testing::HasSubstr(".packed")));
+    }
+  }
 }
 
 TEST(RandomMatmuls, AScansWeightOfOddSizeIsAlignedOnce) {

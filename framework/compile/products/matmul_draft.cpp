@@ -29,8 +29,24 @@ std::optional<MatmulDraft> MatmulDraft::of(const Assignment& assignment, const N
   flatten_accesses(draft.statement_, nodes);
   draft.sort_iterators();
   const auto has = [&](Role role) { return !draft.iterators_as(role).empty(); };
-  if (!has(Role::m) || !has(Role::n) || !has(Role::k) || has(Role::unused)) return std::nullopt;
+  if (!has(Role::n) || !has(Role::k) || has(Role::unused)) return std::nullopt;
+  if (!has(Role::m) && !draft.is_vector_times_large_weight(nodes)) return std::nullopt;
   return draft;
+}
+
+// Other matrices gain more from fusing: a small one is in the cache, and one that is trained shares a pass
+// with its gradient and its update.
+bool MatmulDraft::is_vector_times_large_weight(const Nodes& nodes) const {
+  constexpr int64_t fewest_elements = int64_t{1} << 15;
+  constexpr int64_t shortest_side = 64;
+  if (!nodes[matrix(Operand::b).node].is_frozen_weight) return false;
+
+  const std::vector<size_t> n = iterators_as(Role::n);
+  if (n.size() != 1 || !iterators_as(Role::batch).empty() || !iterators_as(Role::alone).empty()) return false;
+  const int64_t elements = product(statement_.space);
+  const int64_t columns = statement_.space[n.front()];
+  const bool is_large = elements >= fewest_elements && std::min(columns, elements / columns) >= shortest_side;
+  return is_large && is_direct(Operand::b);
 }
 
 const Access& MatmulDraft::matrix(Operand operand) const {
@@ -86,11 +102,12 @@ bool MatmulDraft::has_one_k_stride(const Access& factor) const {
 // Whether the elements along one role are neighbours, and such lines do not overlap.
 bool MatmulDraft::lies_in_lines(const Access& matrix, Role along, Role across) const {
   const std::vector<size_t> line = iterators_as(along);
+  const std::vector<size_t> lines = iterators_as(across);
+  if (line.empty() || stride_along(matrix, line.back()) != 1) return false;
   // All k iterators end up as one. Of m and n, only the innermost stays in the matrix.
   const int64_t length =
       along == Role::k ? product(extents_of(line, statement_.space)) : statement_.space[line.back()];
-  return stride_along(matrix, line.back()) == 1 &&
-         stride_along(matrix, iterators_as(across).back()) >= length;
+  return lines.empty() || stride_along(matrix, lines.back()) >= length;
 }
 
 bool MatmulDraft::is_direct(Operand operand) const {
@@ -111,6 +128,7 @@ Assignment MatmulDraft::pack_factor(Operand factor, Nodes& nodes) {
   const std::vector<size_t> summed =
       iterators_where(statement_, [&](size_t i) { return depends_on(stored, i) && role(i) == Role::alone; });
   const Access dense = add_dense_temporary(nodes, stored.node, ".packed", statement_.space, kept);
+  nodes[dense.node].type = ElementType::f32;
 
   Assignment pack{
       .space = statement_.space, .target = dense, .value = load(stored), .where = statement_.where};
@@ -153,7 +171,9 @@ Assignment MatmulDraft::pack_result(Nodes& nodes) {
 Assignment MatmulDraft::finish(const Nodes& nodes) && {
   flatten_accesses(statement_, nodes);
   coalesce_iterators(statement_);
-  const size_t m = iterators_as(Role::m).back();
+  const std::vector<size_t> rows = iterators_as(Role::m);
+  if (rows.empty()) statement_.space.push_back(1);
+  const size_t m = rows.empty() ? statement_.space.size() - 1 : rows.back();
   const size_t n = iterators_as(Role::n).back();
   const size_t k = iterators_as(Role::k).back();
   std::vector<size_t> order =

@@ -13,7 +13,8 @@ class MatmulDraft {
  public:
   enum class Operand : uint8_t { a, b, c };
 
-  /// Nothing unless the assignment is a product with an m, an n and a k that are each longer than 1.
+  /// Nothing unless the assignment is a product with an m, an n and a k that are each longer than 1, or one
+  /// of a vector and a large frozen weight. That has no m, until `finish` gives it one of extent 1.
   static std::optional<MatmulDraft> of(const ir::Assignment& assignment, const ir::Nodes& nodes);
 
   /// Whether a library can use the matrix as it lies: one stride is 1, and its rows do not overlap.
@@ -38,6 +39,7 @@ class MatmulDraft {
   /// Leaves out those of extent 1.
   std::vector<size_t> iterators_as(Role wanted) const;
   void sort_iterators();
+  bool is_vector_times_large_weight(const ir::Nodes& nodes) const;
   bool has_one_k_stride(const ir::Access& factor) const;
   bool lies_in_lines(const ir::Access& matrix, Role along, Role across) const;
 

@@ -116,6 +116,7 @@ std::optional<Assignment> joined_with_gather(const Assignment& original, const R
   for (Expr* factor : loads_in(product.value)) {
     const Assignment* gather = recent.gather_into(factor->access.node);
     if (gather == nullptr || !holds_full_floats(nodes[gather->value.access.node].type)) continue;
+    if (!holds_full_floats(nodes[factor->access.node].type)) continue;
     if (has_padding(*factor, product.space) || reads(*gather, product.target.node)) continue;
     const auto iterators = iterators_at(factor->access, gather->target, gather->space);
     if (!iterators) continue;

@@ -6,7 +6,8 @@
 //   y[m, n] =+ x[2 * m, 2 * k] * w[n, k]    =>      x.packed[m, k] = x[2 * m, 2 * k]
 //                                                   y[m, n] =+ x.packed[m, k] * w[n, k]
 //
-// A product with a vector stays vector code: it is bound by memory, and there it can fuse.
+// A vector times a large frozen weight is a matmul of one row. Other products with a vector stay vector code,
+// where they can fuse.
 //
 // Needs: reads that are separate from writes. Only passes that know the form may change a matmul afterwards.
 

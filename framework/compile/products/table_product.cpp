@@ -119,6 +119,7 @@ class TableProduct {
     short_axes.insert(short_axes.end(), columns.begin(), columns.end());
     const Access short_array =
         add_dense_temporary(nodes_, long_array_->node, ".by_entry", product_.space, short_axes);
+    nodes_[short_array.node].type = ElementType::f32;
     Access looked_up = short_array;
     looked_up.subscripts.front().index = lookup_;
 

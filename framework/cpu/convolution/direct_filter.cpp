@@ -101,7 +101,7 @@ class DirectFilter : public Runner {
                                .columns = count,
                                .steps = std::span(steps).first(pixels.size()),
                                .a = copies_image_ ? scratch + windows_offset_ : operands.image.data,
-                               .b = copies_features_ ? copy : panel.from.data,
+                               .b = copies_features_ ? copy : panel.from.at(0, 0),
                                .c = scratch + j,
                                .adds = true},
                               ahead);
@@ -127,7 +127,7 @@ class DirectFilter : public Runner {
       while (end < std::ssize(pixels) && pixels[end].*offset == pixels[end - 1].*offset + all.from.row_stride)
         ++end;
       MatrixCopy run = all;
-      run.from.data += pixels[first].*offset;
+      run.from.data = all.from.at(0, 0) + pixels[first].*offset;
       run.rows = end - first;
       run.to += first * all.to_stride;
       kernels_.copy(run);

@@ -48,7 +48,7 @@ void multiply_points(const PointProducts& products) {
       divide_up(gemm.rows, tallest_tile) * divide_up(gemm.columns, kernels.outer_columns) * gemm.depth;
 
   for (int64_t point = 0; point < points; ++point) {
-    const float* const next_a = gemm.a.data + products.a.point_stride;
+    const float* const next_a = gemm.a.at(0, 0) + products.a.point_stride;
     Lookahead ahead;
     for (const Upcoming& each : products.upcoming)
       ahead.add_share(each.first, each.rows, each.floats_in_row, point, points);
@@ -58,7 +58,7 @@ void multiply_points(const PointProducts& products) {
     for (int64_t column = 0; column < gemm.columns; column += kernels.outer_columns)
       kernels.outer_panel(gemm.with_columns(column, kernels.outer_columns), ahead);
     gemm.a.data = next_a;
-    gemm.b.data += products.b.point_stride;
+    gemm.b.data = gemm.b.at(0, 0) + products.b.point_stride;
     gemm.c += products.c.point_stride;
   }
 }

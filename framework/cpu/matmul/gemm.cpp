@@ -4,22 +4,26 @@
 
 #include "framework/cpu/matmul/dot_products.h"
 #include "framework/cpu/matmul/kernels.h"
-#include "framework/cpu/matmul/narrow_products.h"
 #include "framework/cpu/matmul/outer_products.h"
+#include "framework/cpu/matmul/streamed_products.h"
+#include "framework/cpu/matmul/tall_products.h"
 
 namespace graft::cpu {
 
 int64_t scratch_floats(const Gemm& gemm) {
-  // A part with fewer rows may suit dot products where the whole does not.
+  if (gemm.rounds_to_bf16) return scratch_for_outer_products(gemm);
+  // A part with fewer rows may suit dot products or streaming where the whole does not.
   const int64_t for_dots = suits_dot_products(gemm.with_rows(0, 1)) ? scratch_for_dot_products(gemm) : 0;
-  // So may one with fewer columns be narrow.
+  // So may one with fewer columns be tall.
   const Gemm narrowest = gemm.with_columns(0, gemm_kernels().lanes);
-  const int64_t for_narrow = is_narrow_product(narrowest) ? scratch_for_narrow_product(narrowest) : 0;
-  return std::max({scratch_for_outer_products(gemm), for_dots, for_narrow});
+  const int64_t for_tall = is_tall_product(narrowest) ? scratch_for_tall_product(narrowest) : 0;
+  return std::max({scratch_for_outer_products(gemm), for_dots, scratch_for_streaming(gemm), for_tall});
 }
 
 void multiply(const Gemm& gemm, float* scratch) {
-  if (is_narrow_product(gemm)) return multiply_narrow_product(gemm, scratch);
+  if (gemm.rounds_to_bf16) return multiply_by_outer_products(gemm, scratch);
+  if (suits_streaming(gemm)) return multiply_by_streaming(gemm, scratch);
+  if (is_tall_product(gemm)) return multiply_tall_product(gemm, scratch);
   if (!suits_dot_products(gemm)) return multiply_by_outer_products(gemm, scratch);
 
   // Dot products take whole panels and whole quads, and leave the edges to outer products.

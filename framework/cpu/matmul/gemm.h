@@ -1,8 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
+#include "framework/base/element_type.h"
 #include "framework/runtime/buffer.h"
 
 /// The product of two matrices, on one thread. It reads both as they lie, so no weight needs a second copy.
@@ -12,18 +14,26 @@ inline constexpr int64_t floats_in_line = runtime::alignment / sizeof(float);
 
 /// A matrix that is read. One of its strides is 1.
 struct Factor {
-  const float* data = nullptr;
+  const void* data = nullptr;
   int64_t row_stride = 0;
   int64_t column_stride = 0;
+  ElementType type =
+      ElementType::f32;  ///< Or bf16 or f16, which give the same result as their values in f32.
 
-  const float* at(int64_t row, int64_t column) const {
-    return data + row * row_stride + column * column_stride;
+  bool is_narrow() const { return type != ElementType::f32; }
+  int64_t element_bytes() const { return is_narrow() ? sizeof(BFloat16) : sizeof(float); }
+
+  template <class Element = float>
+  const Element* at(int64_t row, int64_t column) const {
+    return static_cast<const Element*>(data) + row * row_stride + column * column_stride;
   }
   Factor from(int64_t row, int64_t column) const {
-    return {.data = at(row, column), .row_stride = row_stride, .column_stride = column_stride};
+    Factor part = *this;
+    part.data = at<std::byte>(row * element_bytes(), column * element_bytes());
+    return part;
   }
   Factor transposed() const {
-    return {.data = data, .row_stride = column_stride, .column_stride = row_stride};
+    return {.data = data, .row_stride = column_stride, .column_stride = row_stride, .type = type};
   }
   bool is_transposed() const { return column_stride != 1; }
 };
@@ -39,6 +49,7 @@ struct Gemm {
   int64_t c_stride = 0;
   float scale = 1;
   bool adds = false;
+  bool rounds_to_bf16 = false;  ///< Each element of A and of B, before they are multiplied.
 
   /// The part from `first` on, with at most `most` rows. Past the end it is empty.
   Gemm with_rows(int64_t first, int64_t most) const {

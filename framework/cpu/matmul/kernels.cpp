@@ -1,5 +1,5 @@
-// Highway compiles the inner loops of a matmul once for each instruction set: the outer products of
-// outer_tiles-inl.h, the copies of copies-inl.h, and the dot products here.
+// Highway compiles the inner loops of a matmul once for each instruction set: those of this folder's
+// -inl.h files, and the dot products here.
 #include "framework/cpu/vector/targets.h"
 #define HWY_TARGET_INCLUDE "framework/cpu/matmul/kernels.cpp"
 #include <algorithm>
@@ -12,6 +12,9 @@
 #include "framework/cpu/matmul/copies-inl.h"
 #include "framework/cpu/matmul/kernels.h"
 #include "framework/cpu/matmul/outer_tiles-inl.h"
+#include "framework/cpu/matmul/pairs-inl.h"
+#include "framework/cpu/matmul/streams-inl.h"
+#include "framework/cpu/narrow_instructions.h"
 #include "framework/cpu/vector/best_target.h"
 #include "framework/cpu/vector/quads-inl.h"
 
@@ -26,13 +29,6 @@ constexpr int dot_vectors = 3;
 constexpr int dot_columns = tile_vectors / dot_vectors;
 constexpr int64_t dot_rows = dot_vectors * quads_in_vector;
 
-// Lane i of each quad is the sum of that quad in vector i.
-HWY_INLINE V sum_quads(V v0, V v1, V v2, V v3) {
-  const V halves02 = hn::Add(hn::InterleaveLower(d, v0, v2), hn::InterleaveUpper(d, v0, v2));
-  const V halves13 = hn::Add(hn::InterleaveLower(d, v1, v3), hn::InterleaveUpper(d, v1, v3));
-  return hn::Add(hn::InterleaveLower(d, halves02, halves13), hn::InterleaveUpper(d, halves02, halves13));
-}
-
 template <int vectors>
 HWY_NOINLINE void dot_tile(const Gemm& panel, int64_t first_row, const float* a, Lookahead& next) {
   V sums[vectors][dot_columns];
@@ -41,7 +37,7 @@ HWY_NOINLINE void dot_tile(const Gemm& panel, int64_t first_row, const float* a,
   }
 
   const int64_t b_stride = panel.b.column_stride;
-  const float* b = panel.b.data;
+  const float* b = panel.b.at(0, 0);
   for (int64_t left = panel.depth / quad; left > 0; left -= Lookahead::steps_per_fetch) {
     next.fetch();
     const float* const end = b + std::min(left, Lookahead::steps_per_fetch) * quad;
@@ -97,18 +93,23 @@ void pack_quads(const Gemm& gemm, float* packed) {
 }
 
 const GemmKernels* table_of_target() {
-  static constexpr GemmKernels kernels{.lanes = lanes,
-                                       .outer_panel = &multiply_panel<Gemm>,
-                                       .outer_columns = outer_vectors * lanes,
-                                       .outer_rows = outer_rows_of(outer_vectors),
-                                       .pack_panel = &pack_panel,
-                                       .pack_and_multiply = &pack_and_multiply,
-                                       .gathered_panel = &multiply_panel<GatheredPanel>,
-                                       .copy = &copy_matrix</*pads=*/false>,
-                                       .dot_panel = &dot_panel,
-                                       .dot_columns = dot_columns,
-                                       .dot_rows = dot_rows,
-                                       .pack_quads = &pack_quads};
+  const auto pair_panel =
+      narrow_instructions().bf16 ? &multiply_panel<NativePairs, Gemm> : &multiply_panel<EmulatedPairs, Gemm>;
+  static const GemmKernels kernels{.lanes = lanes,
+                                   .outer_panel = &multiply_panel<Floats, Gemm>,
+                                   .outer_columns = outer_vectors * lanes,
+                                   .outer_rows = outer_rows_of(outer_vectors),
+                                   .pack_panel = &pack_panel,
+                                   .pack_and_multiply = &pack_and_multiply,
+                                   .gathered_panel = &multiply_panel<Floats, GatheredPanel>,
+                                   .copy = &copy_matrix</*pads=*/false>,
+                                   .pair_panel = pair_panel,
+                                   .copy_pairs = &copy_pairs,
+                                   .multiply_streams = &multiply_streams,
+                                   .dot_panel = &dot_panel,
+                                   .dot_columns = dot_columns,
+                                   .dot_rows = dot_rows,
+                                   .pack_quads = &pack_quads};
   return &kernels;
 }
 

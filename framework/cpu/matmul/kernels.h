@@ -12,6 +12,12 @@ namespace graft::cpu {
 /// The floats in 128 bits, the part of a vector within which every instruction set shuffles cheaply.
 inline constexpr int64_t quad = 4;
 
+/// A B of this size is often in the L2 cache already, as in a recurrent layer.
+inline constexpr int64_t most_floats_of_small_b = 256 * 1024;
+
+/// The highest tile with which `multiply_streams` takes a B that is not transposed.
+inline constexpr int most_rows_for_rows_of_b = 4;
+
 /// The size of the fewest, about equal parts of at most `most`. Both are multiples of the unit.
 constexpr int64_t even_part(int64_t whole, int64_t most, int64_t unit) {
   return round_up(divide_up(whole, divide_up(whole, most)), unit);
@@ -60,8 +66,12 @@ struct MatrixCopy {
   int64_t to_stride = 0;
 };
 
+/// Which neighbours share 32 bits in a copy as pairs of bf16: those of two rows, or of two columns.
+enum class Pairing : uint8_t { rows, columns };
+
 /// The inner loops of a matmul, for one instruction set. Each keeps a tile of C in registers, and goes down
-/// all the rows of a panel of a few columns.
+/// all the rows of a panel of a few columns. Copies take any type of factor, and others only f32 unless they
+/// say so.
 struct GemmKernels {
   int64_t lanes = 0;
 
@@ -71,12 +81,21 @@ struct GemmKernels {
   int64_t outer_rows = 0;     ///< Of its tiles, if it has that many.
   /// Copies B into rows of whole vectors, one after another.
   void (*pack_panel)(const Gemm& panel, float* packed) = nullptr;
-  /// Both of these. Where it can, the first tile makes the copy on its way.
+  /// Both of these, with any type of B. Where it can, the first tile makes the copy on its way.
   void (*pack_and_multiply)(const Gemm& panel, float* packed, Lookahead& next) = nullptr;
   /// As `outer_panel`, with the same limits.
   void (*gathered_panel)(const GatheredPanel& panel, Lookahead& next) = nullptr;
   /// Writes nothing past the end of a row.
   void (*copy)(const MatrixCopy& copy) = nullptr;
+
+  /// As `outer_panel`, where each element of A and B is a pair of bf16 that are neighbours along the depth.
+  void (*pair_panel)(const Gemm& panel, Lookahead& next) = nullptr;
+  /// Rounds a matrix that is not transposed, and pairs an odd end with 0. Writes whole, aligned vectors.
+  void (*copy_pairs)(const MatrixCopy& copy, Pairing pairing) = nullptr;
+
+  /// A whole product of few rows, with any type of B. A is not transposed. Unless B is, the columns are whole
+  /// vectors, and the rows one tile.
+  void (*multiply_streams)(const Gemm& gemm) = nullptr;
 
   /// Dot products: a row of A times a column of a transposed B. The depth is a whole number of quads.
   void (*dot_panel)(const Gemm& panel, const float* packed_a, Lookahead& next) = nullptr;

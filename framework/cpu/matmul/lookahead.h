@@ -20,8 +20,10 @@ class Lookahead {
   /// At most one block of each of the three matrices. The last one comes first.
   void add(const Factor& block, int64_t rows, int64_t columns) {
     if (rows == 0 || columns == 0) return;
-    if (block.is_transposed()) return add_runs(block.data, columns, rows, block.column_stride);
-    add_runs(block.data, rows, columns, block.row_stride);
+    const int64_t bytes = block.element_bytes();
+    if (block.is_transposed())
+      return add_runs(block.data, columns, rows * bytes, block.column_stride * bytes);
+    add_runs(block.data, rows, columns * bytes, block.row_stride * bytes);
   }
 
   /// One of some equal shares of the block, counted from 0.
@@ -52,7 +54,6 @@ class Lookahead {
 
  private:
   static constexpr int64_t line_bytes = runtime::alignment;
-  static constexpr int64_t float_bytes = sizeof(float);
 
   /// The rows or the columns of a block, whichever have their elements side by side.
   struct Runs {
@@ -62,13 +63,12 @@ class Lookahead {
     int64_t stride_bytes;
   };
 
-  void add_runs(const float* first, int64_t count, int64_t length, int64_t stride) {
+  void add_runs(const void* first, int64_t count, int64_t bytes, int64_t stride_bytes) {
     // Runs that follow each other are quicker to ask for as one.
-    if (count > 1 && stride == length) return add_runs(first, 1, count * length, stride);
+    if (count > 1 && stride_bytes == bytes) return add_runs(first, 1, count * bytes, stride_bytes);
     const auto address = reinterpret_cast<intptr_t>(first);
-    blocks_[blocks_left_++] = {
-        .next = address, .count = count, .bytes = length * float_bytes, .stride_bytes = stride * float_bytes};
-    lines_ += count * divide_up(address % line_bytes + length * float_bytes, line_bytes);
+    blocks_[blocks_left_++] = {.next = address, .count = count, .bytes = bytes, .stride_bytes = stride_bytes};
+    lines_ += count * divide_up(address % line_bytes + bytes, line_bytes);
   }
 
   [[gnu::always_inline]] bool start_run() {

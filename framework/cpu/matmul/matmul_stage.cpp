@@ -18,36 +18,47 @@ namespace {
 // Finds where one of the three matrices starts, at a point of the space.
 class MatrixStart {
  public:
-  explicit MatrixStart(const ir::Matrix& matrix)
-      : access_(matrix.access), address_(runtime::affine_address(access_)) {}
+  MatrixStart(const ir::Matrix& matrix, const ir::Nodes& nodes)
+      : access_(matrix.access),
+        address_(runtime::affine_address(access_)),
+        element_bytes_(size_of(nodes[access_.node].type)) {}
 
-  float* at(const ir::Extents& point, const runtime::StageContext& context) const {
+  void* at(const ir::Extents& point, const runtime::StageContext& context) const {
     const int64_t affine = runtime::evaluate(address_, point.data(), context);
     const int64_t looked_up = runtime::looked_up_offset(access_, point.data(), context);
-    return context[access_.node].at<float>(affine + looked_up);
+    return context[access_.node].bytes_at(affine + looked_up, element_bytes_);
   }
 
  private:
   ir::Access access_;
   ir::Index address_;
+  int64_t element_bytes_;
 };
+
+Factor form_of_factor(const ir::Matrix& matrix, const ir::Nodes& nodes) {
+  return {.row_stride = matrix.row_stride,
+          .column_stride = matrix.column_stride,
+          .type = nodes[matrix.access.node].type};
+}
 
 class MatmulStage : public runtime::Stage {
  public:
-  MatmulStage(const ir::Assignment& assignment, const ir::Matmul& matmul, const runtime::Slicing& slicing)
+  MatmulStage(const ir::Assignment& assignment, const ir::Matmul& matmul, const ir::Nodes& nodes,
+              const runtime::Slicing& slicing)
       : space_(assignment.space),
         batch_axes_(matmul.batch_axes),
-        a_(matmul.a),
-        b_(matmul.b),
-        c_(matmul.c),
+        a_(matmul.a, nodes),
+        b_(matmul.b, nodes),
+        c_(matmul.c, nodes),
         form_{.rows = matmul.is_batched() ? matmul.m.extent : slicing.counts.front(),
               .columns = matmul.n.extent,
               .depth = matmul.k.extent,
-              .a = {.row_stride = matmul.a.row_stride, .column_stride = matmul.a.column_stride},
-              .b = {.row_stride = matmul.b.row_stride, .column_stride = matmul.b.column_stride},
+              .a = form_of_factor(matmul.a, nodes),
+              .b = form_of_factor(matmul.b, nodes),
               .c_stride = matmul.c.row_stride,
               .scale = static_cast<float>(matmul.factor),
-              .adds = !assignment.reset},
+              .adds = !assignment.reset,
+              .rounds_to_bf16 = matmul.rounds_to_bf16},
         matrices_(matmul_sizes(assignment).matrices) {
     if (slicing.tasks > 0) {
       tasks_.emplace(matmul_sizes(assignment), slicing.task_threads);
@@ -93,7 +104,7 @@ class MatmulStage : public runtime::Stage {
       go_to_matrix(block.matrices.begin + i, point);
       gemm.a.data = a_.at(point, context);
       gemm.b.data = b_.at(point, context);
-      gemm.c = c_.at(point, context);
+      gemm.c = static_cast<float*>(c_.at(point, context));
       multiply(gemm, reinterpret_cast<float*>(context.scratch));
     }
   }
@@ -111,9 +122,9 @@ class MatmulStage : public runtime::Stage {
 
 }  // namespace
 
-std::unique_ptr<runtime::Stage> make_matmul_stage(const ir::Assignment& assignment,
+std::unique_ptr<runtime::Stage> make_matmul_stage(const ir::Assignment& assignment, const ir::Nodes& nodes,
                                                   const runtime::Slicing& slicing) {
-  return std::make_unique<MatmulStage>(assignment, ir::as_matmul(assignment).value(), slicing);
+  return std::make_unique<MatmulStage>(assignment, ir::as_matmul(assignment).value(), nodes, slicing);
 }
 
 }  // namespace graft::cpu

@@ -6,12 +6,16 @@
 //
 // So B, which is usually a weight, comes from memory once and just before its turn. That matters: lines on
 // their way from memory hold the same few buffers as those that a tile loads from the L2 cache.
+//
+// A narrow factor is widened by its copy. In a product of bf16, both copies hold pairs along the depth, and
+// each step of a kernel takes a pair. The depths of blocks here count such steps.
 
 #include "framework/cpu/matmul/outer_products.h"
 
 #include <algorithm>
 
 #include "framework/base/rounding.h"
+#include "framework/cpu/matmul/copies.h"
 #include "framework/cpu/matmul/kernels.h"
 
 namespace graft::cpu {
@@ -41,11 +45,17 @@ constexpr int64_t fewest_rows_to_align_b = 24;
 constexpr int64_t fewest_uses_to_look_ahead = 96;
 // Rows that are read in place, each in a page of its own, come sooner by the processor's own prefetcher.
 constexpr int64_t floats_in_page = 1024;
-// A B of this size is often in the L2 cache already, as in a recurrent layer. Even where it is not, few rows
-// gain nothing from asking for it early.
-constexpr int64_t most_floats_of_small_b = 256 * 1024;
+
+int64_t depth_of_step(const Gemm& gemm) { return gemm.rounds_to_bf16 ? 2 : 1; }
+int64_t steps_of(const Gemm& gemm) { return gemm.rounds_to_bf16 ? divide_up(gemm.depth, 2) : gemm.depth; }
+
+// These two do not go by the factors' types, so that the blocks do not, nor the bits of the result.
+bool pays_to_copy_a(const Gemm& gemm) {
+  return gemm.rounds_to_bf16 || (gemm.a.is_transposed() && gemm.columns >= fewest_columns_to_copy_a);
+}
 
 bool pays_to_copy_b(const Gemm& gemm) {
+  if (gemm.rounds_to_bf16) return true;
   const bool is_aligned = gemm.b.row_stride % floats_in_line == 0;
   return gemm.b.is_transposed() || gemm.rows >= (is_aligned ? fewest_rows_to_copy_b : fewest_rows_to_align_b);
 }
@@ -53,23 +63,24 @@ bool pays_to_copy_b(const Gemm& gemm) {
 class OuterProducts {
  public:
   OuterProducts(const Gemm& gemm, float* scratch)
-      : copies_a_(gemm.a.is_transposed() && gemm.columns >= fewest_columns_to_copy_a),
+      : copies_a_(pays_to_copy_a(gemm) || gemm.a.is_narrow()),
         copies_b_(pays_to_copy_b(gemm)),
         has_small_b_(!copies_b_ && gemm.depth * gemm.columns <= most_floats_of_small_b),
         streams_b_(!copies_b_ && !has_small_b_ && gemm.b.row_stride >= floats_in_page),
         block_rows_(even_part(gemm.rows, most_block_rows, strip_rows)),
-        block_depth_(even_part(gemm.depth, most_depth(gemm), floats_in_line)),
+        block_steps_(even_part(steps_of(gemm), most_steps(gemm), floats_in_line)),
         width_(std::min(most_columns(), round_up(gemm.columns, column_unit))),
         packed_b_(scratch),
-        packed_a_(scratch + block_depth_ * (copies_b_ ? width_ : column_unit)) {}
+        packed_a_(scratch + block_steps_ * (copies_b_ ? width_ : column_unit)) {}
 
   void multiply(const Gemm& gemm) const {
+    const int64_t block_depth = block_steps_ * depth_of_step(gemm);
     for (int64_t m = 0; m < gemm.rows; m += block_rows_) {
       const Gemm rows = gemm.with_rows(m, block_rows_);
-      for (int64_t k = 0; k < gemm.depth; k += block_depth_) {
-        Gemm next = rows.with_depth(k + block_depth_, block_depth_);
-        if (next.is_empty()) next = gemm.with_rows(m + block_rows_, block_rows_).with_depth(0, block_depth_);
-        multiply_block(rows.with_depth(k, block_depth_), next);
+      for (int64_t k = 0; k < gemm.depth; k += block_depth) {
+        Gemm next = rows.with_depth(k + block_depth, block_depth);
+        if (next.is_empty()) next = gemm.with_rows(m + block_rows_, block_rows_).with_depth(0, block_depth);
+        multiply_block(rows.with_depth(k, block_depth), next);
       }
     }
   }
@@ -77,19 +88,22 @@ class OuterProducts {
  private:
   // In a factor that is read in place, each step of the depth may lead to another page. The TLB holds few
   // pages, and the processor's own prefetcher follows fewer still.
-  int64_t most_depth(const Gemm& gemm) const {
+  int64_t most_steps(const Gemm& gemm) const {
     constexpr int64_t for_small_b = 256;
     constexpr int64_t for_tlb = 128;
     constexpr int64_t for_prefetcher = 64;
-    if (streams_b_ || (gemm.a.is_transposed() && !copies_a_)) return for_prefetcher;
+    const int64_t for_l2 =
+        std::min(deepest_block, most_floats_of_a / block_rows_ / floats_in_line * floats_in_line);
+    if (gemm.rounds_to_bf16) return for_l2;
+    if (streams_b_ || (gemm.a.is_transposed() && !pays_to_copy_a(gemm))) return for_prefetcher;
     if (has_small_b_) return for_small_b;
     if (!gemm.b.is_transposed() && gemm.rows < fewest_rows_to_copy_b) return for_tlb;
-    return std::min(deepest_block, most_floats_of_a / block_rows_ / floats_in_line * floats_in_line);
+    return for_l2;
   }
 
   int64_t most_columns() const {
     const int64_t floats = copies_b_ ? most_floats_of_b : most_floats_of_b_in_place;
-    return floats / block_depth_ / column_unit * column_unit;
+    return floats / block_steps_ / column_unit * column_unit;
   }
 
   void multiply_block(const Gemm& block, const Gemm& next_block) const {
@@ -106,7 +120,8 @@ class OuterProducts {
       };
       for (int64_t i = 0; i < strips; ++i) {
         Lookahead ahead;
-        if (!has_small_b_ && !streams_b_)
+        // Few rows gain nothing from asking for a small B, unless its runs are as short as narrow ones.
+        if ((!has_small_b_ && !streams_b_) || block.b.is_narrow())
           ahead.add_share(next_columns.b, next_columns.depth, next_columns.columns, i, strips);
         if (i + 1 == strips) {
           ask_for_strip(next_columns.with_rows(0, strip_rows), /*has_new_a=*/is_last, ahead);
@@ -128,11 +143,15 @@ class OuterProducts {
   }
 
   Factor copy_of_a(const Gemm& strip, int64_t first_row, bool is_new) const {
-    const int64_t stride = spread_stride(strip.depth);
+    const int64_t stride = spread_stride(steps_of(strip));
     float* const to = packed_a_ + first_row * stride;
-    if (is_new)
-      kernels_.copy(
-          {.from = strip.a, .rows = strip.rows, .columns = strip.depth, .to = to, .to_stride = stride});
+    const MatrixCopy copy{
+        .from = strip.a, .rows = strip.rows, .columns = strip.depth, .to = to, .to_stride = stride};
+    if (is_new && strip.rounds_to_bf16) {
+      copy_as_pairs(copy, Pairing::columns);
+    } else if (is_new) {
+      kernels_.copy(copy);
+    }
     return {.data = to, .row_stride = stride, .column_stride = 1};
   }
 
@@ -140,14 +159,17 @@ class OuterProducts {
   void multiply_strip(const Gemm& strip, bool is_first, Lookahead& ahead) const {
     const int64_t tiles =
         divide_up(strip.rows, kernels_.outer_rows) * divide_up(strip.columns, kernels_.outer_columns);
-    ahead.spread_over(tiles * strip.depth);
+    ahead.spread_over(tiles * steps_of(strip));
     for (int64_t n = 0; n < strip.columns; n += kernels_.outer_columns) {
       Gemm panel = strip.with_columns(n, kernels_.outer_columns);
-      float* const packed = copies_b_ ? packed_b_ + n * strip.depth : packed_b_;
+      float* const packed = copies_b_ ? packed_b_ + n * steps_of(strip) : packed_b_;
       // A panel that ends within a vector is always copied, so that the kernel may read the whole vector.
-      if (!copies_b_ && panel.columns % kernels_.lanes == 0) {
+      const bool is_readable = !panel.b.is_narrow() && panel.columns % kernels_.lanes == 0;
+      if (panel.rounds_to_bf16) {
+        multiply_pairs(panel, packed, is_first, ahead);
+      } else if (!copies_b_ && is_readable) {
         kernels_.outer_panel(panel, ahead);
-      } else if (is_first) {
+      } else if (is_first || !copies_b_) {
         kernels_.pack_and_multiply(panel, packed, ahead);
       } else {
         panel.b = packed_panel(packed, panel.columns, kernels_.lanes);
@@ -156,13 +178,26 @@ class OuterProducts {
     }
   }
 
+  void multiply_pairs(Gemm panel, float* packed, bool is_first, Lookahead& ahead) const {
+    const Factor pairs = packed_panel(packed, panel.columns, kernels_.lanes);
+    const MatrixCopy copy{.from = panel.b,
+                          .rows = panel.depth,
+                          .columns = panel.columns,
+                          .to = packed,
+                          .to_stride = pairs.row_stride};
+    if (is_first) copy_as_pairs(copy, Pairing::rows);
+    panel.b = pairs;
+    panel.depth = steps_of(panel);
+    kernels_.pair_panel(panel, ahead);
+  }
+
   const GemmKernels& kernels_ = gemm_kernels();
   bool copies_a_;
   bool copies_b_;
   bool has_small_b_;
   bool streams_b_;  // It is left to the processor's own prefetcher.
   int64_t block_rows_;
-  int64_t block_depth_;
+  int64_t block_steps_;
   int64_t width_;  // The columns of B that are copied at a time.
   float* packed_b_;
   float* packed_a_;
@@ -171,9 +206,9 @@ class OuterProducts {
 }  // namespace
 
 int64_t scratch_for_outer_products(const Gemm& gemm) {
-  const int64_t depth = round_up(std::min(gemm.depth, deepest_block), floats_in_line);
+  const int64_t depth = round_up(std::min(steps_of(gemm), deepest_block), floats_in_line);
   const int64_t b = std::min(depth * round_up(gemm.columns, column_unit), most_floats_of_b);
-  if (!gemm.a.is_transposed()) return b;
+  if (!gemm.a.is_transposed() && !gemm.a.is_narrow() && !gemm.rounds_to_bf16) return b;
   const int64_t rows = std::min(gemm.rows, most_block_rows);
   return b + std::min(rows * depth, most_floats_of_a) + rows * floats_in_line;
 }

@@ -10,7 +10,6 @@
 
 #include <array>
 #include <cstdint>
-#include <cstring>
 #include <type_traits>
 
 #include <hwy/highway.h>
@@ -25,7 +24,6 @@ namespace {
 // The bits of as many floats, and of as many narrow elements, as a vector has lanes.
 constexpr hn::Rebind<uint32_t, decltype(d)> d_words;
 constexpr hn::Rebind<uint16_t, decltype(d)> d_halves;
-constexpr hn::Repartition<uint16_t, decltype(d)> d_all_halves;  // Twice as many.
 using Words = hn::Vec<decltype(d_words)>;
 using Halves = hn::Vec<decltype(d_halves)>;
 
@@ -70,25 +68,6 @@ HWY_INLINE V load_floats(const Element* from, int64_t count) {
   } else {
     return widen(hn::LoadN(d_halves, reinterpret_cast<const uint16_t*>(from), most), Element{});
   }
-}
-
-template <class Tag>
-HWY_INLINE auto load_repeated_64_bits(Tag /*size*/, const void* from) {
-  uint64_t bits = 0;
-  std::memcpy(&bits, from, sizeof bits);
-  return hn::Set(hn::Repartition<uint64_t, Tag>(), bits);
-}
-
-// Four elements, in every quad of the vector.
-HWY_INLINE V load_repeated_quad(const float* from) { return hn::LoadDup128(d, from); }
-
-HWY_INLINE V load_repeated_quad(const BFloat16* from) {
-  const auto repeated = hn::BitCast(d_all_halves, load_repeated_64_bits(d, from));
-  return hn::BitCast(d, hn::InterleaveLower(hn::Zero(d_all_halves), repeated));
-}
-
-HWY_INLINE V load_repeated_quad(const Float16* from) {
-  return widen(hn::BitCast(d_halves, load_repeated_64_bits(d_halves, from)), Float16{});
 }
 
 // The first element in each lane's 32 bits, and then the second if there is one.

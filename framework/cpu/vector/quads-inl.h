@@ -32,13 +32,14 @@ using Four = std::array<V, quad>;
 constexpr int64_t lanes = hn::MaxLanes(d);
 constexpr int64_t quads_in_vector = lanes / quad;
 
-// A vector with one quad from each of some rows. The last of the `rows` stands in for those past it.
-template <int64_t count = quads_in_vector>
-HWY_INLINE V load_quads(const float* first, int64_t stride, int64_t rows) {
+// A vector with 128 bits from each of some rows. The last of the `rows` stands in for those past it.
+template <int64_t count = quads_in_vector, class Element>
+HWY_INLINE V load_quads(const Element* first, int64_t stride, int64_t rows) {
   if constexpr (count == 1) {
-    return hn::LoadDup128(d, first);
+    return hn::LoadDup128(d, reinterpret_cast<const float*>(first));
   } else {
-    const auto last = hn::LoadU(d_quad, first + std::min(count - 1, rows - 1) * stride);
+    const Element* const row = first + std::min(count - 1, rows - 1) * stride;
+    const auto last = hn::LoadU(d_quad, reinterpret_cast<const float*>(row));
     return hn::InsertBlock<count - 1>(load_quads<count - 1>(first, stride, rows), last);
   }
 }
@@ -51,6 +52,24 @@ HWY_INLINE void store_quads(V quads, float* first, int64_t stride, int64_t rows,
   hn::StoreU(adds ? hn::Add(values, hn::LoadU(d_quad, to)) : values, d_quad, to);
   if constexpr (i + 1 < quads_in_vector) {
     if (i + 1 < rows) store_quads<i + 1>(quads, first, stride, rows, adds);
+  }
+}
+
+// Lane i of each quad is the sum of that quad in vector i.
+HWY_INLINE V sum_quads(V v0, V v1, V v2, V v3) {
+  const V halves02 = hn::Add(hn::InterleaveLower(d, v0, v2), hn::InterleaveUpper(d, v0, v2));
+  const V halves13 = hn::Add(hn::InterleaveLower(d, v1, v3), hn::InterleaveUpper(d, v1, v3));
+  return hn::Add(hn::InterleaveLower(d, halves02, halves13), hn::InterleaveUpper(d, halves02, halves13));
+}
+
+// The sum of a vector's quads.
+template <class Tag>
+HWY_INLINE auto add_up_quads(Tag /*size*/, hn::Vec<Tag> quads) {
+  if constexpr (hn::MaxLanes(Tag()) == quad) {
+    return quads;
+  } else {
+    const hn::Half<Tag> half;
+    return add_up_quads(half, hn::Add(hn::LowerHalf(half, quads), hn::UpperHalf(half, quads)));
   }
 }
 

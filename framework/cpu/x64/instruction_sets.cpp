@@ -4,6 +4,7 @@
 
 #include <hwy/detect_targets.h>
 #include <oneapi/dnnl/dnnl.h>
+#include <xbyak/xbyak_util.h>
 
 #include "framework/cpu/narrow_instructions.h"
 #include "framework/cpu/target.h"
@@ -26,7 +27,9 @@ int64_t barred_vector_targets() {
 
 NarrowInstructions narrow_instructions() {
   const bool has_avx512 = onednn_may_use(dnnl_cpu_isa_avx512_core);
-  return {.bf16 = onednn_may_use(dnnl_cpu_isa_avx512_core_bf16),
+  // On Intel's processors, vdpbf16ps multiplies at half the speed of f32. On AMD's it has twice that speed.
+  static const bool is_amd = Xbyak::util::Cpu().has(Xbyak::util::Cpu::tAMD);
+  return {.bf16 = is_amd && onednn_may_use(dnnl_cpu_isa_avx512_core_bf16),
           .int8 = onednn_may_use(has_avx512 ? dnnl_cpu_isa_avx512_core_vnni : dnnl_cpu_isa_avx2_vnni)};
 }
 

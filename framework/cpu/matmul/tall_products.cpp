@@ -1,11 +1,12 @@
-// A product with a narrow result as its own transpose, which has few rows and many columns:
+// A product with a tall and thin result as its own transpose, which has few rows and many columns:
 //
 //   c = a * b      =>      c' = b' * a'
 //
 // A tile that is one vector wide loads an element of A for each multiply-add, and so runs at half the speed.
 
-#include "framework/cpu/matmul/narrow_products.h"
+#include "framework/cpu/matmul/tall_products.h"
 
+#include "framework/cpu/matmul/copies.h"
 #include "framework/cpu/matmul/kernels.h"
 
 namespace graft::cpu {
@@ -15,7 +16,7 @@ namespace {
 constexpr int64_t most_transposed_depth = 2048;
 constexpr int64_t most_transposed_rows = 2048;
 
-Gemm narrow_block(const Gemm& gemm, int64_t row, int64_t k) {
+Gemm tall_block(const Gemm& gemm, int64_t row, int64_t k) {
   return gemm.with_rows(row, most_transposed_rows).with_depth(k, most_transposed_depth);
 }
 
@@ -41,13 +42,8 @@ void transpose_result(const Gemm& from, const Gemm& to) {
 
 void multiply_transposed(const Gemm& block, float* scratch) {
   Gemm turned = transpose_of(block);
-  turned.a.data = scratch;
+  turned.a = copy_as_floats(block.b.transposed(), turned.rows, turned.depth, scratch);
   turned.c = scratch + turned.rows * turned.a.row_stride;
-  gemm_kernels().copy({.from = block.b.transposed(),
-                       .rows = turned.rows,
-                       .columns = turned.depth,
-                       .to = scratch,
-                       .to_stride = turned.a.row_stride});
   if (block.adds) transpose_result(block, turned);
   multiply(turned, turned.c + turned.rows * turned.c_stride);
   transpose_result(turned, block);
@@ -55,7 +51,7 @@ void multiply_transposed(const Gemm& block, float* scratch) {
 
 }  // namespace
 
-bool is_narrow_product(const Gemm& gemm) {
+bool is_tall_product(const Gemm& gemm) {
   // Smaller ones do not repay the copies of B and C.
   constexpr int64_t fewest_rows = 64;
   constexpr int64_t least_depth = 96;
@@ -65,15 +61,15 @@ bool is_narrow_product(const Gemm& gemm) {
   return gemm.columns <= lanes && gemm.rows >= fewest_rows && gemm.depth >= least_depth;
 }
 
-int64_t scratch_for_narrow_product(const Gemm& gemm) {
-  const Gemm turned = transpose_of(narrow_block(gemm, 0, 0));
+int64_t scratch_for_tall_product(const Gemm& gemm) {
+  const Gemm turned = transpose_of(tall_block(gemm, 0, 0));
   return turned.rows * (turned.a.row_stride + turned.c_stride) + scratch_floats(turned);
 }
 
-void multiply_narrow_product(const Gemm& gemm, float* scratch) {
+void multiply_tall_product(const Gemm& gemm, float* scratch) {
   for (int64_t row = 0; row < gemm.rows; row += most_transposed_rows) {
     for (int64_t k = 0; k < gemm.depth; k += most_transposed_depth)
-      multiply_transposed(narrow_block(gemm, row, k), scratch);
+      multiply_transposed(tall_block(gemm, row, k), scratch);
   }
 }
 
