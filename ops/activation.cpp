@@ -33,7 +33,7 @@ Expr normal_density(const Expr& x) {
 Tensor relu(const Tensor& t, Where where) {
   return make_op({.name = "relu",
                   .operands = {t},
-                  .type = t.type(),
+                  .type = arithmetic_type(t.type()),
                   .forward = [](const Slots& s) { s.v = relu(s.v1); },
                   .backprop = [](const Slots& s) { s.g1 += relu_gate(s.v, s.g); }},
                  where);

@@ -134,7 +134,7 @@ Tensor operator/(double a, const Operand& b) { return divide(a, b); }
 Tensor operator-(const Tensor& t) {
   return make_op({.name = "neg",
                   .operands = {t},
-                  .type = t.type(),
+                  .type = arithmetic_type(t.type()),
                   .forward = [](const Slots& s) { s.v = -s.v1; },
                   .backprop = [](const Slots& s) { s.g1 -= s.g; }},
                  t.where());

@@ -26,6 +26,7 @@ Tensor cos(const Tensor& t, Where where) { return each("cos", t, cos, where); }
 Tensor erf(const Tensor& t, Where where) { return each("erf", t, erf, where); }
 Tensor sign(const Tensor& t, Where where) { return each("sign", t, sign, where); }
 Tensor floor(const Tensor& t, Where where) { return each("floor", t, floor, where); }
+Tensor round(const Tensor& t, Where where) { return each("round", t, round, where); }
 
 Tensor square(const Tensor& t, Where where) {
   return detail::OpCall("square", {t}, where)
@@ -60,7 +61,7 @@ Tensor clamp(const Tensor& t, double low, double high, Where where) {
 }
 
 Tensor cast(const Tensor& t, ElementType type, Where where) {
-  return detail::OpCall("cast", {t}, where).make({.type = type, .forward = detail::copy});
+  return make_op({.name = "cast", .operands = {t}, .type = type, .forward = detail::copy}, where);
 }
 
 }  // namespace graft

@@ -4,8 +4,8 @@
 
 namespace graft {
 
-// Functions of each element. None asks for a shape. `abs`, `square`, `sign` and `floor` of integers are
-// integers, and so is `clamp` between whole or infinite bounds.
+// Functions of each element. None asks for a shape. `abs`, `square`, `sign`, `floor` and `round` of
+// integers are integers, and so is `clamp` between whole or infinite bounds.
 
 Tensor abs(const Tensor& t, Where where = Where::current());
 Tensor square(const Tensor& t, Where where = Where::current());
@@ -23,12 +23,14 @@ Tensor erf(const Tensor& t, Where where = Where::current());
 /// Their gradients are 0.
 Tensor sign(const Tensor& t, Where where = Where::current());
 Tensor floor(const Tensor& t, Where where = Where::current());
+/// A tie goes to the even integer.
+Tensor round(const Tensor& t, Where where = Where::current());
 
 /// The gradient flows where low <= t <= high. Either bound may be infinite.
 Tensor clamp(const Tensor& t, double low, double high, Where where = Where::current());
 
-/// To integers, it rounds towards zero, saturates, and makes NaN 0. The result has a gradient only from f32
-/// to f32.
+/// To integers, it rounds towards zero, saturates, and makes NaN 0. To bf16 and f16, it rounds to the
+/// nearest. From floats to floats, the gradient passes through unrounded.
 Tensor cast(const Tensor& t, ElementType type, Where where = Where::current());
 
 }  // namespace graft

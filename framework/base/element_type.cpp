@@ -58,7 +58,7 @@ void refuse_tensor_type(ElementType type, std::string_view owner) {
     if (info.for_tensors) allowed.push_back(info.name);
   }
   throw Error(
-      text(owner, " cannot be of type ", to_string(type), ": a tensor holds ", join(allowed, " or ")));
+      text(owner, " cannot be of type ", to_string(type), ": a tensor holds one of ", join(allowed, ", ")));
 }
 
 }  // namespace graft

@@ -166,6 +166,9 @@ constexpr bool holds_floats(ElementType type) { return !holds_integers(type); }
 /// Whether floats are stored just as arithmetic gives them, so that a store rounds nothing.
 constexpr bool holds_full_floats(ElementType type) { return type == ElementType::f32; }
 
+/// Whether an element has fewer bits than arithmetic on it, so that a store rounds or saturates.
+constexpr bool is_narrow(ElementType type) { return size_of(type) < size_of(ElementType::f32); }
+
 /// For messages: "floats" or "integers".
 constexpr std::string_view kind_of_numbers(ElementType type) {
   return holds_floats(type) ? "floats" : "integers";

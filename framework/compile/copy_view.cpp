@@ -5,8 +5,8 @@
 #include <functional>
 #include <vector>
 
+#include "framework/base/elements.h"
 #include "framework/ir/assignment.h"
-#include "framework/ir/integers.h"
 #include "framework/ir/uses.h"
 
 namespace graft::compile {
@@ -18,9 +18,13 @@ using namespace ir;
 bool stores_unchanged(const Assignment& assignment, const Nodes& nodes) {
   const Expr& value = assignment.value;
   const ElementType type = nodes[assignment.target.node].type;
-  if (value.is_load()) return nodes[value.access.node].type == type;
+  if (value.is_load()) {
+    // A narrow integer is not read in place of its i32 copy, which may serve as an index.
+    const ElementType source = nodes[value.access.node].type;
+    return source == type || (holds_floats(source) && holds_full_floats(type));
+  }
   if (!value.is_constant()) return false;
-  return holds_integers(type) ? fits_integer(value.number) : holds_full_floats(type);
+  return holds_integers(type) ? as_stored(type, value.number) == value.number : holds_full_floats(type);
 }
 
 // Cuts each iterator that runs across two digits of the address where they meet. With digits of 2 and 3,

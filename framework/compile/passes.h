@@ -18,6 +18,8 @@ void link_origins(ir::Program& program);
 /// Turns neighbouring all-reduces into sums of buckets.
 void bucket_all_reduces(ir::Program& program);
 
+/// Lets a sum into a narrow node, and an index that is read from one, go through an f32 or i32 copy.
+void widen_sums_and_indices(ir::Program& program);
 /// Gives a temporary to a statement that reads what it overwrites.
 void separate_reads(ir::Program& program);
 
@@ -68,6 +70,8 @@ void chunk_wide_rows(ir::Program& program, const ChunkSizes& sizes);
 /// It leaves those alone of whose space `keeps_weights` holds.
 void gather_attention(ir::Program& program, const std::function<bool(const ir::Extents&)>& keeps_weights);
 
+/// Gives convolutions and attention's products f32 copies of their narrow operands.
+void widen_library_operands(ir::Program& program);
 /// Finds batched matmuls by their projections, and packs matrices that a library cannot use as they lie.
 void recognise_matmuls(ir::Program& program);
 

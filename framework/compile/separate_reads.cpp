@@ -44,7 +44,7 @@ void compute_values_first(Assignment assignment, Nodes& nodes, Code& out) {
   // `count += 0.5` truncates the sum, and not the 0.5.
   const bool must_keep_fractions =
       assignment.accumulator != Accumulator::set && !gives_integer(assignment.value, nodes);
-  if (must_keep_fractions) nodes[next].type = ElementType::f32;
+  nodes[next].type = must_keep_fractions ? ElementType::f32 : arithmetic_type(nodes[next].type);
 
   const Access values = whole(next, assignment.space);
   out.emplace_back(Assignment{.space = assignment.space,

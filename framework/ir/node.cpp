@@ -24,7 +24,8 @@ NodeId add_temporary(Nodes& nodes, NodeId from, std::string role, Extents dims) 
   return nodes.add({.origin = {.role = std::move(role), .from = from, .where = nodes[from].origin.where},
                     .dims = std::move(dims),
                     .type = nodes[from].type,
-                    .standing = Standing::embedded});
+                    .standing = Standing::embedded,
+                    .is_gradient = nodes[from].is_gradient});
 }
 
 std::string name_of(const Nodes& nodes, NodeId id) {

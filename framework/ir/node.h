@@ -51,6 +51,8 @@ struct Node {
   Standing standing = Standing::root;
   /// A parameter that is frozen, and that this routine does not write.
   bool is_frozen_weight = false;
+  /// A gradient, or a temporary that a pass derived from one.
+  bool is_gradient = false;
 
   int64_t elements() const { return product(dims); }
   int64_t bytes() const { return elements() * size_of(type); }

@@ -20,7 +20,7 @@ namespace {
 // someone has said here whether it counts, and a new kind of statement does not until it has a function.
 
 auto members(const Node& part) {
-  const auto& [origin, dims, type, storage, standing, is_frozen_weight] = part;
+  const auto& [origin, dims, type, storage, standing, is_frozen_weight, is_gradient] = part;
   return std::tie(dims, type, storage, standing, is_frozen_weight);
 }
 

@@ -140,9 +140,9 @@ class Interpreter {
         held = accumulate(held, round(*value), 0);
       }
     }
-    // Only now, so that a sum is taken in f64 and rounded once, to what the target can hold.
-    if (!is_integer && arithmetic_ == Arithmetic::f32) {
-      const ElementType type = nodes_[assignment.target.node].type;
+    // Only now, so that a sum is taken in f64 or i32, and rounded or saturated once to what the target holds.
+    const ElementType type = nodes_[target_].type;
+    if (is_integer ? is_narrow(type) : arithmetic_ == Arithmetic::f32) {
       for (double& value : target) value = as_stored(type, value);
     }
   }

@@ -54,7 +54,8 @@ void lift_and_check(ir::Program& program) {
 }
 
 constexpr auto all_passes = std::to_array<Pass>({
-    {.name = "flatten", .run = in_turn<flatten, link_origins, bucket_all_reduces, separate_reads>},
+    {.name = "flatten",
+     .run = in_turn<flatten, link_origins, bucket_all_reduces, widen_sums_and_indices, separate_reads>},
     {.name = "simplify", .run = in_turn<fold_constants, fold_fills>},
     {.name = "prune", .run = in_turn<remove_dead_code>},
     {.name = "share", .run = in_turn<share_common_values>, .is_optional = true},
@@ -71,7 +72,7 @@ constexpr auto all_passes = std::to_array<Pass>({
      .is_optional = true},
     {.name = "attention", .run = tile_attention, .is_optional = true},
     {.name = "chunks", .run = cut_into_chunks, .is_optional = true},
-    {.name = "matmuls", .run = in_turn<recognise_matmuls, transpose_before_loops>},
+    {.name = "matmuls", .run = in_turn<widen_library_operands, recognise_matmuls, transpose_before_loops>},
     {.name = "marks", .run = in_turn<mark_scattered_rows>, .is_optional = true},
     {.name = "gaps", .run = pad_long_rows, .is_optional = true},
     {.name = "depths", .run = for_machine<split_deep_matmuls>, .is_optional = true},

@@ -110,6 +110,8 @@ inline Expr identity(const Expr& a) { return detail::operation(ir::Op::identity,
 inline Expr abs(const Expr& a) { return detail::operation(ir::Op::abs, a); }
 inline Expr sign(const Expr& a) { return detail::operation(ir::Op::sign, a); }
 inline Expr floor(const Expr& a) { return detail::operation(ir::Op::floor, a); }
+/// A tie goes to the even integer.
+inline Expr round(const Expr& a) { return detail::operation(ir::Op::round, a); }
 inline Expr relu(const Expr& a) { return detail::operation(ir::Op::relu, a); }
 inline Expr sqrt(const Expr& a) { return detail::operation(ir::Op::sqrt, a); }
 inline Expr exp(const Expr& a) { return detail::operation(ir::Op::exp, a); }

@@ -291,7 +291,7 @@ Tensor binary_op(const std::string& name, const Tensor& a, const Tensor& b, cons
 Tensor stop_gradient(const Tensor& t, Where where) {
   return make_op({.name = "stop_gradient",
                   .operands = {t},
-                  .type = t.type(),
+                  .type = arithmetic_type(t.type()),
                   .grad = GradSpec::prohibit,
                   .forward = [](const Slots& s) { s.v = s.v1; }},
                  where);
@@ -302,7 +302,7 @@ Tensor batch_slice(const Tensor& t, const Tensor& symbol, Where where) {
                   .operands = {t},
                   .shape = t.shape().after(1),
                   .projections = {{}, {lookup(symbol)}},
-                  .type = t.type(),
+                  .type = arithmetic_type(t.type()),
                   .forward = [](const Slots& s) { s.v = s.v1; }},
                  where);
 }

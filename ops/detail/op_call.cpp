@@ -113,6 +113,7 @@ void OpCall::require_vector(const std::string& what, const Tensor& t, const Size
 
 Tensor OpCall::make(OpSpec spec) const {
   spec.name = name_;
+  spec.type = arithmetic_type(spec.type);
   if (spec.operands.empty()) spec.operands = operands_;
   spec.requirements = requirements_;
   return make_op(spec, where_);

@@ -39,7 +39,8 @@ class OpCall {
   /// For an optional weight or bias, whose shape may still be open.
   void require_vector(const std::string& what, const Tensor& t, const Size& length);
 
-  /// Fills in the spec's name and requirements, and its operands unless it has its own.
+  /// Fills in the spec's name and requirements, and its operands unless it has its own. A narrow type
+  /// becomes f32 or i32.
   Tensor make(OpSpec spec) const;
 
  private:

@@ -18,8 +18,13 @@ class ProgramWriter {
       }
     }
     variables_ = stored;
+    for (const ElementType type : {ElementType::bf16, ElementType::f16}) {
+      narrow_.push_back(g.state(text("narrow", narrow_.size()), stored[0].shape(),
+                                {.type = type, .init = init::uniform(-1, 1)}));
+    }
+    const ElementType id_type = dice.one_in(4) ? ElementType::u8 : ElementType::i32;
     ids_ = g.state("ids", plain_shape({rows_}),
-                   {.type = ElementType::i32, .init = init::uniform(0, static_cast<double>(rows_) - 0.01)});
+                   {.type = id_type, .init = init::uniform(0, static_cast<double>(rows_) - 0.01)});
   }
 
   void statements(int depth) {
@@ -46,6 +51,8 @@ class ProgramWriter {
   }
   Place of_shape(int64_t which) { return dice_.pick(with_dims(variables_, shapes()[which])).value(); }
   Place matrix() { return of_shape(0); }
+  // Narrow ones are only read, since a store to them is not continuous.
+  Place matrix_to_read() { return dice_.one_in(5) ? dice_.pick(narrow_).value() : matrix(); }
 
   Expr expression(const std::function<Expr()>& leaf, int depth = 2) {
     if (depth == 0 || dice_.one_in(4))
@@ -89,7 +96,7 @@ class ProgramWriter {
     const Index row = counters_.empty() ? Index(dice_.below(rows_)) : lookup(dice_.pick(counters_));
     const auto broadcast = [&]() -> Expr { return of_shape(dice_.below(4)); };
     const auto indexed = [&]() -> Expr {
-      const Place m = matrix();
+      const Place m = matrix_to_read();
       const Index shifted_row = i + dice_.between(-2, 2);
       const Index shifted_column = j + dice_.between(-2, 2);
       return dice_.pick<Expr>({m(i, j), m(shifted_row, j), m(i, shifted_column), m(rows_ - 1 - i, j),
@@ -158,7 +165,7 @@ class ProgramWriter {
   void product() {
     const bool is_square = dice_.one_in(2);
     const Place target = of_shape(is_square ? 4 : 0);
-    const Place a = matrix();
+    const Place a = matrix_to_read();
     const Place b = of_shape(is_square ? 0 : 4);
     const std::string spec = is_square ? dice_.pick<std::string>({"ki,kj->ij", "ki,kj->ji"})
                                        : dice_.pick<std::string>({"ik,kj->ij", "ik,jk->ij"});
@@ -179,7 +186,7 @@ class ProgramWriter {
       functions_.push_back(function);
     }
     const Tensor argument = g_.local(text("argument", locals_++), stored[0].shape());
-    argument.value() = matrix();
+    argument.value() = matrix_to_read();
     dice_.pick(functions_)(argument);
     matrix() += tanh(argument.value());
   }
@@ -189,6 +196,7 @@ class ProgramWriter {
   int64_t rows_;
   int64_t columns_;
   std::vector<Tensor> variables_;
+  std::vector<Tensor> narrow_;
   std::vector<Tensor> counters_;
   std::vector<Function> functions_;
   Tensor ids_;

@@ -29,6 +29,7 @@ TEST(VectorCode, EveryOperationEqualsTheInterpreterOnEveryKindOfNumber) {
       [](E a, E) { return exp(a); },    [](E a, E) { return expm1(a); },   [](E a, E) { return log(a); },
       [](E a, E) { return log1p(a); },  [](E a, E) { return tanh(a); },    [](E a, E) { return sigmoid(a); },
       [](E a, E) { return erf(a); },    [](E a, E) { return 2 + sin(a); }, [](E a, E) { return 2 + cos(a); },
+      [](E a, E) { return round(a); },
       operator+, operator-, operator*, operator/, operator<, operator<=, operator>, operator>=, operator==, operator!=,
       max, min, relu_gate, nonzero_mul, pow, [](E a, E b) { return select(a, b, 7); }};
   // clang-format on

@@ -23,7 +23,7 @@ TEST(ElementTypes, AreFoundByEachFormatsName) {
 TEST(ElementTypes, OfFilesAloneEnterNoGraphBatchOrCheckpoint) {
   const Graph g;
   EXPECT_REFUSED(g.state("wide", {}, {.type = ElementType::f64}),
-                 "cannot be of type f64: a tensor holds f32 or i32");
+                 "cannot be of type f64: a tensor holds one of f32, i32, f16, bf16, i8, u8");
 
   const SharedDataset bytes =
       array_dataset({{.name = "x", .values = Array(std::vector<uint8_t>{1}, {1}), .type = ElementType::u8}});

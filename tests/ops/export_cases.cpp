@@ -84,6 +84,12 @@ Tensor integer_moves(X x) {
   return pad(added, {{.axis = 1, .before = 1}}, 20'000'003);
 }
 
+Tensor narrow_casts(X x) {
+  const Tensor floats = cast(x[0], ElementType::bf16) - cast(x[0], ElementType::f16);
+  const Tensor scaled = round(200 * x[0]);
+  return 100 * floats + cast(scaled, ElementType::i8) + cast(scaled, ElementType::u8);
+}
+
 // They take one input of [3, 4, 5].
 Cases own_cases() {
   using I = const Index&;
@@ -98,6 +104,7 @@ Cases own_cases() {
       {"integer_arithmetic", integer_arithmetic},
       {"integer_reductions", integer_reductions},
       {"integer_moves", integer_moves},
+      {"narrow_casts", narrow_casts},
       {"lstm", with_lengths<Lstm>},
       {"gru", with_lengths<Gru>},
       {"conv_depthwise",

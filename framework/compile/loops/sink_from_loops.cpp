@@ -93,7 +93,8 @@ class LoopSinker {
   bool can_wait(size_t position) const {
     const Assignment& sum = at(position);
     const NodeId target = sum.target.node;
-    if (sum.accumulator != Accumulator::add || sum.reset) return false;
+    // A narrow sum is rounded in each round.
+    if (sum.accumulator != Accumulator::add || sum.reset || is_narrow(nodes_[target].type)) return false;
     if (inside_.count(target) != 1 || nodes_[target].storage == Storage::argument) return false;
     bool reads_final_values = true;
     for_each_read(sum, [&](const Access& read) {

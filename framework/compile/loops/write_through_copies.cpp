@@ -34,6 +34,7 @@ std::optional<NodeId> needless_source(const Code& body, size_t position, const U
   if (!view || !view->is_alias(nodes)) return std::nullopt;
 
   const NodeId source = copy.value.access.node;
+  if (nodes[source].type != nodes[copy.target.node].type) return std::nullopt;
   const std::span<const Use> uses = inside.of(source);
   if (nodes[source].storage != Storage::temporary || uses.size() != everywhere.count(source))
     return std::nullopt;

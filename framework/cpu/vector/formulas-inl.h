@@ -11,6 +11,7 @@
 
 #include <hwy/highway.h>
 
+#include "framework/cpu/vector/f32_format.h"
 #include "framework/ir/op.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -96,6 +97,21 @@ HWY_INLINE V error_function(Steps& m, V a) {
   return m.choose(m.less(square, m.number(series_limit)), near, far);
 }
 
+/// As `BFloat16::nearest` does it. Adding just under half of the last place, and 1 more to an odd number,
+/// carries into the bits that are kept just if the number rounds up.
+template <class Steps, class V>
+HWY_INLINE V nearest_bf16(Steps& m, V a) {
+  constexpr uint32_t kept_bits = ~0U << bf16_dropped_bits;
+  constexpr uint32_t just_under_half = ~kept_bits / 2;
+  constexpr uint32_t quiet_nan = 0x7FC00000;
+  const V upper_half = m.upper_half(a);
+  const V is_odd = m.bit_and(upper_half, m.bits(1));
+  const V nearly_raised = m.add_bits(a, m.bits(just_under_half));
+  const V raised = m.add_bits(nearly_raised, is_odd);
+  const V rounded = m.bit_and(raised, m.bits(kept_bits));
+  return m.choose(m.is_nan(a), m.bits(quiet_nan), rounded);
+}
+
 /// One operation on floats. It need not be listed: `m.other` gets the rest, and so only tiles compute those.
 template <ir::Op op, class Steps, class V>
 HWY_INLINE V apply(Steps& m, V a, V b, V c) {
@@ -108,6 +124,8 @@ HWY_INLINE V apply(Steps& m, V a, V b, V c) {
     case Op::abs: return m.magnitude(a);
     case Op::sign: return m.sign(a);
     case Op::floor: return m.floor(a);
+    case Op::round: return m.round(a);
+    case Op::to_bf16: return nearest_bf16(m, a);
     case Op::relu: return m.positive_part(a);
     case Op::sqrt: return m.sqrt(a);
     case Op::exp: return exponential(m, a);

@@ -113,7 +113,7 @@ Stream InstructionWriter::describe(const ir::Access& access, const std::vector<i
     for (size_t i = 1; i < program_.space.size(); ++i)
       stream.gathers_along_others |= ir::depends_on(index, i);
   }
-  stream.picks = stream.gathers_columns && has_one_plain_lookup(access);
+  stream.picks = stream.gathers_columns && has_one_plain_lookup(access) && !is_narrow(stream.type);
   return stream;
 }
 

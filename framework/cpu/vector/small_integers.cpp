@@ -40,6 +40,7 @@ double largest_magnitude(const ir::Expr& expr, const ir::Extents& space) {
     case Op::abs:
     case Op::sign:
     case Op::floor:
+    case Op::round:
     case Op::relu:
     case Op::first:
       return of_argument(0);

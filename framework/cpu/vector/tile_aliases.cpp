@@ -5,7 +5,8 @@
 namespace graft::cpu {
 namespace {
 
-bool has_contiguous_rows(const TileProgram& program, const Stream& stream) {
+bool lies_as_a_tile(const TileProgram& program, const Stream& stream) {
+  if (is_narrow(stream.type)) return false;
   return stream.strides[program.column_iterator] == 1 && !stream.gathers_rows && !stream.gathers_columns;
 }
 
@@ -33,7 +34,7 @@ void mark_aliases(TileProgram& program) {
     Instruction& instruction = program.instructions[i];
     if (instruction.kind != Kind::load && instruction.kind != Kind::store) continue;
     const Stream& stream = program.streams[instruction.stream];
-    const bool is_contiguous = has_contiguous_rows(program, stream);
+    const bool is_contiguous = lies_as_a_tile(program, stream);
 
     if (instruction.kind == Kind::load) {
       const auto store = next_stores.find(stream.access.node);

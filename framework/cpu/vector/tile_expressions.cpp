@@ -102,6 +102,7 @@ TileExpressions::Value TileExpressions::operation_on_integers(Op op, const Value
   switch (op) {
     case Op::identity:
     case Op::floor:
+    case Op::round:
       return a;
     case Op::neg:
       return checked(Op::sub, {writer_.integer(0), a});

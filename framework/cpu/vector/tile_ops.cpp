@@ -12,6 +12,7 @@
 #include "framework/base/random.h"
 #include "framework/cpu/vector/best_target.h"
 #include "framework/cpu/vector/f32_format.h"
+#include "framework/cpu/vector/tile_narrow-inl.h"
 #include "framework/cpu/vector/tile_ops.h"
 #include "framework/cpu/vector/tile_steps-inl.h"
 
@@ -245,6 +246,8 @@ const TileOps* table_of_target() {
                            .to_integer = &compute<float_to_integer>,
                            .accumulate = &accumulate_for,
                            .load = &load,
+                           .load_narrow = &load_narrow,
+                           .store_narrow = &store_narrow,
                            .count = &count,
                            .random = &random};
   return &ops;

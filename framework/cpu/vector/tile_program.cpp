@@ -73,9 +73,11 @@ class AssignmentWriter {
   void update_floats(const ir::Assignment& assignment) {
     const ir::Access& target = assignment.target;
     const ir::Op op = ir::accumulator_info(assignment.accumulator).op;
-    const Value value = assignment.accumulator == Accumulator::set
-                            ? expressions_.as_float(assignment.value)
-                            : expressions_.as_float(ir::call(op, ir::load(target), assignment.value));
+    Value value = assignment.accumulator == Accumulator::set
+                      ? expressions_.as_float(assignment.value)
+                      : expressions_.as_float(ir::call(op, ir::load(target), assignment.value));
+    // No instruction that every CPU has rounds to bf16, so the store only drops bits.
+    if (nodes_[target.node].type == ElementType::bf16) value = writer_.on_floats(ir::Op::to_bf16, {value});
     expressions_.forward(target, value);
     const bool is_last_write = last_writes_.at(part_of(target)) == &assignment;
     if (is_last_write && !unstored_.contains(target.node)) writer_.store(target, Accumulator::set, value);

@@ -27,7 +27,8 @@ struct Stream {
 };
 
 /// Each but a store defines one value, which later instructions name by its position in the program.
-/// A value is 32 bits, of a float or of an integer. Loads, sets and selections move either as it is.
+/// A value is 32 bits, of a float or of an integer. Loads, sets and selections move either as it is,
+/// except that loads widen narrow elements and sets narrow them. Nothing accumulates into those.
 struct Instruction {
   enum class Kind : uint8_t { constant, load, position, random, compute, to_float, to_integer, store };
   using Arguments = std::array<size_t, ir::max_arity>;

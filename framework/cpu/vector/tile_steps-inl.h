@@ -17,6 +17,9 @@ HWY_BEFORE_NAMESPACE();
 /// The scalar operations on Highway's vectors, for tiles.
 namespace graft::cpu::HWY_NAMESPACE {
 
+/// A vector's lanes, seen as bits.
+constexpr hn::RebindToUnsigned<Floats> lane_bits;
+
 /// What formulas-inl.h is made of. Each step that gives a number passes NaN on.
 struct TileSteps {
   HWY_INLINE static V number(float value) { return splat(value); }
@@ -32,12 +35,22 @@ struct TileSteps {
   HWY_INLINE static V magnitude(V a) { return hn::Abs(a); }
   HWY_INLINE static V with_sign_of(V a, V positive) { return hn::CopySignToAbs(positive, a); }
 
+  HWY_INLINE static V bits(uint32_t pattern) { return hn::BitCast(d, hn::Set(lane_bits, pattern)); }
+  HWY_INLINE static V bit_and(V a, V b) { return hn::And(a, b); }
+  HWY_INLINE static V add_bits(V a, V b) {
+    return hn::BitCast(d, hn::Add(hn::BitCast(lane_bits, a), hn::BitCast(lane_bits, b)));
+  }
+  HWY_INLINE static V upper_half(V a) {
+    return hn::BitCast(d, hn::ShiftRight<bf16_dropped_bits>(hn::BitCast(lane_bits, a)));
+  }
+
   HWY_INLINE static Mask less(V a, V b) { return hn::Lt(a, b); }
   HWY_INLINE static Mask less_equal(V a, V b) { return hn::Le(a, b); }
   HWY_INLINE static Mask greater(V a, V b) { return hn::Gt(a, b); }
   HWY_INLINE static Mask greater_equal(V a, V b) { return hn::Ge(a, b); }
   HWY_INLINE static Mask equal(V a, V b) { return hn::Eq(a, b); }
   HWY_INLINE static Mask not_equal(V a, V b) { return hn::Not(hn::Eq(a, b)); }
+  HWY_INLINE static Mask is_nan(V a) { return hn::IsNaN(a); }
   HWY_INLINE static Mask is_nonzero(V a) { return not_equal(a, hn::Zero(d)); }
   HWY_INLINE static V choose(Mask test, V yes, V no) { return hn::IfThenElse(test, yes, no); }
   HWY_INLINE static V zero_unless(Mask test, V yes) { return hn::IfThenElseZero(test, yes); }

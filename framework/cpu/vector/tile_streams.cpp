@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "framework/base/elements.h"
 #include "framework/base/random.h"
 #include "framework/runtime/overflow.h"
 
@@ -45,17 +46,28 @@ void TileStreams::for_each_piece(TileSize size, int64_t columns_each, const Visi
   column = first_column;
 }
 
-// The element at the point.
-template <class Element>
-Element* TileStreams::locate(const Stream& stream) const {
+// Of the element at the point.
+int64_t TileStreams::address_of(const Stream& stream) const {
   int64_t address = stream.offset;
   for (size_t i = 0; i < stream.strides.size(); ++i) address += stream.strides[i] * point_[i];
   if (stream.has_lookups) address += runtime::looked_up_offset(stream.access, point_, context_);
-  return context_[stream.access.node].at<Element>(address);
+  return address;
+}
+
+template <class Element>
+Element* TileStreams::locate(const Stream& stream) const {
+  return context_[stream.access.node].at<Element>(address_of(stream));
 }
 
 Strided TileStreams::elements(const Stream& stream) const {
   return {.data = locate<float>(stream),
+          .row_stride = stream.strides[program_.row_iterator],
+          .column_stride = column_stride(stream)};
+}
+
+NarrowStrided TileStreams::narrow_elements(const Stream& stream) const {
+  return {.data = context_[stream.access.node].bytes_at(address_of(stream), size_of(stream.type)),
+          .type = stream.type,
           .row_stride = stream.strides[program_.row_iterator],
           .column_stride = column_stride(stream)};
 }
@@ -66,18 +78,30 @@ Tile TileStreams::in_place(const Stream& stream) const {
 }
 
 void TileStreams::load(const Stream& stream, const Tile& out, TileSize size) const {
-  if (!stream.gathers_rows && !stream.gathers_columns) return ops_.load(out, elements(stream), size);
+  if (!stream.gathers_rows && !stream.gathers_columns) return load_evenly(stream, out, size);
   const int64_t columns_each = stream.picks ? size.columns : columns_at_once(stream, size);
   for_each_piece(size, columns_each, [&](const Piece& piece) {
     float* const to = out.data + piece.row * out.row_stride + piece.column;
     if (stream.picks) {
       pick(stream, to, piece.size.columns);
     } else if (stream.gathers_columns) {
-      *to = *locate<float>(stream);
+      *to = load_element(stream);
     } else {
-      ops_.load({.data = to, .step = out.step}, elements(stream), piece.size);
+      load_evenly(stream, {.data = to, .step = out.step}, piece.size);
     }
   });
+}
+
+void TileStreams::load_evenly(const Stream& stream, const Tile& out, TileSize size) const {
+  if (is_narrow(stream.type)) return ops_.load_narrow(out, narrow_elements(stream), size);
+  ops_.load(out, elements(stream), size);
+}
+
+float TileStreams::load_element(const Stream& stream) const {
+  if (!is_narrow(stream.type)) return *locate<float>(stream);
+  const double value = read_element(stream.type, narrow_elements(stream).data);
+  return holds_integers(stream.type) ? std::bit_cast<float>(static_cast<int32_t>(value))
+                                     : static_cast<float>(value);
 }
 
 // The common gather, such as of each row's label, without working out each address anew.
@@ -104,18 +128,24 @@ void TileStreams::store(const Instruction& instruction, TileOps::Accumulate accu
   const Stream& stream = program_.streams[instruction.stream];
   const bool is_on_integers = accumulate == nullptr;
   if (!is_on_integers && !stream.gathers_columns && !stream.gathers_rows)
-    return accumulate(elements(stream), value, size);
+    return store_evenly(stream, accumulate, value, size);
   for_each_piece(size, columns_at_once(stream, size), [&](const Piece& piece) {
     const int64_t column = value.step == 0 ? 0 : piece.column;
     const Tile from{.data = value.data + piece.row * value.row_stride + column, .step = value.step};
     if (is_on_integers) {
       store_integers(instruction, from, piece.size.columns);
-    } else if (stream.gathers_columns) {
+    } else if (stream.gathers_columns && !is_narrow(stream.type)) {
       store_element(instruction, *from.data);
     } else {
-      accumulate(elements(stream), from, piece.size);
+      store_evenly(stream, accumulate, from, piece.size);
     }
   });
+}
+
+void TileStreams::store_evenly(const Stream& stream, TileOps::Accumulate accumulate, const Tile& value,
+                               TileSize size) const {
+  if (is_narrow(stream.type)) return ops_.store_narrow(narrow_elements(stream), value, size);
+  accumulate(elements(stream), value, size);
 }
 
 void TileStreams::store_element(const Instruction& instruction, float value) const {

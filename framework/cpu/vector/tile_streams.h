@@ -36,12 +36,19 @@ class TileStreams {
 
   template <class Visit>
   void for_each_piece(TileSize size, int64_t columns_each, const Visit& visit) const;
+  int64_t address_of(const Stream& stream) const;
   template <class Element>
   Element* locate(const Stream& stream) const;
   Strided elements(const Stream& stream) const;
+  NarrowStrided narrow_elements(const Stream& stream) const;
   int64_t column_stride(const Stream& stream) const { return stream.strides[program_.column_iterator]; }
   int64_t value_of(const ir::Index& index) const { return runtime::evaluate(index, point_, context_); }
 
+  /// These two take elements that lie evenly spaced.
+  void load_evenly(const Stream& stream, const Tile& out, TileSize size) const;
+  void store_evenly(const Stream& stream, TileOps::Accumulate accumulate, const Tile& value,
+                    TileSize size) const;
+  float load_element(const Stream& stream) const;
   void pick(const Stream& stream, float* to, int64_t columns) const;
   void store_element(const Instruction& instruction, float value) const;
   void store_integers(const Instruction& instruction, const Tile& row, int64_t columns) const;

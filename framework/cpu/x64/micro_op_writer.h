@@ -53,12 +53,16 @@ class MicroOpWriter {
   Value round(Value a) { return make(Code::round, {a}); }
   Value floor(Value a) { return make(Code::floor, {a}); }
   Value negative(Value a) { return make(Code::bit_xor, {a, sign_bit()}); }
-  Value magnitude(Value a) { return make(Code::bit_and, {a, bits(f32_magnitude_bits)}); }
+  Value magnitude(Value a) { return bit_and(a, bits(f32_magnitude_bits)); }
   Value with_sign_of(Value a, Value positive) {
-    const Value sign_of_a = make(Code::bit_and, {a, sign_bit()});
+    const Value sign_of_a = bit_and(a, sign_bit());
     return make(Code::bit_or, {positive, sign_of_a});
   }
   Value times_power_of_two(Value a, Value exponent) { return make(Code::times_power_of_two, {a, exponent}); }
+
+  Value bit_and(Value a, Value b) { return make(Code::bit_and, {a, b}); }
+  Value add_bits(Value a, Value b) { return make(Code::add_integers, {a, b}); }
+  Value upper_half(Value a) { return make(Code::upper_half, {a}); }
 
   static Test less(Value a, Value b) { return {a, Predicate::less, b}; }
   static Test less_equal(Value a, Value b) { return {a, Predicate::less_equal, b}; }

@@ -27,6 +27,7 @@ struct MicroOp {
     bit_and,
     bit_or,
     bit_xor,
+    upper_half,  ///< The upper 16 bits, as an integer.
     sqrt,
     round,
     floor,

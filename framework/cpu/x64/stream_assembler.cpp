@@ -15,7 +15,7 @@ Xbyak::Xmm lowest_lane(const Xbyak::Xmm& whole) { return Xbyak::Xmm(whole.getIdx
 }  // namespace
 
 StreamAssembler::StreamAssembler(const TileProgram& program, const LoopPlan& plan, int lanes)
-    : VectorAssembler(plan, lanes), program_(program), shifts_(program.streams.size()) {}
+    : NarrowAssembler(plan, lanes), program_(program), shifts_(program.streams.size()) {}
 
 // Cursors.
 
@@ -67,10 +67,15 @@ Xbyak::RegExp StreamAssembler::cursor_of_stream(size_t stream) {
 }
 
 // The stride along the columns is 0 or 1.
-Xbyak::Address StreamAssembler::address(size_t op) {
-  if (!is_in_column_loop_ || column_stride(op) == 0) return ptr[cursor(op)];
+Xbyak::RegExp StreamAssembler::first_element(size_t op) {
+  if (!is_in_column_loop_ || column_stride(op) == 0) return cursor(op);
   const auto element_bytes = static_cast<int>(size_of(stream_of(op).type));
-  return ptr[cursor(op) + rcx * element_bytes];
+  return cursor(op) + rcx * element_bytes;
+}
+
+StreamAssembler::Elements StreamAssembler::narrow_elements(size_t op) {
+  const int count = is_tail_ ? static_cast<int>(columns() % lanes_) : lanes_;
+  return {.first = first_element(op), .type = stream_of(op).type, .count = count};
 }
 
 // The processor's own prefetcher stops at the end of each page.
@@ -104,6 +109,10 @@ void StreamAssembler::emit_value(size_t op) {
 }
 
 void StreamAssembler::emit_load(size_t op, const Vector& to) {
+  if (is_narrow(stream_of(op).type)) {
+    if (column_stride(op) == 0) return broadcast_narrow(to, narrow_elements(op));
+    return load_narrow(to, narrow_elements(op));
+  }
   if (column_stride(op) == 0) return vbroadcastss(to, address(op));
   load(to, address(op), is_tail_);
 }
@@ -178,6 +187,7 @@ void StreamAssembler::write_running_value(size_t op) {
 
 void StreamAssembler::write(size_t op, const Vector& value) {
   const ir::Accumulator accumulator = plan_.ops[op].accumulator;
+  if (is_narrow(stream_of(op).type)) return store_narrow(narrow_elements(op), value);
   if (accumulator == ir::Accumulator::set) {
     // A whole element, unlike a masked vector, can be passed straight on to the next load.
     if (columns() == 1) return vmovss(address(op), lowest_lane(value));

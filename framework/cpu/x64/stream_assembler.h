@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "framework/cpu/x64/vector_assembler.h"
+#include "framework/cpu/x64/narrow_assembler.h"
 
 namespace graft::cpu::x64 {
 
@@ -14,7 +14,7 @@ namespace graft::cpu::x64 {
 /// Each stream has a cursor, which a counted loop moves on after each round and back at its end. The loop
 /// over columns moves no cursor: all streams add the column in rcx. A loop that is unrolled moves nothing at
 /// run time, and only shifts the displacements that are written.
-class StreamAssembler : public VectorAssembler {
+class StreamAssembler : public NarrowAssembler {
  protected:
   StreamAssembler(const TileProgram& program, const LoopPlan& plan, int lanes);
 
@@ -48,7 +48,9 @@ class StreamAssembler : public VectorAssembler {
   void add_distance(const Xbyak::Operand& cursor, int64_t distance);
   int64_t displacement_of(size_t stream) const;
   Xbyak::RegExp cursor(size_t op);
-  Xbyak::Address address(size_t op);
+  Xbyak::RegExp first_element(size_t op);
+  Xbyak::Address address(size_t op) { return ptr[first_element(op)]; }
+  Elements narrow_elements(size_t op);
 
   void emit_load(size_t op, const Vector& to);
   void emit_position(size_t op, const Vector& to);

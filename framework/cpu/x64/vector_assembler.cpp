@@ -106,6 +106,8 @@ void VectorAssembler::compute(size_t op) {
         return vmovups(to, constant(std::vector{micro.bits}));
       case Code::sqrt:
         return vsqrtps(to, in_register(args[0], 0));
+      case Code::upper_half:
+        return vpsrld(to, in_register(args[0], 0), bf16_dropped_bits);
       case Code::to_float:
         return vcvtdq2ps(to, in_register(args[0], 0));
       case Code::to_integer:

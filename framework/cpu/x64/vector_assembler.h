@@ -54,6 +54,10 @@ class VectorAssembler : public Xbyak::CodeGenerator {
 
   Xbyak::Address constant(std::vector<uint32_t> bits_of_lanes);
   Xbyak::Address constant(float value);
+  bool has_avx512() const { return lanes_ == avx512_lanes; }
+  Vector vector(int number) const {
+    return has_avx512() ? Vector(Xbyak::Zmm(number)) : Vector(Xbyak::Ymm(number));
+  }
   Vector scratch(int number) const { return vector(free_registers(lanes_) + number); }
 
   const LoopPlan& plan_;
@@ -66,11 +70,7 @@ class VectorAssembler : public Xbyak::CodeGenerator {
   static constexpr int scratch_registers = 3;
   static constexpr int reserved = scratch_registers + 1;  ///< The last is the tail mask.
 
-  bool has_avx512() const { return lanes_ == avx512_lanes; }
   Vector tail_mask() const { return scratch(scratch_registers); }
-  Vector vector(int number) const {
-    return has_avx512() ? Vector(Xbyak::Zmm(number)) : Vector(Xbyak::Ymm(number));
-  }
   Home home_of(size_t op) const { return plan_.home_of(op, vector_in_turn_); }
   Xbyak::Address memory_of(size_t op);
   void with_operand(size_t op, const std::function<void(const Xbyak::Operand&)>& use);

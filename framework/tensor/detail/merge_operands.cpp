@@ -38,7 +38,7 @@ class MergeBuffers {
     buffer = state_.add_variable({.role = ref.field == Field::grad ? ".grad.merge" : ".merge",
                                   .named_by = ref.id(),
                                   .shape = {.output = {replicas(), state_.shape_of(ref.id()).elements()}},
-                                  .type = ref.tensor.type(),
+                                  .type = ref.type(),
                                   .where = where_});
     ExchangeStep exchange{.source = state_.ref(ref.id(), ref.field), .buffer = Internals::id(buffer)};
     state_.recording().steps.emplace_back(std::move(exchange));

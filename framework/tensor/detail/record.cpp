@@ -188,7 +188,7 @@ class Recorder {
     inner.tensor = state_.add_variable({.role = ".slice",
                                         .named_by = target.id(),
                                         .shape = {.output = {elements}},
-                                        .type = target.tensor.type(),
+                                        .type = target.type(),
                                         .where = assign.where});
     inner.field = Field::value;
     recording_.steps.emplace_back(std::make_shared<const Assign>(assign));

@@ -50,6 +50,8 @@ struct Ref {
   std::optional<int> replica;
 
   TensorId id() const;
+  /// A gradient is f32, however narrow its tensor is.
+  ElementType type() const { return field == Field::grad ? ElementType::f32 : tensor.type(); }
 };
 
 struct Term;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "framework/base/elements.h"
 #include "framework/base/error.h"
 #include "framework/tensor/detail/stored_memory.h"
 
@@ -30,6 +31,11 @@ void check_kind(const GraphState& state, const Binding& binding) {
   if (!binding.number && !binding.is_output && record.kind != TensorKind::input)
     throw Error(text(state.describe(id), " is bound, but is no input"));
   if (!binding.number && record.type != binding.type) {
+    if (is_narrow(record.type)) {
+      throw Error(text(state.describe(id), " holds ", to_string(record.type),
+                       ", which cannot be bound: cast it to ", to_string(arithmetic_type(record.type)),
+                       ", or read it after the run"));
+    }
     throw Error(text(state.describe(id), " takes ", kind_of_numbers(record.type), ", not ",
                      kind_of_numbers(binding.type)));
   }
@@ -162,10 +168,8 @@ ir::PerNode<runtime::Values> interpreter_memory(GraphState& state, const Lowered
     const ir::Node& node = nodes[found->second];
     if (!binding.number) {
       values = runtime::widen(node, binding.data);
-    } else if (holds_integers(node.type)) {
-      std::ranges::fill(values, *binding.number);
     } else {
-      std::ranges::fill(values, static_cast<float>(*binding.number));
+      std::ranges::fill(values, as_stored(node.type, *binding.number));
     }
   }
   return memory;

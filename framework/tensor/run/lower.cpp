@@ -103,8 +103,9 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
     }
     const ir::NodeId added = nodes.add({.origin = std::move(origin),
                                         .dims = dims_of(id),
-                                        .type = record.type,
-                                        .storage = storage_of(record, field)});
+                                        .type = field == Field::grad ? ElementType::f32 : record.type,
+                                        .storage = storage_of(record, field),
+                                        .is_gradient = field == Field::grad});
     const auto function = state_.scopes[record.scope].function;
     if (function && nodes[added].storage == ir::Storage::temporary) locals_[*function].push_back(added);
     ids[id].of(field) = added;

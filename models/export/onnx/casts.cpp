@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "framework/base/elements.h"
 #include "framework/ir/op.h"
 
 namespace graft::to_onnx {
@@ -34,6 +35,17 @@ Value typed_number(Net& net, double number, Type type) {
 Value cast(Net& net, const Value& value, Type type) {
   if (value.type == type) return value;
   return value.type == Type::f32 && type == Type::i64 ? saturated(net, value) : cast_node(net, value, type);
+}
+
+Value narrowed(Net& net, const Value& value, ElementType type) {
+  if (holds_floats(type)) {
+    const Value rounded = cast_node(net, value, type == ElementType::f16 ? Type::f16 : Type::bf16);
+    return cast_node(net, rounded, Type::f32);
+  }
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const Value lowest = typed_number(net, as_stored(type, -infinity), Type::i64);
+  const Value highest = typed_number(net, as_stored(type, infinity), Type::i64);
+  return net.add("Clip", {value, lowest, highest}, Type::i64, value.sizes);
 }
 
 }  // namespace graft::to_onnx

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "framework/base/elements.h"
 #include "framework/base/error.h"
 #include "models/export/onnx/layout.h"
 
@@ -22,10 +23,13 @@ Variable& Context::variable(TensorId id) {
 
   const std::string name = tensor.kind() == TensorKind::constant ? text("/constant ", id) : tensor.name();
   Initializer stored{.value = {.name = name, .type = fresh.type(), .sizes = sizes}};
-  if (fresh.type() == Type::f32) {
-    stored.elements = tensor.floats();
+  if (holds_integers(tensor.type())) {
+    stored.elements =
+        read_elements<int64_t>(tensor.type(), tensor.bytes().data(), tensor.shape().elements().number());
+  } else if (is_narrow(tensor.type())) {
+    stored.elements = tensor.read();
   } else {
-    stored.elements = Integers(tensor.integers().begin(), tensor.integers().end());
+    stored.elements = tensor.floats();
   }
   fresh.set(net, net.store(std::move(stored)));
   return fresh;

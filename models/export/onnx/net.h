@@ -16,7 +16,7 @@
 namespace graft::to_onnx {
 
 /// With ONNX's own codes.
-enum class Type : uint8_t { f32 = 1, i64 = 7, boolean = 9, f64 = 11 };
+enum class Type : uint8_t { f32 = 1, i64 = 7, boolean = 9, f16 = 10, f64 = 11, bf16 = 16 };
 
 struct Value {
   std::string name;
@@ -48,7 +48,7 @@ struct Body {
 
 struct Initializer {
   Value value;
-  std::variant<float, std::span<const float>, Integers> elements;
+  std::variant<float, std::span<const float>, std::vector<float>, Integers> elements;
 };
 
 struct Model {
@@ -63,7 +63,7 @@ class Net {
   /// Each of its axes that is a symbol gives that symbol its value.
   Value input(const std::string& name, Type type, const Sizes& sizes);
   void output(const std::string& name, const Value& value);
-  /// Floats are borrowed.
+  /// A span of floats is borrowed.
   Value store(Initializer initializer);
 
   Value number(double number);

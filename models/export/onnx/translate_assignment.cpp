@@ -75,9 +75,8 @@ Spread updated(const Space& space, const std::function<void()>& reset) {
   return reads.masked(space.as(old.value.type, result), old);
 }
 
-}  // namespace
-
-void translate_assignment(Context& context, const detail::Assign& assign) {
+// As if its target held f32 or i32.
+void translate_wide(Context& context, const detail::Assign& assign) {
   context.net.label(context.state.name_of(assign.target.id()));
   Variable& variable = context.variable(assign.target.id());
   if (!assign.logic) return variable.fill(assign.value->number);
@@ -108,6 +107,15 @@ void translate_assignment(Context& context, const detail::Assign& assign) {
   const Spread contribution = joining.replaces() ? updated(space, reset) : reduced(space, joining);
   reset();
   write_elements(space, contribution, joining);
+}
+
+}  // namespace
+
+void translate_assignment(Context& context, const detail::Assign& assign) {
+  translate_wide(context, assign);
+  if (!is_narrow(assign.target.type())) return;
+  Variable& variable = context.variable(assign.target.id());
+  variable.set(context.net, narrowed(context.net, variable.value(context.net), assign.target.type()));
 }
 
 }  // namespace graft::to_onnx

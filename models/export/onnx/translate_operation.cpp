@@ -66,8 +66,8 @@ std::optional<Spread> by_formula(const Space& space, Op op, const std::vector<Sp
   const auto where = [&](const Spread& test, const Spread& yes, const Spread& no) {
     return space.apply("Where", {space.as(Type::boolean, test), yes, no});
   };
-  // Floor takes no int64, and not every runtime has a Relu that does.
-  if (op == Op::floor && on_integers) return args[0];
+  // Floor and Round take no int64, and not every runtime has a Relu that does.
+  if ((op == Op::floor || op == Op::round) && on_integers) return args[0];
   if (op == Op::relu && on_integers) return space.apply("Max", {args[0], zero});
   switch (op) {
     case Op::expm1:
