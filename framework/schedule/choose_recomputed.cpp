@@ -27,9 +27,6 @@ using namespace ir;
 constexpr size_t most_free_statements = 4;
 // Looking no further behind a value keeps the time to compile linear.
 constexpr size_t most_values_behind = 32;
-// A small value would tie layers into one segment, for little gain. It is small if the mean value is so many
-// times as large.
-constexpr int64_t small_value_ratio = 16;
 
 // Larger segments must spare this much of the time, as they take more room.
 constexpr double clearly_less = 0.9;
@@ -59,19 +56,18 @@ class Chooser {
         nodes_(nodes),
         repeatable_(repeatable),
         waiting_(waiting),
-        small_bytes_(waiting.bytes / std::ssize(waiting.nodes) / small_value_ratio),
         wanted_at_(waiting.wanted_at),
         segments_(nodes, waiting.bytes, segment_scale),
         chosen_{.nodes = PerNode<bool>(nodes.size())} {}
 
-  Choice choose(int64_t bytes_to_save) {
-    const bool takes_free_ones = is_worth_shrinking(waiting_.bytes, nodes_);
+  Choice choose(const Options& options) {
+    const bool takes_free_ones = is_worth_shrinking(waiting_.bytes, nodes_, options);
     for (const NodeId node : waiting_.nodes) offer(node);
     while (!offers_.empty()) {
       const Offer best = offers_.top();
       offers_.pop();
       const bool is_taken_anyway = takes_free_ones && best.is_free;
-      if (!is_taken_anyway && chosen_.saved_bytes >= bytes_to_save) break;
+      if (!is_taken_anyway && chosen_.saved_bytes >= options.bytes_to_save) break;
       // What has been dropped since the offer may have changed what this one entails.
       const std::optional<Drop> drop = drop_of(best.node);
       if (!drop || !carry_out(*drop)) continue;
@@ -109,7 +105,9 @@ class Chooser {
 
   std::optional<Drop> drop_of(NodeId node) const {
     const int64_t bytes = nodes_[node].bytes();
-    if (bytes <= small_bytes_ || !repeatable_.can_recompute(node, wanted_at_[node])) return std::nullopt;
+    // A small value would tie layers into one segment, for little gain.
+    if (waiting_.is_small(nodes_[node]) || !repeatable_.can_recompute(node, wanted_at_[node]))
+      return std::nullopt;
     Drop drop{.computed = {node}, .saved_bytes = bytes};
     size_t statements = 0;
     // The list grows while it is walked.
@@ -183,7 +181,6 @@ class Chooser {
   const Nodes& nodes_;
   const Repeatable& repeatable_;
   const WaitingValues& waiting_;
-  int64_t small_bytes_;
   // Also of the values that copies read.
   PerNode<size_t> wanted_at_;
   Segments segments_;
@@ -195,12 +192,12 @@ class Chooser {
 
 Recomputed choose_recomputed(const Code& code, const Uses& uses, const Nodes& nodes, const Options& options) {
   const WaitingValues waiting = find_waiting_values(code, uses, nodes);
-  const bool is_needless = options.bytes_to_save == 0 && !is_worth_shrinking(waiting.bytes, nodes);
+  const bool is_needless = options.bytes_to_save == 0 && !is_worth_shrinking(waiting.bytes, nodes, options);
   if (waiting.nodes.empty() || is_needless) return {.turn = waiting.turn};
 
   const Repeatable repeatable(code, uses, nodes, waiting.turn);
   const auto choose = [&](double segment_scale) {
-    return Chooser(code, uses, nodes, repeatable, waiting, segment_scale).choose(options.bytes_to_save);
+    return Chooser(code, uses, nodes, repeatable, waiting, segment_scale).choose(options);
   };
   Choice best = choose(/*segment_scale=*/1);
   if (options.bytes_to_save == 0) return {.turn = waiting.turn, .nodes = std::move(best.nodes)};

@@ -38,7 +38,12 @@ void embed(ir::Program& program);
 /// Computes values again in backprop, where that costs next to no time or `bytes_to_save` asks for it.
 void recompute(ir::Program& program, const Options& options);
 
-/// Joins those blocks into kernels of sections: anonymous functions, each with one call.
+/// In a narrow precision, lets backprop read large values of the forward code rounded to bf16. It changes
+/// gradients, and no other result.
+void round_waiting_values(ir::Program& program, const Options& options);
+/// Rounds those values as soon as they are made, so that only their bf16 copies wait.
+void narrow_early(ir::Program& program, const Options& options);
+/// Joins `embed`'s blocks into kernels of sections: anonymous functions, each with one call.
 void fuse(ir::Program& program, const Options& options);
 
 /// Makes a kernel of each attention's section, which the fuser leaves as it is.

@@ -41,6 +41,12 @@ void tile_attention(ir::Program& program, const Options& options) {
   share_attention(program, options.machine);
 }
 
+void shrink_waiting_values(ir::Program& program, const Options& options) {
+  // In a narrow precision, `round_waiting_values` has recomputed all that costs no time.
+  if (options.precision == Precision::f32 || options.bytes_to_save > 0) recompute(program, options);
+  narrow_early(program, options);
+}
+
 void form_kernels(ir::Program& program, const Options& options) {
   fuse(program, options);
   give_attention_kernels(program);
@@ -72,6 +78,7 @@ constexpr auto all_passes = std::to_array<Pass>({
      .is_optional = true},
     {.name = "attention", .run = tile_attention, .is_optional = true},
     {.name = "chunks", .run = cut_into_chunks, .is_optional = true},
+    {.name = "narrow", .run = round_waiting_values, .is_optional = true},
     {.name = "matmuls", .run = in_turn<widen_library_operands, recognise_matmuls, transpose_before_loops>},
     {.name = "marks", .run = in_turn<mark_scattered_rows>, .is_optional = true},
     {.name = "gaps", .run = pad_long_rows, .is_optional = true},
@@ -80,7 +87,7 @@ constexpr auto all_passes = std::to_array<Pass>({
     {.name = "normalise", .run = for_machine<normalise_loops>},
     {.name = "sums", .run = in_turn<split_long_sums>},
     {.name = "embed", .run = in_turn<embed>, .is_optional = true},
-    {.name = "recompute", .run = recompute, .is_optional = true},
+    {.name = "recompute", .run = shrink_waiting_values, .is_optional = true},
     {.name = "fuse", .run = form_kernels},
     {.name = "lift", .run = in_turn<lift_and_check>},
 });

@@ -19,6 +19,9 @@ struct Options {
   Machine machine;
   compile::ChunkSizes chunks;
   Precision precision = Precision::f32;
+  /// With fewer bytes waiting for backprop, it does not pay to recompute or round any, unless memory is
+  /// short.
+  int64_t least_waiting_bytes = 256'000'000;
   /// Without it, each assignment is a kernel of its own.
   bool fuse = true;
   /// Keeps every statement as it was written, and every value in memory of its own, so that a run can be

@@ -117,7 +117,7 @@ void append_as_blocks(Code statements, const std::string& name, Code& out) {
 }  // namespace
 
 void recompute(Program& program, const Options& options) {
-  if (options.bytes_to_save == 0 && !may_be_worth_shrinking(program.nodes)) return;
+  if (options.bytes_to_save == 0 && !may_be_worth_shrinking(program.nodes, options)) return;
   const std::vector<Unit> units = open_blocks(program.code);
   Code code = std::exchange(program.code, {});
   const Uses uses(code);

@@ -10,8 +10,9 @@ using namespace ir;
 
 // Even pointwise results cost 1 or 2% of a step's time to repeat. Unless memory is short, that pays only if
 // the waiting values are large, and clearly more than the weights and their state.
-constexpr int64_t least_waiting_bytes = 256'000'000;
 constexpr double least_waiting_per_stored = 1.25;
+// A value is small if the mean value is so many times as large.
+constexpr int64_t small_value_ratio = 16;
 
 int64_t bytes_in(Storage storage, const Nodes& nodes) {
   int64_t bytes = 0;
@@ -43,6 +44,10 @@ size_t find_turn(const Code& code, const Uses& uses, const Nodes& nodes) {
 
 }  // namespace
 
+bool WaitingValues::is_small(const Node& value) const {
+  return value.bytes() <= bytes / std::ssize(nodes) / small_value_ratio;
+}
+
 WaitingValues find_waiting_values(const Code& code, const Uses& uses, const Nodes& nodes) {
   WaitingValues waiting{.turn = find_turn(code, uses, nodes),
                         .wanted_at = PerNode<size_t>(nodes.size(), WaitingValues::never)};
@@ -57,14 +62,16 @@ WaitingValues find_waiting_values(const Code& code, const Uses& uses, const Node
   return waiting;
 }
 
-bool is_worth_shrinking(int64_t bytes, const Nodes& nodes) {
-  if (bytes < least_waiting_bytes) return false;
+bool is_worth_shrinking(int64_t bytes, const Nodes& nodes, const Options& options) {
+  if (bytes < options.least_waiting_bytes) return false;
+  // The answer then decides what is rounded, which must not depend on how the weights are stored.
+  if (options.precision != Precision::f32) return true;
   const auto stored = static_cast<double>(bytes_in(Storage::persistent, nodes));
   return static_cast<double>(bytes) >= least_waiting_per_stored * stored;
 }
 
-bool may_be_worth_shrinking(const Nodes& nodes) {
-  return is_worth_shrinking(bytes_in(Storage::temporary, nodes), nodes);
+bool may_be_worth_shrinking(const Nodes& nodes, const Options& options) {
+  return is_worth_shrinking(bytes_in(Storage::temporary, nodes), nodes, options);
 }
 
 }  // namespace graft::scheduler
