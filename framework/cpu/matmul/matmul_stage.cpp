@@ -9,31 +9,12 @@
 #include "framework/base/rounding.h"
 #include "framework/cpu/matmul/gemm.h"
 #include "framework/cpu/matmul/matmul_tasks.h"
+#include "framework/cpu/matmul/matrix_start.h"
 #include "framework/ir/matmul.h"
 #include "framework/runtime/buffer.h"
 
 namespace graft::cpu {
 namespace {
-
-// Finds where one of the three matrices starts, at a point of the space.
-class MatrixStart {
- public:
-  MatrixStart(const ir::Matrix& matrix, const ir::Nodes& nodes)
-      : access_(matrix.access),
-        address_(runtime::affine_address(access_)),
-        element_bytes_(size_of(nodes[access_.node].type)) {}
-
-  void* at(const ir::Extents& point, const runtime::StageContext& context) const {
-    const int64_t affine = runtime::evaluate(address_, point.data(), context);
-    const int64_t looked_up = runtime::looked_up_offset(access_, point.data(), context);
-    return context[access_.node].bytes_at(affine + looked_up, element_bytes_);
-  }
-
- private:
-  ir::Access access_;
-  ir::Index address_;
-  int64_t element_bytes_;
-};
 
 Factor form_of_factor(const ir::Matrix& matrix, const ir::Nodes& nodes) {
   return {.row_stride = matrix.row_stride,
@@ -47,9 +28,9 @@ class MatmulStage : public runtime::Stage {
               const runtime::Slicing& slicing)
       : space_(assignment.space),
         batch_axes_(matmul.batch_axes),
-        a_(matmul.a, nodes),
-        b_(matmul.b, nodes),
-        c_(matmul.c, nodes),
+        a_(matmul.a.access, nodes),
+        b_(matmul.b.access, nodes),
+        c_(matmul.c.access, nodes),
         form_{.rows = matmul.is_batched() ? matmul.m.extent : slicing.counts.front(),
               .columns = matmul.n.extent,
               .depth = matmul.k.extent,
@@ -102,9 +83,9 @@ class MatmulStage : public runtime::Stage {
     gemm.columns = block.columns.count;
     for (int64_t i = 0; i < block.matrices.count; ++i) {
       go_to_matrix(block.matrices.begin + i, point);
-      gemm.a.data = a_.at(point, context);
-      gemm.b.data = b_.at(point, context);
-      gemm.c = static_cast<float*>(c_.at(point, context));
+      gemm.a.data = a_.at(point.data(), context);
+      gemm.b.data = b_.at(point.data(), context);
+      gemm.c = c_.at<float>(point.data(), context);
       multiply(gemm, reinterpret_cast<float*>(context.scratch));
     }
   }
