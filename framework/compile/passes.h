@@ -75,6 +75,17 @@ void widen_library_operands(ir::Program& program);
 /// Finds batched matmuls by their projections, and packs matrices that a library cannot use as they lie.
 void recognise_matmuls(ir::Program& program);
 
+/// The narrow numbers that products may multiply.
+struct NarrowProducts {
+  bool bf16 = false;
+  bool int8 = false;
+  /// Whether products of bytes are added in 32 bits from the start. If not, B gets only 7 bits.
+  bool has_wide_sums = false;
+};
+
+/// Rounds or quantises the operands of the matmuls that gain from it. It changes what the code means.
+void lower_precision(ir::Program& program, const NarrowProducts& allowed);
+
 /// Lets the readers of an embedding table's gradient pass over the rows that its scatter did not reach.
 void mark_scattered_rows(ir::Program& program);
 

@@ -9,7 +9,7 @@ namespace graft {
 
 /// A matmul, a convolution, or a loop of fused vector code. Tensors go by their origin names.
 struct StageInfo {
-  std::string kind;  ///< "fused", "matmul", "convolution", ...
+  std::string kind;  ///< "fused", "matmul", "quantise", "convolution", ...
   /// Of a convolution: a method such as "winograd", or oneDNN's name. "tasks" for a matmul that is cut into
   /// them. "tiles" for vector code that is no machine code, and "marked rows" for a loop that skips rows.
   std::string implementation;

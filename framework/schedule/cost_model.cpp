@@ -102,13 +102,14 @@ int64_t Load::slices() const { return std::min(rows, max_slices); }
 Load load_of(const ir::Assignment& assignment, const ir::Nodes& nodes, const Machine& machine) {
   const bool has_tasks = runs_as_tasks(assignment, nodes, machine);
   const bool is_convolution = ir::as_convolution(assignment).has_value();
-  Load load{.max_slices = has_tasks ? 1 : max_slices(assignment, nodes, machine),
-            .microseconds = assignment.engine == ir::Engine::matmul ? matmul_microseconds(assignment)
-                                                                    : estimated_microseconds(assignment),
-            .has_library = assignment.engine != ir::Engine::vector,
-            .has_tasks = has_tasks,
-            .can_start_threads = is_convolution && !ConvolutionCuts::of(assignment),
-            .has_task_for_each_thread = is_convolution && has_tasks};
+  Load load{
+      .max_slices = has_tasks ? 1 : max_slices(assignment, nodes, machine),
+      .microseconds = assignment.engine == ir::Engine::matmul ? matmul_microseconds(assignment)
+                                                              : estimated_microseconds(assignment),
+      .has_library = assignment.engine != ir::Engine::vector && assignment.engine != ir::Engine::quantise,
+      .has_tasks = has_tasks,
+      .can_start_threads = is_convolution && !ConvolutionCuts::of(assignment),
+      .has_task_for_each_thread = is_convolution && has_tasks};
   if (load.max_slices > 1) load.rows = assignment.space[0];
   ir::iter(assignment, [&](const ir::Access& access) {
     if (const auto window = ir::row_window(access, assignment.space))

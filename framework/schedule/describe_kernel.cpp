@@ -24,11 +24,12 @@ std::string name_with_dims(const ir::Nodes& nodes, ir::NodeId node) {
 
 StageInfo describe_stage(const runtime::StageSchedule& stage, const ir::Nodes& nodes) {
   const ir::Assignment& first = stage.nest.front();
-  const int64_t points = ir::product(first.space);
+  const bool quantises = first.engine == ir::Engine::quantise;
+  const int64_t points = ir::product(quantises ? stage.nest.back().space : first.space);
   StageInfo info{.kind = "fused"};
   if (first.engine != ir::Engine::vector) {
     info.kind = to_string(first.engine);
-    info.flops = 2 * static_cast<double>(points);  // A multiplication and an addition.
+    if (!quantises) info.flops = 2 * static_cast<double>(points);  // A multiplication and an addition.
   }
 
   const auto count_bytes = [&](ir::NodeId node) {

@@ -11,12 +11,14 @@
 // Needs: flat code, and each node's `standing`.
 
 #include <algorithm>
+#include <iterator>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "framework/ir/assignment.h"
 #include "framework/ir/hazards.h"
+#include "framework/ir/quantise.h"
 #include "framework/ir/straight_runs.h"
 #include "framework/schedule/passes.h"
 
@@ -29,6 +31,8 @@ using namespace ir;
 std::optional<Candidate::Reason> reason_to_head(const Assignment& assignment, const Nodes& nodes) {
   using Reason = Candidate::Reason;
   const Node& target = nodes[assignment.target.node];
+  if (const std::optional<QuantiseStep> step = quantise_step(assignment))
+    return step == QuantiseStep::round ? std::optional(Reason::library_call) : std::nullopt;
   if (target.storage != Storage::temporary && target.storage != Storage::output) return Reason::stored;
   if (target.standing == Standing::root) return Reason::root;
   if (target.standing == Standing::shared) return Reason::shared;
@@ -38,6 +42,15 @@ std::optional<Candidate::Reason> reason_to_head(const Assignment& assignment, co
   // Its result is smaller than its operands, which would stay in memory meanwhile.
   if (product(assignment.space) > target.elements()) return Reason::reduction;
   return std::nullopt;
+}
+
+// If the code ends with a quantisation, its statements become one section, which no later pass parts.
+void join_quantisation(Code& code) {
+  if (quantise_step(std::get<Assignment>(code.back())) != QuantiseStep::round) return;
+  const auto first = code.end() - quantise_steps;
+  Code steps(std::make_move_iterator(first), std::make_move_iterator(code.end()));
+  code.erase(first, code.end());
+  code.emplace_back(quantising_section(std::move(steps)));
 }
 
 // Regroups one straight run. Assignments go by their positions in it.
@@ -84,6 +97,7 @@ class Embedder {
       at(member).candidate = candidate;
       block.body.push_back(std::move(run_[member]));
     }
+    join_quantisation(block.body);
     return block;
   }
 

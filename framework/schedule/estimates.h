@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "framework/base/precision.h"
 #include "framework/ir/code.h"
+#include "framework/ir/matmul.h"
 
 /// How long work takes. The cost model (cost_model.h) makes its choices by these estimates.
 namespace graft::scheduler::cost {
@@ -22,9 +24,19 @@ double estimated_microseconds(const ir::Assignment& assignment);
 
 enum class FactorB : uint8_t { fetched, in_cache };
 
+/// What the matmul multiplies in.
+Precision precision_of(const ir::Matmul& matmul);
+
+/// Whether its kernel reads B as it lies, with no need to transpose it.
+bool is_b_ready(const ir::Matmul& matmul);
+
+/// The room that its B takes in a cache, counted in f32 elements.
+int64_t room_for_b(const ir::Matmul& matmul);
+
 /// One product of two matrices on one core, with vectors of 16 lanes. Besides its multiply-adds, it fetches
 /// and packs each element of its matrices, which is why a thin one runs far below the peak.
-double product_microseconds(int64_t rows, int64_t columns, int64_t depth, FactorB b = FactorB::fetched);
+double product_microseconds(int64_t rows, int64_t columns, int64_t depth,
+                            Precision precision = Precision::f32, FactorB b = FactorB::fetched);
 
 /// To hand a phase to this many threads, and to learn that all are done.
 double barrier_microseconds(size_t threads);

@@ -1,5 +1,5 @@
-// Loop fusion within a section. A library call is a nest of its own. Vector assignments share one loop
-// wherever each point depends only on the same point of those before it.
+// Loop fusion within a section. A library call or a quantisation is a nest of its own. Vector assignments
+// share one loop wherever each point depends only on the same point of those before it.
 //
 //   h[n] = exp(x[n])              for n < 800                for b < 8, i < 100:
 //   y[b, i] = h[b, i] + c[i]      for b < 8, i < 100    =>     h[b, i] = exp(x[b, i])
@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "framework/ir/assignment.h"
+#include "framework/ir/quantise.h"
 #include "framework/schedule/shifts.h"
 
 namespace graft::scheduler {
@@ -111,6 +112,8 @@ class NestDraft {
     return true;
   }
 
+  void add_to_quantisation(const Assignment& assignment) { add(assignment); }
+
   runtime::Nest finish() && { return std::move(nest_); }
 
  private:
@@ -181,6 +184,7 @@ bool join_a_nest(const Assignment& assignment, std::vector<NestDraft>& drafts) {
 }  // namespace
 
 bool writes_to_registers(const Assignment& assignment, const Nodes& nodes) {
+  if (quantise_step(assignment) == QuantiseStep::rotate) return true;
   return assignment.engine == Engine::vector && !assignment.reset &&
          is_one_float_per_point(assignment.target, assignment.space, nodes);
 }
@@ -189,7 +193,11 @@ std::vector<runtime::Nest> form_nests(const Code& assignments, const Nodes& node
   std::vector<NestDraft> drafts;
   for (const Statement& statement : assignments) {
     const auto& assignment = std::get<Assignment>(statement);
-    if (!join_a_nest(assignment, drafts)) drafts.emplace_back(assignment, nodes);
+    if (continues_quantisation(assignment)) {
+      drafts.back().add_to_quantisation(assignment);
+    } else if (!join_a_nest(assignment, drafts)) {
+      drafts.emplace_back(assignment, nodes);
+    }
   }
   std::vector<runtime::Nest> nests;
   nests.reserve(drafts.size());

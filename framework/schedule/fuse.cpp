@@ -22,6 +22,7 @@
 
 #include "framework/ir/assignment.h"
 #include "framework/ir/hazards.h"
+#include "framework/ir/quantise.h"
 #include "framework/ir/straight_runs.h"
 #include "framework/schedule/cost_model.h"
 #include "framework/schedule/passes.h"
@@ -145,10 +146,10 @@ class Fuser {
   bool root_must_wait(const Statement& unit, size_t kernel) const {
     const auto* block = unit.as<Block>();
     if (block == nullptr || block->body.size() == 1) return false;
-    const auto& root = std::get<Assignment>(block->body.back());
-    if (root.engine != Engine::vector) return false;
-    const SectionDraft draft(root, assignments_.size(), nodes_, options_.machine);
-    Numbers sections = sections_before(root, kernel);
+    const auto* root = block->body.back().as<Assignment>();
+    if (root == nullptr || root->engine != Engine::vector) return false;
+    const SectionDraft draft(*root, assignments_.size(), nodes_, options_.machine);
+    Numbers sections = sections_before(*root, kernel);
     drop_those_beside(draft, sections);
     return !sections.empty() && !pays(draft, sections);
   }
@@ -158,8 +159,12 @@ class Fuser {
     SectionDraft draft(assignment, number, nodes_, options_.machine);
     const Dependences dependences = dependences_of(assignment, draft, earliest);
     const bool is_alone = !options_.fuse || cost::needs_whole_kernel(draft.load(), options_.machine);
-    const Placement placement =
-        is_alone ? Placement{.kernel = next_kernel()} : choose(assignment, draft, dependences);
+    Placement placement{.kernel = next_kernel()};
+    if (continues_quantisation(assignment)) {
+      placement = with_previous();
+    } else if (!is_alone) {
+      placement = choose(assignment, draft, dependences);
+    }
 
     if (placement.kernel == next_kernel()) kernels_.push_back({.is_closed = is_alone});
     kernels_[placement.kernel].has_tasks |= draft.load().has_tasks;
@@ -170,6 +175,10 @@ class Fuser {
       hazards_.add(assignment, number);
     }
     assignments_.push_back(std::move(assignment));
+  }
+
+  Placement with_previous() const {
+    return {.kernel = sections_[section_of_.back()].kernel, .joined = {section_of_.back()}};
   }
 
   size_t next_kernel() const { return kernels_.size(); }
@@ -184,7 +193,7 @@ class Fuser {
     }
 
     // A library call far from its place would keep its operands and its result alive for long.
-    const bool may_go_there = after.kernel == last || assignment.engine == Engine::vector;
+    const bool may_go_there = after.kernel == last || !draft.load().has_library;
     if (is_open(after.kernel) && may_go_there && !after.sections.empty() && pays(draft, after.sections))
       return {.kernel = after.kernel, .joined = after.sections};
 

@@ -9,6 +9,7 @@
 #include "framework/ir/verifier.h"
 #include "framework/schedule/attention_cost.h"
 #include "framework/schedule/passes.h"
+#include "framework/schedule/quantised_weights.h"
 
 namespace graft::scheduler {
 namespace {
@@ -41,6 +42,13 @@ void tile_attention(ir::Program& program, const Options& options) {
   share_attention(program, options.machine);
 }
 
+void apply_precision(ir::Program& program, const Options& options) {
+  const cpu::NarrowInstructions& multiplies = options.machine.multiplies;
+  lower_precision(program, {.bf16 = options.precision != Precision::f32 && multiplies.bf16,
+                            .int8 = options.precision == Precision::int8,
+                            .has_wide_sums = multiplies.int8});
+}
+
 void shrink_waiting_values(ir::Program& program, const Options& options) {
   // In a narrow precision, `round_waiting_values` has recomputed all that costs no time.
   if (options.precision == Precision::f32 || options.bytes_to_save > 0) recompute(program, options);
@@ -50,6 +58,7 @@ void shrink_waiting_values(ir::Program& program, const Options& options) {
 void form_kernels(ir::Program& program, const Options& options) {
   fuse(program, options);
   give_attention_kernels(program);
+  place_quantised_weights(program, options);
   declare_locals(program);
 }
 
@@ -79,7 +88,9 @@ constexpr auto all_passes = std::to_array<Pass>({
     {.name = "attention", .run = tile_attention, .is_optional = true},
     {.name = "chunks", .run = cut_into_chunks, .is_optional = true},
     {.name = "narrow", .run = round_waiting_values, .is_optional = true},
-    {.name = "matmuls", .run = in_turn<widen_library_operands, recognise_matmuls, transpose_before_loops>},
+    {.name = "matmuls", .run = in_turn<widen_library_operands, recognise_matmuls>},
+    {.name = "precision", .run = apply_precision},
+    {.name = "transposes", .run = in_turn<transpose_before_loops>},
     {.name = "marks", .run = in_turn<mark_scattered_rows>, .is_optional = true},
     {.name = "gaps", .run = pad_long_rows, .is_optional = true},
     {.name = "depths", .run = for_machine<split_deep_matmuls>, .is_optional = true},
@@ -104,9 +115,11 @@ void verify_after(const Pass& pass, const ir::Program& program) {
 
 std::span<const Pass> passes() { return all_passes; }
 
-void refuse_bad_calls(ir::Program program) {
-  flatten(program);
-  lift_and_check(program);
+void prepare_for_interpreter(ir::Program& program, const Options& options) {
+  ir::Program lifted = program;
+  flatten(lifted);
+  lift_and_check(lifted);
+  if (options.precision != Precision::f32) run_passes(program, options, "precision");
 }
 
 void run_passes(ir::Program& program, const Options& options, std::string_view last) {

@@ -31,6 +31,11 @@ struct Options {
   bool verify = false;
   /// How many bytes to spare by computing values again, beyond those that are always worth it.
   int64_t bytes_to_save = 0;
+  /// A weight that multiplies more rows than this is quantised anew in each run. For the others, see
+  /// quantised_weights.h.
+  int64_t most_rows_for_kept_weights = 0;
+  /// The code is not compiled. Only what decides its meaning counts.
+  bool is_interpreted = false;
 };
 
 /// A step of the pipeline, under the name by which users ask for the code after it.
@@ -41,14 +46,16 @@ struct Pass {
   bool is_optional = false;
 };
 
-/// The passes, in order. After each, the program means the same to the interpreter.
+/// The passes, in order. After each but `narrow` and `precision`, the program means the same to the
+/// interpreter.
 std::span<const Pass> passes();
 
 /// Runs the passes, up to the named one if there is one. After the last, the program is ready for
 /// `schedule_program`.
 void run_passes(ir::Program& program, const Options& options, std::string_view last = "");
 
-/// For code that will be interpreted: throws, as the passes would, at calls that the language does not allow.
-void refuse_bad_calls(ir::Program program);
+/// Throws, as the passes would, at calls that the language does not allow. In f32 it leaves the code as it
+/// is, and otherwise gives it the meaning that the precision has on the machine.
+void prepare_for_interpreter(ir::Program& program, const Options& options);
 
 }  // namespace graft::scheduler

@@ -19,6 +19,7 @@
 #include <utility>
 #include <vector>
 
+#include "framework/ir/quantise.h"
 #include "framework/ir/uses.h"
 #include "framework/schedule/choose_recomputed.h"
 #include "framework/schedule/passes.h"
@@ -102,13 +103,15 @@ std::vector<Unit> open_blocks(Code& code) {
   return units;
 }
 
-// Assignments that follow each other make a block. Any other statement stands alone.
+// Assignments and quantisations that follow each other make a block. Any other statement stands alone.
 void append_as_blocks(Code statements, const std::string& name, Code& out) {
   bool is_in_block = false;
   for (Statement& statement : statements) {
-    const bool is_assignment = statement.as<Assignment>() != nullptr;
-    if (is_assignment && !is_in_block) out.emplace_back(Block{.name = name});
-    is_in_block = is_assignment;
+    const auto* section = statement.as<Section>();
+    const bool fuses =
+        section != nullptr ? is_quantisation(section->body) : statement.as<Assignment>() != nullptr;
+    if (fuses && !is_in_block) out.emplace_back(Block{.name = name});
+    is_in_block = fuses;
     Code& place = is_in_block ? out.back().as<Block>()->body : out;
     place.push_back(std::move(statement));
   }

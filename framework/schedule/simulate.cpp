@@ -16,6 +16,7 @@
 #include "framework/runtime/executable.h"
 #include "framework/runtime/joins.h"
 #include "framework/schedule/estimates.h"
+#include "framework/schedule/quantised_weights.h"
 #include "framework/schedule/schedule_program.h"
 #include "framework/schedule/stage_times.h"
 
@@ -116,6 +117,7 @@ std::vector<double> time_joins(const runtime::KernelSchedule& schedule) {
 
 Plan estimated_plan(ir::Program program, const Options& options) {
   run_passes(program, options);
+  take_kept_weights(program);
   const runtime::ProgramSchedule schedule = schedule_program(program, options);
   Plan plan = runtime::Executable(program, schedule, cpu::backend(), /*replicas=*/nullptr).plan();
   const CallCounter counter(program.code);

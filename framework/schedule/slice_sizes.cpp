@@ -7,6 +7,7 @@
 #include "framework/ir/assignment.h"
 #include "framework/ir/convolution.h"
 #include "framework/ir/matmul.h"
+#include "framework/ir/quantise.h"
 #include "framework/ir/rows.h"
 #include "framework/ir/visit.h"
 #include "framework/schedule/cache_budgets.h"
@@ -51,8 +52,8 @@ int64_t fewest_matmul_rows(const ir::Matmul& matmul, const Machine& machine) {
   constexpr int64_t for_small_b = 16;
   constexpr int64_t for_large_b = 64;
   if (matmul.is_batched()) return 1;
-  const Budget& small = matmul.b.is_transposed() ? small_transposed_b : small_b;
-  const int64_t at_speed = matmul.b.elements() <= small.on(machine) ? for_small_b : for_large_b;
+  const Budget& small = is_b_ready(matmul) ? small_b : small_transposed_b;
+  const int64_t at_speed = room_for_b(matmul) <= small.on(machine) ? for_small_b : for_large_b;
   // Where tasks are no quicker, thin slices still beat idle threads.
   return std::clamp(matmul.m.extent / machine.threads, for_idle_threads, at_speed);
 }
@@ -114,10 +115,18 @@ int64_t slices_for_threads(int64_t slices, const Load& load, int64_t threads) {
   return most < threads ? most : most / threads * threads;
 }
 
+// With nothing else in its section, it gains nothing from thin slices. Panels are quickest whole.
+int64_t rows_to_quantise(const ir::Section& section, int threads) {
+  const int64_t for_thread = divide_up(section.rows, threads);
+  if (ir::as_quantisation(section.body).order == ir::QuantisedOrder::rows) return for_thread;
+  return std::min(round_up(for_thread, ir::quantised_panel_rows), section.rows);
+}
+
 }  // namespace
 
 int64_t fewest_rows(const ir::Assignment& assignment, const Machine& machine) {
   if (const auto matmul = ir::as_matmul(assignment)) return fewest_matmul_rows(*matmul, machine);
+  if (assignment.engine == ir::Engine::quantise) return 1;
   // Where slices would be too thin, such a convolution has chosen tasks.
   if (ConvolutionCuts::of(assignment)) return 1;
   if (const auto convolution = ir::as_convolution(assignment))
@@ -127,6 +136,7 @@ int64_t fewest_rows(const ir::Assignment& assignment, const Machine& machine) {
 
 int64_t slice_rows(const ir::Section& section, const Load& load, int threads, const ir::Nodes& nodes,
                    const Machine& machine) {
+  if (ir::is_quantisation(section.body)) return rows_to_quantise(section, threads);
   const int64_t alone = slices_for_one_thread(section, load, nodes, machine);
   const int64_t rows = divide_up(section.rows, slices_for_threads(alone, load, threads));
   // Rows thinner than a vector are cut at whole vectors.

@@ -27,12 +27,12 @@ double library_slowdown(const Machine& machine) {
 
 // A single product reads a small B as it lies, so that each slice leaves it in the cache for the next.
 bool keeps_b_in_cache(const ir::Matmul& matmul, const Machine& machine) {
-  const int64_t b_bytes = matmul.b.elements() * size_of(ElementType::f32);
-  return !matmul.is_batched() && !matmul.b.is_transposed() && b_bytes <= l2_bytes(machine);
+  const int64_t b_bytes = room_for_b(matmul) * size_of(ElementType::f32);
+  return !matmul.is_batched() && is_b_ready(matmul) && b_bytes <= l2_bytes(machine);
 }
 
 double slice_microseconds(const ir::Matmul& matmul, int64_t rows, const Machine& machine) {
-  return product_microseconds(rows, matmul.n.extent, matmul.k.extent,
+  return product_microseconds(rows, matmul.n.extent, matmul.k.extent, precision_of(matmul),
                               keeps_b_in_cache(matmul, machine) ? FactorB::in_cache : FactorB::fetched);
 }
 
@@ -41,7 +41,7 @@ double first_fetch_microseconds(const ir::Assignment& call, const Machine& machi
   const std::optional<ir::Matmul> matmul = ir::as_matmul(call);
   if (!matmul || !keeps_b_in_cache(*matmul, machine)) return 0;
   const auto time_for_b = [&](FactorB b) {
-    return product_microseconds(/*rows=*/0, matmul->n.extent, matmul->k.extent, b);
+    return product_microseconds(/*rows=*/0, matmul->n.extent, matmul->k.extent, precision_of(*matmul), b);
   };
   return time_for_b(FactorB::fetched) - time_for_b(FactorB::in_cache);
 }

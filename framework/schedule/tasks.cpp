@@ -10,37 +10,50 @@
 namespace graft::scheduler::cost {
 namespace {
 
-double blocks_microseconds(const cpu::MatmulTasks& tasks, runtime::Slice range, int64_t depth) {
+// What a matmul's time depends on.
+struct MatmulWork {
+  explicit MatmulWork(const ir::Assignment& matmul)
+      : sizes(cpu::matmul_sizes(matmul)), precision(precision_of(ir::as_matmul(matmul).value())) {}
+
+  // Of a block of the result in each of so many matrices.
+  double microseconds(int64_t matrices, int64_t rows, int64_t columns) const {
+    return static_cast<double>(matrices) * product_microseconds(rows, columns, sizes.depth, precision);
+  }
+
+  cpu::MatmulSizes sizes;
+  Precision precision;
+};
+
+double blocks_microseconds(const cpu::MatmulTasks& tasks, runtime::Slice range, const MatmulWork& work) {
   double total = 0;
   while (range.count > 0) {
     const cpu::MatmulBlock block = tasks.take_block(range);
-    const double each = product_microseconds(block.rows.count, block.columns.count, depth);
-    total += static_cast<double>(block.matrices.count) * each;
+    total += work.microseconds(block.matrices.count, block.rows.count, block.columns.count);
   }
   return total;
 }
 
 // The time of the busiest thread, if all share the matmul's tasks.
-double time_by_tasks(const cpu::MatmulSizes& sizes, int threads) {
-  const cpu::MatmulTasks tasks(sizes, threads);
-  return blocks_microseconds(tasks, {.count = divide_up(tasks.count(), threads)}, sizes.depth);
+double time_by_tasks(const MatmulWork& work, int threads) {
+  const cpu::MatmulTasks tasks(work.sizes, threads);
+  return blocks_microseconds(tasks, {.count = divide_up(tasks.count(), threads)}, work);
 }
 
 // The same if they share its first iterator.
 double time_by_rows(const ir::Assignment& matmul, int threads) {
-  const cpu::MatmulSizes sizes = cpu::matmul_sizes(matmul);
+  const MatmulWork work(matmul);
+  const cpu::MatmulSizes& sizes = work.sizes;
   const int64_t rows = divide_up(matmul.space[0], threads);
-  if (!ir::as_matmul(matmul)->is_batched()) return product_microseconds(rows, sizes.columns, sizes.depth);
-  const int64_t matrices = sizes.matrices / matmul.space[0] * rows;
-  return static_cast<double>(matrices) * product_microseconds(sizes.rows, sizes.columns, sizes.depth);
+  if (!ir::as_matmul(matmul)->is_batched()) return work.microseconds(1, rows, sizes.columns);
+  return work.microseconds(sizes.matrices / matmul.space[0] * rows, sizes.rows, sizes.columns);
 }
 
 // Slices read a small B as it lies, and in a scan they find it in cache. The estimate does not know that.
 double allowance_for_rows(const ir::Matmul& matmul) {
   constexpr int64_t small_b = int64_t{1} << 18;
   constexpr double with_b_in_cache = 0.78;
-  const bool may_be_in_cache = !matmul.is_batched() && !matmul.a.is_transposed() &&
-                               !matmul.b.is_transposed() && matmul.b.elements() <= small_b;
+  const bool may_be_in_cache = !matmul.is_batched() && !matmul.a.is_transposed() && is_b_ready(matmul) &&
+                               room_for_b(matmul) <= small_b;
   return may_be_in_cache ? with_b_in_cache : 1;
 }
 
@@ -66,8 +79,8 @@ bool is_matmul_for_threads(const ir::Assignment& assignment, const Machine& mach
 }  // namespace
 
 double matmul_microseconds(const ir::Assignment& matmul) {
-  const cpu::MatmulSizes sizes = cpu::matmul_sizes(matmul);
-  return static_cast<double>(sizes.matrices) * product_microseconds(sizes.rows, sizes.columns, sizes.depth);
+  const MatmulWork work(matmul);
+  return work.microseconds(work.sizes.matrices, work.sizes.rows, work.sizes.columns);
 }
 
 bool runs_as_tasks(const ir::Assignment& assignment, const ir::Nodes& nodes, const Machine& machine) {
@@ -78,7 +91,7 @@ bool runs_as_tasks(const ir::Assignment& assignment, const ir::Nodes& nodes, con
     return convolution->prefers_tasks(machine.threads);
   if (!is_matmul_for_threads(assignment, machine)) return false;
   const int threads_with_rows = ir::writes_own_rows(assignment, nodes) ? machine.threads : 1;
-  const double by_tasks = time_by_tasks(cpu::matmul_sizes(assignment), machine.threads);
+  const double by_tasks = time_by_tasks(MatmulWork(assignment), machine.threads);
   const ir::Matmul matmul = ir::as_matmul(assignment).value();
   const double by_rows = allowance_for_rows(matmul) * time_by_rows(assignment, threads_with_rows) +
                          time_to_share_weight(matmul, nodes, machine.threads);
@@ -87,11 +100,10 @@ bool runs_as_tasks(const ir::Assignment& assignment, const ir::Nodes& nodes, con
 
 Tasks tasks_of(const ir::Assignment& assignment, int threads) {
   if (const auto convolution = ConvolutionCuts::of(assignment)) return convolution->tasks(threads);
-  const cpu::MatmulSizes sizes = cpu::matmul_sizes(assignment);
-  const cpu::MatmulTasks tasks(sizes, threads);
-  return {.count = tasks.count(), .microseconds = [=](runtime::Slice range) {
-            return blocks_microseconds(tasks, range, sizes.depth);
-          }};
+  const MatmulWork work(assignment);
+  const cpu::MatmulTasks tasks(work.sizes, threads);
+  return {.count = tasks.count(),
+          .microseconds = [=](runtime::Slice range) { return blocks_microseconds(tasks, range, work); }};
 }
 
 int64_t depth_parts(const ir::Assignment& assignment, const Machine& machine) {
@@ -103,14 +115,16 @@ int64_t depth_parts(const ir::Assignment& assignment, const Machine& machine) {
   // A shallower part would spend its time on writing its result.
   constexpr int64_t shallowest_part = 128;
   if (!is_matmul_for_threads(assignment, machine)) return 1;
-  const cpu::MatmulSizes whole = cpu::matmul_sizes(assignment);
+  const MatmulWork whole(assignment);
+  if (whole.precision == Precision::int8) return 1;  // A quantised matmul has no batch axes.
   int64_t best = 1;
   double best_time = (time_by_tasks(whole, machine.threads) - least_gain) / slowdown;
-  for (int64_t parts = 2; parts <= machine.threads && parts * shallowest_part <= whole.depth; parts *= 2) {
-    cpu::MatmulSizes cut = whole;
-    cut.matrices *= parts;
-    cut.depth /= parts;
-    const auto joined = static_cast<double>(cut.matrices * cut.rows * cut.columns);
+  for (int64_t parts = 2; parts <= machine.threads && parts * shallowest_part <= whole.sizes.depth;
+       parts *= 2) {
+    MatmulWork cut = whole;
+    cut.sizes.matrices *= parts;
+    cut.sizes.depth /= parts;
+    const auto joined = static_cast<double>(cut.sizes.matrices * cut.sizes.rows * cut.sizes.columns);
     const double time = time_by_tasks(cut, machine.threads) + joined * microseconds_to_join / machine.threads;
     if (time >= best_time) continue;
     best = parts;

@@ -69,8 +69,8 @@ class TransposeWeights : public Transform<TransposeWeights, Uses, Nothing, Befor
     auto* assignment = statement.as<Assignment>();
     if (assignment == nullptr) return over(statement, in_loop, acc);
     const std::optional<Matmul> matmul = as_matmul(*assignment);
-    // One row reads a weight as quickly either way round.
-    if (!matmul || matmul->is_batched() || matmul->m.extent == 1) return {};
+    if (!matmul || matmul->is_batched() || matmul->scales) return {};
+    if (matmul->m.extent == 1) return {};  // One row reads a weight as quickly either way round.
     const bool pays = matmul->b.is_transposed() ? pays_to_transpose(*matmul, nodes_) : pays_to_align(*matmul);
     if (!pays) return {};
     const Access& weight = matmul->b.access;

@@ -5,6 +5,7 @@
 #include "framework/base/error.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/printer.h"
+#include "framework/ir/quantise.h"
 #include "framework/tensor/run/routine_state.h"
 
 namespace graft {
@@ -37,11 +38,9 @@ class NanFinder {
     if (report) return;
     addresses_ = addresses;
     ir::iter(kernel.body, [&](const ir::Assignment& assignment) {
-      if (has_run) {
-        after(assignment);
-      } else {
-        before(assignment);
-      }
+      // A quantisation is one step from its source to its results. What lies between has no memory.
+      if (has_run && ir::quantise_step(assignment) != ir::QuantiseStep::rotate) after(assignment);
+      if (!has_run && !ir::continues_quantisation(assignment)) before(assignment);
     });
   }
 
@@ -95,6 +94,7 @@ std::optional<NanReport> Routine::find_nan(Bindings bindings) const {
   scheduler::Options options = state().compile_options();
   options.fuse = false;
   options.is_literal = true;
+  options.most_rows_for_kept_weights = 0;  // So that the weights are watched too.
   Specialised specialised(*state().graph, *state().gathered, infer_sizes(*state().graph, bindings), options);
   require_inputs(*state().graph, specialised.lowered(), bindings);
   NanFinder finder(specialised.lowered().program.nodes);

@@ -166,7 +166,9 @@ void Routine::State::find_plan(SizeValues sizes) {
     plans.splice(plans.begin(), plans, known);
     plans.front().set_sizes(std::move(sizes));
   } else if (backend == Backend::interpreter) {
-    plans.emplace_front(*graph, *gathered, std::move(sizes), std::nullopt);
+    scheduler::Options options = compile_options();
+    options.is_interpreted = true;
+    plans.emplace_front(*graph, *gathered, std::move(sizes), options);
   } else if (graph->options.memory > 0) {
     add_plan_within_budget(sizes);
   } else {

@@ -23,13 +23,16 @@ class AnyMachine {
     gathered_ = detail::gather(state(), *detail::Internals::steps(code_), {});
   }
 
-  Plan plan(const scheduler::Machine& machine) {
-    return detail::Specialised(state(), gathered_, {}, options(machine)).plan();
+  Plan plan(const scheduler::Options& options) {
+    return detail::Specialised(state(), gathered_, {}, options).plan();
   }
+  Plan plan(const scheduler::Machine& machine) { return plan(options(machine)); }
+
+  ir::Program lowered() { return detail::lower(state(), gathered_, {}).program; }
 
   /// After all passes.
   ir::Program program(const scheduler::Options& options) {
-    ir::Program program = detail::lower(state(), gathered_, {}).program;
+    ir::Program program = lowered();
     scheduler::run_passes(program, options);
     return program;
   }
@@ -45,11 +48,12 @@ class AnyMachine {
     const runtime::Buffer results(specialised.result_bytes(), "a test's results");
     const detail::RunMemory memory{.arena = arena, .results = results};
     memory.poison();
-    for (const Tensor& each : graph_.parameters()) std::ranges::fill(each.grad_floats(), NAN);
+    std::vector<Tensor> trained = graph_.parameters();
+    std::erase_if(trained, [](const Tensor& each) { return each.is_frozen(); });
+    for (const Tensor& each : trained) std::ranges::fill(each.grad_floats(), NAN);
     specialised.run(memory, {});
     std::vector<std::vector<float>> all;
-    for (const Tensor& each : graph_.parameters())
-      all.emplace_back(each.grad_floats().begin(), each.grad_floats().end());
+    for (const Tensor& each : trained) all.emplace_back(each.grad_floats().begin(), each.grad_floats().end());
     return all;
   }
 

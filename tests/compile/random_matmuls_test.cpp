@@ -303,7 +303,7 @@ TEST(RandomMatmuls, AScansWeightOfOddSizeIsAlignedOnce) {
     Routine step = g.compile(grad_update(sum(scan({start}, {}, body, {.length = 4}).carries[0])));
     step.run();
     if (g.options().backend != Backend::interpreter) {
-      EXPECT_THAT(step.code("matmuls"), testing::HasSubstr(".aligned"));
+      EXPECT_THAT(step.code("transposes"), testing::HasSubstr(".aligned"));
     }
     return Outcome{.routine = std::move(step), .results = {start.read_grad(), weight.read_grad()}};
   });

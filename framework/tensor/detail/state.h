@@ -16,6 +16,7 @@ namespace graft::detail {
 
 struct Arena;
 struct Gathered;
+struct KeptWeights;
 class MemoryBudget;
 struct NarrowValues;
 
@@ -160,6 +161,8 @@ struct GraphState : std::enable_shared_from_this<GraphState> {
   // The routines share these, and hold them.
   std::weak_ptr<Arena> arena;
   std::weak_ptr<MemoryBudget> budget;
+  /// Made by the first plan that keeps a quantised weight.
+  std::shared_ptr<KeptWeights> kept_weights;
   IdTable<TensorRecord> tensors;
   std::map<std::string, TensorId> names;
   Roots roots;

@@ -23,7 +23,11 @@ std::list<detail::Specialised> Routine::State::make_plan(const SizeValues& sizes
     return made.emplace_back(*graph, *gathered, sizes, options, rounding.get()).run_bytes();
   };
 
-  const int64_t usual = make(0);
+  int64_t usual = make(0);
+  if (!budget->has_room_to_keep(made.front().bytes_to_keep(), usual)) {
+    options.most_rows_for_kept_weights = 0;
+    usual = make(0);
+  }
   if (budget->excess_with(usual) == 0) return made;
 
   const int64_t room = budget->room();

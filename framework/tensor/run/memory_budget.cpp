@@ -8,6 +8,7 @@
 #include "framework/base/rounding.h"
 #include "framework/runtime/free_memory.h"
 #include "framework/runtime/resident_memory.h"
+#include "framework/tensor/run/kept_weights.h"
 
 namespace graft::detail {
 namespace {
@@ -66,7 +67,8 @@ void MemoryBudget::hold_room(std::optional<int64_t> bytes) {
 MemoryBudget::Measurement MemoryBudget::measure() const {
   if (graph_.options.memory > 0) runtime::return_free_heap();
   const runtime::ProcessMemory process = runtime::resident_memory();
-  const int64_t written = std::max<int64_t>(process.all - process.of_files - graph_.pool.resident_bytes(), 0);
+  const int64_t stored = graph_.pool.resident_bytes() + kept_bytes(graph_);
+  const int64_t written = std::max<int64_t>(process.all - process.of_files - stored, 0);
   const int64_t rest = written + std::max(process.of_files, least_for_files);
   const std::optional<int64_t> unfilled = runtime::free_memory();
   int64_t limit = unfilled ? process.all + *unfilled : std::numeric_limits<int64_t>::max();
@@ -79,7 +81,7 @@ int64_t MemoryBudget::room() {
   if (!measured_) measured_ = measure();
   if (held_room_) return *held_room_;
   const int64_t growth = later_growth + set_aside_ + std::max(plan_bytes_, least_for_plans);
-  const int64_t stored = graph_.pool.full_bytes() - graph_.returned_bytes;
+  const int64_t stored = graph_.pool.full_bytes() - graph_.returned_bytes + kept_bytes(graph_);
   return measured_->limit - measured_->rest - growth - stored;
 }
 
@@ -93,6 +95,13 @@ MemoryUse MemoryBudget::use_with(int64_t arena_bytes) {
 int64_t MemoryBudget::excess_with(int64_t arena_bytes) {
   if (graph_.options.memory == 0 && arena_bytes <= harmless_arena) return 0;
   return std::max<int64_t>(arena_bytes - room(), 0);
+}
+
+bool MemoryBudget::has_room_to_keep(int64_t bytes, int64_t arena_bytes) {
+  if (bytes == 0) return true;
+  const std::scoped_lock lock(graph_.solving);
+  const int64_t unseen_by_room = held_room_ ? kept_bytes(graph_) : 0;
+  return excess_with(std::max(arena_bytes, largest_arena_) + unseen_by_room + bytes) == 0;
 }
 
 void MemoryBudget::note_plan(int64_t arena_bytes) {

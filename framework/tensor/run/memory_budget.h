@@ -38,6 +38,9 @@ class MemoryBudget {
   /// By how much that passes the limit. It asks the system nothing about a small arena without a budget.
   int64_t excess_with(int64_t arena_bytes);
 
+  /// Whether the graph may keep so many more bytes of quantised weights, beside this arena and the largest.
+  bool has_room_to_keep(int64_t bytes, int64_t arena_bytes);
+
   /// Whether a plan that passes the limit is an error. It is with a budget, until someone has seen to it that
   /// the largest batch fits: a smaller one that needs a little more must then not end the run.
   bool refuses() const { return graph_.options.memory > 0 && !is_vouched_for_; }

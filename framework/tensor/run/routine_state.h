@@ -34,7 +34,9 @@ struct Routine::State {
     return {.machine = scheduler::this_machine(graph->options.threads, graph->options.replicas->size()),
             .precision = precision,
             .fuse = backend != Backend::unfused,
-            .verify = graph->options.checked};
+            .verify = graph->options.checked,
+            .most_rows_for_kept_weights =
+                precision == Precision::int8 ? detail::most_rows_for_kept_weights(*graph) : 0};
   }
   /// The same, with what the budget asks of a plan for these sizes.
   scheduler::Options compile_options(const SizeValues& sizes) const;

@@ -18,11 +18,12 @@ Specialised::Specialised(GraphState& state, const Gathered& gathered, SizeValues
       sizes_(std::move(sizes)),
       lowered_(rounding != nullptr ? rounding->lower(sizes_) : lower(state, gathered, sizes_)) {
   ir::Program& program = lowered_.program;
-  if (!options) {
-    scheduler::refuse_bad_calls(program);
+  if (!options || options->is_interpreted) {
+    scheduler::prepare_for_interpreter(program, options.value_or(scheduler::Options{}));
     return;
   }
   scheduler::run_passes(program, *options);
+  kept_weights_.emplace(state, lowered_, *options);
   executable_.emplace(program, scheduler::schedule_program(program, *options), cpu::backend(),
                       state.options.replicas.get());
   for (const auto& [node, memory] : stored_nodes(state, lowered_)) executable_->address(node) = memory;
@@ -96,6 +97,7 @@ void Specialised::run(const RunMemory& memory, Bindings bindings) {
   bind(memory, bindings, Outputs::written);
   numbers_.publish(state_, bindings);
   if (!executable_) return interpret(bindings);
+  const auto lock = kept_weights_->provide(*executable_);
   execute(memory);
   if (padded_) copy_padded_outputs(bindings);
   numbers_.publish(state_, bindings);  // The code may have assigned to them.
@@ -111,6 +113,7 @@ void Specialised::copy_padded_outputs(Bindings bindings) const {
 
 void Specialised::watch(const RunMemory& memory, Bindings bindings, const runtime::Observer& observer) {
   bind(memory, bindings, Outputs::left_alone);
+  const auto lock = kept_weights_->provide(*executable_);
   executable_->run(&observer);
 }
 

@@ -11,6 +11,7 @@
 #include "framework/schedule/pipeline.h"
 #include "framework/tensor/run/bind.h"
 #include "framework/tensor/run/bound_numbers.h"
+#include "framework/tensor/run/kept_weights.h"
 #include "framework/tensor/run/padded_memory.h"
 #include "framework/tensor/run/size_rounding.h"
 
@@ -30,7 +31,8 @@ struct RunMemory {
 /// A routine's code for one binding of its sizes, compiled or ready for the interpreter.
 class Specialised {
  public:
-  /// Without options, it is interpreted. With `rounding`, it may be padded, and so serve other sizes too.
+  /// Without options, it is interpreted in f32. With `rounding`, it may be padded, and so serve other sizes
+  /// too.
   Specialised(GraphState& state, const Gathered& gathered, SizeValues sizes,
               const std::optional<scheduler::Options>& options, const SizeRounding* rounding = nullptr);
 
@@ -47,6 +49,8 @@ class Specialised {
   int64_t arena_bytes() const { return executable_ ? executable_->arena_bytes() : 0; }
   int64_t result_bytes() const { return result_bytes_; }
   int64_t run_bytes() const { return arena_bytes() + result_bytes_; }
+  /// What its first run adds to the quantised weights that the graph keeps.
+  int64_t bytes_to_keep() const { return kept_weights_ ? kept_weights_->missing_bytes() : 0; }
   int64_t bytes_to_save() const { return bytes_to_save_; }
   /// Notes that it is the best that could be made for so much room, which the usual plan does not fit.
   void note_shortage(int64_t room) { made_for_room_ = room; }
@@ -90,6 +94,7 @@ class Specialised {
   int library_threads_ = runtime::guaranteed_threads(state_.options.threads);
   Lowered lowered_;
   std::optional<runtime::Executable> executable_;
+  std::optional<PlansKeptWeights> kept_weights_;
   std::optional<PaddedMemory> padded_;
   int64_t bytes_to_save_ = 0;
   std::optional<int64_t> made_for_room_;
