@@ -121,7 +121,9 @@ PieceCode* Generator::batch_for(std::span<const std::vector<int32_t>> prompts,
       batch_->memory.sequences() <= options.batch)
     return &*batch_;
 
-  // The other half is for plans and arenas.
+  // After a run, the budget knows of quantised weights too. Half of what is left is for plans and arenas.
+  reader_.replace(prompts.front());
+  reader_.read();
   const MemoryUse use = reader_.code().routine.memory_use();
   const int64_t room = (use.limit - use.process) / 2;
   const int64_t logits_bytes = vocabulary_ * size_of(ElementType::f32);

@@ -59,7 +59,6 @@ std::vector<int32_t> Generator::generate(std::span<const int32_t> prompt, const 
   if (!options.reuse_memory) reset();
   reader_.make_room(std::ssize(prompt) + std::min(options.tokens - 1, tokens_before_growth));
   reader_.replace(prompt);
-  if (options.tokens > 1) reader_.plan_ahead();
 
   std::vector<int32_t> drawn;
   write_alone(drawn, options);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <future>
 #include <utility>
 
 #include "framework/base/error.h"
@@ -35,8 +34,7 @@ int64_t rounded_piece(int64_t length) {
 SequenceReader::SequenceReader(const LanguageModel& model)
     : model_(model.watch()),
       window_(model.window()),
-      code_(model, std::min(window_.value_or(0), first_capacity), /*sequences=*/1),
-      step_(code_.routine.clone()) {}
+      code_(model, std::min(window_.value_or(0), first_capacity), /*sequences=*/1) {}
 
 void SequenceReader::reset() {
   if (!std::exchange(is_memory_clear_, true)) code_.memory.clear();
@@ -80,7 +78,9 @@ void SequenceReader::make_room(int64_t tokens) {
     larger.memory.clear();
     read_ = 0;
   }
-  step_ = larger.routine.clone();
+  // Quantised weights last only as long as some plan reads them.
+  if (!code_.routine.planned_sizes().empty())
+    larger.routine.prepare({{larger.piece, std::vector<int32_t>(1)}});
   code_ = std::move(larger);
 }
 
@@ -94,61 +94,44 @@ int64_t SequenceReader::piece_length() const {
   return std::min(rounded_piece(divide_up(unread(), pieces)), code_.memory.capacity());
 }
 
-void SequenceReader::plan_ahead() {
-  const GraphOptions& options = code_.scope.graph().options();
-  const int64_t length = piece_length();
-  // A budget leaves room to make one plan at a time.
-  if (options.threads == 1 || options.memory > 0 || length == 1 || !step_.planned_sizes().empty()) return;
-  const auto plan = [this](int64_t tokens) {
-    const std::vector<int32_t> piece(tokens);
-    routine_for(tokens).prepare({{code_.piece, piece}});
-  };
-  // If no thread can be started, it is planned on this one.
-  std::future<void> step = std::async(std::launch::async | std::launch::deferred, plan, 1);
-  plan(length);
-  step.get();
+void SequenceReader::run(int64_t start, int64_t count, int64_t length) {
+  const std::span<const int32_t> tokens = std::span(tokens_).subspan(start, count);
+  std::vector<int32_t> piece(tokens.begin(), tokens.end());
+  piece.resize(length);
+  code_.memory.position().fill(static_cast<double>(start));
+  if (const Tensor& last = code_.memory.last_token()) last.fill(static_cast<double>(count - 1));
+  is_memory_clear_ = false;
+  code_.routine.run({{code_.piece, piece}});
+  read_ = start + count;
 }
 
 // Keys and values are kept by position, and no token sees those after it. So a piece that is longer than what
 // is unread may reach back over tokens that were read, or end in padding that later tokens overwrite.
-int64_t SequenceReader::read_by_position() {
+void SequenceReader::read_by_position() {
   const int64_t count = std::ssize(tokens_);
   const int64_t length = piece_length();
-  const Tensor& last_token = code_.memory.last_token();
   while (read_ < count) {
     const int64_t start = std::clamp<int64_t>(count - length, 0, read_);
-    const int64_t end = std::min(start + length, count);
-    std::vector<int32_t> piece(tokens_.begin() + start, tokens_.begin() + end);
-    piece.resize(length);
-    code_.memory.position().fill(static_cast<double>(start));
-    if (last_token) last_token.fill(static_cast<double>(end - start - 1));
-    routine_for(length).run({{code_.piece, piece}});
-    read_ = end;
+    run(start, std::min(length, count - start), length);
   }
-  if (length <= count || last_token) return length;
-
-  // The logits are those after the padding, so the last token is read once more.
-  --read_;
-  return read_by_position();
+  // A model that picks a piece's last position itself has given the logits after the padding.
+  if (length > count && !code_.memory.last_token()) run(count - 1, 1, 1);
 }
 
-int64_t SequenceReader::read_into_state() {
-  int64_t length = 0;
+void SequenceReader::read_into_state() {
   while (unread() > 0) {
-    length = piece_length();
-    const std::span<const int32_t> piece = std::span(tokens_).subspan(read_, length);
-    if (const Tensor& last_token = code_.memory.last_token())
-      last_token.fill(static_cast<double>(length - 1));
-    routine_for(length).run({{code_.piece, piece}});
-    read_ += length;
+    const int64_t length = piece_length();
+    run(read_, length, length);
   }
-  return length;
 }
 
 std::span<const float> SequenceReader::read() {
-  is_memory_clear_ = false;
-  const int64_t last_length = window_ ? read_by_position() : read_into_state();
-  return routine_for(last_length).floats(code_.logits);
+  if (window_) {
+    read_by_position();
+  } else {
+    read_into_state();
+  }
+  return code_.routine.floats(code_.logits);
 }
 
 }  // namespace graft

@@ -34,24 +34,20 @@ class SequenceReader {
 
   /// Grows the memory, if it has no room for so many tokens and the window has.
   void make_room(int64_t tokens);
-  /// Plans the next `read` and the single tokens after it side by side, where a second thread is allowed.
-  void plan_ahead();
   /// Gives the logits of the next token, which are valid until the next call. Some token must be unread.
   std::span<const float> read();
 
  private:
   int64_t unread() const { return std::ssize(tokens_) - read_; }
   int64_t piece_length() const;
-  Routine& routine_for(int64_t length) { return length == 1 ? step_ : code_.routine; }
-  /// Gives the length of the piece that it read last.
-  int64_t read_by_position();
-  int64_t read_into_state();
+  /// Reads `count` tokens from `start` on, as a piece that is padded to the length.
+  void run(int64_t start, int64_t count, int64_t length);
+  void read_by_position();
+  void read_into_state();
 
   std::weak_ptr<const LanguageModel> model_;
   std::optional<int64_t> window_;
   PieceCode code_;
-  /// A clone for single tokens, which another thread can plan.
-  Routine step_;
   std::vector<int32_t> tokens_;
   int64_t read_ = 0;  // How many of them are in the memory.
   bool is_memory_clear_ = true;
