@@ -115,11 +115,14 @@ int64_t slices_for_threads(int64_t slices, const Load& load, int64_t threads) {
   return most < threads ? most : most / threads * threads;
 }
 
-// With nothing else in its section, it gains nothing from thin slices. Panels are quickest whole.
+// With nothing else in its section, it gains nothing from thin slices. Panels are quickest whole, and so are
+// the cache lines of a source that lies by columns.
 int64_t rows_to_quantise(const ir::Section& section, int threads) {
   const int64_t for_thread = divide_up(section.rows, threads);
-  if (ir::as_quantisation(section.body).order == ir::QuantisedOrder::rows) return for_thread;
-  return std::min(round_up(for_thread, ir::quantised_panel_rows), section.rows);
+  const ir::Quantisation form = ir::as_quantisation(section.body);
+  const int64_t whole_panels = form.order == ir::QuantisedOrder::panels ? ir::quantised_panel_rows : 1;
+  const int64_t multiple = form.source.is_transposed() ? neighbours_at_speed : whole_panels;
+  return std::min(round_up(for_thread, multiple), section.rows);
 }
 
 }  // namespace

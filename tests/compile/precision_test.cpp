@@ -261,6 +261,22 @@ TEST(Precision, ChunksOfLogitsShareATiedHead) {
   EXPECT_EQ(plan.find("p0.int8[416,68]"), plan.rfind("p0.int8[416,68]")) << plan;
 }
 
+TEST(Precision, TheManySmallGradientsOfAVocabularyAreNotLost) {
+  constexpr int64_t vocabulary = 25000;
+  AnyMachine model([](const Graph& g) {
+    // Real embeddings too have a large part in common, which cancels in the gradient.
+    const Shape shape = plain_shape({vocabulary, 64});
+    const Tensor table = g.param("table", OpenShape::exactly(shape), init::uniform(0, 0.25));
+    table.freeze();
+    const Tensor labels = g.constant(plain_shape({2}), std::vector<int32_t>{3, vocabulary - 1});
+    return grad_update(cross_entropy(linear(sixteenths(g, {2, 64}), table), labels));
+  });
+  const scheduler::Options options = in_precision(Precision::int8, plain_cpu);
+  const std::vector<float> exact = model.gradients(in_precision(Precision::f32, plain_cpu)).front();
+  EXPECT_LT(relative_error(model.gradients(options).front(), exact), 0.002);
+  EXPECT_EQ(count_stages(model.plan(options), "quantise"), 2);
+}
+
 TEST(Precision, AFunctionFindsTheWeightThatItCapturesQuantised) {
   AnyMachine model([](const Graph& g) {
     const Tensor x = sixteenths(g, {3, 64});

@@ -54,11 +54,15 @@ bool is_fixed_weight(const Matrix& operand, const Nodes& nodes) {
 
 // It goes by the weight's sizes alone, so that a sample's result does not depend on its batch. Each quantised
 // element of the other operand must serve enough products to repay its rotation.
-bool gains_from_int8(const Matmul& matmul, const Nodes& nodes) {
+bool suits_int8(const Matmul& matmul, const Nodes& nodes) {
+  // One scale cannot serve a row as long as a vocabulary. The gradient of logits has a few large elements,
+  // and thousands of small ones that would all round to 0, though their sum is as large.
+  constexpr int64_t most_depth = 24576;
+  if (matmul.is_batched() || matmul.k.extent > most_depth) return false;
   const auto is_large_weight = [&](const Matrix& operand) {
     return is_fixed_weight(operand, nodes) && std::min(operand.rows, operand.columns) >= rotation_block;
   };
-  return !matmul.is_batched() && (is_large_weight(matmul.a) || is_large_weight(matmul.b));
+  return is_large_weight(matmul.a) || is_large_weight(matmul.b);
 }
 
 // The operands that have been quantised so far.
@@ -114,7 +118,7 @@ class LowerPrecision : public ForwardTransform<LowerPrecision, QuantisedOperands
 
   void assignment(Assignment assignment, QuantisedOperands& activations, Code& out) {
     if (const std::optional<Matmul> matmul = as_matmul(assignment)) {
-      if (allowed_.int8 && gains_from_int8(*matmul, *nodes_)) {
+      if (allowed_.int8 && suits_int8(*matmul, *nodes_)) {
         const QuantisedOperand a = quantised(assignment, matmul->a, QuantisedOrder::rows, activations, out);
         const QuantisedOperand b = quantised(assignment, matmul->b, QuantisedOrder::panels, activations, out);
         multiply_quantised(assignment, a, b, *nodes_);
