@@ -1,5 +1,7 @@
 #include "framework/schedule/tasks.h"
 
+#include <optional>
+
 #include "framework/base/rounding.h"
 #include "framework/cpu/matmul/matmul_tasks.h"
 #include "framework/ir/matmul.h"
@@ -76,6 +78,16 @@ bool is_matmul_for_threads(const ir::Assignment& assignment, const Machine& mach
          matmul_microseconds(assignment) >= shortest_microseconds;
 }
 
+// A few rows times a quantised weight, as in generation, take as long as the weight takes to come from
+// memory. Slices would each wait for all of it. Even a small one is worth sharing, as it has others beside
+// it.
+bool waits_for_its_weight(const ir::Assignment& assignment) {
+  constexpr int64_t most_rows = 64;
+  constexpr int64_t fewest_elements = int64_t{1} << 16;
+  const std::optional<ir::Matmul> matmul = ir::as_matmul(assignment);
+  return matmul && matmul->scales && matmul->m.extent <= most_rows && matmul->b.elements() >= fewest_elements;
+}
+
 }  // namespace
 
 double matmul_microseconds(const ir::Assignment& matmul) {
@@ -89,6 +101,7 @@ bool runs_as_tasks(const ir::Assignment& assignment, const ir::Nodes& nodes, con
   constexpr double slowdown = 1.05;
   if (const auto convolution = ConvolutionCuts::of(assignment))
     return convolution->prefers_tasks(machine.threads);
+  if (machine.threads > 1 && waits_for_its_weight(assignment)) return true;
   if (!is_matmul_for_threads(assignment, machine)) return false;
   const int threads_with_rows = ir::writes_own_rows(assignment, nodes) ? machine.threads : 1;
   const double by_tasks = time_by_tasks(MatmulWork(assignment), machine.threads);

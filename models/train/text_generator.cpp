@@ -16,9 +16,11 @@ constexpr int64_t longest_answer = 2048;
 
 constexpr DecodeOptions without_special{.skip_special = true};
 
+}  // namespace
+
 /// Decodes the tokens that follow a prompt. Many decoders treat a text's first token differently, so this
 /// one sees the prompt too.
-class ContinuingDecoder {
+class TextGenerator::ContinuingDecoder {
  public:
   ContinuingDecoder(const Tokenizer& tokenizer, std::span<const int32_t> prompt)
       : decoder_(tokenizer, without_special) {
@@ -39,8 +41,6 @@ class ContinuingDecoder {
   StreamDecoder decoder_;
   int64_t held_of_prompt_ = 0;  // Its last characters, which the decoder has yet to give.
 };
-
-}  // namespace
 
 GenerateOptions with_choices(GenerateOptions sampling, const TextOptions& choices) {
   sampling.tokens = choices.tokens.value_or(sampling.tokens);

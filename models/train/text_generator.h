@@ -99,6 +99,8 @@ class TextGenerator {
                       Turn turn);
   std::vector<GeneratedText> write_all(std::span<const std::vector<int32_t>> prompts,
                                        const TextOptions& options, Turn turn, const OnResult& on_result);
+
+  class ContinuingDecoder;
   class Transcript;
 
   std::string name_;

@@ -167,6 +167,31 @@ TEST_P(Generating, ABatchGivesWhatEachPromptGivesAlone) {
   EXPECT_EQ(std::ranges::count_if(g.stored(), is_of_batch), 3);
 }
 
+TEST(GeneratingInInt8, ALayerTakesFivePhasesThatShareEachWeight) {
+  const Graph g({.threads = 2, .precision = Precision::int8});
+  const auto model = make_model(g.scope(), {.kind = "llama",
+                                            .outputs = vocabulary,
+                                            .layers = 1,
+                                            .heads = 4,
+                                            .width = 256,
+                                            .context = 512,
+                                            .own = {{"mlp_width", 256}}});
+  for (const Tensor& parameter : g.parameters()) parameter.freeze();
+  for (const int64_t sequences : {1, 16}) {
+    const PieceCode code(dynamic_cast<const LanguageModel&>(*model), 512, sequences);
+    std::vector<int64_t> calls;
+    for (const KernelInfo& kernel : code.routine.plan({{code.scope.name("length"), 1}}).kernels) {
+      const auto is_shared_call = [](const StageInfo& stage) {
+        return stage.kind == "attention" || stage.implementation == "int8 tasks";
+      };
+      const int64_t count = std::ranges::count_if(kernel.stages, is_shared_call);
+      if (kernel.threads == 2 && count > 0) calls.push_back(count);
+    }
+    // Queries, keys and values; attention; its output; gate and up; down.
+    EXPECT_THAT(calls, testing::ElementsAre(3, 1, 1, 2, 1)) << sequences;
+  }
+}
+
 TEST_P(Generating, AModelThatReadsOneSequenceGetsItsPromptsInTurn) {
   const OwnAttender model(g.scope(), 20);
   Generator generator(model);

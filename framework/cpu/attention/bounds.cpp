@@ -29,6 +29,7 @@ bool is_monotonic(Op op, const Bounds& b) {
 
 Bounds at_corners(Op op, const Bounds& a, const Bounds& b) {
   const auto at = [&](double x, double y) { return Bounds::exactly(ir::op_info(op).apply(x, y, 0)); };
+  if (b.low == b.high) return at(a.low, b.low).joined_with(at(a.high, b.low));
   const Bounds at_low = at(a.low, b.low).joined_with(at(a.low, b.high));
   return at_low.joined_with(at(a.high, b.low)).joined_with(at(a.high, b.high));
 }

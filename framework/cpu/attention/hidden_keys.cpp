@@ -203,7 +203,7 @@ bool HiddenKeys::is_hidden(const Tile& tile, const runtime::StageContext& contex
   };
 
   SquareBounds squares(form_);
-  for (const ir::Assignment& statement : masking_) squares.write(statement, of_operand);
+  for (const ir::Assignment& statement : masking_) squares.write(statement, std::cref(of_operand));
   return squares[masking_.back().target.node].is(hidden_score);
 }
 
