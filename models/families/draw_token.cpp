@@ -1,5 +1,5 @@
-// A step of a small model takes milliseconds, and its vocabulary may have 150,000 tokens. So only one pass,
-// which compilers vectorise, looks at all logits. The rest works on the few that can matter.
+// A step of a small model takes milliseconds, and its vocabulary may have 150,000 tokens. So nothing here
+// sorts all of them, or takes a logarithm for each.
 
 #include "models/families/draw_token.h"
 
@@ -10,6 +10,7 @@
 #include <functional>
 #include <limits>
 #include <numbers>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -58,7 +59,7 @@ class LogitTable {
   }
 
   // Those whose logit is at least `floor`, in order.
-  TokenList tokens_from(double floor) const {
+  TokenList tokens_from(float floor) const {
     std::vector<size_t> high_columns;
     for (size_t column = 0; column < columns; ++column) {
       if (peaks_[column] >= floor) high_columns.push_back(column);
@@ -93,33 +94,24 @@ auto rank_by(std::span<const float> logits) {
   return [logits](int32_t token) { return std::pair(-logits[token], token); };
 }
 
-// How likely tokens are, where the likeliest weighs 1.
-struct TokenWeights {
-  std::span<const float> logits;
-  double highest = 0;
-  double temperature = 1;
+// The `top_k` likeliest tokens, and of those the fewest that have the share `top_p` of their probability.
+TokenList likeliest_tokens(const LogitTable& table, std::span<const float> logits,
+                           const GenerateOptions& options) {
+  TokenList tokens = table.tokens_from(table.floor_of_highest(options.top_k));
+  std::ranges::partial_sort(tokens, tokens.begin() + options.top_k, {}, rank_by(logits));
+  tokens.resize(options.top_k);
+  if (options.top_p == 1) return tokens;
 
-  double of(std::span<const int32_t> tokens) const {
-    double total = 0;
-    for (const int32_t token : tokens) total += std::exp((logits[token] - highest) / temperature);
-    return total;
+  const double highest = logits[tokens.front()];
+  std::vector<double> running_totals;
+  double total = 0;
+  for (const int32_t token : tokens) {
+    total += std::exp((logits[token] - highest) / options.temperature);
+    running_totals.push_back(total);
   }
-  double logit_of(double weight) const { return highest + temperature * std::log(weight); }
-};
-
-// Keeps the fewest of the likeliest tokens that together have this weight. It bisects, and need not sort.
-void keep_nucleus(TokenList& tokens, const TokenWeights& weights, double missing) {
-  std::span<int32_t> undecided = tokens;
-  while (undecided.size() > 1) {
-    const std::span<int32_t> likelier = undecided.first(undecided.size() / 2);
-    std::ranges::nth_element(undecided, undecided.begin() + std::ssize(likelier), {},
-                             rank_by(weights.logits));
-    const double weight = weights.of(likelier);
-    const bool is_enough = weight >= missing;
-    if (!is_enough) missing -= weight;
-    undecided = is_enough ? likelier : undecided.subspan(likelier.size());
-  }
-  tokens.resize(undecided.data() - tokens.data() + 1);
+  const auto last_kept = std::ranges::lower_bound(running_totals, options.top_p * total);
+  tokens.resize(last_kept - running_totals.begin() + 1);
+  return tokens;
 }
 
 // It bounds Gumbel's noise without a logarithm: -log(-log(u)) < -log(1 - u), which the exponent of 1 - u
@@ -133,45 +125,43 @@ double most_noise(float uniform) {
 
 // Draws from the softmax of the logits without computing it: adding noise from Gumbel's distribution to each
 // logit and taking the largest gives the same odds.
-class NoisyRace {
- public:
-  NoisyRace(std::span<const float> logits, double temperature, uint64_t key)
-      : logits_(logits), temperature_(temperature), key_(key) {}
-
-  void enter(int32_t token) {
-    const float uniform = random_uniform(key_, token);
-    if (logits_[token] + temperature_ * most_noise(uniform) < best_) return;
-    const double with_noise = logits_[token] - temperature_ * std::log(-std::log(double{uniform}));
-    if (with_noise <= best_) return;
-    winner_ = token;
-    best_ = with_noise;
+template <class Tokens>
+int32_t draw_among(const Tokens& tokens, std::span<const float> logits, double temperature, uint64_t key) {
+  int32_t winner = tokens.front();
+  double highest = lowest_logit;
+  for (const int32_t token : tokens) {
+    const float uniform = random_uniform(key, token);
+    if (logits[token] + temperature * most_noise(uniform) < highest) continue;
+    const double with_noise = logits[token] - temperature * std::log(-std::log(double{uniform}));
+    if (with_noise > highest) {
+      winner = token;
+      highest = with_noise;
+    }
   }
+  return winner;
+}
 
-  // No lower logit can win any more.
-  double floor() const { return best_ - temperature_ * most_noise(uniform_from_bits(~uint64_t{0})); }
-  int32_t winner() const { return winner_; }
-
- private:
-  std::span<const float> logits_;
-  double temperature_;
-  uint64_t key_;
-  int32_t winner_ = 0;
-  double best_ = lowest_logit;
-};
+Tensor share_before_token(const Tensor& logits, const Tensor& token, const Tensor& temperature) {
+  const Tensor weights = exp((logits - max(logits)) / temperature);
+  const Tensor own = slice_at(logits, 0, token, 1);
+  const Tensor is_lower_token = arange(logits.graph(), logits.shape()) < token;
+  const Tensor comes_before = where(is_lower_token, logits >= own, logits > own);
+  return sum(weights * comes_before) / sum(weights);
+}
 
 }  // namespace
 
 TokenDrawer::TokenDrawer(const Scope& scope, int64_t vocabulary)
     : logits_(scope.graph().input(scope.name("logits"), {.output = {vocabulary}})),
-      highest_(scope.graph().scalar(scope.name("highest"))),
+      token_(scope.graph().symbol(scope.name("token"))),
       temperature_(scope.graph().scalar(scope.name("temperature"))),
-      total_(sum(exp((logits_ - highest_) / temperature_))),
-      add_up_(scope.graph().compile(total_)) {}
+      share_(share_before_token(logits_, token_, temperature_)),
+      add_up_(scope.graph().compile(share_)) {}
 
-double TokenDrawer::total_weight(std::span<const float> logits, float highest, double temperature) {
+double TokenDrawer::share_before(int32_t token, std::span<const float> logits, double temperature) {
   const double divisor = std::max<double>(temperature, std::numeric_limits<float>::min());
-  add_up_.run({{logits_, logits}, {highest_, highest}, {temperature_, divisor}});
-  return add_up_.item(total_);
+  add_up_.run({{logits_, logits}, {token_, static_cast<double>(token)}, {temperature_, divisor}});
+  return add_up_.item(share_);
 }
 
 int32_t TokenDrawer::draw(std::span<const float> logits, std::span<const int32_t> sequence,
@@ -184,30 +174,26 @@ int32_t TokenDrawer::draw(std::span<const float> logits, std::span<const int32_t
   const LogitTable table(logits);
   if (!table.is_finite())
     throw Error("generate: the model's logits are not finite; its training may have diverged");
-  const float highest = table.highest();
-  const int32_t likeliest = table.tokens_from(highest).front();
-  if (options.temperature == 0) return likeliest;
+  const int32_t likeliest = table.tokens_from(table.highest()).front();
+  const double temperature = options.temperature;
+  if (temperature == 0) return likeliest;
 
-  NoisyRace race(logits, options.temperature, random_bits(options.seed, number));
-  race.enter(likeliest);
-  const TokenWeights weights{.logits = logits, .highest = highest, .temperature = options.temperature};
-  TokenList tokens;
-  if (options.top_k > 0 && options.top_k < std::ssize(logits)) {
-    tokens = table.tokens_from(table.floor_of_highest(options.top_k));
-    std::ranges::nth_element(tokens, tokens.begin() + options.top_k, {}, rank_by(logits));
-    tokens.resize(options.top_k);
-    if (options.top_p < 1) keep_nucleus(tokens, weights, options.top_p * weights.of(tokens));
-  } else if (options.top_p < 1) {
-    // Tokens below this weigh less than the rest, 1 - top_p, even together. Most are.
-    const double total = total_weight(logits, highest, options.temperature);
-    const double negligible = (1 - options.top_p) * total / static_cast<double>(logits.size());
-    tokens = table.tokens_from(weights.logit_of(std::min(negligible, 1.0)));
-    keep_nucleus(tokens, weights, options.top_p * total);
-  } else {
-    tokens = table.tokens_from(race.floor());
+  const uint64_t key = random_bits(options.seed, number);
+  const auto vocabulary = static_cast<int32_t>(logits.size());
+  if (options.top_k > 0 && options.top_k < vocabulary)
+    return draw_among(likeliest_tokens(table, logits, options), logits, temperature, key);
+
+  // To find all tokens within `top_p` would take a sort. But the winner mostly is one of them, and if it is
+  // not, they all come before it.
+  int32_t winner = draw_among(std::views::iota(0, vocabulary), logits, temperature, key);
+  const auto rank = rank_by(logits);
+  while (options.top_p < 1 && winner != likeliest &&
+         share_before(winner, logits, temperature) >= options.top_p) {
+    TokenList likelier = table.tokens_from(logits[winner]);
+    std::erase_if(likelier, [&](int32_t token) { return rank(token) >= rank(winner); });
+    winner = draw_among(likelier, logits, temperature, key);
   }
-  for (const int32_t token : tokens) race.enter(token);
-  return race.winner();
+  return winner;
 }
 
 }  // namespace graft

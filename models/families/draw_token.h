@@ -20,13 +20,14 @@ class TokenDrawer {
                const GenerateOptions& options, size_t number);
 
  private:
-  /// The sum of exp((logit - highest) / temperature) over the whole vocabulary, by vector code.
-  double total_weight(std::span<const float> logits, float highest, double temperature);
+  /// The probability of all likelier tokens, and of the lower ones that are just as likely. It is vector
+  /// code.
+  double share_before(int32_t token, std::span<const float> logits, double temperature);
 
   Tensor logits_;
-  Tensor highest_;
+  Tensor token_;
   Tensor temperature_;
-  Tensor total_;
+  Tensor share_;
   Routine add_up_;
 };
 

@@ -173,9 +173,9 @@ TEST(GeneratingInInt8, ALayerTakesFivePhasesThatShareEachWeight) {
                                             .outputs = vocabulary,
                                             .layers = 1,
                                             .heads = 4,
-                                            .width = 256,
+                                            .width = 384,
                                             .context = 512,
-                                            .own = {{"mlp_width", 256}}});
+                                            .own = {{"mlp_width", 384}}});
   for (const Tensor& parameter : g.parameters()) parameter.freeze();
   for (const int64_t sequences : {1, 16}) {
     const PieceCode code(dynamic_cast<const LanguageModel&>(*model), 512, sequences);
