@@ -76,8 +76,6 @@ class RowMarker {
     code = std::move(out);
   }
 
-  bool has_marked() const { return has_marked_; }
-
  private:
   void rewrite_assignment(Assignment assignment, Marks& marks, Code& out) {
     ask_marks_first(assignment, marks);
@@ -92,7 +90,6 @@ class RowMarker {
     Assignment marking = marking_of(assignment, marks[table]);
     out.emplace_back(std::move(assignment));
     out.emplace_back(std::move(marking));
-    has_marked_ = true;
   }
 
   // Only for an assignment that goes through the whole table, in order.
@@ -117,15 +114,17 @@ class RowMarker {
   }
 
   Nodes& nodes_;
-  bool has_marked_ = false;
 };
 
 }  // namespace
 
 void mark_scattered_rows(Program& program) {
-  RowMarker marker(program.nodes);
-  marker.rewrite(program.code, {});
-  if (marker.has_marked()) remove_dead_code(program);  // The marks that nothing asks.
+  const auto starts_marks = [&](const Assignment& assignment) {
+    return assignment.reset && scatters_into_large_table(assignment, program.nodes);
+  };
+  if (!any_part(program.code, starts_marks)) return;
+  RowMarker(program.nodes).rewrite(program.code, {});
+  remove_dead_code(program);  // The marks that nothing asks.
 }
 
 }  // namespace graft::compile
