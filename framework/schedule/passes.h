@@ -11,6 +11,9 @@ namespace graft::scheduler {
 /// Stores the temporaries around convolutions channels-last, so that nothing is reordered between layers.
 void choose_layouts(ir::Program& program);
 
+/// Makes vector code of the convolutions that would be left to oneDNN, if that cannot run.
+void take_back_convolutions(ir::Program& program, const Machine& machine);
+
 /// Gives each task of an attention its own copy of the sums that it shares with others.
 void share_attention(ir::Program& program, const Machine& machine);
 

@@ -26,9 +26,9 @@ void for_machine(ir::Program& program, const Options& options) {
   step(program, options.machine);
 }
 
-// Where oneDNN cannot run, convolutions stay vector code, or become matmuls.
-void hand_over_convolutions(ir::Program& program, const Options& options) {
-  if (options.machine.runs_generated_code) recognise_convolutions(program);
+void lay_out_convolutions(ir::Program& program, const Options& options) {
+  choose_layouts(program);
+  take_back_convolutions(program, options.machine);
 }
 
 void cut_into_chunks(ir::Program& program, const Options& options) {
@@ -74,8 +74,8 @@ constexpr auto all_passes = std::to_array<Pass>({
     {.name = "simplify", .run = in_turn<fold_constants, fold_fills>},
     {.name = "prune", .run = in_turn<remove_dead_code>},
     {.name = "share", .run = in_turn<share_common_values>, .is_optional = true},
-    {.name = "convolutions", .run = hand_over_convolutions},
-    {.name = "layouts", .run = in_turn<choose_layouts>},
+    {.name = "convolutions", .run = in_turn<recognise_convolutions>},
+    {.name = "layouts", .run = lay_out_convolutions},
     {.name = "rows", .run = in_turn<skip_zero_rows, skip_unread_rows>, .is_optional = true},
     {.name = "copies",
      .run = in_turn<add_products_in_place, propagate_copies, remove_dead_code>,

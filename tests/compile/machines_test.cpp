@@ -144,14 +144,33 @@ TEST(Machines, ALibraryCallGetsOnlyTheThreadsThatItIsSureOf) {
   }
 }
 
-TEST(Machines, WithoutGeneratedCodeAllButMatmulsRunOnTiles) {
-  AnyMachine code(small_net);
-  EXPECT_THAT(to_string(code.plan(machine_with(1))), testing::HasSubstr("convolution"));
-  for (const StageInfo& stage : code.plan({.runs_generated_code = false}).stages()) {
-    if (stage.kind == "matmul") continue;
-    EXPECT_THAT(stage.kind, testing::AnyOf("fused", "attention"));
+TEST(Machines, WithoutGeneratedCodeLoopsRunOnTiles) {
+  for (const StageInfo& stage : AnyMachine(small_net).plan({.runs_generated_code = false}).stages()) {
+    if (stage.kind != "fused" && stage.kind != "attention") continue;
     EXPECT_EQ(stage.implementation, "tiles");
   }
+}
+
+TEST(Machines, WithoutGeneratedCodeOnlyGraftsOwnConvolutionsAreLeft) {
+  AnyMachine code([](const Graph& g) {
+    const Tensor plain = conv2d(weights(g, {2, 4, 6, 6}), weights(g, {4, 4, 3, 3}));
+    const Tensor in_groups = conv2d(plain, weights(g, {4, 2, 3, 3}), {}, {.groups = 2});
+    return grad_update(sum(square(in_groups)));
+  });
+  const auto methods = [&](const scheduler::Machine& machine) {
+    std::vector<std::string> names;
+    for (const StageInfo& stage : code.plan(machine).stages()) {
+      if (stage.kind.starts_with("convolution")) names.push_back(stage.implementation);
+    }
+    return names;
+  };
+  const scheduler::Machine restricted{.runs_generated_code = false};
+  EXPECT_EQ(methods(machine_with(1)).size(), 6);
+  EXPECT_THAT(methods(restricted), testing::ElementsAre("direct", "direct", "direct"));
+
+  const auto wanted = code.gradients(std::nullopt);
+  const auto got = code.gradients(AnyMachine::options(restricted));
+  for (size_t i = 0; i < wanted.size(); ++i) EXPECT_TRUE(agree(got[i], wanted[i]));
 }
 
 TEST(Machines, ReplicasDoNotGoByTheirHostsCaches) {
