@@ -6,6 +6,7 @@
 #include <span>
 #include <tuple>
 #include <type_traits>
+#include <unordered_map>
 #include <variant>
 
 #include "framework/base/error.h"
@@ -14,7 +15,7 @@ namespace graft::ir {
 namespace structural {
 namespace {
 
-// What counts in each part of the IR. Equality and the hash both read these lists.
+// What counts in each part of the IR. Equality, the hash and the outline all read these lists.
 //
 // Each function names all of a part's members in a structured binding. So a new member does not compile until
 // someone has said here whether it counts, and a new kind of statement does not until it has a function.
@@ -139,20 +140,19 @@ bool same(const Part& a, const Part& b) {
   }
 }
 
-template <class Part>
-void mix_into(uint64_t& hash, const Part& part) {
+// A sequence's size comes first, so parts that differ give different numbers.
+template <class Part, class F>
+void for_each_scalar(const Part& part, F& f) {
   if constexpr (std::is_scalar_v<Part>) {
-    // A rotation and an odd factor mix well enough for a table, and a stage has thousands of numbers.
-    constexpr uint64_t odd_factor = 0x9e3779b97f4a7c15;
-    hash = (std::rotl(hash, 5) ^ bits_of(part)) * odd_factor;
+    f(part);
   } else if constexpr (requires { part.begin(); }) {
-    for (const auto& element : part) mix_into(hash, element);
-    mix_into(hash, part.size());
+    f(part.size());
+    for (const auto& element : part) for_each_scalar(element, f);
   } else if constexpr (std::is_same_v<Part, Statement>) {
-    mix_into(hash, part.index());
-    std::visit([&](const auto& kind) { mix_into(hash, kind); }, part);
+    f(part.index());
+    std::visit([&](const auto& kind) { for_each_scalar(kind, f); }, part);
   } else {
-    std::apply([&](const auto&... member) { (mix_into(hash, member), ...); }, members(part));
+    std::apply([&](const auto&... member) { (for_each_scalar(member, f), ...); }, members(part));
   }
 }
 
@@ -163,8 +163,30 @@ bool operator==(const ClosedFunction& a, const ClosedFunction& b) { return struc
 
 size_t structural_hash(const ClosedFunction& function) {
   uint64_t hash = 0;
-  structural::mix_into(hash, function);
+  const auto mix = [&](auto scalar) {
+    // A rotation and an odd factor mix well enough for a table, and a stage has thousands of numbers.
+    constexpr uint64_t odd_factor = 0x9e3779b97f4a7c15;
+    hash = (std::rotl(hash, 5) ^ structural::bits_of(scalar)) * odd_factor;
+  };
+  structural::for_each_scalar(function, mix);
   return hash;
+}
+
+Outline outline_of(const Function& function, const Nodes& nodes) {
+  Outline outline;
+  std::unordered_map<NodeId, size_t> positions;
+  const auto number_of = [&](NodeId node) -> uint64_t {
+    if (node == NodeId::none) return 0;
+    const auto [position, is_new] = positions.try_emplace(node, outline.nodes.size());
+    if (is_new) outline.nodes.push_back(node);
+    return 1 + position->second;
+  };
+  const auto put = Match{[&](NodeId node) { outline.structure.push_back(number_of(node)); },
+                         [&](auto scalar) { outline.structure.push_back(structural::bits_of(scalar)); }};
+  structural::for_each_scalar(function.body, put);
+  structural::for_each_scalar(function.locals, put);
+  for (const NodeId node : outline.nodes) structural::for_each_scalar(nodes[node], put);
+  return outline;
 }
 
 }  // namespace graft::ir

@@ -51,10 +51,26 @@ void Executable::add_kernels(std::span<const ir::Statement> code, ProgramSchedul
     if (found == callables_.end() || !seen.insert(node).second) return;
     Callable& callable = found->second;
     if (!callable.function->is_kernel) return add_kernels(callable.function->body, schedule, seen);
-    callable.kernel_number = kernels_.size();
-    callable.kernel = &kernels_.emplace_back(std::move(schedule.kernels.at(node)), nodes_, backend_, stages_);
+    kernel_of(callable, schedule);
   };
   for (const ir::Statement& statement : code) ir::iter(statement, add);
+}
+
+// Makes it if it is not there yet.
+Kernel& Executable::kernel_of(Callable& callable, ProgramSchedule& schedule) {
+  if (callable.kernel != nullptr) return *callable.kernel;
+  const ir::NodeId name = callable.function->name;
+  if (const auto found = schedule.twins.find(name); found != schedule.twins.end()) {
+    const Twin& twin = found->second;
+    Kernel& original = kernel_of(callables_.at(twin.original), schedule);
+    original.drop_info();  // A plan with twins is never shown.
+    kernels_.emplace_back(original).rename(twin.renaming);
+  } else {
+    kernels_.emplace_back(std::move(schedule.kernels.at(name)), nodes_, backend_, stages_);
+  }
+  callable.kernel_number = kernels_.size() - 1;
+  callable.kernel = &kernels_.back();
+  return *callable.kernel;
 }
 
 // A thread has the same workspace in every kernel. So no other touches it first, or draws it into its cache.

@@ -79,6 +79,7 @@ class Executable {
   void add_function(const ir::Function& function);
   void add_kernels(std::span<const ir::Statement> code, ProgramSchedule& schedule,
                    std::set<ir::NodeId>& seen);
+  Kernel& kernel_of(Callable& callable, ProgramSchedule& schedule);
   void lay_out_workspaces();
   void add_needs(const ir::Statement& statement, Needs& needs, std::set<ir::NodeId>& seen) const;
   void find_stretches();

@@ -13,6 +13,12 @@ Joins::Joins(const KernelSchedule& kernel) {
   if (!copies_.empty()) cut_into_parts(kernel.parts.size());
 }
 
+void Joins::rename(const Renaming& renaming) {
+  for (std::vector<Copy>& copies : copies_) {
+    for (Copy& copy : copies) copy.partial.node = renaming.at(copy.partial.node);
+  }
+}
+
 void Joins::collect_copies(const KernelSchedule& kernel) {
   std::map<ir::NodeId, size_t> target_of_node;
   for (size_t thread = 0; thread < kernel.parts.size(); ++thread) {

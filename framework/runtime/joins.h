@@ -15,6 +15,8 @@ class Joins {
  public:
   explicit Joins(const KernelSchedule& kernel);
 
+  void rename(const Renaming& renaming);
+
   /// 0 if the kernel has no partials.
   size_t parts() const { return parts_.size(); }
   /// How many elements of copies the part reads.

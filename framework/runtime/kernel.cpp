@@ -38,6 +38,11 @@ Kernel::Kernel(KernelSchedule schedule, const ir::Nodes& nodes, const Backend& b
     parts_.push_back({.shares = std::move(shares), .seconds = std::vector<double>(stage_count)});
 }
 
+void Kernel::rename(const Renaming& renaming) {
+  for (Section& section : sections_) section.rename(renaming);
+  joins_.rename(renaming);
+}
+
 void Kernel::run(const Run& run) {
   if (run.profile == nullptr) return run_phases(run);
   add_seconds(&run.profile->seconds, [&] { run_phases(run); });

@@ -27,6 +27,9 @@ class Kernel {
 
   Kernel(KernelSchedule schedule, const ir::Nodes& nodes, const Backend& backend, StageCache& stages);
 
+  /// Makes a copy of a kernel into its twin. Its description stays that of the original.
+  void rename(const Renaming& renaming);
+
   size_t parts() const { return parts_.size(); }
   /// Whether its library call starts threads itself, which it cannot while a team stands by.
   bool starts_threads() const { return library_threads_ > 1; }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <set>
+#include <unordered_map>
 #include <vector>
 
 #include "framework/base/rounding.h"
@@ -77,10 +78,20 @@ struct KernelSchedule {
   KernelInfo info;
 };
 
+/// For each node of one kernel, the node that another has in its place.
+using Renaming = std::unordered_map<ir::NodeId, ir::NodeId>;
+
+/// A kernel that does to other nodes just what its original does, and so runs by that one's schedule.
+struct Twin {
+  ir::NodeId original = ir::NodeId::none;
+  Renaming renaming;
+};
+
 struct ProgramSchedule {
   MemoryPlan memory;
-  /// By the name of the kernel's function.
+  /// Each kernel is in one of these, by the name of its function.
   std::map<ir::NodeId, KernelSchedule> kernels;
+  std::map<ir::NodeId, Twin> twins;
 };
 
 }  // namespace graft::runtime

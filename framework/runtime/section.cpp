@@ -22,6 +22,13 @@ Section::Section(const SectionSchedule& schedule, const ir::Nodes& nodes, StageC
   lay_out_passing_memory();
 }
 
+void Section::rename(const Renaming& renaming) {
+  for (Partial& partial : partials_) partial.node = renaming.at(partial.node);
+  for (Call& call : calls_) {
+    for (Operand& operand : call.operands) operand.node = renaming.at(operand.node);
+  }
+}
+
 Section::Operand Section::locate(ir::NodeId node, const SectionSchedule& schedule) const {
   Operand operand{.node = node, .row_elements = (*nodes_)[node].elements() / rows_};
   if (const Partial* partial = schedule.partial_of(node)) {

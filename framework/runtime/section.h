@@ -32,6 +32,8 @@ class Section {
  public:
   Section(const SectionSchedule& schedule, const ir::Nodes& nodes, StageCache& stages);
 
+  void rename(const Renaming& renaming);
+
   size_t stage_count() const { return calls_.size(); }
   const std::string& implementation(size_t stage) const { return calls_[stage].stage->implementation; }
   int64_t passing_bytes() const { return passing_bytes_; }

@@ -27,6 +27,8 @@ struct Options {
   /// Keeps every statement as it was written, and every value in memory of its own, so that a run can be
   /// watched.
   bool is_literal = false;
+  /// Schedules and binds equal kernels once. The plan runs just the same, but cannot be shown or profiled.
+  bool finds_twins = false;
   /// Runs the verifier after each pass.
   bool verify = false;
   /// How many bytes to spare by computing values again, beyond those that are always worth it.
