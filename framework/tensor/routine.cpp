@@ -100,6 +100,7 @@ Routine::Routine(const Graph& graph, const Code& code, const CompileOptions& opt
   state_->budget->count_routines();
   if (options.round_sizes && state_->backend != Backend::interpreter)
     state_->rounding = std::make_shared<const detail::SizeRounding>(*state, *gathered);
+  if (state_->backend != Backend::interpreter) state_->split = split_off_fixed_end(*state, *gathered);
 }
 
 Routine::Routine(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -115,7 +116,7 @@ Routine::State& Routine::state() const {
 Routine Routine::clone() const {
   return Routine(std::make_unique<State>(state().graph, state().gathered, state().backend, state().precision,
                                          state().max_plans, state().budget, std::make_shared<detail::Arena>(),
-                                         state().rounding));
+                                         state().rounding, state().split));
 }
 
 SizeValues Routine::State::sizes_or_last(const SizeValues& sizes) const {

@@ -12,6 +12,7 @@ struct Use {
   Field field = Field::value;
   bool is_kept = false;                        ///< It is read after the run.
   ir::Standing standing = ir::Standing::root;  ///< By the consumers that this routine runs.
+  bool is_handed_over = false;                 ///< A temporary that other code may have written before.
 };
 
 /// A routine's code, whatever its sizes will be.

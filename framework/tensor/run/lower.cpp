@@ -42,6 +42,7 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
     for (const Use& use : uses) {
       ir::Node& node = nodes[add_node(use.tensor, use.field)];
       node.standing = use.standing;
+      if (use.is_handed_over) node.storage = ir::Storage::persistent;
       if (use.is_kept && node.storage == ir::Storage::temporary) node.storage = ir::Storage::output;
       for (const Requirement& requirement : state_.tensors[use.tensor].requirements) {
         check_requirement(state_, use.tensor, requirement, sizes_);

@@ -15,12 +15,20 @@ constexpr int64_t arena_per_margin = 32;
 }  // namespace
 
 std::list<detail::Specialised> Routine::State::make_plan(const SizeValues& sizes) const {
+  return make_plan(sizes, compile_options(), nullptr);
+}
+
+std::list<detail::Specialised> Routine::State::make_plan(
+    const SizeValues& sizes, scheduler::Options options,
+    const std::shared_ptr<detail::Specialised>& end) const {
   std::list<detail::Specialised> made;
-  scheduler::Options options = compile_options();
+  const detail::Gathered& code = end != nullptr ? split->start : *gathered;
   const auto make = [&](int64_t bytes_to_save) {
     options.bytes_to_save = bytes_to_save;
     made.clear();  // First, so that the two are never held at once.
-    return made.emplace_back(*graph, *gathered, sizes, options, rounding.get()).run_bytes();
+    detail::Specialised& plan = made.emplace_back(*graph, code, sizes, options, rounding_for(sizes));
+    if (end != nullptr) plan.end_with(end);
+    return plan.run_bytes();
   };
 
   int64_t usual = make(0);
@@ -42,9 +50,29 @@ std::list<detail::Specialised> Routine::State::make_plan(const SizeValues& sizes
   return made;
 }
 
+std::list<detail::Specialised> Routine::State::make_plan_to_run(const SizeValues& sizes,
+                                                                scheduler::Options options) const {
+  options.finds_twins = true;
+  // Padding is masked in the whole code.
+  const bool may_be_padded = rounding_for(sizes) != nullptr;
+  std::list<detail::Specialised> made = make_plan(sizes, options, may_be_padded ? nullptr : end_plan);
+  made.front().keep_only_what_runs();
+  return made;
+}
+
+void Routine::State::plan_end(const SizeValues& sizes) {
+  if (split == nullptr || (end_plan != nullptr && end_plan->has_its_threads())) return;
+  end_plan = std::make_shared<detail::Specialised>(*graph, split->end, sizes, compile_options());
+  end_plan->keep_only_what_runs();
+}
+
+const detail::SizeRounding* Routine::State::rounding_for(const SizeValues& sizes) const {
+  return rounding != nullptr && rounding->round(sizes) ? rounding.get() : nullptr;
+}
+
 void Routine::State::add_plan(const SizeValues& sizes) {
-  plans.splice(plans.begin(), make_plan(sizes));
-  plans.front().keep_only_what_runs();
+  plan_end(sizes);
+  plans.splice(plans.begin(), make_plan_to_run(sizes, compile_options()));
 }
 
 // There is no room for a new plan beside all that may be kept.

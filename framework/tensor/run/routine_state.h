@@ -3,6 +3,7 @@
 #include <list>
 
 #include "framework/tensor/run/arena_share.h"
+#include "framework/tensor/run/fixed_end.h"
 #include "framework/tensor/run/memory_budget.h"
 #include "framework/tensor/run/overlaps.h"
 #include "framework/tensor/run/specialised.h"
@@ -19,12 +20,15 @@ struct Routine::State {
   detail::ArenaShare arena;
   /// Null if each binding of the sizes is to have a plan of its own.
   std::shared_ptr<const detail::SizeRounding> rounding;
+  /// Null if each plan is made from all of the code.
+  std::shared_ptr<const detail::SplitCode> split;
 
   /// Made at once, so that routines on other threads find the graph's memory ready.
   detail::Overlaps overlaps{*graph, *gathered};
   std::list<detail::Specialised> plans;  ///< The last one used comes first. They take turns in one arena.
   /// Plans for weights as they no longer are. They go after the run, whose inputs may lie in them.
   std::list<detail::Specialised> outdated_plans;
+  std::shared_ptr<detail::Specialised> end_plan;  ///< Of `split`.
   runtime::Buffer results;
   std::vector<int64_t> signature;  ///< Of the bindings that chose the first plan.
   std::vector<int64_t> next_signature;
@@ -42,6 +46,15 @@ struct Routine::State {
   scheduler::Options compile_options(const SizeValues& sizes) const;
   /// A list of one, as a plan cannot move. If none fits the budget, it is the one that needs least.
   std::list<detail::Specialised> make_plan(const SizeValues& sizes) const;
+  /// With an `end`, it is made from the start of `split`.
+  std::list<detail::Specialised> make_plan(const SizeValues& sizes, scheduler::Options options,
+                                           const std::shared_ptr<detail::Specialised>& end) const;
+  /// Such a plan that can only be run. It is quicker to make, and smaller. `plan_end` comes first.
+  std::list<detail::Specialised> make_plan_to_run(const SizeValues& sizes, scheduler::Options options) const;
+  /// Makes `end_plan`, unless there is one that can run here. Any sizes of the routine will do.
+  void plan_end(const SizeValues& sizes);
+  /// Null if these sizes get a plan of their own.
+  const detail::SizeRounding* rounding_for(const SizeValues& sizes) const;
   /// The code that such a plan is made from.
   ir::Program program_for(const SizeValues& sizes) const;
   /// These, and where they leave one out, the last run's. Throws if one of these does not exist.

@@ -1,5 +1,6 @@
 #include "framework/tensor/run/specialised.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -47,6 +48,10 @@ void Specialised::place_results() {
   result_bytes_ = allocator.end();
 }
 
+int64_t Specialised::arena_bytes() const {
+  return std::max(executable_ ? executable_->arena_bytes() : 0, end_ != nullptr ? end_->arena_bytes() : 0);
+}
+
 Plan Specialised::plan() const {
   Plan plan = executable_ ? executable_->plan() : Plan{};
   plan.arena_bytes = run_bytes();
@@ -58,6 +63,14 @@ void Specialised::keep_only_what_runs() {
   for (ir::Statement& statement : lowered_.program.code) {
     auto* const function = statement.as<ir::Function>();
     if (function != nullptr && function->is_kernel) function->body = ir::Code();
+  }
+}
+
+void Specialised::end_with(std::shared_ptr<Specialised> end) {
+  end_ = std::move(end);
+  for (const auto& [key, node] : end_->lowered_.nodes) {
+    if (end_->lowered_.program.nodes[node].storage != ir::Storage::temporary)
+      shared_with_end_.emplace_back(lowered_.nodes.at(key), node);
   }
 }
 
@@ -99,6 +112,7 @@ void Specialised::run(const RunMemory& memory, Bindings bindings) {
   if (!executable_) return interpret(bindings);
   const auto lock = kept_weights_->provide(*executable_);
   execute(memory);
+  if (end_ != nullptr) execute_end(memory);
   if (padded_) copy_padded_outputs(bindings);
   numbers_.publish(state_, bindings);  // The code may have assigned to them.
 }
@@ -135,6 +149,14 @@ void Specialised::execute(const RunMemory& memory) {
   };
   const runtime::Observer guarding{.on_kernel = watch_ends};
   executable_->run(&guarding);
+}
+
+// The start's temporaries are dead by now, so the end has the arena to itself.
+void Specialised::execute_end(const RunMemory& memory) {
+  runtime::Executable& end = *end_->executable_;
+  end.attach(memory.arena.data());
+  for (const auto& [here, there] : shared_with_end_) end.address(there) = executable_->address(here);
+  end_->execute(memory);
 }
 
 void Specialised::interpret(Bindings bindings) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -46,7 +47,7 @@ class Specialised {
     return library_threads_ == runtime::guaranteed_threads(state_.options.threads);
   }
   const Lowered& lowered() const { return lowered_; }
-  int64_t arena_bytes() const { return executable_ ? executable_->arena_bytes() : 0; }
+  int64_t arena_bytes() const;
   int64_t result_bytes() const { return result_bytes_; }
   int64_t run_bytes() const { return arena_bytes() + result_bytes_; }
   /// What its first run adds to the quantised weights that the graph keeps.
@@ -63,6 +64,9 @@ class Specialised {
 
   /// Frees the kernels' statements and descriptions. It can then be run, but no longer shown or watched.
   void keep_only_what_runs();
+
+  /// From now on, a run goes on with this plan of a `SplitCode`'s end. This one must be of its start.
+  void end_with(std::shared_ptr<Specialised> end);
 
   /// From now on, runs change private copies of the stored tensors.
   void use_copies();
@@ -87,6 +91,7 @@ class Specialised {
   void copy_padded_outputs(Bindings bindings) const;
   void bind(const RunMemory& memory, Bindings bindings, Outputs outputs);
   void execute(const RunMemory& memory);
+  void execute_end(const RunMemory& memory);
   void interpret(Bindings bindings);
 
   GraphState& state_;
@@ -96,6 +101,9 @@ class Specialised {
   std::optional<runtime::Executable> executable_;
   std::optional<PlansKeptWeights> kept_weights_;
   std::optional<PaddedMemory> padded_;
+  std::shared_ptr<Specialised> end_;
+  /// Each node that lies in the same place for both: its id here, and in the end.
+  std::vector<std::pair<ir::NodeId, ir::NodeId>> shared_with_end_;
   int64_t bytes_to_save_ = 0;
   std::optional<int64_t> made_for_room_;
   /// Where each lies in `RunMemory::results`.
