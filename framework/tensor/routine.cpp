@@ -54,23 +54,6 @@ void require_size(const detail::GraphState& graph, const detail::Gathered& gathe
       text("the routine has no size '", name, "'; it has ", names.empty() ? "none" : join(names, ", ")));
 }
 
-// Sums up what a plan depends on: the weights' form, and all of the bindings but their memory and numbers. It
-// is on the path of every run, and reuses the vector's memory.
-void write_signature(const detail::GraphState& graph, Bindings bindings, std::vector<int64_t>& signature) {
-  constexpr int64_t count_of_a_number = -1;
-  signature.assign({graph.weight_changes.load(), std::ssize(bindings)});
-  for (const Binding& binding : bindings) {
-    const bool binds_tensor = binding.size.is_number();
-    const size_t which =
-        binds_tensor ? graph.id_of(binding.tensor) : std::hash<std::string>{}(to_string(binding.size));
-    const int64_t count = binding.number ? count_of_a_number : binding.count;
-    const auto type = static_cast<int64_t>(binding.type);
-    signature.insert(signature.end(),
-                     {static_cast<int64_t>(which), count, type, binding.is_output, std::ssize(binding.dims)});
-    signature.insert(signature.end(), binding.dims.begin(), binding.dims.end());
-  }
-}
-
 // What the graph's routines share is made by the first of them, and goes with the last.
 template <class Shared, class... Arguments>
 std::shared_ptr<Shared> join_or_make(std::weak_ptr<Shared>& existing, const Arguments&... arguments) {
@@ -127,83 +110,6 @@ SizeValues Routine::State::sizes_or_last(const SizeValues& sizes) const {
     all[name] = value;
   }
   return all;
-}
-
-// Not while a run is under way, whose inputs may be results that an old plan holds.
-void Routine::State::drop_old_plans() {
-  outdated_plans.clear();
-  // Padded plans are small, and several sizes that vary make many combinations.
-  constexpr size_t padded_plans_per_plan = 4;
-  const auto weight = [&] {
-    const auto padded = static_cast<size_t>(std::ranges::count_if(plans, &detail::Specialised::is_padded));
-    return plans.size() - padded + (padded + padded_plans_per_plan - 1) / padded_plans_per_plan;
-  };
-  while (plans.size() > max_plans && weight() > max_plans) plans.pop_back();
-  if (graph->options.memory == 0 || plans.size() <= 1) return;
-  const runtime::ForkDelay takes_locks;
-  while (plans.size() > budget->most_plans()) plans.pop_back();
-}
-
-void Routine::State::set_outdated_plans_aside() {
-  for (auto plan = plans.begin(); plan != plans.end();) {
-    const auto each = plan++;
-    if (!is_current(*graph, each->lowered(), precision))
-      outdated_plans.splice(outdated_plans.end(), plans, each);
-  }
-}
-
-void Routine::State::find_plan(SizeValues sizes) {
-  signature.clear();
-  set_outdated_plans_aside();
-  const std::optional<detail::RoundedSizes> rounded =
-      rounding != nullptr ? rounding->round(sizes) : std::nullopt;
-  const auto fits = [&](const detail::Specialised& plan) {
-    const bool has_the_sizes =
-        plan.is_padded() && rounded ? plan.lowered().padded_sizes == rounded->values : plan.sizes() == sizes;
-    if (!has_the_sizes || !plan.has_its_threads()) return false;
-    return graph->options.memory == 0 || plan.is_the_plan_for(budget->room());
-  };
-  if (const auto known = std::ranges::find_if(plans, fits); known != plans.end()) {
-    plans.splice(plans.begin(), plans, known);
-    plans.front().set_sizes(std::move(sizes));
-  } else if (backend == Backend::interpreter) {
-    scheduler::Options options = compile_options();
-    options.is_interpreted = true;
-    plans.emplace_front(*graph, *gathered, std::move(sizes), options);
-  } else if (graph->options.memory > 0) {
-    add_plan_within_budget(sizes);
-  } else {
-    add_plan(sizes);
-  }
-}
-
-void Routine::State::provide_memory(const detail::Specialised& plan) {
-  const auto is_over_budget = [&](int64_t bytes) {
-    return graph->options.memory > 0 && budget->excess_with(bytes) > 0;
-  };
-  if (budget->refuses() && is_over_budget(plan.run_bytes()))
-    throw Error("this routine " + detail::shortage_text(budget->use_with(plan.run_bytes()), graph->options));
-  if (results.data() == nullptr || results.size() < plan.result_bytes()) {
-    results = {};  // First, so that the two are never held at once.
-    results = runtime::Buffer(plan.result_bytes(), "a routine's results");
-  }
-  if (!arena.holds(plan.arena_bytes()) || is_over_budget(arena.buffer().size() + plan.result_bytes()))
-    arena.resize(plan.arena_bytes());
-}
-
-// Bindings of the same tensors and sizes as last time need neither checks nor a search.
-void Routine::State::choose_plan(Bindings bindings) {
-  write_signature(*graph, bindings, next_signature);
-  if (next_signature == signature && plans.front().has_its_threads() &&
-      arena.holds(plans.front().arena_bytes()))
-    return;
-
-  const runtime::ForkDelay takes_locks;
-  find_plan(infer_sizes(*graph, bindings));
-  require_inputs(*graph, plans.front().lowered(), bindings);
-  check_outputs(*graph, plans.front().lowered(), plans.front().sizes(), bindings);
-  provide_memory(plans.front());
-  signature = next_signature;
 }
 
 void Routine::State::throw_exact_error(const detail::Specialised& failed, Bindings bindings) const {

@@ -1,7 +1,6 @@
 // Plans a routine within the graph's budget. An arena's size is known only once its plan is made, so a plan
 // that is too large is made again, with more recomputed.
 
-#include "framework/runtime/resident_memory.h"
 #include "framework/tensor/run/routine_state.h"
 
 namespace graft {
@@ -68,23 +67,6 @@ void Routine::State::plan_end(const SizeValues& sizes) {
 
 const detail::SizeRounding* Routine::State::rounding_for(const SizeValues& sizes) const {
   return rounding != nullptr && rounding->round(sizes) ? rounding.get() : nullptr;
-}
-
-void Routine::State::add_plan(const SizeValues& sizes) {
-  plan_end(sizes);
-  plans.splice(plans.begin(), make_plan_to_run(sizes, compile_options()));
-}
-
-// There is no room for a new plan beside all that may be kept.
-void Routine::State::add_plan_within_budget(const SizeValues& sizes) {
-  const auto make_room = [&](size_t for_plans) {
-    while (!plans.empty() && plans.size() + for_plans > budget->most_plans()) plans.pop_back();
-  };
-  make_room(1);
-  add_plan(sizes);
-  budget->note_plan(plans.front().run_bytes());
-  make_room(0);
-  runtime::return_free_heap();
 }
 
 ir::Program Routine::State::program_for(const SizeValues& sizes) const {

@@ -42,7 +42,10 @@ struct Routine::State {
             .most_rows_for_kept_weights =
                 precision == Precision::int8 ? detail::most_rows_for_kept_weights(*graph) : 0};
   }
-  /// The same, with what the budget asks of a plan for these sizes.
+
+  // make_plan.cpp
+
+  /// `compile_options`, with what the budget asks of a plan for these sizes.
   scheduler::Options compile_options(const SizeValues& sizes) const;
   /// A list of one, as a plan cannot move. If none fits the budget, it is the one that needs least.
   std::list<detail::Specialised> make_plan(const SizeValues& sizes) const;
@@ -57,17 +60,27 @@ struct Routine::State {
   const detail::SizeRounding* rounding_for(const SizeValues& sizes) const;
   /// The code that such a plan is made from.
   ir::Program program_for(const SizeValues& sizes) const;
-  /// These, and where they leave one out, the last run's. Throws if one of these does not exist.
-  SizeValues sizes_or_last(const SizeValues& sizes) const;
 
+  // plan_cache.cpp
+
+  /// The end of `plans` if there is none.
+  std::list<detail::Specialised>::iterator plan_for(const SizeValues& sizes);
   /// Puts the plan for these sizes first, and makes it if there is none.
   void find_plan(SizeValues sizes);
-  void set_outdated_plans_aside();
   void add_plan(const SizeValues& sizes);
-  void add_plan_within_budget(const SizeValues& sizes);
+  void set_outdated_plans_aside();
+  void drop_old_plans();
+  void drop_plans_beyond_budget(size_t plans_to_come = 0);
+
+  // choose_plan.cpp
+
   void choose_plan(Bindings bindings);
   void provide_memory(const detail::Specialised& plan);
-  void drop_old_plans();
+
+  // routine.cpp
+
+  /// These, and where they leave one out, the last run's. Throws if one of these does not exist.
+  SizeValues sizes_or_last(const SizeValues& sizes) const;
   /// A padded plan cannot name a bad index, or the real size of its axis. One for just its sizes can.
   void throw_exact_error(const detail::Specialised& failed, Bindings bindings) const;
   void run_plan(const detail::RunMemory& memory, Bindings bindings);
