@@ -20,9 +20,9 @@ struct CompileOptions {
   /// Instead of the graph's.
   std::optional<Backend> backend;
   /// A routine is specialised for the sizes that are bound, and keeps the plans that it used last.
-  size_t max_plans = 16;
+  size_t max_plans = 64;
   /// Lets a small routine that looks rows up along a symbol, as a graph network does, pad that axis, so that
-  /// one plan serves many sizes. Such a plan counts as a quarter of one. Turn it off if the sizes never
+  /// one plan serves many sizes. Turn it off if the sizes never
   /// change.
   bool round_sizes = true;
   /// Instead of the graph's.

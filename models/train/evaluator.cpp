@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "framework/parallel/collectives.h"
-#include "models/data/text/padded_lengths.h"
 #include "models/train/row_collector.h"
 #include "models/train/sampler.h"
 #include "optim/detail/ratio.h"
@@ -27,7 +26,7 @@ Evaluator::Evaluator(const Graph& graph, Inputs inputs, Objective objective)
       split_(objective_.loss),
       terms_(terms_of_loss()),
       totals_(totals_of_objective()),
-      routine_(graph.compile({.max_plans = plans_for_varying_sizes}, forward_code())) {
+      routine_(graph.compile(forward_code())) {
   if (!split_.is_one_term()) join_ = compile_join(graph);
 }
 

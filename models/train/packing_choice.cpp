@@ -73,7 +73,7 @@ double cost_of_use(const Dataset& data, const std::vector<PackingOptions>& seque
     });
   }
   // A routine would drop plans, and make them again and again.
-  if (plans.size() > plans_for_varying_sizes) return std::numeric_limits<double>::infinity();
+  if (plans.size() > CompileOptions{}.max_plans) return std::numeric_limits<double>::infinity();
   return cost + static_cast<double>(std::ssize(plans) * tokens_for_a_plan);
 }
 

@@ -4,7 +4,6 @@
 
 #include "framework/parallel/collectives.h"
 #include "framework/tensor/randomness.h"
-#include "models/data/text/padded_lengths.h"
 #include "optim/unused_scope.h"
 
 namespace graft {
@@ -53,13 +52,13 @@ Routine& TrainingStep::whole_step() {
   // The accumulator also adds up the ranks' gradients, each weighted by its share of the batch.
   const Code gradients = has_replicas() ? sequence({accumulator().add_first(count()), accumulator().finish()})
                                         : grad_update(objective_.loss);
-  whole_step_ = graph_.compile({.max_plans = plans_for_varying_sizes}, gradients, optimizer_.update());
+  whole_step_ = graph_.compile(gradients, optimizer_.update());
   return *whole_step_;
 }
 
 TrainingStep::Accumulation& TrainingStep::accumulation() {
   if (accumulation_) return *accumulation_;
-  accumulation_ = {.add = graph_.compile({.max_plans = plans_for_varying_sizes}, accumulator().add(count())),
+  accumulation_ = {.add = graph_.compile(accumulator().add(count())),
                    .finish = graph_.compile(accumulator().finish(), optimizer_.update())};
   whole_step_.reset();  // Its plans take memory.
   return *accumulation_;

@@ -58,13 +58,7 @@ void Routine::State::set_outdated_plans_aside() {
 // Not while a run is under way, whose inputs may be results that an old plan holds.
 void Routine::State::drop_old_plans() {
   outdated_plans.clear();
-  // Padded plans are small, and several sizes that vary make many combinations.
-  constexpr size_t padded_plans_per_plan = 4;
-  const auto weight = [&] {
-    const auto padded = static_cast<size_t>(std::ranges::count_if(plans, &detail::Specialised::is_padded));
-    return plans.size() - padded + (padded + padded_plans_per_plan - 1) / padded_plans_per_plan;
-  };
-  while (plans.size() > max_plans && weight() > max_plans) plans.pop_back();
+  while (plans.size() > max_plans) plans.pop_back();
   drop_plans_beyond_budget();
 }
 

@@ -9,13 +9,12 @@ namespace graft {
 
 /// To make a plan takes about as long as to run it on so many tokens.
 constexpr int64_t tokens_for_a_plan = 100;
-/// How many plans training and validation each keep. They share their arena and the weights.
-constexpr size_t plans_for_varying_sizes = 64;
 
 struct PaddingOptions {
   int64_t limit = 0;  ///< No length is above it, and no sample may be.
   int64_t step = 8;   ///< All other lengths are its multiples.
-  /// This leaves room among the plans for the last batch of an epoch, and for the sizes of packed batches.
+  /// This leaves room among a routine's plans for the last batch of an epoch, and for the sizes of packed
+  /// batches.
   size_t most_lengths = 40;
 };
 
