@@ -81,7 +81,8 @@ Routine::Routine(const Graph& graph, const Code& code, const CompileOptions& opt
                                    options.precision.value_or(graph.options().precision), options.max_plans,
                                    join_or_make(state->budget, *state), join_or_make(state->arena));
   state_->budget->count_routines();
-  if (options.round_sizes && state_->backend != Backend::interpreter)
+  state_->spares_first_sizes = !options.round_sizes.has_value();
+  if (options.round_sizes.value_or(true) && state_->backend != Backend::interpreter)
     state_->rounding = std::make_shared<const detail::SizeRounding>(*state, *gathered);
   if (state_->backend != Backend::interpreter) state_->split = split_off_fixed_end(*state, *gathered);
 }
@@ -99,7 +100,7 @@ Routine::State& Routine::state() const {
 Routine Routine::clone() const {
   return Routine(std::make_unique<State>(state().graph, state().gathered, state().backend, state().precision,
                                          state().max_plans, state().budget, std::make_shared<detail::Arena>(),
-                                         state().rounding, state().split));
+                                         state().rounding, state().spares_first_sizes, state().split));
 }
 
 SizeValues Routine::State::sizes_or_last(const SizeValues& sizes) const {

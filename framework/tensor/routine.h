@@ -22,9 +22,9 @@ struct CompileOptions {
   /// A routine is specialised for the sizes that are bound, and keeps the plans that it used last.
   size_t max_plans = 64;
   /// Lets a small routine that looks rows up along a symbol, as a graph network does, pad that axis, so that
-  /// one plan serves many sizes. Turn it off if the sizes never
-  /// change.
-  bool round_sizes = true;
+  /// one plan serves many sizes. Unless it is set, all but the first sizes are padded, as those may be the
+  /// only ones. Set it either way if a run's last bits must not depend on which run came first.
+  std::optional<bool> round_sizes;
   /// Instead of the graph's.
   std::optional<Precision> precision;
 };

@@ -25,7 +25,7 @@ BatchedForward::BatchedForward(const Model& model, const std::vector<Field>& fie
     : longest_text_(model.settings().context),
       inputs_(model.graph(), fields),
       rows_(forward(inputs_)),
-      routine_(model.graph().compile({.max_plans = forward_plans}, rows_)) {}
+      routine_(model.graph().compile({.max_plans = forward_plans, .round_sizes = false}, rows_)) {}
 
 BatchLimits BatchedForward::limits_for(const Dataset& data, const ForwardOptions& options) {
   const bool has_texts = inputs_.has("mask");

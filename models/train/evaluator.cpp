@@ -26,7 +26,7 @@ Evaluator::Evaluator(const Graph& graph, Inputs inputs, Objective objective)
       split_(objective_.loss),
       terms_(terms_of_loss()),
       totals_(totals_of_objective()),
-      routine_(graph.compile(forward_code())) {
+      routine_(graph.compile({.round_sizes = false}, forward_code())) {
   if (!split_.is_one_term()) join_ = compile_join(graph);
 }
 

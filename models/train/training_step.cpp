@@ -7,6 +7,12 @@
 #include "optim/unused_scope.h"
 
 namespace graft {
+namespace {
+
+// Batches have few sizes. And a resumed run gives the same bits only if its first batch is no special case.
+CompileOptions with_exact_sizes() { return {.round_sizes = false}; }
+
+}  // namespace
 
 TrainingStep::TrainingStep(const Graph& graph, const LossFunction& loss, const std::vector<Field>& fields,
                            const OptimizerSpec& optimizer)
@@ -52,13 +58,13 @@ Routine& TrainingStep::whole_step() {
   // The accumulator also adds up the ranks' gradients, each weighted by its share of the batch.
   const Code gradients = has_replicas() ? sequence({accumulator().add_first(count()), accumulator().finish()})
                                         : grad_update(objective_.loss);
-  whole_step_ = graph_.compile(gradients, optimizer_.update());
+  whole_step_ = graph_.compile(with_exact_sizes(), gradients, optimizer_.update());
   return *whole_step_;
 }
 
 TrainingStep::Accumulation& TrainingStep::accumulation() {
   if (accumulation_) return *accumulation_;
-  accumulation_ = {.add = graph_.compile(accumulator().add(count())),
+  accumulation_ = {.add = graph_.compile(with_exact_sizes(), accumulator().add(count())),
                    .finish = graph_.compile(accumulator().finish(), optimizer_.update())};
   whole_step_.reset();  // Its plans take memory.
   return *accumulation_;

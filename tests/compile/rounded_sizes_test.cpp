@@ -122,7 +122,7 @@ TEST(RoundedSizes, RandomNetworksEqualTheInterpreter) {
       h = layers[seed % layers.size()](net, h);
       for (int64_t i = 0; i < 2; ++i) h = dice.pick(layers)(net, h);
       const Tensor loss = seed % 2 == 0 ? cross_entropy(h, net.classes) : mse(h, net.x);
-      Routine routine(net.g, grad_update(loss), {.keep = {h}});
+      Routine routine(net.g, grad_update(loss), {.keep = {h}, .round_sizes = true});
 
       std::vector<std::vector<float>> results;
       // Fewer rows follow more in one plan, so the padding holds what were real rows.
@@ -145,7 +145,7 @@ TEST(RoundedSizes, RandomNetworksEqualTheInterpreter) {
 TEST(RoundedSizes, OnePlanServesNearbySizesWithTheSameBitsInAnyOrder) {
   const Network net;
   const Tensor loss = mean(net.dense(net.summed_at_receivers(net.dense(net.at_senders(net.x)))));
-  Routine routine = net.g.compile(grad_update(loss));
+  Routine routine = net.g.compile({.round_sizes = true}, grad_update(loss));
   Dice dice(1);
   const RandomEdges batch(dice, 66, 130);
   routine.run(net.bound_to(batch));
@@ -161,12 +161,26 @@ TEST(RoundedSizes, OnePlanServesNearbySizesWithTheSameBitsInAnyOrder) {
   EXPECT_EQ(other.planned_sizes(), (std::vector<SizeValues>{{{"nodes", 66}, {"edges", 130}}}));
 }
 
+TEST(RoundedSizes, ByDefaultTheFirstSizesAreLeftAsTheyAre) {
+  const Network net;
+  const Tensor sent = net.at_senders(net.x);
+  Routine routine = net.g.compile(sent);
+  Dice dice(5);
+  for (const int64_t nodes : {20, 20, 21, 22, 20}) {
+    const RandomEdges batch(dice, nodes, 35);
+    routine.run(net.bound_to(batch));
+    EXPECT_EQ(is_padded(routine), nodes != 20);
+    EXPECT_EQ(routine.read(sent).front(), batch.features[batch.ends.front() * feature_count]);
+  }
+  EXPECT_EQ(routine.planned_sizes().size(), 2);
+}
+
 // The edges round as the nodes do, or equal a fixed size, or are too few to be rounded.
 TEST(RoundedSizes, SizesMayCoincide) {
   const auto run = [](Backend backend) {
     const Network net({.backend = backend, .checked = true});
     const Tensor loss = mse(net.summed_at_receivers(net.dense(net.at_senders(net.dense(net.x)))), net.x);
-    Routine routine = net.g.compile(grad_update(loss));
+    Routine routine = net.g.compile({.round_sizes = true}, grad_update(loss));
     Dice dice(4);
     std::vector<float> results;
     for (const int64_t edges : {20, 31, 32, 48, int{feature_count}, 1, 0, 2}) {
@@ -184,7 +198,7 @@ TEST(RoundedSizes, SizesMayCoincide) {
 TEST(RoundedSizes, InputsAndOutputsHaveTheirRealSizes) {
   const Network net;
   const Tensor sent = net.at_senders(net.x);
-  Routine routine = net.g.compile(sent);
+  Routine routine = net.g.compile({.round_sizes = true}, sent);
   Dice dice(2);
   const RandomEdges batch(dice, 20, 35);
   std::vector<float> output(35 * feature_count);
@@ -231,7 +245,7 @@ TEST(RoundedSizes, CostlyPaddingIsLeftOut) {
     // However many small tensors there are beside the table.
     h = sum(h);
     for (int i = 0; i < 100; ++i) h = tanh(h);
-    Routine routine = g.compile(h);
+    Routine routine = g.compile({.round_sizes = true}, h);
     routine.prepare({{n, rows}});
     return is_padded(routine);
   };
@@ -263,7 +277,10 @@ TEST(RoundedSizes, OtherCodeAndOtherSizesKeepTheirMeaning) {
         const Network net({.backend = backend, .checked = true});
         Dice dice(which);
         const RandomEdges batch(dice, size, size);
-        return evaluate(layers[which](net, net.at_senders(net.x)), net.bound_to(batch));
+        const Tensor result = layers[which](net, net.at_senders(net.x));
+        Routine routine(net.g, {}, {.keep = {result}, .round_sizes = true});
+        routine.run(net.bound_to(batch));
+        return routine.read(result);
       };
       EXPECT_TRUE(agree(run(Backend::fused), run(Backend::interpreter)))
           << "layer " << which << ", size " << size;

@@ -66,11 +66,12 @@ void Routine::State::plan_end(const SizeValues& sizes) {
 }
 
 const detail::SizeRounding* Routine::State::rounding_for(const SizeValues& sizes) const {
-  return rounding != nullptr && rounding->round(sizes) ? rounding.get() : nullptr;
+  if (rounding == nullptr || (spares_first_sizes && first_sizes.value_or(sizes) == sizes)) return nullptr;
+  return rounding->round(sizes) ? rounding.get() : nullptr;
 }
 
 ir::Program Routine::State::program_for(const SizeValues& sizes) const {
-  return (rounding != nullptr ? rounding->lower(sizes) : lower(*graph, *gathered, sizes)).program;
+  return (rounding_for(sizes) != nullptr ? rounding->lower(sizes) : lower(*graph, *gathered, sizes)).program;
 }
 
 scheduler::Options Routine::State::compile_options(const SizeValues& sizes) const {

@@ -12,7 +12,7 @@ namespace graft {
 
 std::list<detail::Specialised>::iterator Routine::State::plan_for(const SizeValues& sizes) {
   const std::optional<detail::RoundedSizes> rounded =
-      rounding != nullptr ? rounding->round(sizes) : std::nullopt;
+      rounding_for(sizes) != nullptr ? rounding->round(sizes) : std::nullopt;
   return std::ranges::find_if(plans, [&](const detail::Specialised& plan) {
     const bool has_the_sizes =
         plan.is_padded() && rounded ? plan.lowered().padded_sizes == rounded->values : plan.sizes() == sizes;
@@ -23,6 +23,7 @@ std::list<detail::Specialised>::iterator Routine::State::plan_for(const SizeValu
 
 void Routine::State::find_plan(SizeValues sizes) {
   signature.clear();
+  if (!first_sizes) first_sizes = sizes;
   set_outdated_plans_aside();
   if (const auto known = plan_for(sizes); known != plans.end()) {
     plans.splice(plans.begin(), plans, known);

@@ -20,6 +20,8 @@ struct Routine::State {
   detail::ArenaShare arena;
   /// Null if each binding of the sizes is to have a plan of its own.
   std::shared_ptr<const detail::SizeRounding> rounding;
+  /// Whether the first sizes that it meets are never rounded.
+  bool spares_first_sizes = false;
   /// Null if each plan is made from all of the code.
   std::shared_ptr<const detail::SplitCode> split;
 
@@ -29,6 +31,7 @@ struct Routine::State {
   /// Plans for weights as they no longer are. They go after the run, whose inputs may lie in them.
   std::list<detail::Specialised> outdated_plans;
   std::shared_ptr<detail::Specialised> end_plan;  ///< Of `split`.
+  std::optional<SizeValues> first_sizes;
   runtime::Buffer results;
   std::vector<int64_t> signature;  ///< Of the bindings that chose the first plan.
   std::vector<int64_t> next_signature;
