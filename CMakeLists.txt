@@ -33,6 +33,8 @@ target_compile_options(graft PRIVATE -fno-semantic-interposition)
 target_link_libraries(graft PRIVATE OpenMP::OpenMP_CXX)
 set(export_list ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_link_options(graft PRIVATE LINKER:--version-script=${export_list})
+# Or else the library would call a program's copies of inline functions, which may be unoptimised or unchecked.
+target_link_options(graft PRIVATE LINKER:-Bsymbolic-functions)
 # Until 1.0, each minor version may change the ABI.
 set_target_properties(graft PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
                                        LINK_DEPENDS ${export_list})

@@ -15,8 +15,6 @@ add_compile_options("$<${is_library}:${sanitizers};-Og;-g1;-fno-omit-frame-point
 add_compile_definitions($<${is_library}:_GLIBCXX_ASSERTIONS>)
 
 function(graft_finish_sanitized_build)
-  # Or else the library would call the programs' unchecked copies of inline functions.
-  target_link_options(graft PRIVATE LINKER:-Bsymbolic-functions)
   if(GRAFT_BUILD_TESTS)
     # These tests watch malloc or the process's memory, unless they see that the sanitizer has replaced malloc.
     set_source_files_properties(tests/embedding/allocations_test.cpp tests/embedding/growth_test.cpp
