@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "framework/parallel/collectives.h"
+#include "models/train/announce_batches.h"
 #include "models/train/row_collector.h"
 #include "models/train/sampler.h"
 #include "optim/detail/ratio.h"
@@ -191,6 +192,7 @@ Scores Evaluator::run(const Dataset& data, int64_t batch, Communicator& ranks) {
   Sampler sampler(data, {.batch = batch, .rank = ranks.rank(), .ranks = ranks.size(), .any_order = true});
   if (part_size_) sampler.cut_into_parts(*part_size_);
   check(ranks);
+  announce_batches(routine_, inputs_, sampler, 0, sampler.steps_per_epoch());
   start();
   collected_.clear();
   RowCollector collector(objective_.collected);

@@ -74,6 +74,7 @@ void TrainingRun::start() {
     note_save(begun);
   }
   if (ranks_.size() > 1) start_as_first_rank(graph_, state_);
+  if (!is_over()) step_.announce(sampler_, state_.steps, planned_steps_);
   if (options_.on_start) options_.on_start(state_.steps, planned_steps_);
 }
 

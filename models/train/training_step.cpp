@@ -4,6 +4,7 @@
 
 #include "framework/parallel/collectives.h"
 #include "framework/tensor/randomness.h"
+#include "models/train/announce_batches.h"
 #include "optim/unused_scope.h"
 
 namespace graft {
@@ -88,6 +89,10 @@ BatchMemory TrainingStep::prepare(Sampler& sampler) {
   // Whole batches and parts exchange their gradients in different ways, so the ranks must agree.
   sampler.cut_into_parts(std::ranges::min(all_gather(*graph_.options().replicas, memory.samples)));
   return memory;
+}
+
+void TrainingStep::announce(Sampler& sampler, int64_t first_step, int64_t end_step) {
+  announce_batches(routine(sampler.accumulates()), inputs_, sampler, first_step, end_step);
 }
 
 double TrainingStep::run(Sampler& sampler, int64_t step) {

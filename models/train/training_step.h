@@ -22,6 +22,8 @@ class TrainingStep {
   /// Plans for the sampler's largest batch, and lets it cut its batches into parts if they do not fit in
   /// memory. All ranks call it.
   BatchMemory prepare(Sampler& sampler);
+  /// Lets the plans for these steps be made together, on several threads.
+  void announce(Sampler& sampler, int64_t first_step, int64_t end_step);
 
   /// Measures this loss, in `Mode::train`, and trains nothing.
   Evaluator evaluator() const { return {graph_, inputs_, objective_}; }

@@ -182,6 +182,23 @@ TEST_P(Routines, KeepThePlansThatTheyUsedLast) {
   EXPECT_THAT(routine.clone().planned_sizes(), testing::IsEmpty());
 }
 
+TEST(Announcing, MakesThePlansOfLaterRunsWithTheNextAndLeavesErrorsToThem) {
+  const Graph g({.threads = 3});
+  const Size n = Graph::size("n");
+  const Tensor x = g.input("x", {.batch = {n}});
+  const Tensor total = sum(x * x) + pick(x, 0, 2);
+  Routine routine = g.compile({.max_plans = 5}, total);
+  for (const int64_t size : {4, 7, 2, 7, 300, 9, 11}) routine.announce({{n, size}});
+  EXPECT_THAT(routine.planned_sizes(), testing::IsEmpty());
+
+  for (const size_t size : {7, 300, 4, 9}) {
+    routine.run({{x, std::vector<float>(size, 2)}});
+    EXPECT_EQ(routine.item(total), 4 * size + 2);
+    EXPECT_EQ(routine.planned_sizes().size(), 4);
+  }
+  EXPECT_THROW(routine.run({{x, std::vector<float>(2)}}), Error);
+}
+
 TEST_P(Routines, BindingsThatDoNotFitAreRefusedByName) {
   const Size n = Graph::size("n");
   const Tensor x = g.input("x", {.batch = {n, Graph::size("t")}, .output = {2}});

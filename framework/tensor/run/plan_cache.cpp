@@ -25,6 +25,7 @@ void Routine::State::find_plan(SizeValues sizes) {
   signature.clear();
   if (!first_sizes) first_sizes = sizes;
   set_outdated_plans_aside();
+  plan_announced(sizes);
   if (const auto known = plan_for(sizes); known != plans.end()) {
     plans.splice(plans.begin(), plans, known);
     plans.front().set_sizes(std::move(sizes));

@@ -32,6 +32,7 @@ struct Routine::State {
   std::list<detail::Specialised> outdated_plans;
   std::shared_ptr<detail::Specialised> end_plan;  ///< Of `split`.
   std::optional<SizeValues> first_sizes;
+  std::vector<SizeValues> announced;  ///< They have no plans yet.
   runtime::Buffer results;
   std::vector<int64_t> signature;  ///< Of the bindings that chose the first plan.
   std::vector<int64_t> next_signature;
@@ -74,6 +75,11 @@ struct Routine::State {
   void set_outdated_plans_aside();
   void drop_old_plans();
   void drop_plans_beyond_budget(size_t plans_to_come = 0);
+
+  // plan_ahead.cpp
+
+  /// On the way to a run with these sizes.
+  void plan_announced(const SizeValues& sizes);
 
   // choose_plan.cpp
 
