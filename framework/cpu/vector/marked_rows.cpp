@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "framework/cpu/vector/row_by_row.h"
 #include "framework/ir/assignment.h"
 #include "framework/ir/marked_load.h"
 
@@ -44,20 +45,19 @@ runtime::Nest specialised(runtime::Nest nest, ir::NodeId marks, bool has_mark) {
   return nest;
 }
 
-class MarkedRowsStage : public runtime::Stage {
+// For one row.
+class MarkedRowStage : public runtime::Stage {
  public:
-  MarkedRowsStage(ir::NodeId marks, std::unique_ptr<Stage> with_mark, std::unique_ptr<Stage> without_mark)
+  MarkedRowStage(ir::NodeId marks, std::unique_ptr<Stage> with_mark, std::unique_ptr<Stage> without_mark)
       : marks_(marks), with_mark_(std::move(with_mark)), without_mark_(std::move(without_mark)) {
     scratch_bytes = std::max(with_mark_->scratch_bytes, without_mark_->scratch_bytes);
     implementation = "marked rows";
   }
 
-  void run(const runtime::StageContext& context, runtime::Slice slice) override {
-    for (int64_t row = slice.begin; row < slice.begin + slice.count; ++row) {
-      const bool has_mark = *context[marks_].at<float>(row) != 0;
-      Stage& version = has_mark ? *with_mark_ : *without_mark_;
-      version.run(context, {.begin = row, .count = 1});
-    }
+  void run(const runtime::StageContext& context, runtime::Slice row) override {
+    const bool has_mark = *context[marks_].at<float>(row.begin) != 0;
+    Stage& version = has_mark ? *with_mark_ : *without_mark_;
+    version.run(context, row);
   }
 
  private:
@@ -87,7 +87,7 @@ std::optional<MarkedNest> split_by_marks(const runtime::Nest& nest, const ir::No
 
 std::unique_ptr<runtime::Stage> choose_by_marks(ir::NodeId marks, std::unique_ptr<runtime::Stage> with_mark,
                                                 std::unique_ptr<runtime::Stage> without_mark) {
-  return std::make_unique<MarkedRowsStage>(marks, std::move(with_mark), std::move(without_mark));
+  return row_by_row(std::make_unique<MarkedRowStage>(marks, std::move(with_mark), std::move(without_mark)));
 }
 
 }  // namespace graft::cpu

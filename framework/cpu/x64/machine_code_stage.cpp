@@ -13,6 +13,7 @@
 #include "framework/base/rounding.h"
 #include "framework/cpu/target.h"
 #include "framework/cpu/vector/overflow_check.h"
+#include "framework/cpu/vector/row_by_row.h"
 #include "framework/cpu/vector/tile_ops.h"
 #include "framework/cpu/vector/tile_streams.h"
 #include "framework/cpu/x64/assemble_loops.h"
@@ -40,14 +41,15 @@ bool gathers_rows(const TileProgram& program) {
 class MachineCodeStage : public runtime::Stage {
  public:
   explicit MachineCodeStage(const TileProgram& program)
-      : streams_(program.streams), iterators_(program.space.size()), goes_row_by_row_(gathers_rows(program)) {
+      : streams_(program.streams), iterators_(program.space.size()) {
     // The cursors, and then a point.
     const size_t numbers = streams_.size() + iterators_;
     scratch_bytes = round_up(static_cast<int64_t>(numbers * sizeof(int64_t)), runtime::alignment);
     for (const Stream& stream : streams_) {
       const bool is_position = !stream.indices.empty();
       starts_.push_back({.node = is_position ? ir::NodeId::none : stream.access.node,
-                         .has_lookups = stream.has_lookups && (!is_position || stream.is_random()),
+                         .has_lookups = stream.has_lookups && !is_position,
+                         .is_random = stream.is_random(),
                          .element_bytes = size_of(stream.type),
                          .offset = stream.offset,
                          .stride = stream.strides[0]});
@@ -60,14 +62,12 @@ class MachineCodeStage : public runtime::Stage {
   }
 
   void run(const runtime::StageContext& context, runtime::Slice slice) override {
-    if (goes_row_by_row_) {
-      for (int64_t row = slice.begin; row < slice.begin + slice.count; ++row)
-        run_from(row, variants_.front(), context);
-      return;
-    }
     // Only the last slice can have another size.
     const Variant& variant = variants_.front().count == slice.count ? variants_.front() : variants_.back();
-    run_from(slice.begin, variant, context);
+    auto* const cursors = reinterpret_cast<intptr_t*>(context.scratch);
+    for (size_t stream = 0; stream < starts_.size(); ++stream)
+      cursors[stream] = first_cursor(stream, slice.begin, context);
+    variant.function(cursors);
   }
 
  private:
@@ -75,6 +75,7 @@ class MachineCodeStage : public runtime::Stage {
   struct Start {
     ir::NodeId node;  // None for a position or a random number.
     bool has_lookups;
+    bool is_random;
     int64_t element_bytes;
     int64_t offset;
     int64_t stride;  // Along the sliced iterator.
@@ -86,21 +87,12 @@ class MachineCodeStage : public runtime::Stage {
     std::unique_ptr<Xbyak::CodeGenerator> code;
   };
 
-  void run_from(int64_t row, const Variant& variant, const runtime::StageContext& context) const {
-    auto* const cursors = reinterpret_cast<intptr_t*>(context.scratch);
-    for (size_t stream = 0; stream < starts_.size(); ++stream)
-      cursors[stream] = first_cursor(stream, row, context);
-    variant.function(cursors);
-  }
-
   intptr_t first_cursor(size_t stream, int64_t row, const runtime::StageContext& context) const {
     const Start& start = starts_[stream];
+    if (start.is_random) return random_cursor(streams_[stream], first_point(row, context), context);
     int64_t first = start.offset + start.stride * row;
-    if (start.has_lookups) {
-      const int64_t* const point = first_point(row, context);
-      if (start.node == ir::NodeId::none) return random_cursor(streams_[stream], point, context);
-      first += runtime::looked_up_offset(streams_[stream].access, point, context);
-    }
+    if (start.has_lookups)
+      first += runtime::looked_up_offset(streams_[stream].access, first_point(row, context), context);
     if (start.node == ir::NodeId::none) return first;
     return reinterpret_cast<intptr_t>(context[start.node].bytes_at(first, start.element_bytes));
   }
@@ -121,7 +113,6 @@ class MachineCodeStage : public runtime::Stage {
 
   std::vector<Stream> streams_;
   size_t iterators_;
-  bool goes_row_by_row_;
   std::vector<Start> starts_;
   std::vector<Variant> variants_;
 };
@@ -170,6 +161,7 @@ std::unique_ptr<runtime::Stage> make_machine_code_stage(const TileProgram& tiles
     if (plan.space[program.column_iterator] >= too_many_columns) return nullptr;
     stage->add_variant(count, x64::assemble_loops(program, plan, lanes));
   }
+  if (goes_row_by_row) return with_overflow_check(row_by_row(std::move(stage)), program.overflow_checks);
   return with_overflow_check(std::move(stage), program.overflow_checks);
 }
 
