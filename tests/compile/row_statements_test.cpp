@@ -203,6 +203,20 @@ TEST_F(FewRows, TheZerosAroundAScatterStillMakeNaN) {
   EXPECT_THAT(total.read(), testing::Each(testing::IsNan()));
 }
 
+TEST_F(FewRows, SoDoThoseAroundAScatterToTheRowsOfAnEarlierGather) {
+  const Tensor counts = g.constant(plain_shape({5}), std::vector<float>{0, 0, 1, 0, 0});
+  const Tensor id = g.constant(plain_shape({1}), std::vector<int32_t>{2});
+  const Tensor values = random_param(g, plain_shape({5, 3}));
+  const auto means = [&] {
+    const Index picked = lookup(id.value()(0));
+    const Place sums = g.local("sums", plain_shape({5, 3})).value();
+    sums(picked, column) += values.value()(picked, column);
+    total.value()(column) += sums(row, column) / counts.value()(row);
+  };
+  g.compile(g.code("means", means)).run();
+  EXPECT_THAT(total.read(), testing::Each(testing::IsNan()));
+}
+
 TEST_F(FewRows, ARowThatOnlyALongerTableHasIsRefused) {
   const Tensor at = g.symbol("at", 7);
   expect_refused([&] {

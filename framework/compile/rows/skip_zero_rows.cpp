@@ -10,8 +10,8 @@
 // that. A row that is picked twice stays two rows until then, which linearity allows.
 //
 // The zeros count as exact: they no longer make NaN of an infinity or a NaN that they would have multiplied.
-// So it takes only a scatter that mirrors an earlier read, as backprop does. That read also reports a row
-// that is out of range, which a dead scatter would not.
+// So it takes only a scatter into a gradient, and one that mirrors an earlier read, as backprop does. That
+// read also reports a row that is out of range, which a dead scatter would not.
 //
 // Needs: flat code with folded fills, before copies are read through, which mixes sparse terms with dense
 // ones.
@@ -71,11 +71,12 @@ class ZeroRows : public ForwardTransform<ZeroRows, KnownRows> {
   }
 
  private:
-  // For a statement that adds to a few rows of a temporary, whose other rows are 0.
+  // For a statement that adds to a few rows of a gradient, whose other rows are 0.
   bool start_rows(Assignment& statement, KnownRows& known, Code& out) {
     SparseNodes& sparse = known.sparse;
     const NodeId target = statement.target.node;
     if (!adds_up(statement) || nodes_[target].storage != Storage::temporary) return false;
+    if (!nodes_[target].is_gradient) return false;
     if (!statement.reset && !sparse.contains(target)) return false;
     const std::optional<Selecting> picked = as_selecting(statement.target, statement.space, nodes_);
     if (!picked || !known.was_read(*picked)) return false;
