@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "framework/parallel/replica_machine.h"
 #include "framework/tensor/run/arena_share.h"
 #include "framework/tensor/run/fixed_end.h"
 #include "framework/tensor/run/memory_budget.h"
@@ -39,7 +40,7 @@ struct Routine::State {
   bool has_results = false;
 
   scheduler::Options compile_options() const {
-    return {.machine = scheduler::this_machine(graph->options.threads, graph->options.replicas->size()),
+    return {.machine = machine_of(*graph->options.replicas, graph->options.threads),
             .precision = precision,
             .fuse = backend != Backend::unfused,
             .verify = graph->options.checked,
