@@ -60,12 +60,15 @@ struct StreamTile {
   // reads.
   HWY_INLINE void add_depth(int64_t depth, int64_t ahead, int64_t pace) {
     int64_t k = 0;
-    for (; k + in_cache_line<Element> <= depth; k += in_cache_line<Element>, ahead += pace) {
-      GRAFT_UNROLLED for (int j = 0; j < streams; ++j) __builtin_prefetch(b[j] + ahead);
-      GRAFT_UNROLLED for (int64_t step = 0; step < in_cache_line<Element>; step += lanes)
-          add_vectors(k + step);
+    // Two vectors in one round would run out of registers.
+    for (; k + lanes <= depth; k += lanes) {
+      if (k % in_cache_line<Element> == 0) {
+        GRAFT_UNROLLED for (int j = 0; j < streams; ++j) __builtin_prefetch(b[j] + ahead);
+        ahead += pace;
+      }
+      add_vectors(k);
     }
-    for (; k < depth; k += lanes) add_vectors(k, depth - k);
+    if (k < depth) add_vectors(k, depth - k);
   }
 
   // Gives them row by row. Four sums share their shuffles.
@@ -117,7 +120,7 @@ HWY_NOINLINE void stream_columns(const Gemm gemm) {
 template <int rows = has_32_registers ? 8 : 4>
 void stream_transposed(const Gemm& gemm) {
   if constexpr (rows > 1) {
-    constexpr int fewer = rows > 2 ? rows - 2 : 1;
+    constexpr int fewer = has_32_registers && rows > 2 ? rows - 2 : rows - 1;
     if (divide_up(gemm.rows, fewer) == divide_up(gemm.rows, rows)) return stream_transposed<fewer>(gemm);
   }
   with_element(gemm.b.type, [&]<class Element>(Element) { stream_columns<rows, Element>(gemm); });
