@@ -292,6 +292,25 @@ TEST(RandomMatmuls, NarrowWeightsAreReadAsTheyLie) {
   }
 }
 
+TEST(RandomMatmuls, AScansNarrowWeightIsTransposedOnlyForSeveralRows) {
+  for (const int64_t rows : {1, 3}) {
+    expect_compiled_equals_interpreter(1, [&](const Graph& g, Dice& /*dice*/) {
+      const Tensor weight = frozen_weight(g, 183, 183, ElementType::bf16);
+      const Tensor start = random_param(g, plain_shape({rows, 183}));
+      const auto body = [&](const ScanStep& step) {
+        return ScanResult{{tanh(0.1 * linear(step.carries[0], weight))}};
+      };
+      Routine step = g.compile(grad_update(sum(scan({start}, {}, body, {.length = 4}).carries[0])));
+      step.run();
+      if (g.options().backend != Backend::interpreter) {
+        EXPECT_THAT(step.code("matmuls"), testing::HasSubstr("(matmul)"));
+        EXPECT_EQ(step.code("matmuls").find(".transposed") != std::string::npos, rows > 1);
+      }
+      return Outcome{.routine = std::move(step), .results = {start.read_grad()}};
+    });
+  }
+}
+
 TEST(RandomMatmuls, AScansWeightOfOddSizeIsAlignedOnce) {
   expect_compiled_equals_interpreter(3, [](const Graph& g, Dice& dice) {
     const int64_t units = dice.between(65, 79);

@@ -16,7 +16,7 @@ inline constexpr int64_t quad = 4;
 inline constexpr int64_t most_floats_of_small_b = 256 * 1024;
 
 /// The highest tile with which `multiply_streams` takes a B that is not transposed.
-inline constexpr int most_rows_for_rows_of_b = 4;
+inline constexpr int most_rows_untransposed = 4;
 
 /// The size of the fewest, about equal parts of at most `most`. Both are multiples of the unit.
 constexpr int64_t even_part(int64_t whole, int64_t most, int64_t unit) {

@@ -45,6 +45,7 @@ class MatmulStage : public runtime::Stage {
       tasks_.emplace(matmul_sizes(assignment), slicing.task_threads);
       implementation = "tasks";
     }
+    if (matmul.rounds_to_bf16) implementation = tasks_ ? "bf16 tasks" : "bf16";
     scratch_bytes = round_up(scratch_floats(form_), floats_in_line) * size_of(ElementType::f32);
     // A spare cache line after each thread's point keeps two threads from writing to one line.
     constexpr size_t spare = runtime::alignment / sizeof(int64_t);

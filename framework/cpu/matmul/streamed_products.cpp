@@ -40,7 +40,7 @@ bool suits_streaming(const Gemm& gemm) {
   }
   // From the cache, outer products are quicker.
   if (gemm.rows > 1 && gemm.depth * gemm.columns <= most_floats_of_small_b) return false;
-  return gemm.rows <= most_rows_for_rows_of_b && gemm.columns >= shortest_line && gemm.depth >= fewest_lines;
+  return gemm.rows <= most_rows_untransposed && gemm.columns >= shortest_line && gemm.depth >= fewest_lines;
 }
 
 int64_t scratch_for_streaming(const Gemm& gemm) {

@@ -162,7 +162,7 @@ HWY_NOINLINE void stream_rows(const Gemm gemm) {
   }
 }
 
-template <int rows = most_rows_for_rows_of_b>
+template <int rows = most_rows_untransposed>
 void stream_untransposed(const Gemm& gemm) {
   if constexpr (rows > 1) {
     if (gemm.rows < rows) return stream_untransposed<rows - 1>(gemm);

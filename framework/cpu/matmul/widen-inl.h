@@ -44,7 +44,7 @@ HWY_INLINE V widen(Halves halves, BFloat16 /*type*/) {
 
 HWY_INLINE V widen(Halves halves, Float16 /*type*/) {
   const V wide = hn::PromoteTo(d, hn::BitCast(hn::Rebind<hwy::float16_t, decltype(d)>(), halves));
-  if constexpr (HWY_TARGET != HWY_SSE2) return wide;
+  if constexpr (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_NEON_HAVE_F16C) return wide;
   // Without an instruction for it, Highway takes the exponent of infinity and NaN for an ordinary one.
   const auto is_special = hn::Ge(hn::Abs(wide), hn::Set(d, 0x1p16F));
   return hn::IfThenElse(is_special, hn::Or(wide, hn::Inf(d)), wide);
