@@ -111,25 +111,27 @@ PieceCode* Generator::batch_for(std::span<const std::vector<int32_t>> prompts,
   const int64_t wanted = std::min(options.batch, std::ssize(prompts));
   if (!model || !model->reads_sequences_together() || wanted <= 1 || options.tokens <= 1) return nullptr;
 
-  int64_t longest = 0;
-  for (const std::vector<int32_t>& prompt : prompts) longest = std::max(longest, std::ssize(prompt));
-  reader_.make_room(longest);
+  const auto& longest = *std::ranges::max_element(prompts, {}, std::ranges::size);
+  reader_.make_room(std::ssize(longest));
   const int64_t limit = window().value_or(0);
-  const int64_t capacity =
-      std::min(round_up(longest + std::min(options.tokens, limit), capacity_step), limit);
-  if (batch_ && batch_->memory.capacity() >= capacity && batch_->memory.sequences() >= wanted &&
-      batch_->memory.sequences() <= options.batch)
-    return &*batch_;
+  const int64_t positions = std::ssize(longest) + std::min(options.tokens, limit);
+  const int64_t capacity = std::min(round_up(positions, capacity_step), limit);
+  const auto has_batch_of = [&](int64_t fewest) {
+    if (!batch_ || batch_->memory.capacity() < capacity) return false;
+    return fewest <= batch_->memory.sequences() && batch_->memory.sequences() <= options.batch;
+  };
+  if (has_batch_of(wanted)) return &*batch_;
 
-  // After a run, the budget knows of quantised weights too. Half of what is left is for plans and arenas.
-  reader_.replace(prompts.front());
+  // Only a run tells what the arena and any quantised weights take. The first prompt is needed anyway, but a
+  // budget must hold the longest. Half of what is then left stays free for further plans.
+  reader_.replace(model->graph().options().memory > 0 ? longest : prompts.front());
   reader_.read();
   const MemoryUse use = reader_.code().routine.memory_use();
   const int64_t room = (use.limit - use.process) / 2;
   const int64_t logits_bytes = vocabulary_ * size_of(ElementType::f32);
   const int64_t fitting = room / (reader_.code().memory.bytes_of_sequence(capacity) + logits_bytes);
-  if (fitting <= 1) return batch_ && batch_->memory.capacity() >= capacity ? &*batch_ : nullptr;
-  return &batch_.emplace(*model, capacity, std::min(wanted, fitting));
+  if (has_batch_of(fitting)) return &*batch_;
+  return fitting > 1 ? &batch_.emplace(*model, capacity, std::min(wanted, fitting)) : nullptr;
 }
 
 std::vector<std::vector<int32_t>> Generator::generate_all(std::span<const std::vector<int32_t>> prompts,

@@ -167,6 +167,20 @@ TEST_P(Generating, ABatchGivesWhatEachPromptGivesAlone) {
   EXPECT_EQ(std::ranges::count_if(g.stored(), is_of_batch), 3);
 }
 
+TEST(GeneratingInABudget, ABatchShrinksToWhatFits) {
+  // A sequence's cache takes 8 MB, and the process has room for far fewer than all.
+  const int64_t held = Graph().compile().memory_use().process;
+  const Graph g({.memory = held + 150'000'000});
+  const auto model = make_model(
+      g.scope(),
+      {.kind = "llama", .outputs = vocabulary, .layers = 1, .heads = 2, .width = 64, .context = 16384});
+  Generator generator(*model);
+  const GenerateOptions one_token{.tokens = 16000, .end_marks = {0, 1, 2, 3, 4, 5, 6}, .batch = 40};
+  EXPECT_THAT(generator.generate_all(std::vector<Tokens>(40, {1}), one_token),
+              testing::Each(testing::SizeIs(1)));
+  EXPECT_THAT(g.find("generator2.position").dims().at(0), testing::AllOf(testing::Gt(1), testing::Lt(20)));
+}
+
 TEST(GeneratingInInt8, ALayerTakesFivePhasesThatShareEachWeight) {
   const Graph g({.threads = 2, .precision = Precision::int8});
   const auto model = make_model(g.scope(), {.kind = "llama",
