@@ -79,7 +79,7 @@ void recognise_matmuls(ir::Program& program);
 struct NarrowProducts {
   bool bf16 = false;
   bool int8 = false;
-  /// Whether products of bytes are added in 32 bits from the start. If not, B gets only 7 bits.
+  /// Whether products of bytes are added in 32 bits from the start. If not, they get fewer levels.
   bool has_wide_sums = false;
 };
 

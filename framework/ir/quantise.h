@@ -23,6 +23,12 @@ namespace graft::ir {
 
 inline constexpr int64_t rotation_block = 64;
 
+/// Both operands of a product get the same levels. Without VNNI, pairs of products are added in 16 bits, with
+/// B moved up to be positive: 2 x 90 x 181 just fits. That loses less than 127 levels for one and 63 for the
+/// other.
+inline constexpr int all_levels = 127;
+inline constexpr int levels_for_narrow_sums = 90;
+
 /// The smallest normal float: its inverse is finite, so a row of zeros needs no case of its own.
 inline constexpr float least_scale = 0x1p-126F;
 

@@ -21,8 +21,8 @@
 namespace graft::test {
 namespace {
 
-constexpr int levels_of_8_bits = 127;
-constexpr int levels_of_7_bits = 63;
+using ir::all_levels;
+using ir::levels_for_narrow_sums;
 
 // An operand before it is quantised, row by row.
 using PlainRows = std::vector<std::vector<float>>;
@@ -120,12 +120,11 @@ bool is_all_finite(const std::vector<float>& row) {
   return std::ranges::all_of(row, [](float value) { return std::isfinite(value); });
 }
 
-void expect_int8_product(const PlainRows& a, const PlainRows& b, int levels_of_b, ElementType type,
-                         Dice& dice) {
+void expect_int8_product(const PlainRows& a, const PlainRows& b, int levels, ElementType type, Dice& dice) {
   constexpr float factor = 48;
   constexpr float before = 3;
-  const KernelOperand for_a(a, levels_of_8_bits, /*in_panels=*/false, type, dice);
-  const KernelOperand for_b(b, levels_of_b, /*in_panels=*/true, type, dice);
+  const KernelOperand for_a(a, levels, /*in_panels=*/false, type, dice);
+  const KernelOperand for_b(b, levels, /*in_panels=*/true, type, dice);
   const size_t stride = b.size() + 1;
   std::vector<float> c(a.size() * stride, before);
   const bool adds = dice.one_in(2);
@@ -140,9 +139,9 @@ void expect_int8_product(const PlainRows& a, const PlainRows& b, int levels_of_b
                        .adds = adds});
 
   std::vector<RoundedRow> columns;
-  for (const std::vector<float>& row : b) columns.emplace_back(row, levels_of_b);
+  for (const std::vector<float>& row : b) columns.emplace_back(row, levels);
   for (size_t m = 0; m < a.size(); ++m) {
-    const RoundedRow row(a[m], levels_of_8_bits);
+    const RoundedRow row(a[m], levels);
     ASSERT_EQ(c[m * stride + b.size()], before) << "past the end of row " << m;
     for (size_t n = 0; n < b.size(); ++n) {
       const float got = c[m * stride + n];
@@ -172,7 +171,7 @@ TEST(Int8Kernels, EqualPlainLoopsInAnySizeTypeAndOrder) {
     SCOPED_TRACE(text("seed ", seed, ": ", rows, " x ", columns, " x ", depth));
     const PlainRows a = random_whole_rows(rows, depth, dice);
     const PlainRows b = random_whole_rows(columns, depth, dice);
-    expect_int8_product(a, b, seed % 2 == 0 ? levels_of_8_bits : levels_of_7_bits, source_types[seed % 3],
+    expect_int8_product(a, b, seed % 2 == 0 ? all_levels : levels_for_narrow_sums, source_types[seed % 3],
                         dice);
   }
 }
@@ -185,7 +184,7 @@ TEST(Int8Kernels, CrossTheEdgesOfBlocks) {
       Dice dice(seed);
       const PlainRows a = random_whole_rows(rows, depth, dice);
       const PlainRows b = random_whole_rows(columns, depth, dice);
-      expect_int8_product(a, b, levels_of_7_bits, ElementType::bf16, dice);
+      expect_int8_product(a, b, levels_for_narrow_sums, ElementType::bf16, dice);
     }
   }
 }
@@ -193,14 +192,14 @@ TEST(Int8Kernels, CrossTheEdgesOfBlocks) {
 // The first value of a block rotates into all of it, so every level is the highest or the lowest.
 TEST(Int8Kernels, NeitherSaturateNorOverflow) {
   constexpr size_t depth = 140'000;
-  static_assert(depth * levels_of_8_bits * levels_of_8_bits > std::numeric_limits<int32_t>::max());
+  static_assert(depth * all_levels * all_levels > std::numeric_limits<int32_t>::max());
   PlainRows rows(2, std::vector<float>(depth));
   for (size_t k = 0; k < depth; k += ir::rotation_block) {
     rows[0][k] = 1;
     rows[1][k] = -1;
   }
   Dice dice(1);
-  for (const int levels : {levels_of_8_bits, levels_of_7_bits})
+  for (const int levels : {all_levels, levels_for_narrow_sums})
     expect_int8_product(rows, rows, levels, ElementType::f32, dice);
 }
 
@@ -218,7 +217,7 @@ TEST(Int8Kernels, TakeZerosOutliersAndHugeAndTinyValues) {
     }
     std::ranges::fill(b[0], 0.0F);
     if (seed % 2 == 0) std::swap(a, b);
-    expect_int8_product(a, b, levels_of_7_bits, ElementType::f32, dice);
+    expect_int8_product(a, b, levels_for_narrow_sums, ElementType::f32, dice);
   }
 }
 
@@ -237,8 +236,8 @@ TEST(Int8Kernels, NanAndInfinityReachJustTheirRowOrColumn) {
     };
     const PlainRows a = operand();
     const PlainRows b = operand();
-    const KernelOperand for_a(a, levels_of_8_bits, /*in_panels=*/false, source_types[seed % 3], dice);
-    const KernelOperand for_b(b, levels_of_7_bits, /*in_panels=*/true, source_types[seed % 3], dice);
+    const KernelOperand for_a(a, levels_for_narrow_sums, /*in_panels=*/false, source_types[seed % 3], dice);
+    const KernelOperand for_b(b, levels_for_narrow_sums, /*in_panels=*/true, source_types[seed % 3], dice);
     std::vector<float> c(count * count);
     cpu::int8::multiply({.rows = count,
                          .columns = count,

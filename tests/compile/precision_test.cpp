@@ -140,7 +140,7 @@ TEST(Precision, TheInterpreterFollowsTheDefinitions) {
   };
   expect_meaning(meaning(Precision::bf16, narrow_cpu), product(in_bf16, in_bf16), 0.004);
   expect_meaning(meaning(Precision::int8, narrow_cpu), product(in_levels(127), in_levels(127)), 0.012);
-  expect_meaning(meaning(Precision::int8, plain_cpu), product(in_levels(127), in_levels(63)), 0.02);
+  expect_meaning(meaning(Precision::int8, plain_cpu), product(in_levels(90), in_levels(90)), 0.017);
 }
 
 TEST(Precision, Int8EqualsTheInterpreterWhicheverWayItsMatricesLie) {

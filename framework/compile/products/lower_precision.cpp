@@ -36,10 +36,6 @@ namespace {
 
 using namespace ir;
 
-constexpr int all_levels = 127;
-// A pair of products of 8 bits and 7 bits still fits into 16.
-constexpr int levels_for_narrow_sums = 63;
-
 // A thinner product, such as an adapter's, is bound by memory, and narrow multiplies would not help it.
 bool gains_from_bf16(const Matmul& matmul) {
   constexpr int64_t shortest_side = 48;
@@ -137,8 +133,7 @@ class LowerPrecision : public ForwardTransform<LowerPrecision, QuantisedOperands
     QuantisedOperands& known = is_weight ? weights_->known : activations;
     if (std::optional<QuantisedOperand> found = known.find(operand, order)) return std::move(*found);
 
-    const bool has_all_levels = order == QuantisedOrder::rows || allowed_.has_wide_sums;
-    const int levels = has_all_levels ? all_levels : levels_for_narrow_sums;
+    const int levels = allowed_.has_wide_sums ? all_levels : levels_for_narrow_sums;
     QuantisedOperand made = quantise_operand(matmul, order, levels, *nodes_);
     known.add(operand, order, made);
     Code code = std::exchange(made.code, {});

@@ -20,7 +20,7 @@ inline constexpr int64_t step_bytes = 4;
 inline constexpr int64_t panel_rows = 16;
 inline constexpr int64_t panel_step_bytes = panel_rows * step_bytes;
 
-/// For values in [-levels, levels]. With 63 levels, B's bytes keep to 7 bits.
+/// For values in [-levels, levels].
 constexpr int zero_point(int levels) { return levels + 1; }
 
 }  // namespace graft::cpu::int8

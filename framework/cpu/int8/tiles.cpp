@@ -13,6 +13,7 @@
 #include "framework/cpu/narrow_instructions.h"
 #include "framework/cpu/vector/best_target.h"
 #include "framework/cpu/vector/quads-inl.h"
+#include "framework/ir/quantise.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graft::cpu::HWY_NAMESPACE {
@@ -49,7 +50,7 @@ struct Widening {
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
 constexpr bool is_avx512 = HWY_TARGET == HWY_AVX3;
 
-// Pairs of products are added in 16 bits, where they fit only if B has 7 bits.
+// Pairs of products are added in 16 bits, where they fit only with `ir::levels_for_narrow_sums`.
 struct InPairs {
   static constexpr int tile_rows = is_avx512 ? 6 : 4;
   static constexpr int tile_panels = is_avx512 ? 4 : 1;
@@ -198,10 +199,9 @@ constexpr Tiles tiles_of{.rows = Way::tile_rows,
 
 const Tiles& best_tiles([[maybe_unused]] int zero_point_of_b) {
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-  constexpr int levels_in_7_bits = 63;
   static const bool has_vnni = narrow_instructions().int8;
   if (has_vnni) return tiles_of<Vnni>;
-  if (zero_point_of_b <= zero_point(levels_in_7_bits)) return tiles_of<InPairs>;
+  if (zero_point_of_b <= zero_point(ir::levels_for_narrow_sums)) return tiles_of<InPairs>;
 #endif
   return tiles_of<Widening>;
 }

@@ -19,7 +19,8 @@ struct Tiles {
   void (*multiply)(const Product& product, const int32_t* offsets, Lookahead& next) = nullptr;
 };
 
-/// The fastest that may be used, and that cannot saturate on a B with this zero point.
+/// The fastest that may be used, and that cannot saturate on a B with this zero point, and an A of as
+/// many levels.
 const Tiles& tiles_for(int zero_point);
 
 }  // namespace graft::cpu::int8
