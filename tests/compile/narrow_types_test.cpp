@@ -181,8 +181,8 @@ TEST(NarrowTypes, RandomStatementsGiveTheInterpretersVeryNumbers) {
   EXPECT_GT(implementations.count("tiles"), 20);
 }
 
-TEST(NarrowTypes, ConvolutionsAndAttentionTakeThem) {
-  expect_compiled_equals_interpreter(2, [](const Graph& g, Dice& dice) {
+TEST(NarrowTypes, ConvolutionsAndAttentionTakeThemAndStayLibraryCalls) {
+  const auto reached = expect_compiled_equals_interpreter(2, [](const Graph& g, Dice& dice) {
     const Tensor filter = narrow_state(g, {4, 3, 3, 3}, ElementType::bf16, dice);
     const Tensor features = conv2d(random_param(g, plain_shape({1, 3, 6, 6})), filter);
     const Tensor keys = narrow_state(g, {1, 2, 48, 4}, ElementType::f16, dice);
@@ -191,6 +191,8 @@ TEST(NarrowTypes, ConvolutionsAndAttentionTakeThem) {
     const Tensor mixed = attention(random_param(g, plain_shape({1, 2, 16, 4})), keys, values, {.bias = bias});
     return trained_once(sum(square(features)) + sum(square(mixed)));
   });
+  EXPECT_GT(reached.count("convolution"), 0);
+  EXPECT_GT(reached.count("attention"), 0);
 }
 
 TEST(NarrowTypes, OperatorsGiveWideResultsAndReadViewsInPlace) {
