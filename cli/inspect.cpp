@@ -55,10 +55,10 @@ void print_tensors(const std::string& heading, const TensorFile& file, Part part
   int64_t bytes = 0;
   for (const TensorInfo& tensor : file.tensors()) {
     if (tensor.is_training_state != (part == Part::training_state)) continue;
-    rows.emplace_back(tensor.name, shape_text(tensor));
+    rows.emplace_back(tensor.name, shape_text({.type = tensor.stored_type(), .dims = tensor.dims}));
     const int64_t count = checked_count(tensor.dims, tensor.name);
     numbers += count;
-    bytes += count * size_of(tensor.type);
+    bytes += count * size_of(tensor.stored_type());
   }
   print(text(heading, ": ", numbers, " numbers, ", bytes_text(bytes)), rows);
 }

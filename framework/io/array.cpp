@@ -73,12 +73,21 @@ Array::Array(Blob blob, std::string_view bytes, ArrayLayout layout)
   }
 }
 
-template <class Number>
-void Array::convert(int64_t first, std::span<Number> out) const {
-  const int64_t length = std::ssize(out);
+void Array::require_elements(int64_t first, int64_t length) const {
   if (first < 0 || first > count() - length) {
     throw file_error(name(), "cannot read ", length, " elements from element ", first, " of ", count());
   }
+}
+
+const char* Array::place_of(int64_t element, int64_t size) const {
+  const int64_t position = layout_.column_major ? column_major_position(element, dims()) : element;
+  return bytes_.data() + position * size;
+}
+
+template <class Number>
+void Array::convert(int64_t first, std::span<Number> out) const {
+  const int64_t length = std::ssize(out);
+  require_elements(first, length);
   const auto put = [&](int64_t index, auto stored) {
     const auto value = widen(stored);
     if (std::is_integral_v<Number> && !fits_int32(value)) {
@@ -88,13 +97,10 @@ void Array::convert(int64_t first, std::span<Number> out) const {
   };
   with_storage(type(), [&]<class Storage>(Storage) {
     using Stored = typename Storage::Stored;
-    const char* data = bytes_.data();
-    if (std::is_floating_point_v<Number> && !layout_.big_endian && !layout_.column_major) {
-      return convert_run<Stored>(data + first * sizeof(Stored), out);
-    }
+    if (std::is_floating_point_v<Number> && lies_as_in_memory())
+      return convert_run<Stored>(place_of(first, sizeof(Stored)), out);
     for (int64_t i = 0; i < length; ++i) {
-      const int64_t position = layout_.column_major ? column_major_position(first + i, dims()) : first + i;
-      const char* place = data + position * sizeof(Stored);
+      const char* place = place_of(first + i, sizeof(Stored));
       put(i, layout_.big_endian ? load_number<Stored, std::endian::big>(place) : load_number<Stored>(place));
     }
   });
@@ -120,5 +126,27 @@ void Array::read(int64_t first, std::span<float> out) const { convert(first, out
 void Array::read(int64_t first, std::span<double> out) const { convert(first, out); }
 
 void Array::read(int64_t first, std::span<int32_t> out) const { convert(first, out); }
+
+void Array::read_as(ElementType wanted, int64_t first, std::span<std::byte> out) const {
+  const int64_t size = size_of(wanted);
+  const size_t length = out.size() / size;
+  if (wanted != type()) {
+    if (wanted == ElementType::f32)
+      return read(first, std::span(reinterpret_cast<float*>(out.data()), length));
+    if (wanted == ElementType::i32)
+      return read(first, std::span(reinterpret_cast<int32_t*>(out.data()), length));
+    throw file_error(name(), "holds ", to_string(type()), ", which cannot be read as ", to_string(wanted));
+  }
+  require_elements(first, static_cast<int64_t>(length));
+  char* to = reinterpret_cast<char*>(out.data());
+  if (lies_as_in_memory()) {
+    std::copy_n(place_of(first, size), length * size, to);
+    return;
+  }
+  for (int64_t element = first; element < first + static_cast<int64_t>(length); ++element) {
+    const char* const from = place_of(element, size);
+    to = layout_.big_endian ? std::reverse_copy(from, from + size, to) : std::copy_n(from, size, to);
+  }
+}
 
 }  // namespace graft

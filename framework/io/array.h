@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -44,6 +45,9 @@ class Array {
   /// The same. Throws at a value that is not a whole number of 32 bits.
   void read(int64_t first, std::span<int32_t> out) const;
 
+  /// The same into memory of a type that is known at run time: f32, i32, or the array's own.
+  void read_as(ElementType wanted, int64_t first, std::span<std::byte> out) const;
+
   /// A hint that these elements are about to be read.
   void prefetch(int64_t first, int64_t length) const;
   /// A hint that they will not be read again soon: see `Blob::release`.
@@ -52,6 +56,10 @@ class Array {
  private:
   Array(const Blob& blob, ArrayLayout layout);
 
+  void require_elements(int64_t first, int64_t length) const;
+  bool lies_as_in_memory() const { return !layout_.big_endian && !layout_.column_major; }
+  /// Where an element of `size` bytes is stored, from its number in row-major order.
+  const char* place_of(int64_t element, int64_t size) const;
   template <class Number>
   void convert(int64_t first, std::span<Number> out) const;
 

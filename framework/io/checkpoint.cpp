@@ -9,59 +9,45 @@
 #include "framework/io/bytes.h"
 #include "framework/io/checkpoint_header.h"
 #include "framework/io/file_error.h"
-#include "framework/io/halved_floats.h"
 #include "framework/io/records.h"
+#include "framework/runtime/first_touch.h"
 
 namespace graft {
 namespace {
 
 constexpr std::string_view magic = "GRAFTCKP";
-constexpr int64_t max_header_bytes = 64 << 20;   // A damaged length must not ask for all memory.
-constexpr int64_t max_chunk_bytes = 1 << 20;     // Of a record, so that a small buffer can check any tensor.
-constexpr size_t halved_chunk_bytes = 64 << 10;  // It stays in the cache from halving to writing.
-constexpr size_t least_bytes_to_halve = 4 << 10;
+constexpr int64_t max_header_bytes = 64 << 20;  // A damaged length must not ask for all memory.
+constexpr int64_t max_chunk_bytes = 1 << 20;    // Of a record, so that a small buffer can check any tensor.
 
 // Format versions.
 constexpr uint32_t first_with_lora_settings = 3;
-constexpr uint32_t first_with_halved_tensors = 3;
+constexpr uint32_t first_with_narrow_types = 4;
 
 // The oldest format whose readers understand all of the checkpoint.
-uint32_t lowest_version_for(const Metadata& metadata) {
+uint32_t lowest_version_for(const CheckpointHeader& header) {
+  const auto is_narrow_tensor = [](const TensorInfo& info) {
+    return info.type != arithmetic_type(info.type);
+  };
+  if (std::ranges::any_of(header.tensors, is_narrow_tensor)) return first_with_narrow_types;
+  const Metadata& metadata = header.metadata;
   // Older readers would pass over these, and give the adapters another scale or other layers.
   if (metadata.model.contains("lora_alpha") || metadata.model.contains("lora_on"))
     return first_with_lora_settings;
   return metadata.preprocessing ? metadata.preprocessing->format_version : 1;
 }
 
-bool is_worth_halving(const TensorToSave& tensor) {
-  return tensor.info.type == ElementType::f32 && tensor.bytes.size() >= least_bytes_to_halve &&
-         can_halve(tensor.bytes);
-}
-
-void write_whole(std::ostream& out, std::string_view bytes) {
+void write_data(std::ostream& out, std::string_view bytes) {
   for (size_t done = 0; done < bytes.size() && out; done += max_chunk_bytes) {
     write_record(out, bytes.substr(done, max_chunk_bytes));
-  }
-}
-
-void write_halved(std::ostream& out, std::span<const std::byte> floats) {
-  std::vector<std::byte> buffer(std::min(floats.size() / 2, halved_chunk_bytes));
-  while (!floats.empty() && out) {
-    const std::span<std::byte> halves = std::span(buffer).first(std::min(buffer.size(), floats.size() / 2));
-    halve(floats.first(2 * halves.size()), halves);
-    write_record(out, as_chars(halves));
-    floats = floats.subspan(2 * halves.size());
   }
 }
 
 void write_records(std::ostream& out, const Metadata& metadata, std::span<const TensorToSave> tensors) {
   check_savable(tensors);
   CheckpointHeader header{.metadata = metadata};
-  const uint32_t version = lowest_version_for(metadata);
   for (const TensorToSave& tensor : tensors) {
     header.tensors.push_back(tensor.info);
-    if (version >= first_with_halved_tensors && is_worth_halving(tensor))
-      header.halved.insert(tensor.info.name);
+    header.tensors.back().type = tensor.held_type();
   }
   const std::string header_bytes = serialize_checkpoint_header(header);
   if (std::ssize(header_bytes) > max_header_bytes) {
@@ -70,15 +56,9 @@ void write_records(std::ostream& out, const Metadata& metadata, std::span<const 
   }
 
   out << magic;
-  write_record(out, bytes_of(version));
+  write_record(out, bytes_of(lowest_version_for(header)));
   write_record(out, header_bytes);
-  for (const TensorToSave& tensor : tensors) {
-    if (header.halved.contains(tensor.info.name)) {
-      write_halved(out, tensor.bytes);
-    } else {
-      write_whole(out, as_chars(tensor.bytes));
-    }
-  }
+  for (const TensorToSave& tensor : tensors) write_data(out, as_chars(tensor.bytes));
 }
 
 }  // namespace
@@ -117,12 +97,11 @@ void Checkpoint::open(std::istream& in) {
   read_version();
   CheckpointHeader header = parse_checkpoint_header(records_->read(max_header_bytes), version_, name());
   metadata_ = std::move(header.metadata);
-  halved_ = std::move(header.halved);
   std::vector<char> buffer(std::min(max_chunk_bytes, records_->remaining()));
   for (TensorInfo& info : header.tensors) {
     data_positions_.push_back(records_->position());
-    const bool is_halved = halved_.contains(info.name);
-    verify_data(add(std::move(info)), is_halved, buffer);
+    const ElementType stored = info.type;
+    verify_data(add(std::move(info)), stored, buffer);
   }
   if (records_->remaining() > 0) {
     throw file_error(name(), "damaged: it goes on after its last tensor, at byte ", records_->position());
@@ -144,26 +123,43 @@ void Checkpoint::read_version() {
   }
 }
 
-void Checkpoint::verify_data(int64_t bytes, bool is_halved, std::span<char> buffer) {
-  for (int64_t left = is_halved ? bytes / 2 : bytes; left > 0;) {
+// Narrow numbers are widened a record at a time.
+void Checkpoint::verify_data(int64_t bytes, ElementType stored, std::span<char> buffer) {
+  for (int64_t left = bytes; left > 0;) {
     left -= records_->read_into(buffer.first(std::min(left, std::ssize(buffer))));
-    if (is_halved && left % 2 != 0)
+    if (stored != arithmetic_type(stored) && left % size_of(stored) != 0)
       throw file_error(name(), "damaged: a record ends within a number, at byte ", records_->position());
   }
 }
 
-void Checkpoint::read_tensor(size_t index, ElementType /*type*/, std::span<std::byte> bytes) {
-  records_->seek(data_positions_[index]);
-  if (halved_.contains(tensors()[index].name)) return read_halved(bytes);
+void Checkpoint::read_tensors(std::span<const TensorToLoad> targets, int threads) {
+  runtime::fetch_pages(regions_of(targets), threads);
+  for (const auto& [info, bytes] : targets) {
+    const size_t index = index_of(info.name);
+    const ElementType stored = tensors()[index].stored_type();
+    records_->seek(data_positions_[index]);
+    if (info.type == stored) {
+      read_as_stored(bytes);
+    } else {
+      read_widened(stored, bytes);
+    }
+  }
+}
+
+void Checkpoint::read_as_stored(std::span<std::byte> bytes) {
   std::span<char> room(reinterpret_cast<char*>(bytes.data()), bytes.size());
   while (!room.empty()) room = room.subspan(records_->read_into(room));
 }
 
-void Checkpoint::read_halved(std::span<std::byte> floats) {
-  while (!floats.empty()) {
-    const std::string halves = records_->read(std::min(max_chunk_bytes, std::ssize(floats) / 2));
-    restore_halved(std::as_bytes(std::span(halves)), floats.first(2 * halves.size()));
-    floats = floats.subspan(2 * halves.size());
+void Checkpoint::read_widened(ElementType stored, std::span<std::byte> bytes) {
+  const ElementType wide = arithmetic_type(stored);
+  while (!bytes.empty()) {
+    const int64_t bytes_left = std::ssize(bytes) / size_of(wide) * size_of(stored);
+    const std::string record = records_->read(std::min(max_chunk_bytes, bytes_left));
+    const int64_t count = std::ssize(record) / size_of(stored);
+    Array(Blob(), record, {.type = stored, .dims = {count}})
+        .read_as(wide, 0, bytes.first(count * size_of(wide)));
+    bytes = bytes.subspan(count * size_of(wide));
   }
 }
 

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <iosfwd>
 #include <memory>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -16,7 +15,7 @@ namespace graft {
 class RecordReader;
 
 /// The newest format that this Graft reads. It writes the oldest one that holds a checkpoint's contents.
-inline constexpr uint32_t checkpoint_version = 3;
+inline constexpr uint32_t checkpoint_version = 4;
 
 /// Saves atomically: whatever goes wrong, `path` holds the old checkpoint or the new one. The tensors are
 /// written straight from the caller's memory, and equal contents give equal bytes.
@@ -42,16 +41,16 @@ class Checkpoint final : public TensorFile {
  private:
   void open(std::istream& in);
   void read_version();
-  void verify_data(int64_t bytes, bool is_halved, std::span<char> buffer);
-  void read_tensor(size_t index, ElementType type, std::span<std::byte> bytes) override;
-  void read_halved(std::span<std::byte> floats);
+  void verify_data(int64_t bytes, ElementType stored, std::span<char> buffer);
+  void read_tensors(std::span<const TensorToLoad> targets, int threads) override;
+  void read_as_stored(std::span<std::byte> bytes);
+  void read_widened(ElementType stored, std::span<std::byte> bytes);
 
   std::unique_ptr<std::istream> own_stream_;
   std::unique_ptr<RecordReader> records_;
   uint32_t version_ = 0;
   Metadata metadata_;
   std::vector<int64_t> data_positions_;
-  std::set<std::string> halved_;
 };
 
 }  // namespace graft

@@ -47,8 +47,10 @@ Progress restore(const proto::Progress& message) {
 TensorInfo restore(const proto::Tensor& message, const std::string& file) {
   const std::optional<ElementType> type = find_element_type(&ElementInfo::checkpoint_number, message.type());
   if (!type) throw file_error(file, "tensor ", in_quotes(message.name()), " has an unknown element type");
+  if (message.is_halved() && *type != ElementType::f32)
+    throw file_error(file, "tensor ", in_quotes(message.name()), " is halved, and is not f32");
   return {.name{message.name()},
-          .type = *type,
+          .type = message.is_halved() ? ElementType::bf16 : *type,
           .dims = restore_list(message.dims()),
           .is_training_state = message.is_training_state()};
 }
@@ -65,11 +67,7 @@ void check_progress(const proto::Progress& progress, const std::string& file) {
 std::string serialize_checkpoint_header(const CheckpointHeader& header) {
   const Metadata& metadata = header.metadata;
   proto::CheckpointHeader message;
-  for (const TensorInfo& info : header.tensors) {
-    proto::Tensor* const tensor = message.add_tensors();
-    store(info, tensor);
-    tensor->set_is_halved(header.halved.contains(info.name));
-  }
+  for (const TensorInfo& info : header.tensors) store(info, message.add_tensors());
   store_map(metadata.model, message.mutable_model());
   if (metadata.preprocessing) message.set_preprocessing(metadata.preprocessing->bytes);
   store_map(metadata.training, message.mutable_training());
@@ -85,13 +83,7 @@ CheckpointHeader parse_checkpoint_header(std::string_view bytes, uint32_t format
   check_progress(message.progress(), file);
 
   CheckpointHeader header;
-  for (const proto::Tensor& tensor : message.tensors()) {
-    const TensorInfo& info = header.tensors.emplace_back(restore(tensor, file));
-    if (!tensor.is_halved()) continue;
-    if (info.type != ElementType::f32)
-      throw file_error(file, "tensor ", in_quotes(info.name), " is halved, and is not f32");
-    header.halved.insert(info.name);
-  }
+  for (const proto::Tensor& tensor : message.tensors()) header.tensors.push_back(restore(tensor, file));
   header.metadata.model = restore_map<std::string>(message.model());
   if (message.has_preprocessing()) {
     header.metadata.preprocessing =

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,8 +13,7 @@ namespace graft {
 /// checkpoint.proto's message of this name, as plain values.
 struct CheckpointHeader {
   Metadata metadata;
-  std::vector<TensorInfo> tensors;
-  std::set<std::string> halved;  ///< The names of the f32 tensors that are stored as bf16.
+  std::vector<TensorInfo> tensors;  ///< With the types in which they are stored.
 };
 
 std::string serialize_checkpoint_header(const CheckpointHeader& header);

@@ -1,7 +1,6 @@
 #include "framework/io/safetensors.h"
 
 #include <algorithm>
-#include <cstring>
 #include <optional>
 #include <ostream>
 #include <set>
@@ -12,6 +11,7 @@
 #include "framework/io/bytes.h"
 #include "framework/io/dims.h"
 #include "framework/io/file_error.h"
+#include "framework/runtime/first_touch.h"
 
 namespace graft {
 namespace {
@@ -100,27 +100,27 @@ void check_tiling(const std::vector<Entry>& entries, int64_t data_bytes, const s
   }
 }
 
-void read_as(ElementType type, const Array& array, int64_t first, std::span<std::byte> bytes) {
-  const size_t count = bytes.size() / size_of(type);
-  if (type == array.type()) {
-    std::memcpy(bytes.data(), array.bytes().data() + first * size_of(type), bytes.size());
-  } else if (array.holds_integers()) {
-    array.read(first, std::span(reinterpret_cast<int32_t*>(bytes.data()), count));
-  } else {
-    array.read(first, std::span(reinterpret_cast<float*>(bytes.data()), count));
+void write_elements_of(const TensorToSave& tensor, std::ostream& out) {
+  if (!tensor.held_as) {
+    out << as_chars(tensor.bytes);
+    return;
   }
+  read_in_pieces<float>(
+      tensor.array(), [&](int64_t, std::span<const float> piece) { out << as_chars(std::as_bytes(piece)); });
 }
 
 std::string header_for(std::span<const TensorToSave> tensors, const Settings& metadata,
                        const std::string& file) {
   Json header = Json::object();
   size_t offset = 0;
-  for (const auto& [info, bytes] : tensors) {
+  for (const TensorToSave& tensor : tensors) {
+    const TensorInfo& info = tensor.info;
+    const size_t bytes = checked_count(info.dims, info.name) * size_of(info.type);
     if (info.name == metadata_key) throw file_error(file, "no tensor may be named ", in_quotes(info.name));
     header[info.name] = {{"dtype", element_info(info.type).safetensors_name},
                          {"shape", info.dims},
-                         {"data_offsets", {offset, offset + bytes.size()}}};
-    offset += bytes.size();
+                         {"data_offsets", {offset, offset + bytes}}};
+    offset += bytes;
   }
   if (!metadata.empty()) header[metadata_key] = metadata;
   try {
@@ -157,7 +157,7 @@ Safetensors::Safetensors(const Blob& file) : TensorFile(file.name()) {
 
   for (const auto& [tensor, layout, begin, end] : entries) {
     const Array& array = arrays_.emplace_back(file, data.substr(begin, end - begin), layout);
-    add({.name = tensor, .type = arithmetic_type(layout.type), .dims = layout.dims});
+    add({.name = tensor, .type = layout.type, .dims = layout.dims});
     // A number too large for i32 must show now, and not halfway through a load.
     if (array.holds_integers()) read_in_pieces<int32_t>(array, [](auto...) {});
   }
@@ -165,17 +165,15 @@ Safetensors::Safetensors(const Blob& file) : TensorFile(file.name()) {
 
 const Array& Safetensors::array(const std::string& tensor) const { return arrays_[index_of(tensor)]; }
 
-ElementType Safetensors::stored_type(size_t index) const { return arrays_[index].type(); }
-
 // Each piece of the file is given back once it is read, so that a model is never in memory twice.
-void Safetensors::read_tensor(size_t index, ElementType type, std::span<std::byte> bytes) {
-  constexpr int64_t piece = 1 << 20;
-  const Array& array = arrays_[index];
-  for (int64_t first = 0; first < array.count(); first += piece) {
-    const int64_t length = std::min(piece, array.count() - first);
-    read_as(type, array, first, bytes.subspan(first * size_of(type), length * size_of(type)));
-    array.release(first, length);
-  }
+void Safetensors::read_tensors(std::span<const TensorToLoad> targets, int threads) {
+  runtime::fill_in_pieces(regions_of(targets), threads, [&](const runtime::MemoryPiece& piece) {
+    const TensorInfo& info = targets[piece.region].info;
+    const Array& stored = array(info.name);
+    const int64_t first = static_cast<int64_t>(piece.offset) / size_of(info.type);
+    stored.read_as(info.type, first, piece.bytes);
+    stored.release(first, std::ssize(piece.bytes) / size_of(info.type));
+  });
 }
 
 void write_safetensors(const std::string& path, std::span<const TensorToSave> tensors,
@@ -184,7 +182,7 @@ void write_safetensors(const std::string& path, std::span<const TensorToSave> te
   const std::string header = header_for(tensors, metadata, path);
   write_atomically(path, [&](std::ostream& out) {
     out << bytes_of(uint64_t{header.size()}) << header;
-    for (const TensorToSave& tensor : tensors) out << as_chars(tensor.bytes);
+    for (const TensorToSave& tensor : tensors) write_elements_of(tensor, out);
   });
 }
 

@@ -25,8 +25,7 @@ class Safetensors final : public TensorFile {
   const Array& array(const std::string& tensor) const;
 
  private:
-  ElementType stored_type(size_t index) const override;
-  void read_tensor(size_t index, ElementType type, std::span<std::byte> bytes) override;
+  void read_tensors(std::span<const TensorToLoad> targets, int threads) override;
 
   Settings metadata_;
   std::vector<Array> arrays_;

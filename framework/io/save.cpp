@@ -1,10 +1,12 @@
 #include "framework/io/save.h"
 
+#include <utility>
+
 #include "framework/io/checkpoint.h"
 #include "framework/io/safetensors.h"
 #include "framework/io/torch_names.h"
 #include "framework/io/training_state.h"
-#include "framework/runtime/first_touch.h"
+#include "framework/tensor/detail/stored_memory.h"
 #include "framework/tensor/open_shape.h"
 
 namespace graft {
@@ -26,11 +28,12 @@ void take_sizes_from(const TensorFile& file, std::span<const Tensor> tensors) {
   }
 }
 
-void fetch_pages_of(std::span<const TensorToLoad> targets, std::span<const Tensor> tensors) {
-  if (tensors.empty()) return;
-  std::vector<std::span<std::byte>> regions;
-  for (const TensorToLoad& target : targets) regions.push_back(target.bytes);
-  runtime::fetch_pages(regions, tensors.front().graph().options().threads);
+// A frozen parameter takes narrow floats as they are.
+TensorToLoad to_load(const Tensor& tensor, const TensorInfo& stored) {
+  const detail::StoredValues memory = detail::values_to_overwrite(tensor, stored.stored_type());
+  TensorToLoad target{.info = info_of(tensor), .bytes = memory.bytes};
+  target.info.type = memory.type;
+  return target;
 }
 
 }  // namespace
@@ -47,10 +50,18 @@ std::vector<Tensor> training_tensors(const Graph& graph) {
   return tensors;
 }
 
+TensorToSave to_save(const Tensor& tensor, std::string name) {
+  const detail::StoredValues values = detail::stored_values(tensor);
+  TensorToSave entry{.info = info_of(tensor), .bytes = values.bytes};
+  entry.info.name = std::move(name);
+  if (values.type != tensor.type()) entry.held_as = values.type;
+  return entry;
+}
+
 void save(std::span<const Tensor> tensors, const std::string& path, const Metadata& metadata,
           const SaveOptions& options) {
   std::vector<TensorToSave> entries;
-  for (const Tensor& tensor : tensors) entries.push_back({.info = info_of(tensor), .bytes = tensor.bytes()});
+  for (const Tensor& tensor : tensors) entries.push_back(to_save(tensor, tensor.name()));
   if (is_safetensors_path(path)) {
     Settings settings = metadata.model;
     settings["format"] = "pt";
@@ -84,10 +95,10 @@ LoadReport load(std::span<const Tensor> tensors, TensorFile& file, const LoadOpt
   for (const Tensor& tensor : expected) {
     // An identity must be in the file like any tensor, but keeps its value.
     if (report.left_out(tensor.name()) || is_identity(tensor)) continue;
-    targets.push_back({.info = info_of(tensor), .bytes = tensor.bytes_to_overwrite()});
+    targets.push_back(to_load(tensor, *file.find_for(tensor.name())));
   }
-  fetch_pages_of(targets, tensors);
-  file.load(targets, {.allow_extra = true});
+  const int threads = tensors.empty() ? 1 : tensors.front().graph().options().threads;
+  file.load(targets, {.allow_extra = true}, threads);
   for (const Tensor& tensor : newer) migrate(tensor, file);
   return report;
 }

@@ -26,6 +26,10 @@ std::vector<Tensor> model_tensors(const Graph& graph);
 /// Those, the state of optimizers and random streams, and the scalars that an optimizer or its loss reads.
 std::vector<Tensor> training_tensors(const Graph& graph);
 
+/// Borrows a stored tensor's values as it holds them, for `write_checkpoint` or `write_safetensors`. They are
+/// valid until it is next trained, changed or asked for its memory.
+TensorToSave to_save(const Tensor& tensor, std::string name);
+
 void save(std::span<const Tensor> tensors, const std::string& path, const Metadata& metadata = {},
           const SaveOptions& options = {});
 /// All or nothing. models/families/model_file.h has the same for a path.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "framework/io/bytes.h"
 #include "framework/io/dims.h"
 #include "framework/io/file_error.h"
 #include "framework/io/torch_names.h"
@@ -19,6 +20,10 @@ void check_size(const TensorInfo& info, size_t bytes) {
   }
 }
 
+bool fits(const TensorInfo& listed, const TensorInfo& target) {
+  return listed.dims == target.dims && (target.type == listed.type || target.type == listed.stored_type());
+}
+
 std::string listing(std::string_view heading, std::span<const std::string> items) {
   if (items.empty()) return "";
   constexpr size_t most_shown = 20;
@@ -29,6 +34,10 @@ std::string listing(std::string_view heading, std::span<const std::string> items
 }
 
 }  // namespace
+
+Array TensorToSave::array() const {
+  return {Blob(), as_chars(bytes), {.type = held_type(), .dims = info.dims}};
+}
 
 bool LoadReport::left_out(const std::string& tensor) const {
   return std::ranges::count(missing, tensor) > 0 || std::ranges::count(misshapen, tensor) > 0;
@@ -53,14 +62,9 @@ size_t TensorFile::index_of(const std::string& tensor) const {
 }
 
 void TensorFile::read(const std::string& tensor, std::span<std::byte> bytes) {
-  const size_t index = index_of(tensor);
-  check_size(tensors_[index], bytes.size());
-  read_tensor(index, tensors_[index].type, bytes);
-}
-
-bool TensorFile::fits(const TensorInfo& listed, const TensorInfo& target) const {
-  if (listed.dims != target.dims) return false;
-  return target.type == listed.type || target.type == stored_type(index_of(listed.name));
+  const TensorToLoad target{.info = tensors_[index_of(tensor)], .bytes = bytes};
+  check_size(target.info, bytes.size());
+  read_tensors({&target, 1}, /*threads=*/1);
 }
 
 LoadReport TensorFile::compare(std::span<const TensorInfo> targets, const LoadOptions& options) const {
@@ -96,16 +100,20 @@ LoadReport TensorFile::compare(std::span<const TensorInfo> targets, const LoadOp
   return report;
 }
 
-LoadReport TensorFile::load(std::span<const TensorToLoad> targets, const LoadOptions& options) {
+LoadReport TensorFile::load(std::span<const TensorToLoad> targets, const LoadOptions& options, int threads) {
   std::vector<TensorInfo> infos;
   for (const auto& [info, bytes] : targets) {
     check_size(info, bytes.size());
     infos.push_back(info);
   }
   LoadReport report = compare(infos, options);
-  for (const auto& [info, bytes] : targets) {
-    if (!report.left_out(info.name)) read_tensor(index_of(find_for(info.name)->name), info.type, bytes);
+  std::vector<TensorToLoad> found;
+  for (TensorToLoad target : targets) {
+    if (report.left_out(target.info.name)) continue;
+    target.info.name = find_for(target.info.name)->name;
+    found.push_back(std::move(target));
   }
+  read_tensors(found, threads);
   return report;
 }
 
@@ -113,16 +121,30 @@ int64_t TensorFile::add(TensorInfo info) {
   const std::string owner = text(name_, ": tensor ", in_quotes(info.name));
   const int64_t count = checked_count(info.dims, owner);
   if (!index_of_.emplace(info.name, tensors_.size()).second) throw Error(owner + " is stored twice");
+  const ElementType stored = info.stored_type();
+  info.type = arithmetic_type(stored);
+  if (stored != info.type) info.stored_as = stored;
   tensors_.push_back(std::move(info));
-  return count * size_of(tensors_.back().type);
+  return count * size_of(stored);
 }
 
 void check_savable(std::span<const TensorToSave> tensors) {
   std::set<std::string_view> names;
-  for (const auto& [info, bytes] : tensors) {
-    check_size(info, bytes.size());
+  for (const TensorToSave& tensor : tensors) {
+    const TensorInfo& info = tensor.info;
+    if (tensor.held_as && (info.type != ElementType::f32 || holds_integers(*tensor.held_as))) {
+      throw Error(text("tensor ", in_quotes(info.name), " is ", to_string(info.type),
+                       ", and cannot be held as ", to_string(*tensor.held_as)));
+    }
+    check_size({.name = info.name, .type = tensor.held_type(), .dims = info.dims}, tensor.bytes.size());
     if (!names.insert(info.name).second) throw Error(text("two tensors are named ", in_quotes(info.name)));
   }
+}
+
+std::vector<std::span<std::byte>> regions_of(std::span<const TensorToLoad> targets) {
+  std::vector<std::span<std::byte>> regions;
+  for (const TensorToLoad& target : targets) regions.push_back(target.bytes);
+  return regions;
 }
 
 std::string shape_text(const TensorInfo& info) {

@@ -3,11 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "framework/base/element_type.h"
+#include "framework/io/array.h"
 
 namespace graft {
 
@@ -17,7 +19,10 @@ struct TensorInfo {
   std::vector<int64_t> dims;
   /// A load that does not ask for such a tensor does not count it as extra.
   bool is_training_state = false;
+  /// A file lists floats as f32 and integers as i32. This is how it holds them, if not so. Writers ignore it.
+  std::optional<ElementType> stored_as;
 
+  ElementType stored_type() const { return stored_as.value_or(type); }
   bool operator==(const TensorInfo&) const = default;
 };
 
@@ -25,9 +30,15 @@ struct TensorInfo {
 struct TensorToSave {
   TensorInfo info;
   std::span<const std::byte> bytes;
+  /// For f32 whose `bytes` are bf16 or f16. A checkpoint holds them so, and a safetensors file as f32.
+  std::optional<ElementType> held_as;
+
+  ElementType held_type() const { return held_as.value_or(info.type); }
+  /// Borrows the bytes.
+  Array array() const;
 };
 
-/// A tensor to load into the caller's memory, in row-major order.
+/// A tensor to load into the caller's memory, in row-major order, as its listed or its stored type.
 struct TensorToLoad {
   TensorInfo info;
   std::span<std::byte> bytes;
@@ -64,7 +75,7 @@ class TensorFile {
   /// What a load takes for a model's tensor: the one of that name, or else of PyTorch's name for it.
   const TensorInfo* find_for(const std::string& tensor) const;
 
-  /// Copies one tensor. Throws unless it exists and `bytes` has its size.
+  /// Copies one tensor, as its listed type. Throws unless it exists and `bytes` has its size.
   void read(const std::string& tensor, std::span<std::byte> bytes);
 
   /// Which of these tensors a load would leave out. Any difference that `options` does not allow throws an
@@ -72,25 +83,21 @@ class TensorFile {
   LoadReport compare(std::span<const TensorInfo> targets, const LoadOptions& options = {}) const;
 
   /// Fills the targets by name. It throws as `compare` does, before a byte is written.
-  LoadReport load(std::span<const TensorToLoad> targets, const LoadOptions& options = {});
+  LoadReport load(std::span<const TensorToLoad> targets, const LoadOptions& options = {}, int threads = 1);
 
  protected:
   explicit TensorFile(std::string name) : name_(std::move(name)) {}
 
-  /// Returns the tensor's size in bytes. Throws if its name is taken or its shape impossible.
+  /// Lists a tensor that is stored as `info.stored_type()`, and returns its size in bytes. Throws if its name
+  /// is taken or its shape impossible.
   int64_t add(TensorInfo info);
 
   /// The tensor's place in `tensors()`. Throws unless it exists.
   size_t index_of(const std::string& tensor) const;
 
  private:
-  /// How the file holds a tensor. A format may list it with a wider type.
-  virtual ElementType stored_type(size_t index) const { return tensors_[index].type; }
-
-  /// Reads a tensor as its listed or its stored type.
-  virtual void read_tensor(size_t index, ElementType type, std::span<std::byte> bytes) = 0;
-
-  bool fits(const TensorInfo& listed, const TensorInfo& target) const;
+  /// The targets have the file's own names, and fit.
+  virtual void read_tensors(std::span<const TensorToLoad> targets, int threads) = 0;
 
   std::string name_;
   std::vector<TensorInfo> tensors_;
@@ -99,6 +106,9 @@ class TensorFile {
 
 /// Throws unless the names differ and each tensor has the bytes that its shape needs.
 void check_savable(std::span<const TensorToSave> tensors);
+
+/// The targets' memory.
+std::vector<std::span<std::byte>> regions_of(std::span<const TensorToLoad> targets);
 
 /// "f32 [256, 784]"
 std::string shape_text(const TensorInfo& info);

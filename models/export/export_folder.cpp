@@ -85,7 +85,7 @@ Tensor stored_value(const Tensor& tensor, const ModelSettings& settings, const G
   const FolderFormat& format = settings.family().folder;
   const Tensor value = format.stored_value ? format.stored_value(tensor, settings) : tensor;
   if (value.is(tensor)) return tensor;
-  Routine compute = tensor.graph().compile(value);
+  Routine compute = tensor.graph().compile({.precision = Precision::f32}, value);
   compute.run();
   Tensor computed = keeper.state(tensor.name(), {.output = value.shape().axes()});
   computed.write(compute.read(value));
@@ -103,9 +103,7 @@ void write_merged_weights(const Model& model, const std::filesystem::path& folde
   for (const Tensor& tensor : values) {
     const std::string stored = stored_name(tensor.name(), model.settings());
     const std::string sub_folder = sub_folder_of(stored);
-    const TensorInfo info{
-        .name = stored.substr(sub_folder.size()), .type = tensor.type(), .dims = tensor.dims()};
-    by_sub_folder[sub_folder].push_back({.info = info, .bytes = tensor.bytes()});
+    by_sub_folder[sub_folder].push_back(to_save(tensor, stored.substr(sub_folder.size())));
   }
   Settings metadata = model.settings().without_adapters().to_map();
   metadata["format"] = "pt";

@@ -1,8 +1,7 @@
 #include "models/export/model_copy.h"
 
-#include <algorithm>
-
 #include "framework/io/save.h"
+#include "framework/tensor/detail/stored_memory.h"
 #include "framework/tensor/open_shape.h"
 
 namespace graft {
@@ -13,7 +12,8 @@ std::unique_ptr<Model> copy_with(const ModelSettings& settings, const Model& mod
   for (const Tensor& tensor : model_tensors(copy->graph())) {
     const Tensor original = model.graph().find(tensor.name());
     suggest_sizes(tensor, original.sizes());  // A layer may leave its inputs to be inferred.
-    std::ranges::copy(original.bytes(), tensor.bytes_to_overwrite().begin());
+    const detail::StoredValues values = detail::stored_values(original);
+    detail::overwrite(tensor, values.type, values.bytes);
   }
   return copy;
 }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "framework/io/save.h"
+#include "framework/io/tensor_selection.h"
 
 namespace graft {
 namespace {
@@ -13,23 +14,15 @@ bool is_of_layer(const Tensor& tensor, const Linear* layer) {
 }
 
 // A file, less the tensors of a head that are not wanted.
-class WithoutOtherHeads final : public TensorFile {
- public:
-  WithoutOtherHeads(TensorFile& file, const Model& model, const std::vector<Tensor>& wanted)
-      : TensorFile(file.name()), file_(file) {
-    for (const TensorInfo& stored : file.tensors()) {
-      const auto is_it = [&](const Tensor& tensor) { return tensor.name() == stored.name; };
-      if (!model.is_in_head(stored.name) || std::ranges::any_of(wanted, is_it)) add(stored);
-    }
+TensorSelection without_other_heads(TensorFile& file, const Model& model, const std::vector<Tensor>& wanted) {
+  TensorSelection selection(file.name());
+  for (const TensorInfo& stored : file.tensors()) {
+    const auto is_it = [&](const Tensor& tensor) { return tensor.name() == stored.name; };
+    if (!model.is_in_head(stored.name) || std::ranges::any_of(wanted, is_it))
+      selection.add_as(stored.name, file, stored);
   }
-
- private:
-  void read_tensor(size_t index, ElementType /*type*/, std::span<std::byte> bytes) override {
-    file_.read(tensors()[index].name, bytes);
-  }
-
-  TensorFile& file_;
-};
+  return selection;
+}
 
 }  // namespace
 
@@ -49,7 +42,7 @@ std::vector<Tensor> tensors_to_load(const Model& model, const TensorFile& file,
 LoadReport load_weights(const Model& model, TensorFile& file, const WeightOptions& options) {
   const std::vector<Tensor> tensors = tensors_to_load(model, file, options);
   if (!model.has_trunk()) return load(tensors, file, options.allowed);
-  WithoutOtherHeads wanted(file, model, tensors);
+  TensorSelection wanted = without_other_heads(file, model, tensors);
   return load(tensors, wanted, options.allowed);
 }
 

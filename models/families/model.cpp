@@ -97,7 +97,7 @@ void Model::merge_adapters() const {
   for (const Linear& layer : linear_layers_) {
     if (layer.adapter() != nullptr) merges.push_back(layer.merge_adapter());
   }
-  if (!merges.empty()) return graph_.compile(sequence(merges)).run();
+  if (!merges.empty()) return graph_.compile({.precision = Precision::f32}, sequence(merges)).run();
   // To do nothing would export the weights without what was learnt.
   if (settings_.lora_rank != 0)
     OptionChecks(settings_.kind).fail("only a model from make_model knows its adapters");

@@ -18,6 +18,7 @@
 #include "framework/io/safetensors.h"
 #include "framework/io/save.h"
 #include "framework/io/staged_files.h"
+#include "framework/io/tensor_selection.h"
 #include "models/families/adapters.h"
 #include "models/families/family.h"
 #include "models/families/folders/model_folder.h"
@@ -61,17 +62,17 @@ std::optional<std::string> layer_in(std::string_view tensor, std::string_view su
 
 /// A base model's tensors, and a folder's under the model's names for them. `classifier` tells which of
 /// those are a head's, and is null if the family has no trunk.
-class AdaptedTensors final : public TensorFile {
+class AdaptedTensors final : public TensorSelection {
  public:
   AdaptedTensors(std::unique_ptr<TensorFile> base, const ModelSettings& settings, const std::string& folder,
                  int64_t rank, const Model* classifier)
-      : TensorFile(text(base->name(), " with ", folder)),
+      : TensorSelection(text(base->name(), " with ", folder)),
         base_(std::move(base)),
         settings_(settings),
         adapter_(peft_tensors_in(folder)) {
     if (classifier != nullptr) add_head(*classifier);
     for (const TensorInfo& stored : base_->tensors()) {
-      if (!peft_names_.contains(stored.name)) add(stored);
+      if (!peft_names_.contains(stored.name)) add_as(stored.name, *base_, stored);
     }
     for (const TensorInfo& stored : adapter_.tensors()) {
       if (const auto layer = layer_in(stored.name, peft_a_suffix)) add_layer(*layer, stored, rank);
@@ -102,8 +103,8 @@ class AdaptedTensors final : public TensorFile {
   const Settings& folder_metadata() const { return adapter_.metadata(); }
 
  private:
-  void add_as(const std::string& name, const TensorInfo& stored) {
-    add({.name = name, .type = stored.type, .dims = stored.dims});
+  void add_from_folder(const std::string& name, const TensorInfo& stored) {
+    add_as(name, adapter_, stored);
     peft_names_[name] = stored.name;
   }
 
@@ -111,7 +112,7 @@ class AdaptedTensors final : public TensorFile {
     for (const Tensor& parameter : classifier.graph().parameters()) {
       if (!classifier.is_in_head(parameter.name())) continue;
       if (const TensorInfo* stored = adapter_.find(text(peft_prefix, parameter.name())))
-        add_as(parameter.name(), *stored);
+        add_from_folder(parameter.name(), *stored);
     }
   }
 
@@ -155,8 +156,8 @@ class AdaptedTensors final : public TensorFile {
 
     const std::string layer = layer_in(weight.name, ".weight").value();
     layers_.insert(layer);
-    add_as(layer + ".lora_a", a);
-    add_as(layer + ".lora_b", *b);
+    add_from_folder(layer + ".lora_a", a);
+    add_from_folder(layer + ".lora_b", *b);
   }
 
   // With an adapter on the head, PEFT also saves the head's weight, in case the vocabulary has grown.
@@ -177,12 +178,6 @@ class AdaptedTensors final : public TensorFile {
     std::vector<std::byte> bytes(checked_count(stored.dims, stored.name) * size_of(stored.type));
     file.read(stored.name, bytes);
     return bytes;
-  }
-
-  void read_tensor(size_t index, ElementType /*type*/, std::span<std::byte> bytes) override {
-    const std::string& name = tensors()[index].name;
-    if (!peft_names_.contains(name)) return base_->read(name, bytes);
-    adapter_.read(peft_names_.at(name), bytes);
   }
 
   std::unique_ptr<TensorFile> base_;
@@ -253,9 +248,7 @@ void add_head_to_save(const Model& model, PeftConfig& config, std::vector<Tensor
     for (const Linear& layer : model.linear_layers()) {
       if (layer.adapter() != nullptr || !layer.weight().name().starts_with(scope + '.')) continue;
       for (const Tensor& tensor : {layer.weight(), layer.bias()}) {
-        if (tensor)
-          tensors.push_back({.info = {.name = text(peft_prefix, tensor.name()), .dims = tensor.dims()},
-                             .bytes = tensor.bytes()});
+        if (tensor) tensors.push_back(to_save(tensor, text(peft_prefix, tensor.name())));
       }
     }
     if (tensors.size() > before) config.modules_to_save.push_back(scope);
@@ -357,9 +350,7 @@ void save_adapter(const Model& model, const std::string& folder, const HeadLabel
     config.alpha = adapter->alpha;
     config.has_transposed_weights |= layer.is_transposed();
     const auto add = [&](const Tensor& tensor, std::string_view suffix) {
-      tensors.push_back(
-          {.info = {.name = text(peft_prefix, peft_name_of(layer, model), suffix), .dims = tensor.dims()},
-           .bytes = tensor.bytes()});
+      tensors.push_back(to_save(tensor, text(peft_prefix, peft_name_of(layer, model), suffix)));
     };
     add(adapter->a, peft_a_suffix);
     add(adapter->b, peft_b_suffix);

@@ -51,7 +51,7 @@ class Linear {
   /// Null if it has none.
   const Adapter* adapter() const { return adapter_->rank > 0 ? adapter_.get() : nullptr; }
   /// Adds the adapter's product to the weight and zeroes "lora_b", so the layer computes what it did before,
-  /// and would do so without the adapter. With no adapter, it is the no-op.
+  /// and would do so without the adapter. With no adapter, it is the no-op. Compile it with `Precision::f32`.
   Code merge_adapter() const;
 
  private:

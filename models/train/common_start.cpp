@@ -4,6 +4,7 @@
 #include "framework/io/dims.h"
 #include "framework/io/save.h"
 #include "framework/parallel/collectives.h"
+#include "framework/tensor/detail/stored_memory.h"
 #include "models/train/differences.h"
 #include "models/train/resume.h"
 
@@ -48,7 +49,10 @@ void broadcast_training_tensors(Communicator& ranks, const Graph& graph) {
   broadcast_map(ranks, names);
   for (const auto& [name, unused] : names) {
     declare_parameter_state(graph, name);
-    ranks.broadcast(graph.find(name).bytes());
+    const Tensor tensor = graph.find(name);
+    ElementType first_ranks_type = detail::stored_values(tensor).type;
+    broadcast(ranks, first_ranks_type);
+    detail::overwrite(tensor, first_ranks_type, [&](std::span<std::byte> bytes) { ranks.broadcast(bytes); });
   }
 }
 

@@ -9,6 +9,7 @@
 #include "framework/io/bytes.h"
 #include "framework/io/file_error.h"
 #include "framework/io/records.h"
+#include "framework/io/save.h"
 #include "models/families/load_weights.h"
 #include "models/families/model_file.h"
 #include "models/families/peft_folder.h"
@@ -71,9 +72,20 @@ void refuse_overwriting_start(const std::string& init, const FitOptions& fit) {
 }
 
 // Before the weights are loaded. The run itself checks again, when it knows what a batch needs.
-void require_memory_for_model(const Graph& graph, const Recipe& recipe) {
+void require_memory_for_model(const Graph& graph, const Recipe& recipe, const TensorFile* start) {
   const int64_t moments = recipe.optimizer != "sgd" ? 2 : recipe.momentum == 0 ? 0 : 1;
-  require_memory_for_weights(graph, moments);
+  require_memory_for_weights(graph, moments, start);
+}
+
+// Of floats as f32, however they are held.
+uint32_t checksum_of_values(const Tensor& tensor) {
+  const TensorToSave values = to_save(tensor, tensor.name());
+  if (!values.held_as) return crc32c(as_chars(values.bytes));
+  uint32_t checksum = 0;
+  read_in_pieces<float>(values.array(), [&](int64_t, std::span<const float> piece) {
+    checksum = extend_crc32c(checksum, as_chars(std::as_bytes(piece)));
+  });
+  return checksum;
 }
 
 /// Stands for the weights that were loaded, so that their file may move but not change.
@@ -82,7 +94,7 @@ uint64_t fingerprint_of(const std::vector<Tensor>& tensors, const LoadReport& le
   for (const Tensor& tensor : tensors) {
     const auto is_in = [&](const auto& names) { return std::ranges::count(names, tensor.name()) > 0; };
     if (is_in(left_out.missing) || is_in(left_out.misshapen)) continue;
-    fingerprint = random_bits(fingerprint, crc32c(as_chars(tensor.bytes())));
+    fingerprint = random_bits(fingerprint, checksum_of_values(tensor));
   }
   return fingerprint;
 }
@@ -116,7 +128,7 @@ void Job::set_up_model(const Graph& graph, const ModelFile& start, const ModelSe
 
   for (const std::string& pattern : options_.freeze) freeze(graph, pattern);
   if (start.tensors) freeze_for_tuning(*model_, options_, data_);
-  require_memory_for_model(graph, options_.recipe);
+  require_memory_for_model(graph, options_.recipe, start.tensors.get());
   if (start.tensors) start_from(*start.tensors);
 }
 

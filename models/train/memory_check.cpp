@@ -9,6 +9,7 @@
 #include "framework/base/option_text.h"
 #include "framework/base/rounding.h"
 #include "framework/runtime/free_memory.h"
+#include "framework/tensor/detail/stored_memory.h"
 #include "framework/tensor/open_shape.h"
 #include "framework/tensor/run/memory_budget.h"
 #include "models/train/batch_parts.h"
@@ -29,20 +30,30 @@ struct StoredBytes {
   int64_t total() const { return weights + gradients + state; }
 };
 
-void add_bytes_of(const Tensor& tensor, int64_t& sum) {
+std::optional<int64_t> known_elements(const Tensor& tensor) {
   const OpenShape shape = known_shape(tensor);
-  if (!shape.is_closed() || !shape.closed().elements().is_number()) return;
-  const int64_t elements = std::min(shape.closed().elements().number(), most_bytes_counted);
-  sum = std::min(sum + elements * size_of(tensor.type()), most_bytes_counted);
+  if (!shape.is_closed() || !shape.closed().elements().is_number()) return std::nullopt;
+  return std::min(shape.closed().elements().number(), most_bytes_counted);
+}
+
+ElementType type_once_loaded(const Tensor& tensor, const TensorFile* start) {
+  const TensorInfo* const stored = start != nullptr ? start->find_for(tensor.name()) : nullptr;
+  return stored != nullptr ? detail::type_to_hold(tensor, stored->stored_type()) : tensor.stored_type();
 }
 
 // It allocates no tensor, and passes over those whose sizes are open.
-StoredBytes stored_bytes(const Graph& graph) {
+StoredBytes stored_bytes(const Graph& graph, const TensorFile* start = nullptr) {
   StoredBytes bytes;
   for (const Tensor& tensor : graph.stored()) {
-    const bool is_parameter = tensor.kind() == TensorKind::parameter;
-    add_bytes_of(tensor, tensor.saved() == Saved::with_model ? bytes.weights : bytes.state);
-    if (is_parameter && !tensor.is_frozen()) add_bytes_of(tensor, bytes.gradients);
+    const std::optional<int64_t> elements = known_elements(tensor);
+    if (!elements) continue;
+    const auto add_to = [&](int64_t& sum, ElementType type) {
+      sum = std::min(sum + *elements * size_of(type), most_bytes_counted);
+    };
+    add_to(tensor.saved() == Saved::with_model ? bytes.weights : bytes.state,
+           type_once_loaded(tensor, start));
+    if (tensor.kind() == TensorKind::parameter && !tensor.is_frozen())
+      add_to(bytes.gradients, ElementType::f32);
   }
   return bytes;
 }
@@ -176,8 +187,8 @@ void require_fit(const Graph& graph, const BatchMemory& batch) {
   refuse_job(graph, stored, batch);
 }
 
-void require_memory_for_weights(const Graph& graph, int64_t moments) {
-  StoredBytes stored = stored_bytes(graph);
+void require_memory_for_weights(const Graph& graph, int64_t moments, const TensorFile* start) {
+  StoredBytes stored = stored_bytes(graph, start);
   stored.state += moments * stored.gradients;
   const std::optional<int64_t> unfilled = runtime::free_memory();
   if (unfilled && stored.total() > *unfilled)

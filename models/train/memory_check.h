@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 
+#include "framework/io/tensor_file.h"
 #include "models/train/objective.h"
 
 // Linux grants memory that it does not have, and kills the process when it is filled. So a run plans for its
@@ -50,8 +51,8 @@ BatchMemory fit_in_memory(const BatchesToFit& batches);
 /// Throws, with the figures and what to change, unless it fits.
 void require_fit(const Graph& graph, const BatchMemory& batch);
 
-/// The same before any weight is loaded, against what the machine has free. The optimizer is yet to declare
-/// so many numbers for each that it trains.
-void require_memory_for_weights(const Graph& graph, int64_t moments);
+/// The same before any weight is loaded from `start`, which may be null, against what the machine has free.
+/// The optimizer is yet to declare so many numbers for each that it trains.
+void require_memory_for_weights(const Graph& graph, int64_t moments, const TensorFile* start);
 
 }  // namespace graft

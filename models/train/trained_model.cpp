@@ -6,6 +6,7 @@
 #include "framework/io/file_error.h"
 #include "framework/io/safetensors.h"
 #include "framework/io/save.h"
+#include "framework/tensor/detail/stored_memory.h"
 #include "models/data/packed.h"
 #include "models/families/load_weights.h"
 #include "models/families/model_file.h"
@@ -45,6 +46,9 @@ TrainedModel::TrainedModel(const std::string& path, GraphOptions options, const 
     model_ = make_model(graph.scope(), ModelSettings::from_map(metadata_.model));
   } catch (const Error& fault) {
     throw file_error(path, fault.what());
+  }
+  for (const Tensor& parameter : graph.parameters()) {
+    if (!is_adapter(parameter)) detail::keep_for_inference(parameter);
   }
   load_weights(*model_, *file.tensors);
 }

@@ -17,6 +17,9 @@ struct Evaluation {
 
 /// A model, built and loaded from a checkpoint of a `Job` or from a Hugging Face model folder. A family of
 /// the program's own must be registered first.
+///
+/// Its weights, but for adapters, are stored and multiplied as frozen ones are. They can still be trained:
+/// the first routine that wants a weight's gradient ends that.
 class TrainedModel {
  public:
   /// `adapter` is a PEFT folder with LoRA adapters for that model, if it is not empty.

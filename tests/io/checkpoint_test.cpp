@@ -156,7 +156,7 @@ TEST(Checkpoint, RefusesEveryFlippedByteAndEveryPrefix) {
 TEST(Checkpoint, RefusesANewerVersionByName) {
   std::ostringstream out("GRAFTCKP", std::ios::ate);
   write_record(out, bytes_of(uint32_t{7}));
-  EXPECT_REFUSED(open_bytes(out.str()), "format version 7, and this Graft reads up to version 3");
+  EXPECT_REFUSED(open_bytes(out.str()), "format version 7, and this Graft reads up to version 4");
 }
 
 TEST(Checkpoint, ListsAllDifferencesAndWritesNothing) {

@@ -3,7 +3,6 @@
 #include <sys/resource.h>
 
 #include "framework/io/atomic_file.h"
-#include "framework/io/checkpoint.h"
 #include "tests/support/file_size_limit.h"
 #include "tests/support/files.h"
 
@@ -41,27 +40,6 @@ TEST(LargeSaves, ThatRunOutOfRoomLeaveTheOldFile) {
     EXPECT_EQ(read_file(path), "old");
     EXPECT_FALSE(std::filesystem::exists(path + ".partial"));
   }
-}
-
-TEST(LargeSaves, StoreFloatsAsBf16WhereThatLosesNothing) {
-  const ScratchFolder folder;
-  std::vector<uint32_t> bits(70'001);  // Every bf16, with NaNs, in several records and an odd rest.
-  for (uint32_t i = 0; i < bits.size(); ++i) bits[i] = i << 16U;
-  const auto saved_size = [&](const Settings& model, uint32_t version) {
-    const TensorToSave tensor{.info = {.name = "w", .dims = {std::ssize(bits)}},
-                              .bytes = std::as_bytes(std::span(bits))};
-    write_checkpoint(folder / "a.ckpt", {.model = model}, {&tensor, 1});
-    Checkpoint file(folder / "a.ckpt");
-    EXPECT_EQ(file.version(), version);
-    std::vector<uint32_t> read(bits.size(), 1);
-    file.read("w", std::as_writable_bytes(std::span(read)));
-    EXPECT_EQ(read, bits);
-    return std::filesystem::file_size(folder / "a.ckpt");
-  };
-  EXPECT_GT(saved_size({{"lora_rank", "2"}}, 1), 4 * bits.size()) << "older readers know no halved tensors";
-  EXPECT_LT(saved_size({{"lora_alpha", "4"}}, 3), 2 * bits.size() + 200);
-  bits.back() |= 1U;
-  EXPECT_GT(saved_size({{"lora_on", "fc"}}, 3), 4 * bits.size());
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "framework/io/file_error.h"
 #include "framework/io/save.h"
+#include "framework/tensor/detail/stored_memory.h"
 
 namespace graft::gguf {
 namespace {
@@ -20,11 +21,12 @@ int64_t source_of(int64_t output, const GgufLayer& layer) {
   return head_start + half_start + in_head / 2;
 }
 
-GgufTensor vector_tensor(std::span<const float> values, const GgufLayer& layer) {
-  const auto read_row = [values, layer](int64_t /*row*/, std::span<float> numbers) {
+GgufTensor vector_tensor(const Tensor& parameter, const GgufLayer& layer) {
+  const auto read_row = [parameter, layer](int64_t /*row*/, std::span<float> numbers) {
+    const std::vector<float> values = parameter.read();
     for (int64_t at = 0; at < std::ssize(numbers); ++at) numbers[at] = values[source_of(at, layer)];
   };
-  return {.type = GgufType::f32, .dims = {std::ssize(values)}, .read_row = read_row};
+  return {.type = GgufType::f32, .dims = parameter.dims(), .read_row = read_row};
 }
 
 GgufType type_for(int64_t row_length, const GgufLayer& layer, GgufType asked) {
@@ -40,10 +42,14 @@ GgufTensor matrix_tensor(const Tensor& weight, const GgufLayer& layer, GgufType 
   const int64_t column_stride = layer.is_transposed ? dims[0] : 1;
   if (layer.first_rows > 0) dims[0] = std::min(dims[0], layer.first_rows);
 
-  const std::span<const float> values = weight.floats();
   const auto read_row = [=](int64_t row, std::span<float> numbers) {
     const int64_t start = source_of(row, layer) * row_stride;
-    for (int64_t at = 0; at < std::ssize(numbers); ++at) numbers[at] = values[start + at * column_stride];
+    const detail::StoredValues held = detail::stored_values(weight);
+    with_stored_type(held.type, [&]<class Number>(Number) {
+      const auto* const values = reinterpret_cast<const Number*>(held.bytes.data()) + start;
+      for (int64_t at = 0; at < std::ssize(numbers); ++at)
+        numbers[at] = static_cast<float>(values[at * column_stride]);
+    });
   };
   return {.type = type_for(dims[1], layer, type), .dims = dims, .read_row = read_row};
 }
@@ -57,8 +63,7 @@ GgufTensor parameter_tensor(const Tensor& parameter, const GgufLayout& layout, G
     throw Error(text("llama.cpp's ", layout.architecture, " has no place for ", in_quotes(name)));
 
   const GgufLayer& layer = place->second;
-  GgufTensor tensor =
-      rank == 1 ? vector_tensor(parameter.floats(), layer) : matrix_tensor(parameter, layer, type);
+  GgufTensor tensor = rank == 1 ? vector_tensor(parameter, layer) : matrix_tensor(parameter, layer, type);
   tensor.name = layer.name + name.substr(dot);
   return tensor;
 }

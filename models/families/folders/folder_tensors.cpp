@@ -20,7 +20,7 @@ bool are_the_same(const Array& a, const Array& b) {
 }  // namespace
 
 FolderTensors::FolderTensors(const FolderListing& folder, const ModelSettings& settings)
-    : TensorFile(folder.path) {
+    : TensorSelection(folder.path) {
   const FolderFormat& format = settings.family().folder;
   const bool ties_head = !settings.untied_head;
   const bool may_tie = !format.tied_embedding.empty();
@@ -35,7 +35,7 @@ FolderTensors::FolderTensors(const FolderListing& folder, const ModelSettings& s
       if (may_tie && name == head_weight) {
         head = source;
       } else if (name) {
-        add_as(*name, source);
+        add_source(*name, source);
       }
     }
   }
@@ -48,24 +48,19 @@ FolderTensors::FolderTensors(const FolderListing& folder, const ModelSettings& s
 
 bool FolderTensors::has_own_head() const { return find(head_weight) != nullptr; }
 
-void FolderTensors::add_as(const std::string& name, const Source& source) {
-  add({.name = name, .type = source.stored->type, .dims = source.stored->dims});
-  sources_.push_back(source);
+void FolderTensors::add_source(const std::string& name, const Source& source) {
+  add_as(name, *source.file, *source.stored);
+  arrays_.push_back(&source.array());
 }
 
 // As in transformers: a tied weight may be stored under either name, and two that differ are not tied,
 // whatever the configuration says.
 void FolderTensors::add_head(const Source& head, const std::string& embedding, bool ties_head) {
   if (ties_head && find(embedding) == nullptr) {
-    add_as(embedding, head);
-  } else if (!ties_head || !are_the_same(head.array(), sources_[index_of(embedding)].array())) {
-    add_as(head_weight, head);
+    add_source(embedding, head);
+  } else if (!ties_head || !are_the_same(head.array(), *arrays_[index_of(embedding)])) {
+    add_source(head_weight, head);
   }
-}
-
-void FolderTensors::read_tensor(size_t index, ElementType /*type*/, std::span<std::byte> bytes) {
-  const Source& source = sources_[index];
-  source.file->read(source.stored->name, bytes);
 }
 
 }  // namespace graft

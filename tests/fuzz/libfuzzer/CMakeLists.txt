@@ -13,10 +13,10 @@ find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_library(ICONV_LIBRARY iconv REQUIRED)
 
 set(io array atomic_file blob checkpoint checkpoint_header csv dims disk_writer file_error folder_files gzip
-       halved_floats idx json npy records safetensors table tensor_file torch_names unicode)
+       idx json npy records safetensors table tensor_file torch_names unicode)
 list(TRANSFORM io PREPEND framework/io/)
 set(parsers ${io} framework/base/element_type framework/base/option_text framework/base/text framework/runtime/buffer
-            framework/shape/einsum_spec models/data/preprocessing
+            framework/runtime/first_touch framework/shape/einsum_spec models/data/preprocessing
             models/data/tables/written_date models/data/tables/written_number)
 list(TRANSFORM parsers REPLACE .+ ${root}/\\0.cpp)
 add_executable(graft_fuzz main.cpp ../targets.cpp ${parsers})
