@@ -25,10 +25,7 @@ constexpr uint32_t first_with_narrow_types = 4;
 
 // The oldest format whose readers understand all of the checkpoint.
 uint32_t lowest_version_for(const CheckpointHeader& header) {
-  const auto is_narrow_tensor = [](const TensorInfo& info) {
-    return info.type != arithmetic_type(info.type);
-  };
-  if (std::ranges::any_of(header.tensors, is_narrow_tensor)) return first_with_narrow_types;
+  if (std::ranges::any_of(header.tensors, is_narrow, &TensorInfo::type)) return first_with_narrow_types;
   const Metadata& metadata = header.metadata;
   // Older readers would pass over these, and give the adapters another scale or other layers.
   if (metadata.model.contains("lora_alpha") || metadata.model.contains("lora_on"))
@@ -127,7 +124,7 @@ void Checkpoint::read_version() {
 void Checkpoint::verify_data(int64_t bytes, ElementType stored, std::span<char> buffer) {
   for (int64_t left = bytes; left > 0;) {
     left -= records_->read_into(buffer.first(std::min(left, std::ssize(buffer))));
-    if (stored != arithmetic_type(stored) && left % size_of(stored) != 0)
+    if (is_narrow(stored) && left % size_of(stored) != 0)
       throw file_error(name(), "damaged: a record ends within a number, at byte ", records_->position());
   }
 }

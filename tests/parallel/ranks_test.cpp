@@ -123,6 +123,24 @@ TEST(Ranks, AllStartFromTheFirstOnesWeightsAndShareRunningStatistics) {
   });
 }
 
+TEST(Ranks, AllStartFromTheFirstOnesFrozenWeightsHoweverEachHoldsThem) {
+  on_each_rank([](const Ranks& ranks) {
+    const Graph g(options_for(ranks));
+    const Tensor frozen =
+        g.param("frozen", {.input = Row{}, .output = Row{}}, init::constant(2 + ranks->rank()));
+    frozen.freeze();
+    const bool is_held_narrow = ranks->rank() != 1;
+    if (is_held_narrow) frozen.store_as(ElementType::bf16);
+    const Tensor w = g.param("w", {.input = Row{}, .output = Row{}}, init::constant(1));
+    const auto loss = [&](const Inputs& in, Mode) { return mean(square(in["y"] - frozen * w)); };
+    const std::vector<float> y{1, 2, 3};
+    Trainer(g, loss, Sgd::Options{.lr = 0.1}).fit(array_dataset({{"y", Array(y, {3})}}), {.steps = 1});
+    EXPECT_EQ(frozen.read(), std::vector{2.0F});
+    EXPECT_EQ(is_narrow(frozen.stored_type()), is_held_narrow);
+    expect_same_bits_on_all(g);
+  });
+}
+
 TEST(Ranks, OneRanksBadSampleSkipsTheStepOnAllAndOneRankStopsAll) {
   on_each_rank([](const Ranks& ranks) {
     const Graph g(options_for(ranks));

@@ -4,6 +4,7 @@
 
 #include "framework/base/elements.h"
 #include "framework/base/error.h"
+#include "framework/tensor/detail/stored_memory.h"
 #include "models/export/onnx/layout.h"
 
 namespace graft::to_onnx {
@@ -23,13 +24,13 @@ Variable& Context::variable(TensorId id) {
 
   const std::string name = tensor.kind() == TensorKind::constant ? text("/constant ", id) : tensor.name();
   Initializer stored{.value = {.name = name, .type = fresh.type(), .sizes = sizes}};
-  if (holds_integers(tensor.type())) {
-    stored.elements =
-        read_elements<int64_t>(tensor.type(), tensor.bytes().data(), tensor.shape().elements().number());
-  } else if (is_narrow(tensor.type())) {
+  const detail::StoredValues values = detail::stored_values(tensor);
+  if (holds_integers(values.type)) {
+    stored.elements = read_elements<int64_t>(values.type, values.bytes.data(), values.count());
+  } else if (is_narrow(values.type)) {
     stored.elements = tensor.read();
   } else {
-    stored.elements = tensor.floats();
+    stored.elements = std::span(reinterpret_cast<const float*>(values.bytes.data()), values.count());
   }
   fresh.set(net, net.store(std::move(stored)));
   return fresh;
