@@ -18,7 +18,7 @@ namespace {
 
 void time_new_length(benchmark::State& state, const Workload& workload) {
   const Graph graph;
-  const std::unique_ptr<Model> model = make_model(graph.scope(), workload.model);
+  const std::unique_ptr<Model> model = model_of(workload, graph);
   const Size length = Graph::size("t");
   const Tensor tokens = graph.labels("x", {.batch = {workload.batch, length}});
   const Tensor labels = graph.labels("y", {.batch = {workload.batch, length}});

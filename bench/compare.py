@@ -5,11 +5,16 @@ step and Graft its mean, so a stall counts against Graft alone.
 """
 
 import argparse
+import math
 import os
 import statistics
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from graft_runs import graft_side, run_graft
+from graft_runs import PRECISIONS, graft_side, run_graft
 from peer_processes import PEERS, TORCH_BUILDS, PeerScript, operations_a_step, running
 from rounds import (
     Race,
@@ -22,35 +27,48 @@ from rounds import (
     take_turns,
 )
 
+sys.path.append(str(PEERS))
+from workloads import BF16_MODES, F32_MODES  # noqa: E402
+
 STEPS = ["tiny", "mlp", "cnn", "resnet20", "lstm", "gpt", "gpt-wide"]
 ODD_SIZES = ["mlp", "cnn", "resnet20", "lstm", "gpt"]
 FINETUNING = ["minilm", "smollm", "smollm-long", "resnet18", "vit"]
-TORCH_SCRIPTS = [PeerScript(build, PEERS / "torch_step.py") for build in TORCH_BUILDS]
-JAX_SCRIPT = PeerScript("jax", PEERS / "jax_step.py")
+BUILDS = [*TORCH_BUILDS, "jax"]
 VERDICT = ["Graft ms", "Peer ms", "Fastest peer", "Times as fast"]
 
 
-def race_peers(benchmark: str, workload: str, rounds: int, seconds: float) -> Race:
-    # transformers has no models for JAX.
-    scripts = TORCH_SCRIPTS if workload in FINETUNING else [*TORCH_SCRIPTS, JAX_SCRIPT]
-    with running(scripts, [workload], seconds) as peers:
-        return race(workload, {"graft": graft_side(benchmark, seconds)}, rounds, peers)
+@dataclass(frozen=True)
+class Peers:
+    """Those that take part in a race."""
+
+    builds: Sequence[str]
+    torch_modes: Sequence[str]
+
+    def race(self, benchmarks: dict[str, str], workload: str, rounds: int, seconds: float) -> Race:
+        """Graft has a side for each of its benchmarks."""
+        scripts = [PeerScript(build, PEERS / "torch_step.py") for build in self.builds if build != "jax"]
+        if "jax" in self.builds and workload not in FINETUNING:  # transformers has no models for JAX.
+            scripts.append(PeerScript("jax", PEERS / "jax_step.py"))
+        own = {side: graft_side(benchmark, seconds) for side, benchmark in benchmarks.items()}
+        with running(scripts, [workload, *self.torch_modes], seconds) as sides:
+            return race(workload, own, rounds, sides)
 
 
-def verdict(found: Race) -> list[str]:
-    graft_ms = found.own["graft"]["step_ms"]
+def verdict(found: Race, side: str = "graft") -> list[str]:
+    graft_ms = found.own[side]["step_ms"]
     ratio = found.fastest_ms / graft_ms
     return [milliseconds(graft_ms), milliseconds(found.fastest_ms), found.fastest, f"**{ratio:.2f}**"]
 
 
-def against_peers(names: list[str], rounds: int, seconds: float) -> None:
+def against_peers(peers: Peers, names: list[str], rounds: int, seconds: float) -> None:
     peak = max(run_graft("peak/fma", f"{seconds}s")["flops"] for _ in range(rounds))
-    races = {name: race_peers(f"step/{name}", name, rounds, seconds) for name in names}
+    races = {name: peers.race({"graft": f"step/{name}"}, name, rounds, seconds) for name in names}
     rows = []
     for name, found in races.items():
         graft = found.own["graft"]
         rate = operations_a_step(name) / (graft["step_ms"] / 1e3)
-        eager_rss_mb = min(found.peers[f"{build} eager"]["peak_rss_mb"] for build in TORCH_BUILDS)
+        eager = [figures for peer, figures in found.peers.items() if peer.endswith(" eager")]
+        eager_rss_mb = min((figures["peak_rss_mb"] for figures in eager), default=math.nan)
         rows.append(
             [
                 name,
@@ -65,10 +83,26 @@ def against_peers(names: list[str], rounds: int, seconds: float) -> None:
     print(f"\nFMA peak: {peak / 1e9:.0f} GFLOP/s")
 
 
-def at_odd_sizes(names: list[str], rounds: int, seconds: float) -> None:
-    races = {name: race_peers(f"odd/{name}", f"odd-{name}", rounds, seconds) for name in names}
+def at_odd_sizes(peers: Peers, names: list[str], rounds: int, seconds: float) -> None:
+    races = {name: peers.race({"graft": f"odd/{name}"}, f"odd-{name}", rounds, seconds) for name in names}
     rows = [[name, *verdict(found)] for name, found in races.items()]
     print_table(["Workload at odd sizes", *VERDICT], rows)
+    print_peers(races)
+
+
+def in_precisions(
+    precisions: Sequence[str], peers: Peers, names: list[str], rounds: int, seconds: float
+) -> None:
+    races = {}
+    for name in names:
+        benchmarks = {each: f"step/{name}" if each == "f32" else f"step/{name}-{each}" for each in precisions}
+        races[name] = peers.race(benchmarks, name, rounds, seconds)
+    rows = [
+        [name, precision, *verdict(found, precision), f"{found.own[precision]['peak_rss_mb']:.0f}"]
+        for name, found in races.items()
+        for precision in found.own
+    ]
+    print_table(["Workload", "Precision", *VERDICT, "Graft's RSS MB"], rows)
     print_peers(races)
 
 
@@ -128,28 +162,49 @@ def against_other_build(names: list[str], rounds: int, seconds: float, program: 
 
 
 def main() -> None:
-    tables = {
-        "peers": against_peers,
-        "finetuning": against_peers,
-        "odd": at_odd_sizes,
-        "self": against_itself,
-        "threads": against_estimates,
+    usual_workloads = {
+        "peers": STEPS,
+        "finetuning": FINETUNING,
+        "precisions": [name for name in FINETUNING if name != "smollm-long"],
+        "odd": ODD_SIZES,
+        "self": STEPS,
+        "threads": STEPS + FINETUNING,
+        "against": STEPS,
     }
-    usual_workloads = {"finetuning": FINETUNING, "odd": ODD_SIZES, "threads": STEPS + FINETUNING}
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help="by default all of the table's")
-    parser.add_argument("--table", choices=[*tables, "against"], default="peers", help="what to compare with")
+    parser.add_argument("--table", choices=usual_workloads, default="peers", help="what to compare with")
     parser.add_argument("--other", type=Path, metavar="PATH", help="a graft_bench, for --table against")
+    parser.add_argument("--precisions", nargs="+", choices=PRECISIONS, help="Graft's, for --table precisions")
+    parser.add_argument("--builds", nargs="+", choices=BUILDS, default=BUILDS, help="of the peers")
+    parser.add_argument(
+        "--modes",
+        nargs="+",
+        choices=F32_MODES + BF16_MODES,
+        help="of PyTorch; by default those in f32, and for --table precisions all",
+    )
     add_round_options(parser)
     arguments = parser.parse_args()
-    usual = usual_workloads.get(arguments.table, STEPS)
+    usual = usual_workloads[arguments.table]
     names = arguments.workloads or usual
-    known = STEPS + FINETUNING if arguments.table == "against" else usual
+    known = STEPS + FINETUNING if arguments.table in ("against", "precisions") else usual
     if unknown := set(names) - set(known):
         parser.error(f"the table {arguments.table} has no workload {unknown.pop()}, but {', '.join(known)}")
     if (arguments.table == "against") != (arguments.other is not None):
         parser.error("--table against and --other go together")
+    if arguments.precisions and arguments.table != "precisions":
+        parser.error("--precisions is for --table precisions")
 
+    usual_modes = F32_MODES + BF16_MODES if arguments.table == "precisions" else F32_MODES
+    peers = Peers(arguments.builds, arguments.modes or usual_modes)
+    tables: dict[str, Callable[[list[str], int, float], None]] = {
+        "peers": partial(against_peers, peers),
+        "finetuning": partial(against_peers, peers),
+        "precisions": partial(in_precisions, arguments.precisions or PRECISIONS, peers),
+        "odd": partial(at_odd_sizes, peers),
+        "self": against_itself,
+        "threads": against_estimates,
+    }
     if arguments.table in tables:
         tables[arguments.table](names, arguments.rounds, arguments.seconds)
         return

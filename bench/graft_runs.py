@@ -1,13 +1,20 @@
-"""Runs one of graft_bench's benchmarks, in a process of its own."""
+"""Runs one of graft_bench's benchmarks, or a whole command, in a process of its own."""
 
 import json
+import os
 import subprocess
 import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from rounds import Figures, Side
 
-GRAFT_BENCH = Path(__file__).resolve().parents[1] / "build" / "graft_bench"
+GRAFT = Path(__file__).resolve().parents[1] / "build" / "graft"
+GRAFT_BENCH = GRAFT.with_name("graft_bench")
+PRECISIONS = ("f32", "bf16", "int8")
 MILLISECONDS_IN = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1e3}
 LEAST_STEPS = 3
 
@@ -37,3 +44,26 @@ def graft_side(benchmark: str, seconds: float, program: Path = GRAFT_BENCH) -> S
         return figures
 
     return take_turn
+
+
+@dataclass
+class Result:
+    seconds: float
+    peak_megabytes: float
+    figure: str = ""  # What a job ended with.
+
+
+def measure(command: Sequence[object], variables: dict[str, str] | None = None) -> tuple[Result, str]:
+    """Also gives what the command printed."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        words = [str(word) for word in command]
+        process = subprocess.Popen(words, stdout=output, stderr=errors, env=variables)
+        _, status, usage = os.wait4(process.pid, 0)
+        result = Result(time.perf_counter() - start, usage.ru_maxrss / 1024)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode != 0:
+            sys.exit(f"{command[0]} failed:\n{errors.read()}")
+        return result, output.read()

@@ -6,22 +6,18 @@ docs/performance.md says where they come from.
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from peer_processes import PEERS, ROOT, TORCH_BUILDS, PeerScript
+from graft_runs import GRAFT, PRECISIONS, Result, measure
+from peer_processes import PEERS, TORCH_BUILDS, PeerScript
 from rounds import print_table
 
 sys.path.append(str(PEERS))
 from workloads import JOBS  # noqa: E402
-
-GRAFT = ROOT / "build" / "graft"
 
 
 @dataclass(frozen=True)
@@ -50,29 +46,6 @@ SETUPS = {
 }
 
 
-@dataclass
-class Result:
-    seconds: float
-    peak_megabytes: float
-    figure: float = 0
-
-
-def measure(command: Sequence[object], variables: dict[str, str] | None = None) -> tuple[Result, str]:
-    """Also gives what the command printed."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        start = time.perf_counter()
-        words = [str(word) for word in command]
-        process = subprocess.Popen(words, stdout=output, stderr=errors, env=variables)
-        _, status, usage = os.wait4(process.pid, 0)
-        result = Result(time.perf_counter() - start, usage.ru_maxrss / 1024)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode != 0:
-            sys.exit(f"{command[0]} failed:\n{errors.read()}")
-        return result, output.read()
-
-
 def sources(setup: Setup, data: Path, scratch: Path) -> list[Path]:
     paths = [data / setup.train, data / setup.valid]
     for path in paths:
@@ -85,37 +58,54 @@ def sources(setup: Setup, data: Path, scratch: Path) -> list[Path]:
     return [scratch / path.name for path in paths]
 
 
-def in_graft(name: str, train: Path, valid: Path, out: Path) -> Result:
+def in_graft(name: str, precision: str, seed: int, train: Path, valid: Path, out: Path) -> Result:
     job, setup = JOBS[name], SETUPS[name]
     model = f"hf://{job.model}"
     measure([GRAFT, "inspect", model])  # Neither side's time includes the download.
     data = ["--data", train, "--valid", valid, *setup.flags.split()]
     recipe = ["--epochs", job.epochs, "--batch", job.batch, "--lr", job.rate]
-    result, _ = measure([GRAFT, "train", "--init", model, *data, *recipe, "--out", out])
-    result.figure = json.loads((out / "summary.json").read_text())[f"valid_{setup.figure}"]
+    run = ["--precision", precision, "--seed", seed, "--out", out]
+    result, _ = measure([GRAFT, "train", "--init", model, *data, *recipe, *run])
+    figure = json.loads((out / "summary.json").read_text())[f"valid_{setup.figure}"]
+    result.figure = f"{figure:.3f}"
+    if precision != "f32" and setup.figure == "loss":
+        # The run's own figure has the rounding of its validation in it.
+        _, printed = measure([GRAFT, "eval", out / "last.ckpt", "--data", valid, "--json"])
+        result.figure += f", and {json.loads(printed)['loss']:.3f} in f32"
     return result
 
 
-def in_pytorch(name: str, build: str, train: Path, valid: Path) -> Result:
+def bf16_can_win(build: str) -> bool:
+    script = PeerScript(build, PEERS / "torch_modes.py")
+    return json.loads(measure(script.command(), script.variables())[1])
+
+
+def in_pytorch(name: str, build: str, precision: str, train: Path, valid: Path) -> Result:
     script = PeerScript(build, PEERS / "torch_jobs.py")
-    result, printed = measure(script.command(name, train, valid), script.variables())
-    result.figure = float(printed.splitlines()[-1])
+    result, printed = measure(script.command(name, precision, train, valid), script.variables())
+    result.figure = f"{float(printed.splitlines()[-1]):.3f}"
     return result
 
 
-def race(name: str, data: Path, builds: list[str], scratch: Path) -> list[list[str]]:
+def race(name: str, arguments: argparse.Namespace, scratch: Path) -> list[list[str]]:
     setup = SETUPS[name]
-    train, valid = sources(setup, data, scratch)
-    results = {"Graft": in_graft(name, train, valid, scratch / "run")}
-    for build in [build for build in setup.builds if build in builds] or setup.builds:
-        results[f"PyTorch on {build}"] = in_pytorch(name, build, train, valid)
+    train, valid = sources(setup, arguments.data, scratch)
+    results = {
+        f"Graft, {precision}": in_graft(name, precision, arguments.seed, train, valid, scratch / precision)
+        for precision in dict.fromkeys(arguments.precision)
+    }
+    for build in [build for build in setup.builds if build in arguments.builds] or setup.builds:
+        for precision in arguments.peer_precisions:
+            if precision == "f32" or bf16_can_win(build):
+                results[f"PyTorch on {build}, {precision}"] = in_pytorch(name, build, precision, train, valid)
+    first = next(iter(results.values()))
     return [
         [
             name,
             side,
-            f"{setup.figure} {result.figure:.3f}",
+            f"{setup.figure} {result.figure}",
             f"{result.seconds:.0f}",
-            f"{result.seconds / results['Graft'].seconds:.2f}",
+            f"{result.seconds / first.seconds:.2f}",
             f"{result.peak_megabytes:.0f}",
         ]
         for side, result in results.items()
@@ -133,12 +123,22 @@ def main() -> None:
         default=TORCH_BUILDS,
         help="of PyTorch, where a job can choose",
     )
+    parser.add_argument("--precision", nargs="+", choices=PRECISIONS, default=["f32"], help="of Graft")
+    parser.add_argument(
+        "--peer-precisions",
+        nargs="*",
+        choices=["f32", "bf16"],
+        help="by default f32 and, if Graft's is narrow, bf16 where it can win; give none for Graft alone",
+    )
+    parser.add_argument("--seed", type=int, default=0, help="of Graft")
     arguments = parser.parse_args()
+    if arguments.peer_precisions is None:
+        arguments.peer_precisions = ["f32"] if arguments.precision == ["f32"] else ["f32", "bf16"]
     rows = []
     for name in arguments.jobs:
         with tempfile.TemporaryDirectory() as scratch:
-            rows += race(name, arguments.data, arguments.builds, Path(scratch))
-    print_table(["Job", "Side", "Ends with", "Seconds", "Times Graft's", "Peak MB"], rows)
+            rows += race(name, arguments, Path(scratch))
+    print_table(["Job", "Side", "Ends with", "Seconds", "Times the first's", "Peak MB"], rows)
 
 
 if __name__ == "__main__":

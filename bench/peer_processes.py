@@ -12,11 +12,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from packages import CACHE
 from rounds import Figures, Side
 
 ROOT = Path(__file__).resolve().parents[1]
 PEERS = ROOT / "bench" / "peers"
-ENVIRONMENTS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "graft-peers"
+ENVIRONMENTS = CACHE / "graft-peers"
 CACHES = ENVIRONMENTS / "caches"
 TORCH_BUILDS = ("mkl", "openblas")
 
@@ -108,7 +109,10 @@ def running(
         for script in scripts:
             peers.append(PeerProcess(script, arguments))
             stack.enter_context(peers[-1].process)  # Closes its input, which ends it.
-        yield {name: side for peer in peers for name, side in peer.sides(seconds).items()}
+        sides = {name: side for peer in peers for name, side in peer.sides(seconds).items()}
+        if not sides:
+            sys.exit("none of those peers and modes can run this workload on this CPU")
+        yield sides
 
 
 def operations_a_step(workload: str) -> int:

@@ -74,8 +74,12 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
 
 def print_peers(races: dict[str, Race]) -> None:
     """Every peer's time, with a column for each race."""
-    peers = next(iter(races.values())).peers
-    rows = [[peer, *(milliseconds(each.peers[peer]["step_ms"]) for each in races.values())] for peer in peers]
+
+    def time_of(peer: str, found: Race) -> str:
+        return milliseconds(found.peers[peer]["step_ms"]) if peer in found.peers else "not run"
+
+    peers = dict.fromkeys(peer for each in races.values() for peer in each.peers)
+    rows = [[peer, *(time_of(peer, each) for each in races.values())] for peer in peers]
     print()
     print_table(["Peer, ms a step", *races], rows)
 

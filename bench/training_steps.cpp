@@ -1,4 +1,5 @@
 // step/WORKLOAD: one training step. With GRAFT_BENCH_PROFILE=1, each also prints its kernels' times.
+// step/WORKLOAD-bf16 and -int8 are the same in those precisions, as with memory/.
 // unfused/, one_thread/, tenfold/ (the batch) and odd/ (the sizes) vary it. compile/ builds and plans it.
 // memory/ runs it within a budget, so run that alone. arena/ gives its need at other contexts, and
 // simulate/ gives its estimated times, without running it.
@@ -64,11 +65,10 @@ void estimate_step(benchmark::State& state, const Workload& workload) {
 }
 
 // The budget counts what earlier benchmarks have left in the process, and may then be refused.
-void time_within_budget(benchmark::State& state, const Workload& workload) {
-  constexpr int64_t budget = 1'200'000'000;
+void time_within_budget(benchmark::State& state, const Workload& workload, const GraphOptions& options) {
   std::optional<double> first_step_ms;
   try {
-    time_step(state, workload, {.memory = budget}, first_step_ms);
+    time_step(state, workload, options, first_step_ms);
   } catch (const Error& error) {
     state.SkipWithError(error.what());
   }
@@ -80,10 +80,19 @@ void measure_arena(benchmark::State& state, Workload workload) {
   while (state.KeepRunning()) state.counters["arena_mb"] = static_cast<double>(step.plan().arena_bytes) / 1e6;
 }
 
-void register_memory(const Workload& workload) {
-  benchmark::RegisterBenchmark("memory/" + workload.name, time_within_budget, workload)
-      ->UseRealTime()
-      ->Unit(benchmark::kMillisecond);
+// "smollm", or "smollm-int8"
+std::string name_in(Precision precision, const Workload& workload) {
+  return precision == Precision::f32 ? workload.name : text(workload.name, '-', to_string(precision));
+}
+
+void register_memory(const Workload& workload, int64_t budget) {
+  for (const Precision precision : precisions) {
+    const GraphOptions options{.memory = budget, .precision = precision};
+    benchmark::RegisterBenchmark("memory/" + name_in(precision, workload), time_within_budget, workload,
+                                 options)
+        ->UseRealTime()
+        ->Unit(benchmark::kMillisecond);
+  }
   benchmark::RegisterBenchmark("arena/" + workload.name, measure_arena, workload)
       ->RangeMultiplier(2)
       ->Range(1024, 8192)
@@ -94,20 +103,23 @@ void register_step(const std::string& family, const Workload& workload, const Gr
   const auto run = [=, first_step_ms = std::optional<double>()](benchmark::State& state) mutable {
     time_step(state, workload, options, first_step_ms);
   };
-  benchmark::RegisterBenchmark(family + workload.name, run)->UseRealTime()->Unit(benchmark::kMillisecond);
+  benchmark::RegisterBenchmark(family + name_in(options.precision, workload), run)
+      ->UseRealTime()
+      ->Unit(benchmark::kMillisecond);
 }
 
 bool register_steps() {
   for (const std::vector<Workload>& workloads : {standard_workloads(), finetuning_workloads()}) {
     for (const Workload& workload : workloads) {
-      register_step("step/", workload);
-      if (workload.name == "smollm-long") register_memory(workload);
+      for (const Precision precision : precisions) register_step("step/", workload, {.precision = precision});
+      if (workload.name == "smollm-long") register_memory(workload, 1'200'000'000);
       register_step("one_thread/", workload, {.threads = 1});
       benchmark::RegisterBenchmark("simulate/" + workload.name, estimate_step, workload);
       benchmark::RegisterBenchmark("compile/" + workload.name, time_compile, workload)
           ->Unit(benchmark::kMillisecond);
     }
   }
+  register_memory(llama_1b_workload(), 4'000'000'000);
   for (const Workload& workload : odd_workloads()) register_step("odd/", workload);
   for (const Workload& workload : standard_workloads()) {
     register_step("unfused/", workload, {.backend = Backend::unfused});

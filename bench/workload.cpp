@@ -31,6 +31,8 @@ OptimizerSpec sgd_with_momentum() { return Sgd::Options{.lr = 0.01, .momentum = 
 
 OptimizerSpec clipped_adamw() { return AdamW::Options{.lr = 1e-4, .weight_decay = 0.01, .clip = 1}; }
 
+OptimizerSpec gentle_adamw() { return AdamW::Options{.lr = 1e-5, .weight_decay = 0.01, .clip = 1}; }
+
 }  // namespace
 
 std::vector<Workload> standard_workloads() {
@@ -100,14 +102,40 @@ std::vector<Workload> finetuning_workloads() {
   const ModelSettings resnet18{.kind = "resnet", .input = {3, 224, 224}, .outputs = 10};
   const ModelSettings vit_small{
       .kind = "vit", .input = {3, 224, 224}, .outputs = 10, .layers = 12, .heads = 6, .width = 384};
-  const OptimizerSpec gentle = AdamW::Options{.lr = 1e-5, .weight_decay = 0.01, .clip = 1};
+  const OptimizerSpec gentle = gentle_adamw();
+  constexpr ElementType bf16 = ElementType::bf16;
   return {
       {.name = "minilm", .batch = 32, .model = minilm, .optimizer = gentle},
-      {.name = "smollm", .batch = 2, .model = smollm(256), .optimizer = gentle},
-      {.name = "smollm-long", .batch = 1, .model = smollm(2048), .optimizer = gentle},
+      {.name = "smollm", .batch = 2, .model = smollm(256), .optimizer = gentle, .frozen_type = bf16},
+      {.name = "smollm-long", .batch = 1, .model = smollm(2048), .optimizer = gentle, .frozen_type = bf16},
       {.name = "resnet18", .batch = 16, .model = resnet18, .optimizer = gentle},
       {.name = "vit", .batch = 8, .model = vit_small, .optimizer = gentle},
   };
+}
+
+Workload llama_1b_workload() {
+  const ModelSettings model{.kind = "llama",
+                            .outputs = 128256,
+                            .layers = 16,
+                            .heads = 32,
+                            .width = 2048,
+                            .context = 1024,
+                            .lora_rank = 16,
+                            .own = {{"kv_heads", 8}, {"mlp_width", 8192}}};
+  return {.name = "llama-1b",
+          .batch = 1,
+          .model = model,
+          .optimizer = gentle_adamw(),
+          .frozen_type = ElementType::bf16};
+}
+
+std::unique_ptr<Model> model_of(const Workload& workload, const Graph& graph) {
+  std::unique_ptr<Model> model = make_model(graph.scope(), workload.model);
+  if (workload.frozen_type == ElementType::f32) return model;
+  for (const Tensor& parameter : graph.parameters()) {
+    if (parameter.is_frozen() && parameter.rank() == 2) parameter.store_as(workload.frozen_type);
+  }
+  return model;
 }
 
 RandomInput::RandomInput(const Model& model, int64_t batch) {
@@ -129,7 +157,7 @@ TrainingStep::TrainingStep(const Workload& workload, const GraphOptions& options
     : batch_(workload.batch), routine_(compile(Graph(options), workload)) {}
 
 Routine TrainingStep::compile(const Graph& graph, const Workload& workload) {
-  const std::unique_ptr<Model> model = make_model(graph.scope(), workload.model);
+  const std::unique_ptr<Model> model = model_of(workload, graph);
   const ModelSettings& settings = model->settings();
   input_ = RandomInput(*model, workload.batch);
   const Tensor& x = input_.tensor();

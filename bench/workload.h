@@ -11,6 +11,8 @@ struct Workload {
   int64_t batch = 0;
   ModelSettings model;
   OptimizerSpec optimizer = AdamW::Options{.lr = 1e-4, .weight_decay = 0.01};
+  /// In which its frozen matrices are held, as those of the published model are.
+  ElementType frozen_type = ElementType::f32;
 };
 
 /// The seven that the peers run too.
@@ -19,6 +21,10 @@ std::vector<Workload> standard_workloads();
 std::vector<Workload> odd_workloads();
 /// The architectures of published models, with random weights.
 std::vector<Workload> finetuning_workloads();
+/// Llama 3.2 1B's architecture, with LoRA on 1,024 tokens.
+Workload llama_1b_workload();
+
+std::unique_ptr<Model> model_of(const Workload& workload, const Graph& graph);
 
 /// A batch of random features or tokens, for the input "x" that it declares in the model's graph.
 class RandomInput {

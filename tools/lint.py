@@ -8,6 +8,7 @@ import includes
 import tidy
 
 ROOT = Path(__file__).resolve().parent.parent
+PEERS = ROOT / "bench" / "peers"  # Their code needs headers that only a benchmark fetches.
 
 
 def project_files() -> list[Path]:
@@ -29,6 +30,7 @@ def main() -> int:
     python = [path for path in files if path.suffix == ".py"]
     # Over the whole tree, headers are checked as part of the sources that include them.
     units = cpp if named else [path for path in cpp if path.suffix == ".cpp"]
+    units = [path for path in units if not path.is_relative_to(PEERS)]
 
     results = {
         "clang-format": passes(["clang-format", "--dry-run", "--Werror"], cpp),

@@ -160,7 +160,7 @@ def gpt(w: Workload) -> Model:
 MODELS: dict[str, Callable[[Workload], Model]] = dict(mlp=mlp, cnn=cnn, resnet20=resnet20, lstm=lstm, gpt=gpt)
 
 
-def main(name: str) -> None:
+def main(name: str, *_modes_of_pytorch: str) -> None:
     w = WORKLOADS[name]
     params, apply, x = MODELS[w["kind"]](w)
     *label_shape, classes = jax.eval_shape(apply, params, x).shape

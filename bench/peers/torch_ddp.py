@@ -34,7 +34,7 @@ def run_rank(rank: int, meeting_place: str, workload: Workload) -> None:
     dist.init_process_group("gloo", init_method=f"file://{meeting_place}", rank=rank, world_size=2)
     distributed = partial(DistributedDataParallel, gradient_as_bucket_view=True, static_graph=True)
     with contextlib.redirect_stdout(sys.stdout if rank == 0 else io.StringIO()):
-        serve_modes(partial(training_step, workload, wrap=distributed), from_first_rank)
+        serve_modes(partial(training_step, workload, wrap=distributed), agreed=from_first_rank)
     dist.destroy_process_group()
 
 

@@ -4,6 +4,7 @@ import peft
 import torch
 import transformers
 from torch import Tensor, nn
+from torch_modes import Style, autocast
 from turns import Step
 from workloads import Workload
 
@@ -67,6 +68,13 @@ def vit(w: Workload) -> tuple[nn.Module, Inputs]:
     return on_images(transformers.ViTForImageClassification(config), w)
 
 
+def narrow_frozen_weights(model: nn.Module) -> None:
+    """Or autocast would round them anew in each step."""
+    for weight in model.parameters():
+        if not weight.requires_grad:
+            weight.data = weight.data.bfloat16()
+
+
 class ClippedAdamW:
     """The optimizer of all fine-tuning here: fused, and with gradients clipped to a norm of 1."""
 
@@ -81,14 +89,17 @@ class ClippedAdamW:
         self.adamw.zero_grad()
 
 
-def finetuning_step(w: Workload, compiles: bool) -> Step:
+def finetuning_step(w: Workload, style: Style) -> Step:
     builders = {"minilm": minilm, "smollm": smollm, "resnet18": resnet18, "vit": vit}
     model, inputs = builders[w["kind"]](w)
+    if style.in_bf16:
+        narrow_frozen_weights(model)
     optimizer = ClippedAdamW(model.train(), rate=1e-5)
 
-    @torch.compile(disable=not compiles)
+    @torch.compile(disable=not style.compiles)
     def forward() -> Tensor:
-        return model(**inputs).loss
+        with autocast(style.in_bf16):
+            return model(**inputs).loss
 
     def step() -> float:
         loss = forward()

@@ -1,13 +1,13 @@
 """The whole jobs of ../jobs.py in transformers, PEFT and timm. Prints the figure that a job ends with.
 
-Usage: python torch_jobs.py JOB TRAIN VALID
+Usage: python torch_jobs.py JOB f32|bf16 TRAIN VALID
 """
 
 import csv
 import json
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ import transformers
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from torch_finetuning import ClippedAdamW, with_adapters
-from torch_modes import set_up
+from torch_modes import autocast, set_up
 from workloads import JOBS, Job
 
 IGNORED = -100  # The label of a token that is not learnt.
@@ -57,7 +57,9 @@ def train(model: nn.Module, loss_of: Callable[[Batch], Tensor], samples: list[Sa
     optimizer = ClippedAdamW(model.train(), job.rate)
     schedule = transformers.get_cosine_schedule_with_warmup(optimizer.adamw, len(batches) // 10, len(batches))
     for batch in batches:
-        optimizer.descend(loss_of(batch))
+        with autocast(job.in_bf16):
+            loss = loss_of(batch)
+        optimizer.descend(loss)
         schedule.step()
     model.eval()
 
@@ -72,7 +74,7 @@ def classify(
 
     training, validation = parts
     train(model, lambda batch: F.cross_entropy(logits_of(batch), labels(batch)), training, job)
-    with torch.inference_mode():
+    with torch.inference_mode(), autocast(job.in_bf16):
         batches = like_lengths(validation, VALIDATION_BATCH)
         right = sum(int((logits_of(batch).argmax(1) == labels(batch)).sum()) for batch in batches)
     return right / len(validation)
@@ -120,7 +122,8 @@ def maths(job: Job, files: list[Path]) -> float:
     training, validation = (
         [chat_sample(tokenizer, json.loads(line)) for line in path.read_text().splitlines()] for path in files
     )
-    model = with_adapters(transformers.AutoModelForCausalLM.from_pretrained(job.model, dtype=torch.float32))
+    frozen_type = torch.bfloat16 if job.in_bf16 else torch.float32
+    model = with_adapters(transformers.AutoModelForCausalLM.from_pretrained(job.model, dtype=frozen_type))
 
     def loss_of(batch: Batch) -> Tensor:
         labels = pad_sequence([sample.y for sample in batch], batch_first=True, padding_value=IGNORED)
@@ -128,7 +131,7 @@ def maths(job: Job, files: list[Path]) -> float:
 
     train(model, loss_of, training, job)
     counts = torch.stack([(sample.y != IGNORED).sum() for sample in validation])
-    with torch.inference_mode():
+    with torch.inference_mode(), autocast(job.in_bf16):
         losses = torch.stack([loss_of([sample]) for sample in validation])
     return float((losses * counts).sum() / counts.sum())
 
@@ -156,10 +159,11 @@ def flowers(job: Job, folders: list[Path]) -> float:
     return classify(model, logits_of, parts, job)
 
 
-def main(name: str, *sources: str) -> None:
+def main(name: str, precision: str, *sources: str) -> None:
     set_up()
     run = {"intents": intents, "maths": maths, "flowers": flowers}[name]
-    print(run(JOBS[name], [Path(source) for source in sources]))
+    job = replace(JOBS[name], in_bf16=precision == "bf16")
+    print(run(job, [Path(source) for source in sources]))
 
 
 if __name__ == "__main__":

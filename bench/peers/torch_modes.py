@@ -1,26 +1,32 @@
-"""The ways to run a step in PyTorch, in f32. Which is fastest depends on the CPU and on the model."""
+"""The ways to run a step in PyTorch. Which is fastest depends on the CPU and on the model.
+
+A mode is `eager` or `compile`. With `+onednn`, its f32 matmuls run in oneDNN. With `+bf16`, the forward code
+runs under autocast, and frozen weights are stored as bf16. Run alone, this prints whether bf16 can win here.
+"""
 
 import functools
-from collections.abc import Callable
+import json
+import timeit
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
+import torch.nn.functional as F
 from turns import Agreement, Step, alone, serve
+from workloads import F32_MODES
 
 
 @dataclass(frozen=True)
-class Mode:
-    compiles: bool
-    multiplies_in_onednn: bool
+class Style:
+    """All of a mode that a step is built for. A compiled step picks its matmul library as it runs."""
+
+    compiles: bool = False
+    in_bf16: bool = False
 
 
-MODES = {
-    "eager": Mode(compiles=False, multiplies_in_onednn=False),
-    "compile": Mode(compiles=True, multiplies_in_onednn=False),
-    "eager+onednn": Mode(compiles=False, multiplies_in_onednn=True),
-    "compile+onednn": Mode(compiles=True, multiplies_in_onednn=True),
-}
+def autocast(in_bf16: bool) -> torch.autocast:
+    return torch.autocast("cpu", torch.bfloat16, enabled=in_bf16)
 
 
 def set_up() -> None:
@@ -34,16 +40,36 @@ def onednn_can_replace_mkl() -> bool:
     return torch.backends.mkl.is_available() and "amx_bf16" not in Path("/proc/cpuinfo").read_text()
 
 
-def enter(name: str) -> Mode:
-    mode = MODES[name]
-    torch.backends.mkldnn.matmul.fp32_precision = "bf16" if mode.multiplies_in_onednn else "none"
-    return mode
+@functools.cache
+def bf16_can_win() -> bool:
+    """Without the instructions, bf16 matmuls are several times as slow as f32's, and a step takes minutes."""
+    slowest_useful = 1.5  # Beyond this, moving half the bytes cannot make up for it.
+
+    def best_seconds(dtype: torch.dtype) -> float:
+        x, weight = torch.ones(2, 512, 512, dtype=dtype)
+        return min(timeit.repeat(lambda: F.linear(x, weight), number=1, repeat=10))
+
+    return best_seconds(torch.bfloat16) < slowest_useful * best_seconds(torch.float32)
 
 
-def serve_modes(make_step: Callable[[bool], Step], agreed: Agreement = alone) -> None:
-    """`make_step` is told whether to compile. A compiled step picks its matmul library as it runs."""
-    step_that_compiles = functools.cache(make_step)
-    names = [
-        name for name, mode in MODES.items() if not mode.multiplies_in_onednn or onednn_can_replace_mkl()
-    ]
-    serve(names, lambda name: step_that_compiles(enter(name).compiles), agreed)
+def is_worth_running(mode: str) -> bool:
+    if mode.endswith("+onednn"):
+        return onednn_can_replace_mkl()
+    return not mode.endswith("+bf16") or bf16_can_win()
+
+
+def enter(mode: str) -> Style:
+    torch.backends.mkldnn.matmul.fp32_precision = "bf16" if mode.endswith("+onednn") else "none"
+    return Style(compiles=mode.startswith("compile"), in_bf16=mode.endswith("+bf16"))
+
+
+def serve_modes(
+    make_step: Callable[[Style], Step], modes: Sequence[str] = F32_MODES, agreed: Agreement = alone
+) -> None:
+    step_in_style = functools.cache(make_step)
+    serve(list(filter(is_worth_running, modes)), lambda mode: step_in_style(enter(mode)), agreed)
+
+
+if __name__ == "__main__":
+    set_up()
+    print(json.dumps(bf16_can_win()))

@@ -1,6 +1,6 @@
 """The workloads in PyTorch at its fastest, with a fused optimizer and channels-last images.
 
-Usage: python torch_step.py WORKLOAD. It then takes requests, as turns.py describes.
+Usage: python torch_step.py WORKLOAD MODE... It then takes requests, as turns.py describes.
 """
 
 import sys
@@ -11,7 +11,7 @@ from itertools import pairwise
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch_modes import serve_modes, set_up
+from torch_modes import Style, autocast, serve_modes, set_up
 from turns import Step
 from workloads import FINETUNING, WORKLOADS, Workload
 
@@ -120,15 +120,21 @@ def build(w: Workload) -> tuple[nn.Module, Tensor, Tensor]:
 
 
 class Loss(nn.Module):
-    def __init__(self, model: nn.Module) -> None:
+    def __init__(self, model: nn.Module, in_bf16: bool) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.in_bf16 = model, in_bf16
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
+        if not self.in_bf16:  # Even a disabled autocast takes time, which would show in the smallest steps.
+            return self.loss_of(x, y)
+        with autocast(in_bf16=True):
+            return self.loss_of(x, y)
+
+    def loss_of(self, x: Tensor, y: Tensor) -> Tensor:
         return F.cross_entropy(self.model(x).flatten(0, -2), y.flatten())
 
 
-def training_step(w: Workload, compiles: bool, wrap: Callable[[nn.Module], nn.Module] | None = None) -> Step:
+def training_step(w: Workload, style: Style, wrap: Callable[[nn.Module], nn.Module] | None = None) -> Step:
     model, x, y = build(w)
     weights = list(model.parameters())
     if w["kind"] == "resnet20":
@@ -136,8 +142,8 @@ def training_step(w: Workload, compiles: bool, wrap: Callable[[nn.Module], nn.Mo
     else:
         optimizer = torch.optim.AdamW(weights, 1e-4, weight_decay=0.01, fused=True)
 
-    loss_of = Loss(model)
-    if compiles:
+    loss_of = Loss(model, style.in_bf16)
+    if style.compiles:
         loss_of.forward = torch.compile(loss_of.forward)  # type: ignore[method-assign]
     forward = wrap(loss_of) if wrap else loss_of.forward
 
@@ -153,17 +159,17 @@ def training_step(w: Workload, compiles: bool, wrap: Callable[[nn.Module], nn.Mo
     return step
 
 
-def step_named(name: str, compiles: bool) -> Step:
+def step_named(name: str, style: Style) -> Step:
     if name in WORKLOADS:
-        return training_step(WORKLOADS[name], compiles)
+        return training_step(WORKLOADS[name], style)
     from torch_finetuning import finetuning_step  # Only these pay for transformers' memory.
 
-    return finetuning_step(FINETUNING[name], compiles)
+    return finetuning_step(FINETUNING[name], style)
 
 
-def main(name: str) -> None:
+def main(name: str, *modes: str) -> None:
     set_up()
-    serve_modes(partial(step_named, name))
+    serve_modes(partial(step_named, name), modes)
 
 
 if __name__ == "__main__":

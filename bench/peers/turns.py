@@ -34,11 +34,10 @@ def median_step_ms(step: Step, seconds: float, agreed: Agreement) -> float:
 
 def serve(modes: list[str], step_in: Callable[[str], Step], agreed: Agreement = alone) -> None:
     """`step_in` switches to a mode and returns its step. The memory reported is the first mode's."""
-    first, *others = modes
-    for _ in range(2):  # Only the second step finds the optimizer's state beside its own tensors.
-        step_in(first)()
+    for mode in 2 * modes[:1]:  # Only the second step finds the optimizer's state beside its own tensors.
+        step_in(mode)()
     peak_rss_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    for mode in others:
+    for mode in modes[1:]:
         step_in(mode)()
     time.sleep(SPIN_SECONDS)
     print(json.dumps({"modes": modes, "peak_rss_mb": peak_rss_mb}), flush=True)

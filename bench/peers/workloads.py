@@ -1,6 +1,6 @@
 """The benchmark workloads, as bench/workload.cpp has them too.
 
-One step is forward, backward and the optimizer update, in f32, on one fixed random batch.
+One step is forward, backward and the optimizer update, on one fixed random batch.
 """
 
 from dataclasses import dataclass
@@ -32,6 +32,10 @@ FINETUNING: dict[str, Workload] = {
     "vit": dict(kind="vit", batch=8),
 }
 
+# The ways to run a step in PyTorch, which torch_modes.py explains.
+F32_MODES = ["eager", "compile", "eager+onednn", "compile+onednn"]
+BF16_MODES = ["eager+bf16", "compile+bf16"]
+
 
 @dataclass(frozen=True)
 class Job:
@@ -41,6 +45,7 @@ class Job:
     epochs: int
     batch: int
     rate: float
+    in_bf16: bool = False
 
 
 JOBS = {

@@ -22,6 +22,7 @@ import llama_cpp
 import onnx_runtime
 import peft_folders
 import photos
+import precisions
 import ready_models
 import state_dicts
 import text_classifiers
@@ -69,6 +70,7 @@ def all_checks(texts: list[Path]) -> dict[str, Check]:
         "shards": llama.check_files,
         "folders": llama.check_exports,
         "smollm2": llama.check_smollm2,
+        "precisions": partial(precisions.check_gradients, texts),
         "embed": embeddings.check_rows,
         "match": partial(embeddings.check_step, embeddings.DISTINCT),
         "repeats": partial(embeddings.check_step, embeddings.REPEATED),
@@ -106,7 +108,9 @@ def main() -> bool:
     parser.add_argument(
         "checks", nargs="*", metavar="CHECK", help="by default all; docs/interop.md lists them"
     )
-    parser.add_argument("--texts", type=Path, nargs="+", default=[], metavar="FILE", help="for `tokenizers`")
+    parser.add_argument(
+        "--texts", type=Path, nargs="+", default=[], metavar="FILE", help="for `tokenizers` and `precisions`"
+    )
     parser.add_argument("--tokenize", type=Path, metavar="TEXT", help="race the tokenizers package instead")
     parser.add_argument(
         "--embed", type=Path, metavar="CSV", help="race on the embeddings of its column `text` instead"
