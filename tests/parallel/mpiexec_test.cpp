@@ -97,6 +97,16 @@ TEST_F(Mpiexec, ACheckpointResumesOnAnyNumberOfRanks) {
   expect_alike("runs/mlp-1", "whole");
 }
 
+// Without VNNI, int8 rounds the weights to fewer levels.
+TEST_F(Mpiexec, RanksRoundAsTheOneWithFewestInstructions) {
+  const std::string explain =
+      "explain --data spirals --hidden 256,256 --freeze 'layers.1.*' --precision int8 --code precision > "
+      "code$0";
+  ASSERT_EQ(launch(2, explain, "[ $0 = 0 ] || export ONEDNN_MAX_CPU_ISA=AVX2").wait().status, 0);
+  EXPECT_THAT(read_file(folder / "code0"), HasSubstr("hadamard"));
+  EXPECT_EQ(read_file(folder / "code0"), read_file(folder / "code1"));
+}
+
 TEST_F(Mpiexec, AKilledRankEndsTheJobAndLeavesAWholeCheckpoint) {
   for (const int victim : {0, 1}) {
     const std::string run = text("run", victim);
