@@ -4,8 +4,10 @@
 #include <cmath>
 #include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
+#include "framework/ir/printer.h"
 #include "framework/schedule/schedule_program.h"
 #include "framework/tensor/graph.h"
 #include "framework/tensor/run/specialised.h"
@@ -35,6 +37,11 @@ class AnyMachine {
     ir::Program program = lowered();
     scheduler::run_passes(program, options);
     return program;
+  }
+
+  std::string code(const scheduler::Options& options) {
+    const ir::Program passed = program(options);
+    return ir::to_string(passed.code, passed.nodes);
   }
 
   runtime::ProgramSchedule schedule(const scheduler::Machine& machine) {

@@ -24,11 +24,6 @@ scheduler::Options keeping_narrow(int threads = 1) {
   return {.machine = machine_with(threads), .precision = Precision::bf16, .least_waiting_bytes = 0, .verify = true};
 }
 
-std::string code_of(AnyMachine& step, const scheduler::Options& options) {
-  const ir::Program program = step.program(options);
-  return ir::to_string(program.code, program.nodes);
-}
-
 // Residual blocks, each with a norm and a gate.
 Tensor gated_tower(const Tensor& input, int64_t width) {
   const auto weight = [&](int64_t outputs, int64_t inputs) {
@@ -88,7 +83,7 @@ TEST(KeepNarrow, AMemoryLimitChangesNoBit) {
   scheduler::Options limited = keeping_narrow();
   limited.bytes_to_save = scheduler::all_it_can;
   AnyMachine step(small_tower_step);
-  EXPECT_THAT(code_of(step, limited), testing::ContainsRegex("gate.\\.again"));
+  EXPECT_THAT(step.code(limited), testing::ContainsRegex("gate.\\.again"));
   EXPECT_EQ(step.gradients(limited), step.gradients(keeping_narrow()));
 }
 
@@ -100,7 +95,7 @@ TEST(KeepNarrow, LeavesExactWhatRoundingWouldHarm) {
       const Tensor value = linear(input, random_param(g, plain_shape({18, 6}))).named("value");
       return grad_update(use(value, random_param(g, plain_shape({6, 18}))));
     });
-    return code_of(step, keeping_narrow()).find("value.bf16") != std::string::npos;
+    return step.code(keeping_narrow()).find("value.bf16") != std::string::npos;
   };
   const auto tower_on = [](const Tensor& t, const Tensor& weight) { return sum(gated_tower(linear(t, weight), 6)); };
   using T = const Tensor&;
@@ -122,7 +117,7 @@ TEST(KeepNarrow, RoundsNothingWithoutBackprop) {
     const Tensor joined = gated_tower(skipped, 6) * skipped;
     return g.code("forward", [&] { result.value() = joined; });
   });
-  EXPECT_THAT(code_of(forward, keeping_narrow()), Not(HasSubstr(".bf16")));
+  EXPECT_THAT(forward.code(keeping_narrow()), Not(HasSubstr(".bf16")));
 }
 
 }  // namespace

@@ -46,11 +46,6 @@ void expect_same_gradients(const Gradients& got, const Gradients& wanted) {
   for (size_t i = 0; i < got.size(); ++i) EXPECT_TRUE(agree(got[i], wanted[i])) << "gradient " << i;
 }
 
-std::string code_of(AnyMachine& model, const scheduler::Options& options) {
-  const ir::Program program = model.program(options);
-  return ir::to_string(program.code, program.nodes);
-}
-
 // Its gradient is the value, whose own gradient is then made of sixteenths.
 Tensor probe(const Tensor& value) { return sum(value * sixteenths(value.graph(), value.dims())); }
 
@@ -317,7 +312,7 @@ TEST(Precision, RecomputedProductsQuantiseTheirOperandsAgain) {
   const Plan usual = model.plan(options);
   options.bytes_to_save = scheduler::all_it_can;
   expect_same_gradients(model.gradients(options), wanted);
-  EXPECT_THAT(code_of(model, options), testing::HasSubstr(".int8.again"));
+  EXPECT_THAT(model.code(options), testing::HasSubstr(".int8.again"));
   EXPECT_LT(model.plan(options).arena_bytes, usual.arena_bytes);
 }
 
