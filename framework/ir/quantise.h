@@ -24,7 +24,7 @@ namespace graft::ir {
 inline constexpr int64_t rotation_block = 64;
 
 /// Both operands of a product get the same levels. Without VNNI, pairs of products are added in 16 bits, with
-/// B moved up to be positive: 2 x 90 x 181 just fits. That loses less than 127 levels for one and 63 for the
+/// B moved up to be positive: 2 x 90 x 182 just fits. That loses less than 127 levels for one and 63 for the
 /// other.
 inline constexpr int all_levels = 127;
 inline constexpr int levels_for_narrow_sums = 90;

@@ -20,7 +20,7 @@ inline constexpr int64_t step_bytes = 4;
 inline constexpr int64_t panel_rows = 16;
 inline constexpr int64_t panel_step_bytes = panel_rows * step_bytes;
 
-/// For values in [-levels, levels].
-constexpr int zero_point(int levels) { return levels + 1; }
+/// For values in [-levels, levels]. It is even, so that adding it does not change which way a tie rounds.
+constexpr int zero_point(int levels) { return levels / 2 * 2 + 2; }
 
 }  // namespace graft::cpu::int8
