@@ -228,7 +228,9 @@ std::string Routine::to_string(const Tensor& tensor) const {
     }
     return format_tensor(tensor.name(), shape, values);
   };
-  return holds_floats(tensor.type()) ? format(read(tensor)) : format(integers(tensor));
+  if (holds_floats(tensor.type())) return format(read(tensor));
+  const auto [data, count] = state().result(tensor, Field::value);
+  return format(read_elements<int32_t>(tensor.type(), data, static_cast<int64_t>(count)));
 }
 
 std::vector<float> evaluate(const Tensor& tensor, Bindings bindings) {

@@ -211,6 +211,14 @@ TEST(NarrowTypes, OperatorsGiveWideResultsAndReadViewsInPlace) {
   EXPECT_THAT(evaluate(round(g.constant({-2.5, 0.5, 1.5, 1.7}))), testing::ElementsAre(-2, 0, 2, 2));
 }
 
+TEST(NarrowTypes, ARoutinePrintsThem) {
+  const Graph g;
+  const Tensor bytes = cast(g.constant({-3, 300}), ElementType::i8);
+  Routine routine = g.compile(bytes);
+  routine.run();
+  EXPECT_THAT(routine.to_string(bytes), testing::HasSubstr("[-3, 127]"));
+}
+
 TEST(NarrowTypes, AGradientPassesThroughACastUnrounded) {
   const Graph g({.checked = true});
   const Tensor x = g.param("x", {.output = {3}}, init::constant(1.01));
