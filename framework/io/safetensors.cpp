@@ -1,6 +1,7 @@
 #include "framework/io/safetensors.h"
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <ostream>
 #include <set>
@@ -179,10 +180,14 @@ void Safetensors::read_tensors(std::span<const TensorToLoad> targets, int thread
 void write_safetensors(const std::string& path, std::span<const TensorToSave> tensors,
                        const Settings& metadata) {
   check_savable(tensors);
-  const std::string header = header_for(tensors, metadata, path);
+  // With the widest types first, each tensor starts at a multiple of its element's size.
+  std::vector<TensorToSave> in_order(tensors.begin(), tensors.end());
+  std::ranges::stable_sort(in_order, std::greater{},
+                           [](const TensorToSave& each) { return size_of(each.info.type); });
+  const std::string header = header_for(in_order, metadata, path);
   write_atomically(path, [&](std::ostream& out) {
     out << bytes_of(uint64_t{header.size()}) << header;
-    for (const TensorToSave& tensor : tensors) write_elements_of(tensor, out);
+    for (const TensorToSave& tensor : in_order) write_elements_of(tensor, out);
   });
 }
 

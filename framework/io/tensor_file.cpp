@@ -24,6 +24,12 @@ bool fits(const TensorInfo& listed, const TensorInfo& target) {
   return listed.dims == target.dims && (target.type == listed.type || target.type == listed.stored_type());
 }
 
+// A narrow target takes only its own type, so there it matters how the file holds the tensor.
+std::string difference_text(TensorInfo listed, const TensorInfo& target) {
+  if (is_narrow(target.type)) listed.type = listed.stored_type();
+  return text(target.name, " (", shape_text(listed), " in the file, ", shape_text(target), " in the model)");
+}
+
 std::string listing(std::string_view heading, std::span<const std::string> items) {
   if (items.empty()) return "";
   constexpr size_t most_shown = 20;
@@ -84,8 +90,7 @@ LoadReport TensorFile::compare(std::span<const TensorInfo> targets, const LoadOp
       report.missing.push_back(info.name);
     } else if (!fits(*stored, info)) {
       report.misshapen.push_back(info.name);
-      shape_differences.push_back(
-          text(info.name, " (", shape_text(*stored), " in the file, ", shape_text(info), " in the model)"));
+      shape_differences.push_back(difference_text(*stored, info));
     }
   }
   for (const TensorInfo& stored : tensors_) {

@@ -49,7 +49,8 @@ TEST_P(NarrowFiles, LoadAsStoredOrWidened) {
     }
     const Graph other;
     other.state("w", matrix, {.type = type == bf16 ? f16 : bf16});
-    EXPECT_REFUSED(load(other, path), "of another shape: w");
+    EXPECT_REFUSED(load(other, path),
+                   text("of another shape: w (", to_string(type), " [67, 65] in the file"));
   }
 }
 
@@ -121,6 +122,21 @@ TEST_P(NarrowFiles, LargeOnesAreWidenedBitForBit) {
   const Tensor w = wide.state("w", {.output = {count}});
   load(wide, path);
   EXPECT_TRUE(as_chars(w.bytes()) == repeated(raw_bytes(floats)));
+}
+
+TEST(NarrowSafetensors, LeaveTheWiderTensorsAligned) {
+  const ScratchFolder folder;
+  const Graph g;
+  for (const ElementType type : {u8, bf16, f32})
+    g.state(std::string(to_string(type)), {.output = {3}}, {.type = type}).fill(7);
+  save(g, folder / "mixed.safetensors");
+
+  const Safetensors file(folder / "mixed.safetensors");
+  ASSERT_EQ(file.tensors().size(), 3U);
+  for (const TensorInfo& info : file.tensors()) {
+    const auto address = reinterpret_cast<intptr_t>(file.array(info.name).bytes().data());
+    EXPECT_EQ(address % size_of(info.stored_type()), 0) << info.name;
+  }
 }
 
 TEST(NarrowArrays, AreReadAsTheyAreStoredInAnyLayout) {
