@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 #include <utility>
 
 #include "framework/base/standard_floats.h"
@@ -164,8 +165,12 @@ void Specialised::interpret(Bindings bindings) {
   const ir::Nodes& nodes = lowered_.program.nodes;
   ir::PerNode<runtime::Values> memory = interpreter_memory(state_, lowered_, bindings);
   runtime::interpret(lowered_.program, memory, runtime::Arithmetic::f32, state_.options.replicas.get());
-  for (const auto& [node, stored] : stored_nodes(state_, lowered_))
-    runtime::narrow(nodes[node], memory[node], stored);
+  // Other threads may be reading the weights that the code only reads, or widening them.
+  std::set<ir::NodeId> only_read;
+  for (const auto& [id, weight] : lowered_.weights) only_read.insert(weight.node);
+  for (const auto& [node, stored] : stored_nodes(state_, lowered_)) {
+    if (!only_read.contains(node)) runtime::narrow(nodes[node], memory[node], stored);
+  }
   for (const ir::NodeId node : nodes.ids()) {
     if (nodes[node].storage != ir::Storage::output && nodes[node].storage != ir::Storage::input) continue;
     own_[node] = runtime::Buffer(nodes[node].bytes(), "a result");
