@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 #include <set>
 #include <utility>
 
@@ -28,7 +29,7 @@ Specialised::Specialised(GraphState& state, const Gathered& gathered, SizeValues
   kept_weights_.emplace(state, lowered_, *options);
   executable_.emplace(program, scheduler::schedule_program(program, *options), cpu::backend(),
                       state.options.replicas.get());
-  for (const auto& [node, memory] : stored_nodes(state, lowered_)) executable_->address(node) = memory;
+  bind_stored();
   bytes_to_save_ = options->bytes_to_save;
   place_results();
   if (!lowered_.padded_sizes.empty()) padded_.emplace(lowered_, *executable_).set_sizes(sizes_);
@@ -37,6 +38,12 @@ Specialised::Specialised(GraphState& state, const Gathered& gathered, SizeValues
 void Specialised::set_sizes(SizeValues sizes) {
   sizes_ = std::move(sizes);
   if (padded_) padded_->set_sizes(sizes_);
+}
+
+// A tensor that only lends its name to a node may get its memory here, while other threads plan too.
+void Specialised::bind_stored() {
+  const std::scoped_lock lock(state_.solving);
+  for (const auto& [node, memory] : stored_nodes(state_, lowered_)) executable_->address(node) = memory;
 }
 
 void Specialised::place_results() {

@@ -87,6 +87,7 @@ class Specialised {
   enum class Outputs : uint8_t { written, left_alone };
 
   bool has_padding(ir::NodeId node) const { return padded_ && padded_->is_padded(node); }
+  void bind_stored();
   void place_results();
   void copy_padded_outputs(Bindings bindings) const;
   void bind(const RunMemory& memory, Bindings bindings, Outputs outputs);
