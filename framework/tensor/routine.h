@@ -98,8 +98,8 @@ class Routine {
   /// Plans ahead for a run with the sizes that these bindings give, and returns the bytes of the arena that
   /// it will need, without allocating them. The last run's results can no longer be read.
   int64_t prepare(Bindings bindings);
-  /// Says that a run with the sizes that these bindings give is to come. When the routine next needs another
-  /// plan, it makes those of all announced runs, on several threads at once. This changes no result.
+  /// Says that a run with the sizes that these bindings give is to come. When the routine next changes plans,
+  /// it makes those of all announced runs, on several threads at once. This changes no result.
   void announce(Bindings bindings);
   /// Of the last run or `prepare`. If it does not fit, no other plan for those sizes needs less.
   MemoryUse memory_use() const;
