@@ -6,7 +6,9 @@
 //   y = h + skip                       it reaches a result that is no gradient
 //   x.grad = g * scale[row]            a statistic: its error would be the same in a whole row
 //   x.grad = g * exp(x - peak)         a difference, such as that of logits, may cancel all that is left
-//   x.grad = g * (x == largest)        a comparison would fail, or find ties
+//   x.grad = g * (x == largest)        a comparison would fail, or find ties; one with 0 is safe
+//   x.grad = g / (1 - x)               a divisor might become 0, as might the argument of a logarithm
+//   table.grad[floor(x)] += g          a whole number would jump to its neighbour
 //   x.grad = g * cos(x)                an angle needs its fraction, however large it is
 //
 // So does all that they are computed from again. Only vector code and matmuls read bf16 at no cost, so the
@@ -24,6 +26,8 @@ namespace graft::scheduler {
 namespace {
 
 using namespace ir;
+
+bool is_the_number_0(const Expr& expr) { return expr.is_constant() && expr.number == 0; }
 
 class ExactValues {
  public:
@@ -60,14 +64,29 @@ class ExactValues {
 
   bool needs_exact_result(const Assignment& assignment) const {
     const NodeId target = assignment.target.node;
+    if (holds_integers(nodes_[target].type)) return true;
     if (holds_gradient_[target]) return false;
     return is_exact_[target] || nodes_[target].storage != Storage::temporary;
   }
 
   bool magnifies_rounding(const Expr& expr) const {
-    if (expr.op == Op::sin || expr.op == Op::cos) return true;
-    if (expr.op != Op::sub && !is_comparison(expr.op)) return false;
-    return !expr.left().is_constant() && !expr.right().is_constant() && !names_gradient(expr);
+    if (is_comparison(expr.op))
+      return !is_the_number_0(expr.left()) && !is_the_number_0(expr.right()) && !names_gradient(expr);
+    switch (expr.op) {
+      case Op::sin:
+      case Op::cos:
+      case Op::floor:
+      case Op::round:
+      case Op::log:
+      case Op::log1p:
+        return true;
+      case Op::pow:  // Unless it is sure not to divide.
+        return !expr.right().is_constant() || expr.right().number < 0;
+      case Op::sub:
+        return !expr.left().is_constant() && !expr.right().is_constant() && !names_gradient(expr);
+      default:
+        return false;
+    }
   }
 
   void look_at(const Statement& statement) {
@@ -84,6 +103,7 @@ class ExactValues {
     };
     iter(assignment->value, [&](const Expr& expr) {
       if (is_statistic(expr) || magnifies_rounding(expr)) keep_exact(expr);
+      if (expr.op == Op::div) keep_exact(expr.right());
     });
   }
 

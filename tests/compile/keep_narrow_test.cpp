@@ -21,7 +21,10 @@ using Gradients = std::vector<std::vector<float>>;
 
 // The machine multiplies in f32, so nothing else rounds.
 scheduler::Options keeping_narrow(int threads = 1) {
-  return {.machine = machine_with(threads), .precision = Precision::bf16, .least_waiting_bytes = 0, .verify = true};
+  return {.machine = machine_with(threads),
+          .precision = Precision::bf16,
+          .least_waiting_bytes = 0,
+          .verify = true};
 }
 
 // Residual blocks, each with a norm and a gate.
@@ -45,7 +48,9 @@ Code small_tower_step(const Graph& g) {
 }
 
 double cosine_of(const std::vector<float>& a, const std::vector<float>& b) {
-  const auto dot = [](const auto& x, const auto& y) { return std::inner_product(x.begin(), x.end(), y.begin(), 0.0); };
+  const auto dot = [](const auto& x, const auto& y) {
+    return std::inner_product(x.begin(), x.end(), y.begin(), 0.0);
+  };
   return dot(a, b) / std::sqrt(dot(a, a) * dot(b, b));
 }
 
@@ -97,12 +102,21 @@ TEST(KeepNarrow, LeavesExactWhatRoundingWouldHarm) {
     });
     return step.code(keeping_narrow()).find("value.bf16") != std::string::npos;
   };
-  const auto tower_on = [](const Tensor& t, const Tensor& weight) { return sum(gated_tower(linear(t, weight), 6)); };
+  const auto tower_on = [](const Tensor& t, const Tensor& weight) {
+    return sum(gated_tower(linear(t, weight), 6));
+  };
   using T = const Tensor&;
   EXPECT_TRUE(is_rounded([&](T value, T w) { return tower_on(silu(value), w); }));
   EXPECT_FALSE(is_rounded([&](T value, T w) { return tower_on(sin(value), w); }));
   EXPECT_FALSE(is_rounded([&](T value, T w) { return tower_on(layer_norm(value), w); }));
   EXPECT_FALSE(is_rounded([&](T value, T w) { return tower_on(square(value) - max(value), w); }));
+  EXPECT_TRUE(is_rounded([&](T value, T w) { return tower_on(leaky_relu(value, 0.1), w); }));
+  EXPECT_FALSE(is_rounded([&](T value, T w) { return tower_on(minimum(value, 0.7), w); }));
+  EXPECT_FALSE(is_rounded([&](T value, T w) { return tower_on(log1p(value), w); }));
+  EXPECT_FALSE(is_rounded([&](T value, T w) { return tower_on(square(value) * floor(value), w); }));
+  EXPECT_FALSE(
+      is_rounded([&](T value, T w) { return tower_on(square(value) * cast(value, ElementType::i32), w); }));
+  EXPECT_FALSE(is_rounded([&](T value, T w) { return tower_on(square(value) * pow(1.0 - value, -2.0), w); }));
   // The comparison reads a copy that is computed from it.
   EXPECT_FALSE(is_rounded([&](T value, T w) {
     const Tensor active = silu(value);
@@ -110,9 +124,20 @@ TEST(KeepNarrow, LeavesExactWhatRoundingWouldHarm) {
   }));
 }
 
+TEST(KeepNarrow, AProbabilityNearOneKeepsItsGradientFinite) {
+  AnyMachine step([](const Graph& g) {
+    const Tensor input = random_param(g, plain_shape({21, 6}));
+    // Each is 1 in bf16.
+    const Tensor p = sigmoid(linear(input, random_param(g, plain_shape({18, 6}))) / 10.0 + 7.0);
+    return grad_update(mean(gated_tower(linear(log(1.0 - p), random_param(g, plain_shape({6, 18}))), 6)));
+  });
+  EXPECT_GT(cosine_of(step.gradients(keeping_narrow()).front(), step.gradients(std::nullopt).front()), 0.999);
+}
+
 TEST(KeepNarrow, RoundsNothingWithoutBackprop) {
   AnyMachine forward([](const Graph& g) {
-    const Tensor skipped = linear(random_param(g, plain_shape({21, 6})), random_param(g, plain_shape({6, 6})));
+    const Tensor skipped =
+        linear(random_param(g, plain_shape({21, 6})), random_param(g, plain_shape({6, 6})));
     const Tensor result = g.state("result", skipped.shape());
     const Tensor joined = gated_tower(skipped, 6) * skipped;
     return g.code("forward", [&] { result.value() = joined; });
