@@ -43,6 +43,23 @@ TEST(AForkedChild, MakesPlansThoughAnotherThreadWasMakingOne) {
   }
 }
 
+TEST(AForkedChild, QuantisesThoughAnotherThreadWasRunningWithTheSameWeight) {
+  const Graph g({.threads = 1, .precision = Precision::int8});
+  const Tensor weight = g.param("weight", {.input = {256}, .output = {256}});
+  weight.freeze();
+  Routine routine = g.compile(matmul(weight, g.param("x", {.input = {8}, .output = {256}})));
+  weight.floats()[0] = 1;  // From now on, each run quantises it.
+  routine.run();
+  const std::jthread server([own = routine.clone()](const std::stop_token& stop) mutable {
+    while (!stop.stop_requested()) own.run();
+  });
+  const auto runs = [&] {
+    routine.run();
+    return true;
+  };
+  for (int i = 0; i < 10; ++i) ASSERT_TRUE(holds_in_a_child(runs));
+}
+
 TEST(AForkedChild, DoesNotWaitForReplicasOnItsParentsThreads) {
   const auto replicas = local_replicas(2);
   const Graph g({.replicas = replicas[0]});

@@ -12,7 +12,6 @@
 #include "framework/ir/structure.h"
 #include "framework/ir/visit.h"
 #include "framework/runtime/buffer.h"
-#include "framework/runtime/forks.h"
 #include "framework/schedule/quantised_weights.h"
 #include "framework/schedule/schedule_program.h"
 #include "framework/tensor/detail/stored_memory.h"
@@ -187,10 +186,9 @@ void PlansKeptWeights::quantise_stale(runtime::Executable& plan) {
   std::move(kernel).run(options_);
 }
 
-std::unique_lock<std::recursive_mutex> PlansKeptWeights::provide(runtime::Executable& plan) {
+std::unique_ptr<QuantisingTurn> PlansKeptWeights::provide(runtime::Executable& plan) {
   if (std::ranges::all_of(uses_, [&](const Use& use) { return is_current(use, use.version); })) return {};
-  const runtime::ForkDelay takes_locks;
-  std::unique_lock lock(state_.kept_weights->quantising);
+  auto turn = std::make_unique<QuantisingTurn>(*state_.kept_weights);
   allocate_missing();
   quantise_stale(plan);
   for (Use& use : uses_) {
@@ -199,8 +197,8 @@ std::unique_lock<std::recursive_mutex> PlansKeptWeights::provide(runtime::Execut
     plan.address(use.values) = use.kept->start;
     plan.address(use.scales) = use.kept->start + use.kept->scales_offset;
   }
-  if (std::ranges::all_of(uses_, [](const Use& use) { return use.version.has_value(); })) lock.unlock();
-  return lock;
+  if (std::ranges::all_of(uses_, [](const Use& use) { return use.version.has_value(); })) turn = nullptr;
+  return turn;
 }
 
 }  // namespace graft::detail

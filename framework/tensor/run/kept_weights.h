@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "framework/runtime/executable.h"
+#include "framework/runtime/forks.h"
 #include "framework/schedule/pipeline.h"
 #include "framework/tensor/run/lower.h"
 
@@ -27,6 +28,14 @@ struct KeptWeights {
   std::atomic<int64_t> bytes = 0;
 };
 
+/// One thread's hold on them. A `fork()` waits for its end, since nobody would release it in the child.
+struct QuantisingTurn {
+  explicit QuantisingTurn(KeptWeights& all) : lock(all.quantising) {}
+
+  runtime::ForkDelay takes_locks;
+  std::scoped_lock<std::recursive_mutex> lock;
+};
+
 /// What they take of the machine's memory.
 int64_t kept_bytes(const GraphState& state);
 
@@ -43,8 +52,8 @@ class PlansKeptWeights {
   int64_t missing_bytes() const;
 
   /// Quantises those whose weights may have changed, and tells the plan where they are. A weight without a
-  /// version is quantised for each run, which must then hold the lock until it ends.
-  std::unique_lock<std::recursive_mutex> provide(runtime::Executable& plan);
+  /// version is quantised for each run, which must then hold the turn until it ends. Else that is null.
+  [[nodiscard]] std::unique_ptr<QuantisingTurn> provide(runtime::Executable& plan);
 
  private:
   /// A kept weight, with the plan's nodes for it.
