@@ -9,6 +9,7 @@
 
 #include <gmock/gmock.h>
 
+#include "framework/tensor/snapshot.h"
 #include "ops/ops.h"
 #include "tests/compile/oracle.h"
 #include "tests/compile/quantised_cases.h"
@@ -94,11 +95,34 @@ TEST(KeptWeights, FollowEveryChangeOfTheirWeight) {
   expect_doubled("written");
   layer.g.compile(layer.g.code("double", [&] { layer.weight.value() *= 2; })).run();
   expect_doubled("assigned by another routine");
+  const Snapshot snapshot(layer.g.scope());
+  layer.weight.fill(0);
+  EXPECT_THAT(layer.run(routine, 2), testing::Each(0)) << "filled";
+  snapshot.restore(layer.g.scope());
+  EXPECT_EQ(layer.run(routine, 2), wanted) << "restored";
   const std::span<float> memory = layer.weight.floats();
   for (int time = 0; time < 2; ++time) {
     for (float& value : memory) value *= 2;
     expect_doubled("changed in its memory");
   }
+}
+
+TEST(KeptWeights, FollowAWeightThatIsWidenedOrUnfrozen) {
+  const FrozenLayer layer;
+  layer.weight.store_as(ElementType::bf16);
+  Routine routine = layer.compile();
+  Routine reference = layer.compile(Backend::interpreter);
+  const std::vector<float> before = layer.run(routine, 2);
+
+  std::vector<float> values = layer.weight.read();
+  for (float& value : values) value *= 1 + 0x1p-10F;
+  layer.weight.write(values);
+  ASSERT_EQ(layer.weight.stored_type(), ElementType::f32);
+  EXPECT_FALSE(agree(layer.run(routine, 2), before));
+
+  layer.weight.freeze(false);
+  EXPECT_TRUE(agree(layer.run(routine, 2), layer.run(reference, 2)));
+  EXPECT_EQ(layer.kept_bytes(), 0);
 }
 
 TEST(KeptWeights, AreMadeOnceForClonesThatStartTogether) {
