@@ -17,7 +17,7 @@
 ///     scale[m] =max max(abs(rotated[m, k]) / levels, least_scale)
 ///     q[m, k] =+ round(rotated[m, k] * (1 / scale[m]))
 ///
-/// A NaN or an infinity in a row makes its scale one too, and so reaches the product. `rotated` never gets
+/// A NaN or an infinity in a row leaves it no finite scale, and so reaches the product. `rotated` never gets
 /// memory. Only this stage and the scaled matmul touch q, so the order of its bytes is their own affair.
 namespace graft::ir {
 

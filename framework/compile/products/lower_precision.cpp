@@ -8,11 +8,10 @@
 // quantised once. A weight is quantised at the very start, outside all loops and functions, and the scheduler
 // decides whether that happens in each run:
 //
-//   x = ...                                   section: w.int8, w.scale = quantise(w)
-//   y[m, n] =+ x[m, k] * w[n, k]      =>      x = ...
-//                                             x.int8, x.scale = quantise(x)
-//                                             y[m, n] =+ x.int8[m, k] * w.int8[n, k] * x.scale[m] *
-//                                             w.scale[n]
+//   x = ...                           section: w.int8, w.scale = quantise(w)
+//   y[m, n] =+ x[m, k] * w[n, k]  =>  x = ...
+//                                     x.int8, x.scale = quantise(x)
+//                                     y[m, n] =+ x.int8[m, k] * w.int8[n, k] * 64 * x.scale[m] * w.scale[n]
 //
 // Needs: recognised matmuls.
 
