@@ -70,7 +70,10 @@ Tensor AttentionProducts::mix_cached(const Tensor& weights) const {
   spec.forward = [&](const Slots& s) {
     s.v += select(has_few_queries, nonzero_mul(s.v1, s.v2), s.v1 * s.v2);
   };
-  spec.backprop = [](const Slots& s) { s.g1 += s.g * s.v2; };
+  spec.backprop = [](const Slots& s) {
+    s.g1 += s.g * s.v2;
+    s.g2 += s.g * s.v1;  // Frozen values may be unfrozen later.
+  };
   return call_.make(spec);
 }
 

@@ -25,7 +25,7 @@ class AttentionProducts {
   Tensor scores() const;
   /// weights v
   Tensor mix(const Tensor& weights) const;
-  /// The same without shields, for values that have no gradient, and of which most may be hidden.
+  /// The same without shields, for values that are seldom trained, and of which most may be hidden.
   Tensor mix_cached(const Tensor& weights) const;
 
  private:

@@ -204,6 +204,20 @@ TEST(AttentionStrips, QueriesOnACacheCanBeTrained) {
   });
 }
 
+TEST(AttentionStrips, ValuesThatWereFrozenGetTheirGradient) {
+  const Graph g;
+  const Tensor q = random_param(g, plain_shape({1, 1, 2, 4}));
+  const Tensor v = random_param(g, plain_shape({1, 1, 50, 4}));
+  v.freeze();
+  const Tensor offset = g.symbol("offset", 9);
+  const Tensor keys = g.state("keys", v.shape());
+  const Tensor mixed = attention(q, keys, v, {.causal = true, .offset = offset, .hidden_is_finite = true});
+  v.freeze(false);
+  g.compile(grad_update(sum(mixed))).run();
+  // The keys are equal, and the queries see 10 and 11 of them.
+  EXPECT_NEAR(v.read_grad().front(), 1.0 / 10 + 1.0 / 11, 1e-6);
+}
+
 struct Spelling {
   std::string name;
   // Of q, k and v, each [2, 2, 48, 3].
