@@ -124,7 +124,6 @@ void print_result(const FitResult& result, const fs::path& folder) {
 FitResult fit_with_progress(Job& job, FitOptions fit) {
   ProgressDisplay display;
   fit.on_start = [&](int64_t done, int64_t steps) {
-    if (done == 0) say_notes(job.notes_on_precision());  // A run that has begun cannot change it.
     say(job_text(job) + '\n' + start_text(fit, done, steps));
     const Preprocessing& data = job.data().preprocessing;
     display.start(data.task == Task::next_token ? data.input_dims[0] : 0);
@@ -157,6 +156,12 @@ int train(TrainArguments arguments) {
     arguments.job.graph.precision = precision_of_run(fit.out, *ranks);
     if (arguments.job.graph.precision != Precision::f32) job.emplace(arguments.job);
   }
+
+  // Before a frozen trunk's features take their time. A run that has begun cannot change its precision.
+  std::error_code unreadable;
+  const bool has_begun =
+      fit.existing == ExistingRun::resume && fs::exists(fs::path(fit.out) / "last.ckpt", unreadable);
+  if (!has_begun) say_notes(job->notes_on_precision());
 
   FitResult result;
   try {

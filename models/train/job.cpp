@@ -211,6 +211,7 @@ SharedDataset Job::to_train_on(SharedDataset samples) const {
 LossFunction Job::loss() const { return task_loss(model(), data_.preprocessing, regimen_.label_smoothing); }
 
 std::vector<std::string> Job::notes_on_precision() const {
+  moves_.check("a job");
   ModelWork work = work_on(model(), *data_.train);
   work.trains = true;
   if (!tuning_->trunk_case().has_ready_features) {

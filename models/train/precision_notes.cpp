@@ -58,6 +58,8 @@ std::optional<std::string> note_on_little_gain(const Model& model, const ModelWo
 
   if (asked == Precision::bf16 && !machine.multiplies.bf16)
     return text("this CPU has no fast bf16 instructions, so ", option, " multiplies in f32");
+  if (asked == Precision::bf16 && work.rows == 0 && work.generated > 0)
+    return text("generated tokens multiply in f32, so ", option, " gains only on a long prompt");
   if (is_convolutional(model)) return text("convolutions stay f32, so ", option, " gains little here");
   if (asked == Precision::int8 && LinearWeights(model, work).are_hardly_frozen()) {
     return text(option, " is for frozen weights, as with ", option_text("lora_rank"),

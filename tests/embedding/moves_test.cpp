@@ -34,6 +34,7 @@ TEST(MovedFromOwners, JobsTrainersAndTrainedModelsThrow) {
   EXPECT_REFUSED(trained.predict(*data, [](std::span<const float>) {}), "moved from");
   EXPECT_REFUSED(moved_from(job).fit(), "moved from");
   EXPECT_REFUSED(job.model(), "moved from");
+  EXPECT_REFUSED(job.notes_on_precision(), "moved from");
 }
 
 TEST(MovedFromOwners, LayersAndSchedulesStayValid) {

@@ -56,6 +56,7 @@ TEST_F(PrecisionNotes, SayWhyTheOneAskedForGainsLittle) {
   using ::testing::EndsWith;
   EXPECT_THAT(notes(wide, Precision::int8, long_training, plain), EndsWith("trained multiply in f32"));
   EXPECT_THAT(notes(wide, Precision::int8, long_training, with_bf16), EndsWith("trained multiply in bf16"));
+  EXPECT_THAT(notes(wide, Precision::bf16, {.generated = 10}, with_bf16), EndsWith("only on a long prompt"));
   EXPECT_THAT(notes(cnn, Precision::int8, {}, plain), ::testing::StartsWith("convolutions stay f32"));
 }
 
