@@ -53,6 +53,7 @@ TEST_F(PrecisionFlag, IsRecordedButNotInherited) {
   const double in_int8 = loss_of("run/last.ckpt", "--precision int8");
   const double by_default = loss_of("run/last.ckpt");
   EXPECT_EQ(by_default, loss_of("run/last.ckpt", "--precision f32"));
+  EXPECT_NE(in_int8, by_default);
   EXPECT_NEAR(in_int8, by_default, 0.02 * by_default);
 
   succeed("train --init run/last.ckpt --data words.txt --steps 1 --valid-fraction 0 --out next");
@@ -110,6 +111,7 @@ TEST_F(PrecisionFlag, EmbedsNearlyAsInF32) {
   std::vector<float> narrow(bert.width);
   read_npy(Blob::map_file(folder / "rows.npy")).read(0, narrow);
   const std::vector<float> exact = Embedder(folder / "encoder", {.threads = 1}).embed("the cafe");
+  EXPECT_NE(narrow, exact);
   EXPECT_GT(std::inner_product(narrow.begin(), narrow.end(), exact.begin(), 0.0), 0.99);
 }
 
