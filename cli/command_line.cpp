@@ -287,6 +287,8 @@ void add_predict_flags(CLI::App& command, ApplyArguments& arguments) {
   add_count(command, "--tokens", arguments.tokens, "The most in a language model's answer")
       ->capture_default_str();
   add_apply_flags(command, arguments);
+  command.get_option("--batch")->description(
+      "Samples in a batch; by default as in training, or 16 answers of a language model");
 }
 
 void add_tokenize_flags(CLI::App& command, ApplyArguments& arguments) {
