@@ -22,12 +22,14 @@ void predict_answers(const TrainedModel& trained, const ApplyArguments& argument
   say_notes(notes_on_precision(trained.model(), work));
   TextGenerator generator(trained, arguments.model);
   int64_t unfinished = 0;
-  std::cout << "prediction\n";
+  std::string header = "prediction\n";  // It waits for the first answer, so that a refusal leaves no output.
   answer_each(generator, *data.all, arguments.tokens, arguments.batch, [&](const GeneratedText& answer) {
+    std::cout << std::exchange(header, "");
     // Readers of CSV pass over an empty line.
     std::cout << (answer.text.empty() ? R"("")" : csv_text_cell(answer.text)) << '\n' << std::flush;
     if (!answer.has_ended) ++unfinished;
   });
+  std::cout << header;
   if (unfinished > 0)
     say(text("note: ", unfinished, " of ", data.all->size(), " answers stop at --tokens ", arguments.tokens));
 }
