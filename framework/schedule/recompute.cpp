@@ -103,13 +103,19 @@ std::vector<Unit> open_blocks(Code& code) {
   return units;
 }
 
-// Assignments and quantisations that follow each other make a block. Any other statement stands alone.
-void append_as_blocks(Code statements, const std::string& name, Code& out) {
+// A weight's quantisation must stay outside all kernels until `place_quantised_weights`.
+bool can_fuse(const Statement& statement, const Nodes& nodes) {
+  const auto* section = statement.as<Section>();
+  if (section == nullptr) return statement.as<Assignment>() != nullptr;
+  if (!is_quantisation(section->body)) return false;
+  return nodes[as_quantisation(section->body).values.node].storage != Storage::derived;
+}
+
+// Statements that can fuse and follow each other make a block. Any other stands alone.
+void append_as_blocks(Code statements, const std::string& name, const Nodes& nodes, Code& out) {
   bool is_in_block = false;
   for (Statement& statement : statements) {
-    const auto* section = statement.as<Section>();
-    const bool fuses =
-        section != nullptr ? is_quantisation(section->body) : statement.as<Assignment>() != nullptr;
+    const bool fuses = can_fuse(statement, nodes);
     if (fuses && !is_in_block) out.emplace_back(Block{.name = name});
     is_in_block = fuses;
     Code& place = is_in_block ? out.back().as<Block>()->body : out;
@@ -138,7 +144,7 @@ void recompute(Program& program, const Options& options) {
       std::ranges::move(copies_before[position], std::back_inserter(statements));
       statements.push_back(std::move(code[position]));
     }
-    append_as_blocks(std::move(statements), unit.name, program.code);
+    append_as_blocks(std::move(statements), unit.name, program.nodes, program.code);
   }
 }
 
