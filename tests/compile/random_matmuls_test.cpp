@@ -304,7 +304,7 @@ TEST(RandomMatmuls, AScansNarrowWeightIsTransposedOnlyForSeveralRows) {
       step.run();
       if (g.options().backend != Backend::interpreter) {
         EXPECT_THAT(step.code("matmuls"), testing::HasSubstr("(matmul)"));
-        EXPECT_EQ(step.code("matmuls").find(".transposed") != std::string::npos, rows > 1);
+        EXPECT_EQ(step.code("transposes").find(".transposed") != std::string::npos, rows > 1);
       }
       return Outcome{.routine = std::move(step), .results = {start.read_grad()}};
     });
