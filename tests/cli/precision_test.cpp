@@ -98,7 +98,10 @@ TEST_F(PrecisionFlag, GeneratesAndPredictsAsTheLibraryDoes) {
   folder.write("questions.csv", "question\nWhy?\n");
   EXPECT_THAT(succeed("predict base --data questions.csv --text question --tokens 2 --precision int8").out,
               ::testing::StartsWith("prediction\n"));
-  expect_refusal("predict base --data questions.csv --text question --memory 1M", "--memory");
+  for (const std::string precision : {"f32", "int8"}) {
+    expect_refusal("predict base --data questions.csv --text question --memory 1M --precision " + precision,
+                   "--memory");
+  }
 }
 
 TEST_F(PrecisionFlag, EmbedsNearlyAsInF32) {

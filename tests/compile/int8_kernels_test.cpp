@@ -203,6 +203,28 @@ TEST(Int8Kernels, NeitherSaturateNorOverflow) {
     expect_int8_product(rows, rows, levels, ElementType::f32, dice);
 }
 
+// With AVX2, 16 products are added in 16 bits where they surely fit: of 45 levels each they just do, and of
+// 46 they do not. The last block has each row's peak.
+TEST(Int8Kernels, AddInShortSumsOnlyWhereTheyFit) {
+  Dice dice(1);
+  for (const auto& [rows, columns] : {std::array{29, 70}, {55, 64}}) {
+    PlainRows a = random_whole_rows(rows, 5 * ir::rotation_block, dice);
+    PlainRows b = random_whole_rows(columns, 5 * ir::rotation_block, dice);
+    expect_int8_product(a, b, levels_for_narrow_sums, ElementType::f32, dice);
+
+    for (PlainRows* operand : {&a, &b}) {
+      for (std::vector<float>& row : *operand) {
+        std::ranges::fill(row, 0.0F);
+        const float sign = dice.one_in(2) ? 1 : -1;
+        const std::array<float, 5> levels{45, 46, dice.one_in(30) ? 47.0F : 44.0F, 1, 90};
+        for (size_t block = 0; block < levels.size(); ++block)
+          row[block * ir::rotation_block] = sign * levels[block];
+      }
+    }
+    expect_int8_product(a, b, levels_for_narrow_sums, ElementType::f32, dice);
+  }
+}
+
 TEST(Int8Kernels, TakeZerosOutliersAndHugeAndTinyValues) {
   for (uint64_t seed = 0; seed < 8; ++seed) {
     Dice dice(seed);

@@ -9,7 +9,6 @@
 
 #include "framework/cpu/int8/product.h"
 
-#include <array>
 #include <limits>
 
 #include "framework/base/rounding.h"
@@ -24,10 +23,8 @@ namespace {
 
 // A whole number of tiles of every height.
 constexpr int64_t strip_rows = 48;
-constexpr int64_t most_block_rows = 12 * strip_rows;
-constexpr int64_t most_bytes_of_a = 512 * 1024;
+static_assert(most_block_rows % strip_rows == 0);
 // Sums are exact within a block of the depth. The blocks are added up in C.
-constexpr int64_t deepest_block = 2048;
 static_assert(deepest_block * std::numeric_limits<uint8_t>::max() * std::numeric_limits<int8_t>::max() <=
               std::numeric_limits<int32_t>::max());
 
@@ -58,9 +55,10 @@ void ask_for_c(const Product& strip, Lookahead& ahead) {
 }
 
 void multiply_block(const Product& block, const Product& next_block, int zero_point) {
-  const Tiles& tiles = tiles_for(zero_point);
-  std::array<int32_t, most_block_rows> offsets;
-  tiles.find_offsets(block, zero_point, offsets.data());
+  const Tiles& tiles = tiles_for(block, zero_point);
+  Survey survey;
+  survey.zero_point = zero_point;
+  tiles.survey_a(block, survey);
 
   const int64_t width = tiles.columns;
   const int64_t strips = divide_up(block.rows, strip_rows);
@@ -69,6 +67,7 @@ void multiply_block(const Product& block, const Product& next_block, int zero_po
     const bool is_last = n + width >= block.columns;
     const Product next_columns =
         is_last ? next_block.with_columns(0, width) : block.with_columns(n + width, width);
+    if (tiles.survey_b != nullptr) tiles.survey_b(columns, survey);
     for (int64_t i = 0; i < strips; ++i) {
       const Product strip = columns.with_rows(i * strip_rows, strip_rows);
       Lookahead ahead;
@@ -77,7 +76,7 @@ void multiply_block(const Product& block, const Product& next_block, int zero_po
                                : next_columns.with_rows(0, strip_rows),
                 ahead);
       ahead.spread_over(divide_up(strip.rows, tiles.rows) * strip.depth / step_bytes);
-      tiles.multiply(strip, &offsets[i * strip_rows], ahead);
+      tiles.multiply(strip, i * strip_rows, survey, ahead);
     }
   }
 }
