@@ -1,12 +1,17 @@
 // Gives each temporary its place in the arena. Those that are never wanted at the same time share memory.
 //
 //   a = f(x); b = g(a); c = h(b); y = k(c)      =>      a and c at one offset, b at another
+//
+// It starts at the fullest step, whose values lie side by side, and works from there towards both ends. From
+// the first step on, short-lived values would leave gaps between those that wait for backprop.
 
 #include "framework/schedule/plan_memory.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <set>
+#include <span>
 
 #include "framework/ir/liveness.h"
 #include "framework/ir/visit.h"
@@ -42,20 +47,48 @@ struct Timeline {
   }
 };
 
+// The first step at which most bytes are alive.
+size_t fullest_step(const Timeline& timeline, const Nodes& nodes) {
+  size_t fullest = 0;
+  int64_t bytes = 0;
+  int64_t most = 0;
+  for (size_t step = 0; step < timeline.steps; ++step) {
+    for (const NodeId node : timeline.lifetimes.starting_at(step)) bytes += nodes[node].bytes();
+    if (bytes > most) fullest = step;
+    most = std::max(most, bytes);
+    for (const NodeId node : timeline.lifetimes.ending_at(step)) bytes -= nodes[node].bytes();
+  }
+  return fullest;
+}
+
 // Gives each of the code's own nodes its offset, and returns the bytes that they take together.
 int64_t lay_out(const Code& code, const NodeFilter& is_own, const Nodes& nodes, Reuse reuse,
                 PerNode<int64_t>& offsets) {
   Timeline timeline;
   timeline.add(code, is_own);
-  Allocator allocator;
-  for (size_t step = 0; step < timeline.steps; ++step) {
-    for (const NodeId node : timeline.lifetimes.starting_at(step))
-      offsets[node] = allocator.take(nodes[node].bytes());
-    if (reuse == Reuse::never) continue;
-    for (const NodeId node : timeline.lifetimes.ending_at(step))
-      allocator.give_back(offsets[node], nodes[node].bytes());
+  if (timeline.steps == 0) return 0;
+  const Lifetimes& lives = timeline.lifetimes;
+  const size_t fullest = reuse == Reuse::never ? timeline.steps - 1 : fullest_step(timeline, nodes);
+
+  Allocator later;
+  for (size_t step = 0; step <= fullest; ++step) {
+    for (const NodeId node : lives.starting_at(step)) {
+      if (reuse == Reuse::never || lives.of(node).last >= fullest)
+        offsets[node] = later.take(nodes[node].bytes());
+    }
   }
-  return allocator.end();
+  if (reuse == Reuse::never) return later.end();
+
+  const auto move_on = [&](Allocator& allocator, std::span<const NodeId> left, std::span<const NodeId> met) {
+    for (const NodeId node : left) allocator.give_back(offsets[node], nodes[node].bytes());
+    for (const NodeId node : met) offsets[node] = allocator.take(nodes[node].bytes());
+  };
+  Allocator earlier = later;
+  for (size_t step = fullest; step > 0; --step)
+    move_on(earlier, lives.starting_at(step), lives.ending_at(step - 1));
+  for (size_t step = fullest; step + 1 < timeline.steps; ++step)
+    move_on(later, lives.ending_at(step), lives.starting_at(step + 1));
+  return std::max(earlier.end(), later.end());
 }
 
 }  // namespace
