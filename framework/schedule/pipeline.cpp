@@ -3,6 +3,7 @@
 #include <array>
 
 #include "framework/base/error.h"
+#include "framework/base/rounding.h"
 #include "framework/base/standard_floats.h"
 #include "framework/base/text.h"
 #include "framework/compile/passes.h"
@@ -32,7 +33,10 @@ void lay_out_convolutions(ir::Program& program, const Options& options) {
 }
 
 void cut_into_chunks(ir::Program& program, const Options& options) {
-  chunk_wide_rows(program, options.chunks);
+  compile::ChunkSizes sizes = options.chunks;
+  // A quantised weight has fewer bytes to read, so fewer rows can share that cost.
+  if (options.precision == Precision::int8) sizes.rows = divide_up(sizes.rows, 2);
+  chunk_wide_rows(program, sizes);
 }
 
 void tile_attention(ir::Program& program, const Options& options) {

@@ -93,8 +93,8 @@ void pack_quads(const Gemm& gemm, float* packed) {
 }
 
 const GemmKernels* table_of_target() {
-  const auto pair_panel =
-      narrow_instructions().bf16 ? &multiply_panel<NativePairs, Gemm> : &multiply_panel<EmulatedPairs, Gemm>;
+  auto pair_panel = &multiply_panel<EmulatedPairs, Gemm>;
+  if (narrow_instructions().bf16) pair_panel = &multiply_panel<NativePairs, Gemm>;
   static const GemmKernels kernels{.lanes = lanes,
                                    .outer_panel = &multiply_panel<Floats, Gemm>,
                                    .outer_columns = outer_vectors * lanes,
