@@ -78,7 +78,7 @@ struct When {
 
 /// Assignments whose first iterator can be cut into the same `rows` parts. Running all of them on one part
 /// after another, or on several parts at once, gives what the plain sequence gives. Before the
-/// fuser makes the others, the only sections are those of attention.
+/// fuser makes the others, the only sections are those of attention and of quantisation.
 struct Section {
   int64_t rows = 1;
   Code body;
