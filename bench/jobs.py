@@ -17,7 +17,7 @@ from peer_processes import PEERS, TORCH_BUILDS, PeerScript
 from rounds import print_table
 
 sys.path.append(str(PEERS))
-from workloads import JOBS  # noqa: E402
+from workloads import F32_MODES, JOB_MODES, JOBS  # noqa: E402
 
 
 @dataclass(frozen=True)
@@ -75,14 +75,14 @@ def in_graft(name: str, precision: str, seed: int, train: Path, valid: Path, out
     return result
 
 
-def bf16_can_win(build: str) -> bool:
+def worth_running(build: str, modes: list[str]) -> list[str]:
     script = PeerScript(build, PEERS / "torch_modes.py")
-    return json.loads(measure(script.command(), script.variables())[1])
+    return measure(script.command(*modes), script.variables())[1].split()
 
 
-def in_pytorch(name: str, build: str, precision: str, train: Path, valid: Path) -> Result:
+def in_pytorch(name: str, build: str, mode: str, train: Path, valid: Path) -> Result:
     script = PeerScript(build, PEERS / "torch_jobs.py")
-    result, printed = measure(script.command(name, precision, train, valid), script.variables())
+    result, printed = measure(script.command(name, mode, train, valid), script.variables())
     result.figure = f"{float(printed.splitlines()[-1]):.3f}"
     return result
 
@@ -95,9 +95,8 @@ def race(name: str, arguments: argparse.Namespace, scratch: Path) -> list[list[s
         for precision in dict.fromkeys(arguments.precision)
     }
     for build in [build for build in setup.builds if build in arguments.builds] or setup.builds:
-        for precision in arguments.peer_precisions:
-            if precision == "f32" or bf16_can_win(build):
-                results[f"PyTorch on {build}, {precision}"] = in_pytorch(name, build, precision, train, valid)
+        for mode in worth_running(build, arguments.modes):
+            results[f"PyTorch, {build} {mode}"] = in_pytorch(name, build, mode, train, valid)
     first = next(iter(results.values()))
     return [
         [
@@ -125,15 +124,15 @@ def main() -> None:
     )
     parser.add_argument("--precision", nargs="+", choices=PRECISIONS, default=["f32"], help="of Graft")
     parser.add_argument(
-        "--peer-precisions",
+        "--modes",
         nargs="*",
-        choices=["f32", "bf16"],
-        help="by default f32 and, if Graft's is narrow, bf16 where it can win; give none for Graft alone",
+        choices=JOB_MODES,
+        help="of PyTorch; by default those in f32, and all if Graft's is narrow; give none for Graft alone",
     )
     parser.add_argument("--seed", type=int, default=0, help="of Graft")
     arguments = parser.parse_args()
-    if arguments.peer_precisions is None:
-        arguments.peer_precisions = ["f32"] if arguments.precision == ["f32"] else ["f32", "bf16"]
+    if arguments.modes is None:
+        arguments.modes = [mode for mode in JOB_MODES if mode in F32_MODES or arguments.precision != ["f32"]]
     rows = []
     for name in arguments.jobs:
         with tempfile.TemporaryDirectory() as scratch:

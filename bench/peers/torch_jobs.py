@@ -1,6 +1,6 @@
 """The whole jobs of ../jobs.py in transformers, PEFT and timm. Prints the figure that a job ends with.
 
-Usage: python torch_jobs.py JOB f32|bf16 TRAIN VALID
+Usage: python torch_jobs.py JOB MODE TRAIN VALID
 """
 
 import csv
@@ -17,7 +17,7 @@ import transformers
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from torch_finetuning import ClippedAdamW, with_adapters
-from torch_modes import autocast, set_up
+from torch_modes import autocast, enter, set_up
 from workloads import JOBS, Job
 
 IGNORED = -100  # The label of a token that is not learnt.
@@ -159,10 +159,10 @@ def flowers(job: Job, folders: list[Path]) -> float:
     return classify(model, logits_of, parts, job)
 
 
-def main(name: str, precision: str, *sources: str) -> None:
+def main(name: str, mode: str, *sources: str) -> None:
     set_up()
     run = {"intents": intents, "maths": maths, "flowers": flowers}[name]
-    job = replace(JOBS[name], in_bf16=precision == "bf16")
+    job = replace(JOBS[name], in_bf16=enter(mode).in_bf16)
     print(run(job, [Path(source) for source in sources]))
 
 

@@ -1,11 +1,13 @@
 """The ways to run a step in PyTorch. Which is fastest depends on the CPU and on the model.
 
 A mode is `eager` or `compile`. With `+onednn`, its f32 matmuls run in oneDNN. With `+bf16`, the forward code
-runs under autocast, and frozen weights are stored as bf16. Run alone, this prints whether bf16 can win here.
+runs under autocast, and frozen weights are stored as bf16.
+
+Run alone, this prints those of its arguments that are modes worth running on this CPU.
 """
 
 import functools
-import json
+import sys
 import timeit
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -72,4 +74,4 @@ def serve_modes(
 
 if __name__ == "__main__":
     set_up()
-    print(json.dumps(bf16_can_win()))
+    print(*filter(is_worth_running, sys.argv[1:]))

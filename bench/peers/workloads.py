@@ -35,6 +35,8 @@ FINETUNING: dict[str, Workload] = {
 # The ways to run a step in PyTorch, which torch_modes.py explains.
 F32_MODES = ["eager", "compile", "eager+onednn", "compile+onednn"]
 BF16_MODES = ["eager+bf16", "compile+bf16"]
+# A whole job is too short, and its shapes too many, to repay compiling.
+JOB_MODES = ["eager", "eager+onednn", "eager+bf16"]
 
 
 @dataclass(frozen=True)
