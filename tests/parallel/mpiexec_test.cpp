@@ -99,12 +99,13 @@ TEST_F(Mpiexec, ACheckpointResumesOnAnyNumberOfRanks) {
 
 // Without VNNI, int8 rounds the weights to fewer levels.
 TEST_F(Mpiexec, RanksRoundAsTheOneWithFewestInstructions) {
-  const std::string explain =
-      "explain --data spirals --hidden 256,256 --freeze 'layers.1.*' --precision int8 --code precision > "
-      "code$0";
-  ASSERT_EQ(launch(2, explain, "[ $0 = 0 ] || export ONEDNN_MAX_CPU_ISA=AVX2").wait().status, 0);
-  EXPECT_THAT(read_file(folder / "code0"), HasSubstr("hadamard"));
-  EXPECT_EQ(read_file(folder / "code0"), read_file(folder / "code1"));
+  const std::string train =
+      "train --data spirals --hidden 256,256 --freeze 'layers.1.*' --precision int8 --steps 1 --out ";
+  const std::string limit = "export ONEDNN_MAX_CPU_ISA=AVX2";
+  ASSERT_EQ(launch(2, train + "one_limited", "[ $0 = 0 ] || " + limit).wait().status, 0);
+  ASSERT_EQ(launch(2, train + "both_limited", limit).wait().status, 0);
+  EXPECT_THAT(losses("one_limited"),
+              ::testing::Pointwise(::testing::DoubleNear(1e-6), losses("both_limited")));
 }
 
 TEST_F(Mpiexec, AKilledRankEndsTheJobAndLeavesAWholeCheckpoint) {
