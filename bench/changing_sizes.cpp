@@ -158,7 +158,7 @@ bool register_changing_sizes() {
   return true;
 }
 
-[[maybe_unused]] const bool registered = register_changing_sizes();
+[[maybe_unused]] const bool has_changing_sizes = register_changing_sizes();
 
 }  // namespace
 }  // namespace graft::bench

@@ -75,7 +75,7 @@ bool register_generation() {
   return true;
 }
 
-[[maybe_unused]] const bool registered = register_generation();
+[[maybe_unused]] const bool has_generation = register_generation();
 
 }  // namespace
 }  // namespace graft::bench

@@ -32,7 +32,7 @@ bool register_inference() {
   return true;
 }
 
-[[maybe_unused]] const bool registered = register_inference();
+[[maybe_unused]] const bool has_inference = register_inference();
 
 }  // namespace
 }  // namespace graft::bench

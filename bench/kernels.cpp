@@ -45,7 +45,7 @@ bool register_kernels() {
   return true;
 }
 
-[[maybe_unused]] const bool registered = register_kernels();
+[[maybe_unused]] const bool has_kernels = register_kernels();
 
 }  // namespace
 }  // namespace graft::bench

@@ -39,7 +39,7 @@ bool register_all() {
   return true;
 }
 
-[[maybe_unused]] const bool registered = register_all();
+[[maybe_unused]] const bool has_language = register_all();
 
 }  // namespace
 }  // namespace graft::bench

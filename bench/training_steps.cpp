@@ -128,7 +128,7 @@ bool register_steps() {
   return true;
 }
 
-[[maybe_unused]] const bool registered = register_steps();
+[[maybe_unused]] const bool has_steps = register_steps();
 
 }  // namespace
 }  // namespace graft::bench

@@ -20,6 +20,11 @@ def passes(command: list[str], files: list[Path]) -> bool:
     return not files or subprocess.run([*command, *files], cwd=ROOT).returncode == 0
 
 
+def whole_tree_units(files: list[Path]) -> list[tidy.Unit]:
+    """Headers are checked as part of the sources that include them."""
+    return tidy.units_by_folder([path for path in files if path.suffix == ".cpp"])
+
+
 def main() -> int:
     named = [Path(name).resolve() for name in sys.argv[1:]]
     for path in named:
@@ -28,9 +33,7 @@ def main() -> int:
     files = named or project_files()
     cpp = [path for path in files if path.suffix in (".cpp", ".h")]
     python = [path for path in files if path.suffix == ".py"]
-    # Over the whole tree, headers are checked as part of the sources that include them.
-    units = cpp if named else [path for path in cpp if path.suffix == ".cpp"]
-    units = [path for path in units if not path.is_relative_to(PEERS)]
+    own = [path for path in cpp if not path.is_relative_to(PEERS)]
 
     results = {
         "clang-format": passes(["clang-format", "--dry-run", "--Werror"], cpp),
@@ -38,7 +41,7 @@ def main() -> int:
         "ruff format": passes(["ruff", "format", "--quiet", "--diff"], python),
         "ruff check": passes(["ruff", "check", "--quiet"], python),
         "mypy": passes(["mypy", "--no-error-summary"], python),
-        "clang-tidy": tidy.passes(units),
+        "clang-tidy": tidy.passes([[path] for path in own] if named else whole_tree_units(own)),
     }
     failed = [check for check, passed in results.items() if not passed]
     print(f"lint failed: {', '.join(failed)}" if failed else f"lint passed: {len(cpp) + len(python)} files")
