@@ -57,9 +57,11 @@ Tensor elementwise_loss(const std::string& name, const Tensor& prediction, const
 
 Tensor binary_cross_entropy(const Tensor& logits, const Tensor& target, const LossOptions& options,
                             Where where) {
-  return elementwise_loss(
-      "binary_cross_entropy", logits, target, options.reduction, where,
-      [](const Expr& x, const Expr& y) { return max(x, 0) - x * y + log1p(exp(-abs(x))); });
+  // Each side of 0 has a smooth formula. The kinks of `max` and `abs` would lose the second derivative at 0.
+  const auto formula = [](const Expr& x, const Expr& y) {
+    return select(x > 0, x, 0) - x * y + log1p(exp(select(x > 0, -x, x)));
+  };
+  return elementwise_loss("binary_cross_entropy", logits, target, options.reduction, where, formula);
 }
 
 Tensor mse(const Tensor& prediction, const Tensor& target, const LossOptions& options, Where where) {
@@ -78,7 +80,8 @@ Tensor huber(const Tensor& prediction, const Tensor& target, const HuberOptions&
     OpCall("huber", {prediction, target}, where).fail(text("delta is ", delta, ", but must be above 0"));
   const auto formula = [&](const Expr& x, const Expr& y) {
     const Expr error = abs(x - y);
-    return select(error < delta, 0.5 * error * error, delta * (error - 0.5 * delta));
+    // The square of `error` would have no second derivative at 0.
+    return select(error < delta, 0.5 * (x - y) * (x - y), delta * (error - 0.5 * delta));
   };
   return elementwise_loss("huber", prediction, target, options.reduction, where, formula);
 }

@@ -25,6 +25,13 @@ TEST_F(Operators, Norms) { expect_like_pytorch("norms"); }
 TEST_F(Operators, Attention) { expect_like_pytorch("attentions"); }
 TEST_F(Operators, Losses) { expect_like_pytorch("losses"); }
 
+TEST_F(Operators, SecondDerivatives) {
+  for (const auto& family : cases) {
+    for (const auto& [name, function] : family.second)
+      EXPECT_NO_THROW(expect_second_derivatives(fixture, name, function)) << name;
+  }
+}
+
 TEST_F(Operators, EveryRecordedFunctionHasACase) {
   std::set<std::string> names;
   for (const auto& family : cases) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "framework/tensor/check_gradients.h"
+#include "framework/tensor/grad.h"
 #include "ops/ops.h"
 #include "tests/support/fixture.h"
 
@@ -29,7 +30,8 @@ class Recorded {
  public:
   enum class Sizing : uint8_t { numbers, symbols };
 
-  Recorded(const Fixture& fixture, std::string key, const TensorFunction& function, Sizing sizing)
+  Recorded(const Fixture& fixture, std::string key, const TensorFunction& function, Sizing sizing,
+           GradSpec upstream_grad = GradSpec::prohibit)
       : fixture_(fixture), key_(std::move(key)) {
     while (fixture.arrays().contains(gradient_key(key_, inputs_.size()))) {
       const std::vector<int64_t>& dims = fixture[gradient_key(key_, inputs_.size())].dims;
@@ -42,8 +44,7 @@ class Recorded {
     }
     result_ = function(inputs_);
     if (!result_.has_grad()) return;
-    loss_ =
-        sum(result_ * bind("upstream", result_.shape(), fixture[key_ + ": value"].dims, GradSpec::prohibit));
+    loss_ = sum(result_ * bind("upstream", result_.shape(), fixture[key_ + ": value"].dims, upstream_grad));
   }
 
   void expect_values_on(Backend backend) const {
@@ -64,6 +65,35 @@ class Recorded {
     if (!loss_ || values_[0].size() > 400) return;
     const GradientCheck check = check_gradients(loss_, bindings_, {.max_elements = 12});
     EXPECT_TRUE(check.passed) << check.message;
+  }
+
+  /// `grad` gives the recorded gradients, their own gradients match finite differences, and compiled code
+  /// agrees with the interpreter on those.
+  void expect_second_derivatives() {
+    if (!loss_) return;
+    const Tensors gradients = grad(loss_, inputs_);
+    Tensor total;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const std::vector<int64_t>& dims = fixture_[gradient_key(key_, i)].dims;
+      const Tensor along =
+          sum(gradients[i] * bind(text("direction", i), inputs_[i].shape(), dims, GradSpec::prohibit));
+      total = total ? total + along : along;
+    }
+    const GradientCheck check = check_gradients(total, bindings_, {.max_elements = 4});
+    EXPECT_TRUE(check.passed) << check.message;
+
+    Routine fused = graph_.compile({.keep = gradients}, grad_update(total));
+    Routine reference = graph_.compile({.backend = Backend::interpreter}, grad_update(total));
+    fused.run(bindings_);
+    std::vector<ExpectedArray> compiled;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const ExpectedArray& first = fixture_[gradient_key(key_, i)];
+      EXPECT_TRUE(first.matches(fused.read(gradients[i]))) << "gradient " << i;
+      compiled.push_back({.dims = first.dims, .samples = fused.read_grad(inputs_[i])});
+    }
+    reference.run(bindings_);
+    for (size_t i = 0; i < inputs_.size(); ++i)
+      EXPECT_TRUE(compiled[i].matches(reference.read_grad(inputs_[i]))) << "second derivative " << i;
   }
 
  private:
@@ -102,6 +132,22 @@ inline void expect_as_recorded(const Fixture& fixture, const std::string& name,
     ++variants;
   }
   EXPECT_GT(variants, 0) << "nothing was recorded for " << name;
+}
+
+/// On the list of shapes with the fewest elements in its first input, but more than one if there is such a list.
+inline void expect_second_derivatives(const Fixture& fixture, const std::string& name,
+                                      const TensorFunction& function) {
+  std::map<std::pair<bool, int64_t>, std::string> by_size;
+  for (const auto& [entry, array] : fixture.arrays()) {
+    if (!entry.starts_with(name + " @ ") || !entry.ends_with(": x0.grad")) continue;
+    const int64_t elements = product(Sizes(array.dims.begin(), array.dims.end())).number();
+    by_size.emplace(std::pair(elements <= 1, elements), entry.substr(0, entry.rfind(':')));
+  }
+  ASSERT_FALSE(by_size.empty()) << "nothing was recorded for " << name;
+  const std::string& key = by_size.begin()->second;
+  SCOPED_TRACE(key);
+  // With a gradient for the upstream one, even a linear operator has a second derivative to check.
+  Recorded(fixture, key, function, Recorded::Sizing::symbols, GradSpec::require).expect_second_derivatives();
 }
 
 }  // namespace graft::test

@@ -92,8 +92,8 @@ class Deriver {
 
  private:
   [[noreturn]] void fail(const std::string& reason) const {
-    throw Error(text("the backprop code of ", state_.describe(result_), " cannot be derived, as ", reason,
-                     ": write it"));
+    throw Underivable(text("the backprop code of ", state_.describe(result_), " cannot be derived, as ", reason,
+                     ": write it"), reason);
   }
 
   void collect(const Steps& steps) {
@@ -177,6 +177,8 @@ class Deriver {
   // Applies the chain rule from the term down to its loads.
   void distribute(const TermPtr& term, const Expr& gradient, Flows& flows) const {
     if (term->op == Op::load) add_flow(flows, *term->ref, gradient);
+    // In backprop code, the gate around `g * slope` only keeps NaN out. The slope counts where g is 0 too.
+    if (term->op == Op::nonzero_gate) return distribute(term->args[1], gradient, flows);
     const ir::OpInfo& info = ir::op_info(term->op);
     for (size_t i = 0; i < term->args.size(); ++i) {
       if (info.derivatives.at(i).kind == ir::Derivative::Kind::none && needs_gradient(*term->args[i])) {

@@ -5,12 +5,27 @@
 //   w.grad += y.grad * x      =>
 //   x.grad += y.grad * w
 
+#include <algorithm>
+#include <optional>
 #include <vector>
 
 #include "framework/base/error.h"
+#include "framework/tensor/detail/gradient_part.h"
 #include "framework/tensor/gather/gatherer.h"
 
 namespace graft::detail {
+namespace {
+
+// A tensor that `grad` made from an operator's backprop must see that operator's result and operands as its
+// forward code did. Gives the operator, if the reader is such a tensor and the value is one of those.
+std::optional<TensorId> operator_served(const GraphState& state, std::optional<TensorId> reader, TensorId value) {
+  const std::optional<TensorId> op = reader ? operator_of_gradient_part(state.tensors[*reader]) : std::nullopt;
+  if (!op) return std::nullopt;
+  const std::vector<TensorId>& operands = state.tensors[*op].operands;
+  return value == *op || std::ranges::find(operands, value) != operands.end() ? op : std::nullopt;
+}
+
+}  // namespace
 
 void Gatherer::emit(const AssignPtr& assign, const Context& context) {
   if (is_left_out(*assign, context)) return;
@@ -86,6 +101,7 @@ void Gatherer::read(const Ref& ref, const Context& context) {
   const TensorId id = ref.id();
   if (ref.field == Field::value) {
     if (context.owner && context.is_backprop) timeline_.read_by_backprop(id, *context.owner);
+    if (const auto op = operator_served(state_, context.owner, id)) timeline_.read_by_backprop(id, *op);
     return;
   }
   if (state_.tensors[id].stored == nullptr && !facts_[id].uses_grad) {
@@ -109,7 +125,7 @@ void Gatherer::prepare(const Ref& ref, const Context& context) {
   if (state_.tensors[id].callable != nullptr)
     throw Error(text(state_.describe(id), " is a function, not a tensor"));
   if (ref.field == Field::value) {
-    note_use_of_state(id, context);
+    if (!operator_served(state_, context.owner, id)) note_use_of_state(id, context);
   } else if (!gradients_.needs(id)) {
     throw Error(text(state_.describe(id), " has no gradient, as the parameters behind it are frozen"));
   }
