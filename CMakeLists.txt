@@ -46,6 +46,7 @@ foreach(part families data train)
   graft_add_part(models/${part})
 endforeach()
 graft_add_sources(graft models/export/*.cpp models/export/gguf/*.cpp)
+graft_add_sources(graft optim/lbfgs/*.cpp)  # Unlike the rest of optim, it does arithmetic on the weights itself.
 graft_precompile_headers(graft)
 include(cmake/code_builders.cmake)
 include(cmake/cpu.cmake)

@@ -76,6 +76,7 @@
 #include "ops/ops.h"
 #include "optim/accumulator.h"
 #include "optim/adam.h"
+#include "optim/lbfgs.h"
 #include "optim/muon.h"
 #include "optim/rmsprop.h"
 #include "optim/sgd.h"

@@ -75,12 +75,8 @@ std::vector<Tensor> Optimizer::parameters() const {
 }
 
 Code Optimizer::update() const {
-  const std::vector<Tensor> trained = parameters();
-  if (trained.empty()) {
-    throw Error(text(spec_.name, ": nothing to train: '", loss_.name(),
-                     "' depends on no parameter that is not frozen",
-                     spec_.only ? " and that `only` picks" : ""));
-  }
+  moves_.check("an optimizer");
+  const std::vector<Tensor> trained = detail::parameters_to_train(spec_.name, loss_, spec_.only);
   const Graph graph = loss_.graph();
   return graph.code(spec_.name, [&] {
     detail::note_written_for(loss_, "the optimizer's update()", trained);

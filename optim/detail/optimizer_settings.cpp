@@ -50,6 +50,16 @@ std::vector<Tensor> picked_by(const ParameterFilter& filter, std::vector<Tensor>
   return parameters;
 }
 
+std::vector<Tensor> parameters_to_train(const std::string& optimizer, const Tensor& loss,
+                                        const ParameterFilter& only) {
+  std::vector<Tensor> trained = picked_by(only, parameters_of(loss));
+  if (trained.empty()) {
+    throw Error(text(optimizer, ": nothing to train: '", loss.name(),
+                     "' depends on no parameter that is not frozen", only ? " and that `only` picks" : ""));
+  }
+  return trained;
+}
+
 size_t group_of(const OptimizerSpec& spec, const Tensor& parameter) {
   const auto picks = [&](const ParameterGroup& group) { return group.members(parameter); };
   return std::ranges::find_if(spec.groups, picks) - spec.groups.begin();

@@ -13,6 +13,10 @@ namespace graft::detail {
 /// An empty filter picks them all.
 std::vector<Tensor> picked_by(const ParameterFilter& filter, std::vector<Tensor> parameters);
 
+/// The loss's parameters that are not frozen and that the filter picks. Throws if there are none.
+std::vector<Tensor> parameters_to_train(const std::string& optimizer, const Tensor& loss,
+                                        const ParameterFilter& only);
+
 /// The number of the first group that picks it. The last group must pick any.
 size_t group_of(const OptimizerSpec& spec, const Tensor& parameter);
 
