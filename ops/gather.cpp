@@ -1,7 +1,7 @@
 #include "ops/gather.h"
 
-#include "ops/detail/axes.h"
 #include "ops/detail/common_type.h"
+#include "ops/detail/targets.h"
 
 namespace graft {
 namespace {
@@ -14,18 +14,6 @@ Shape with_features(const Tensor& ids, const Axis& features) {
   Shape shape = {.batch = of_ids.batch, .output = of_ids.after(of_ids.batch.size()).axes()};
   shape.output.push_back(features);
   return shape;
-}
-
-// The element of t that an element of the indices leads to.
-Indices target_of(OpCall& call, const Tensor& t, int axis, const Tensor& indices, const Indices& element) {
-  const size_t along = call.axis(t, axis);
-  call.require_integers(indices);
-  call.require_rank(indices, t.rank(), text("of rank ", t.rank()));
-  for (size_t other = 0; other < t.rank(); ++other) {
-    if (other == along) continue;
-    call.require_at_most(text("axis ", other, " of the indices"), indices.sizes()[other], t.sizes()[other]);
-  }
-  return replaced(element, along, {lookup(indices.value().at(element))});
 }
 
 }  // namespace
@@ -54,10 +42,7 @@ Tensor scatter_add(const Tensor& t, int axis, const Tensor& indices, const Tenso
   OpCall call("scatter_add", {t, indices, source}, where);
   const Indices element = iterate(indices.sizes());
   const Indices target = target_of(call, t, axis, indices, element);
-  call.require_rank(source, indices.rank(), "of the indices' rank");
-  for (size_t each = 0; each < source.rank(); ++each) {
-    call.require_equal(text("axis ", each, " of the source"), source.sizes()[each], indices.sizes()[each]);
-  }
+  require_source(call, source, indices.sizes());
   const auto forward = [&](const Slots& s) {
     s.v = s.v1;
     s.v.at(target) += s.v3.at(element);

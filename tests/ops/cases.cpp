@@ -62,6 +62,7 @@ Cases pointwise() {
       {"mul", [](X x) { return x[0] * x[1]; }},
       {"div", [](X x) { return x[0] / positive(x[1]); }},
       {"pow", [](X x) { return pow(positive(x[0]), x[1]); }},
+      {"atan2", [](X x) { return atan2(x[0], x[1]); }},
       {"maximum", [](X x) { return maximum(x[0], x[1]); }},
       {"minimum", [](X x) { return minimum(x[0], x[1]); }},
       {"comparisons",
@@ -79,6 +80,8 @@ Cases reductions() {
       {"argmin", [](X x) { return argmin(x[0], 0); }},
       {"cumsum_first", [](X x) { return cumsum(x[0], 0); }},
       {"cumsum_last", [](X x) { return cumsum(x[0], -1); }},
+      {"cumprod_first", [](X x) { return cumprod(x[0], 0); }},
+      {"cumprod_with_zeros", [](X x) { return cumprod(tanh(x[0]) * (abs(x[0]) > 0.2), -1); }},
       {"softmax", [](X x) { return softmax(5 * x[0]); }},
       {"softmax_middle", [](X x) { return softmax(5 * x[0], 1); }},
       {"log_softmax", [](X x) { return log_softmax(5 * x[0]); }},
@@ -126,6 +129,42 @@ Cases movement() {
       {"stack", [](X x) { return stack(x, 1); }},
       {"embedding", [](X x) { return embedding(x[0], integers(x, {3, 9}, 5)); }},
       {"scatter_add", [](X x) { return scatter_add(x[0], 0, integers(x, {7, 4}, 3), x[1]); }},
+  };
+}
+
+Cases indexing() {
+  const auto ids = [](X x) { return integers(x, {x[0].size(0)}, 3); };
+  return {
+      {"roll", [](X x) { return roll(x[0], 2, 7); }},
+      {"roll_back", [](X x) { return roll(x[0], 0, -1); }},
+      {"tril", [](X x) { return tril(x[0], -1); }},
+      {"triu", [](X x) { return triu(x[0], 2); }},
+      {"pad_reflect",
+       [](X x) { return pad_reflect(x[0], {{.before = 4, .after = 1}, {.axis = 1, .after = 2}}); }},
+      {"pad_replicate",
+       [](X x) { return pad_replicate(x[0], {{.before = 1, .after = 7}, {.axis = 1, .before = 2}}); }},
+      {"index_select", [](X x) { return index_select(x[0], 1, integers(x, {6}, 4)); }},
+      {"scatter_of_a_number", [](X x) { return scatter(x[0], 2, integers(x, {3, 4, 2}, 5), 1.5); }},
+      {"scatter", [](X x) { return scatter(x[0], 0, integers(x, {7, 4}, 3), x[1]); }},
+      {"index_add", [](X x) { return index_add(x[0], 1, integers(x, {7}, 4), x[1]); }},
+      {"segment_sum", [=](X x) { return segment_sum(x[0], ids(x), 4); }},
+      {"segment_mean", [=](X x) { return segment_mean(x[0], ids(x), 4); }},
+      {"segment_max", [=](X x) { return segment_max(x[0], ids(x), 3); }},
+  };
+}
+
+Cases resizing() {
+  constexpr InterpolateOptions smooth{.mode = Interpolation::linear};
+  constexpr InterpolateOptions aligned{.mode = Interpolation::linear, .align_corners = true};
+  return {
+      {"adaptive_avg_pool", [](X x) { return adaptive_avg_pool(as_batch(x[0]), {3, 4}); }},
+      {"adaptive_avg_pool_that_grows", [](X x) { return adaptive_avg_pool(x[0], {14}); }},
+      {"adaptive_max_pool", [](X x) { return adaptive_max_pool(as_batch(x[0]), {3, 4}); }},
+      {"adaptive_max_pool_of_ties", [](X x) { return adaptive_max_pool(clamp(relu(x[0]), 0, 0.5), {2}); }},
+      {"interpolate_nearest", [](X x) { return interpolate(as_batch(x[0]), {8, 3}); }},
+      {"interpolate_bilinear", [=](X x) { return interpolate(as_batch(x[0]), {4, 17}, smooth); }},
+      {"interpolate_aligned", [=](X x) { return interpolate(x[0], {9, 4}, aligned); }},
+      {"interpolate_linear", [=](X x) { return interpolate(x[0], {2 * x[0].size(2)}, smooth); }},
   };
 }
 
@@ -250,7 +289,8 @@ Cases losses() {
 std::map<std::string, Cases> operator_cases() {
   return {{"pointwise", pointwise()},   {"reductions", reductions()}, {"movement", movement()},
           {"products", products()},     {"images", images()},         {"norms", norms()},
-          {"attentions", attentions()}, {"losses", losses()}};
+          {"attentions", attentions()}, {"indexing", indexing()},     {"resizing", resizing()},
+          {"losses", losses()}};
 }
 
 }  // namespace graft::test

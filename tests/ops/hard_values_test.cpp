@@ -180,8 +180,8 @@ TEST_P(HardValues, CostNoMoreAccuracyThanInPyTorch) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, HardValues,
-                         testing::Values("pointwise", "reductions", "movement", "products", "images", "norms",
-                                         "attentions", "losses"),
+                         testing::Values("pointwise", "reductions", "movement", "indexing", "resizing",
+                                         "products", "images", "norms", "attentions", "losses"),
                          [](const auto& each) { return each.param; });
 
 TEST(MaskedNan, CostsNoAccuracy) { expect_accuracy_of_pytorch(over_nan()); }

@@ -19,6 +19,8 @@ class Operators : public testing::Test {
 TEST_F(Operators, Pointwise) { expect_like_pytorch("pointwise"); }
 TEST_F(Operators, Reductions) { expect_like_pytorch("reductions"); }
 TEST_F(Operators, Movement) { expect_like_pytorch("movement"); }
+TEST_F(Operators, Indexing) { expect_like_pytorch("indexing"); }
+TEST_F(Operators, Resizing) { expect_like_pytorch("resizing"); }
 TEST_F(Operators, Products) { expect_like_pytorch("products"); }
 TEST_F(Operators, Images) { expect_like_pytorch("images"); }
 TEST_F(Operators, Norms) { expect_like_pytorch("norms"); }
