@@ -10,7 +10,7 @@ namespace graft {
 
 Tensor adaptive_avg_pool(const Tensor& x, const Sizes& sizes, Where where = Where::current());
 
-/// NaN always wins, and the first maximum of a window gets its gradient.
+/// It takes either element type. NaN always wins, and the first maximum of a window gets its gradient.
 Tensor adaptive_max_pool(const Tensor& x, const Sizes& sizes, Where where = Where::current());
 
 }  // namespace graft

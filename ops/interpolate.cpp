@@ -1,5 +1,5 @@
-// Resizes one axis at a time. Small tables say which old positions each new one reads, and with what weights.
-// They are computed in f32 by PyTorch's formulas, so that both round to the same positions.
+// Small tables say which old positions each new one reads, and with what weights. They are computed in f32 by
+// PyTorch's formulas, so that both round to the same positions.
 #include "ops/interpolate.h"
 
 #include "ops/detail/axes.h"
@@ -11,69 +11,84 @@ namespace {
 
 using namespace detail;
 
-class AxisResizer {
- public:
-  AxisResizer(const OpCall& call, const Tensor& x, size_t axis, const Shape& final_shape)
-      : call_(call),
-        x_(x),
-        axis_(axis),
-        old_size_(x.sizes()[axis]),
-        new_size_(final_shape.sizes()[axis]),
-        shape_(x.shape().replaced(static_cast<int>(axis), {final_shape.axes()[axis]})),
-        element_(iterate(shape_.sizes())),
-        place_(element_[axis]) {}
+// One spatial axis, before and after.
+struct ResizedAxis {
+  ResizedAxis(const OpCall& of, const Tensor& x, size_t axis, const Shape& shape)
+      : call(of),
+        graph(x.graph()),
+        old_size(x.sizes()[axis]),
+        new_size(shape.sizes()[axis]),
+        place(iterate(new_size)) {}
 
-  Tensor nearest() const {
-    const Tensor source = positions(position(place_) * ratio(old_size_, new_size_));
-    const auto forward = [&](const Slots& s) { s.v.at(element_) = s.v1.at(looked_up(s.v2)); };
-    return call_.make({.operands = {x_, source}, .shape = shape_, .type = x_.type(), .forward = forward});
-  }
-
-  Tensor linear(bool align_corners) const {
-    const Tensor centre = table(ElementType::f32, old_position(align_corners));
-    const Tensor left = positions(centre.value()(place_));
-    const Tensor right = positions(left.value()(place_) + 1);
-    const Tensor right_share = table(ElementType::f32, centre.value()(place_) - left.value()(place_));
-    const auto forward = [&](const Slots& s) {
-      const Place share = s.value(4)(place_);
-      s.v.at(element_) = (1 - share) * s.v1.at(looked_up(s.v2)) + share * s.v1.at(looked_up(s.v3));
-    };
-    return call_.make({.operands = {x_, left, right, right_share}, .shape = shape_, .forward = forward});
-  }
-
- private:
-  static Expr ratio(const Expr& a, const Expr& b) { return a / b; }
+  Expr scale() const { return Expr(old_size) / new_size; }
 
   // Where the centre of a new pixel lies among those of the old ones.
   Expr old_position(bool align_corners) const {
-    if (align_corners) return position(place_) * ratio(old_size_ - 1, max(Expr(new_size_ - 1), 1));
-    return relu((position(place_) + 0.5) * ratio(old_size_, new_size_) - 0.5);
+    if (align_corners) return position(place) * (Expr(old_size - 1) / max(Expr(new_size - 1), 1));
+    return relu((position(place) + 0.5) * scale() - 0.5);
   }
 
   Tensor table(ElementType type, const Expr& entry) const {
-    return make_table(call_, x_.graph(), {new_size_}, type, [&](const Slots& s) { s.v(place_) = entry; });
+    return make_table(call, graph, {new_size}, type, [&](const Slots& s) { s.v(place) = entry; });
   }
 
-  // Rounded down, and kept on the axis.
-  Tensor positions(const Expr& wanted) const { return table(ElementType::i32, min(wanted, old_size_ - 1)); }
+  // Rounded down, and kept on the old axis.
+  Tensor positions(const Expr& wanted) const { return table(ElementType::i32, min(wanted, old_size - 1)); }
 
-  Indices looked_up(const Place& sources) const {
-    return replaced(element_, axis_, {lookup(sources(place_))});
-  }
-
-  const OpCall& call_;
-  Tensor x_;
-  size_t axis_;
-  Size old_size_;
-  Size new_size_;
-  Shape shape_;
-  Indices element_;  // Runs over the result.
-  Index place_;      // Its position on the axis.
+  const OpCall& call;
+  Graph graph;
+  Size old_size;
+  Size new_size;
+  Index place;  // Runs over the new axis.
 };
 
-// The last axis is the slowest to resize, as its lookups move single elements and not rows. So its turn comes
+Tensor take_nearest(const OpCall& call, const Tensor& x, const Shape& shape) {
+  Indices place;
+  Expr old_pixel = 0;
+  for (size_t axis = first_spatial_axis; axis < x.rank(); ++axis) {
+    const ResizedAxis along(call, x, axis, shape);
+    const Tensor nearest = along.positions(position(along.place) * along.scale());
+    place.push_back(along.place);
+    old_pixel = old_pixel * along.old_size + nearest.value()(along.place);
+  }
+  const Tensor pixels = make_table(call, x.graph(), shape.after(first_spatial_axis).axes(), ElementType::i32,
+                                   [&](const Slots& s) { s.v.at(place) = old_pixel; });
+  const Indices plane = iterate(Sizes{x.size(0), x.size(channel_axis)});
+  const auto forward = [&](const Slots& s) {
+    s.v.at(plane).at(place) = with_flat_pixels(s.v1).at(plane)(lookup(s.v2.at(place)));
+  };
+  return call.make({.operands = {x, pixels}, .shape = shape, .type = x.type(), .forward = forward});
+}
+
+Tensor blend_along(const OpCall& call, const Tensor& x, size_t axis, const Shape& final_shape,
+                   bool align_corners) {
+  const ResizedAxis along(call, x, axis, final_shape);
+  const Index& place = along.place;
+  const Tensor centre = along.table(ElementType::f32, along.old_position(align_corners));
+  const Tensor left = along.positions(centre.value()(place));
+  const Tensor right = along.positions(left.value()(place) + 1);
+  const Tensor right_share = along.table(ElementType::f32, centre.value()(place) - left.value()(place));
+
+  const Shape shape = x.shape().replaced(static_cast<int>(axis), {final_shape.axes()[axis]});
+  const Indices element = replaced(iterate(shape.sizes()), axis, {place});
+  const Indices at_left = replaced(element, axis, {lookup(left.value()(place))});
+  const Indices at_right = replaced(element, axis, {lookup(right.value()(place))});
+  const Place share = right_share.value()(place);
+  const auto forward = [&](const Slots& s) {
+    s.v.at(element) = (1 - share) * s.v1.at(at_left) + share * s.v1.at(at_right);
+  };
+  // Derived code would look up both neighbours again in each statement.
+  const auto backprop = [&](const Slots& s) {
+    s.g1.at(at_left) += (1 - share) * s.g.at(element);
+    s.g1.at(at_right) += share * s.g.at(element);
+  };
+  return call.make(
+      {.operands = {x, left, right, right_share}, .shape = shape, .forward = forward, .backprop = backprop});
+}
+
+// The last axis is the slowest to blend, as its lookups move single elements and not rows. So its turn comes
 // when the image is smallest: after the axes that are known to shrink, and before the others.
-std::vector<size_t> resizing_order(const Sizes& old_sizes, const Sizes& new_sizes) {
+std::vector<size_t> blending_order(const Sizes& old_sizes, const Sizes& new_sizes) {
   const size_t last = old_sizes.size() - 1;
   std::vector<size_t> order{last};
   for (size_t axis = first_spatial_axis; axis < last; ++axis) {
@@ -88,14 +103,14 @@ std::vector<size_t> resizing_order(const Sizes& old_sizes, const Sizes& new_size
 
 Tensor interpolate(const Tensor& x, const Sizes& sizes, const InterpolateOptions& options, Where where) {
   OpCall call("interpolate", {x}, where);
-  const bool is_nearest = options.mode == Interpolation::nearest;
-  if (is_nearest && options.align_corners) call.fail("align_corners needs Interpolation::linear");
   const Shape shape = resized(call, x, sizes);
-  Tensor result = x;
-  for (const size_t axis : resizing_order(x.sizes(), shape.sizes())) {
-    const AxisResizer resizer(call, result, axis, shape);
-    result = is_nearest ? resizer.nearest() : resizer.linear(options.align_corners);
+  if (options.mode == Interpolation::nearest) {
+    if (options.align_corners) call.fail("align_corners needs Interpolation::linear");
+    return take_nearest(call, x, shape);
   }
+  Tensor result = x;
+  for (const size_t axis : blending_order(x.sizes(), shape.sizes()))
+    result = blend_along(call, result, axis, shape, options.align_corners);
   return result;
 }
 

@@ -22,6 +22,11 @@ Shape resized(OpCall& call, const Tensor& x, const Sizes& sizes) {
   return with_axes(x.shape(), axes);
 }
 
+Place with_flat_pixels(const Place& image) {
+  const Sizes sizes = image.shape().sizes();
+  return image.viewed({sizes[0], sizes[channel_axis], image.shape().after(first_spatial_axis).elements()});
+}
+
 Tensor make_table(const OpCall& call, const Graph& graph, const Row& axes, ElementType type,
                   const OpCode& forward) {
   return make_op(graph, {.name = "table", .shape = Shape{.output = axes}, .type = type, .forward = forward},

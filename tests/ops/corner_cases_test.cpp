@@ -76,6 +76,7 @@ TEST_P(CornerCases, IntegersStayExact) {
   EXPECT_EQ(integers_of(scatter(t, 0, list({2}), odd)), (Integers{odd, 2, odd}));
   EXPECT_EQ(integers_of(index_add(t, 0, ids, t)), (Integers{odd + 2, odd - 1, -3}));
   EXPECT_EQ(integers_of(segment_max(t, ids, 3)), (Integers{2, odd, std::numeric_limits<int32_t>::min()}));
+  EXPECT_EQ(integers_of(adaptive_max_pool(reshape(t, {1, 1, 3}), {2})), (Integers{odd, 2}));
   EXPECT_EQ(integers_of(interpolate(reshape(t, {1, 1, 3}), {4})), (Integers{odd, odd, 2, -3}));
 }
 
@@ -87,9 +88,9 @@ TEST_P(CornerCases, WhatIsReplacedLeavesNoNan) {
 
 TEST_P(CornerCases, AdaptiveWindowsSeeOnlyTheirOwnElements) {
   const Tensor x = line({1, 3, 5, not_a_number, 2, 4, infinity});  // The windows: 0-1, 1-3, 3-5 and 5-6.
-  const auto nan = testing::IsNan();
-  EXPECT_THAT(evaluate(adaptive_avg_pool(x, {4})), testing::ElementsAre(2, nan, nan, infinity));
-  EXPECT_THAT(evaluate(adaptive_max_pool(x, {4})), testing::ElementsAre(3, nan, nan, infinity));
+  const auto spoilt = testing::IsNan();
+  EXPECT_THAT(evaluate(adaptive_avg_pool(x, {4})), testing::ElementsAre(2, spoilt, spoilt, infinity));
+  EXPECT_THAT(evaluate(adaptive_max_pool(x, {4})), testing::ElementsAre(3, spoilt, spoilt, infinity));
 }
 
 TEST_P(CornerCases, SizesMayChangeBetweenRuns) {
@@ -124,6 +125,30 @@ TEST_P(CornerCases, OneAlignedPixelIsTheFirst) {
   const InterpolateOptions aligned{.mode = Interpolation::linear, .align_corners = true};
   EXPECT_EQ(evaluate(interpolate(line({3, 5, 9}), {1}, aligned)), Floats{3});
   EXPECT_EQ(evaluate(interpolate(line({3}), {2}, aligned)), (Floats{3, 3}));
+}
+
+TEST_P(CornerCases, VolumesAreResizedToo) {
+  const Tensor cube = g.constant({.output = {1, 1, 2, 2, 2}}, counting(8));
+  const InterpolateOptions smooth{.mode = Interpolation::linear};
+  EXPECT_EQ(evaluate(interpolate(cube, {3, 1, 1})), (Floats{0, 0, 4}));
+  EXPECT_THAT(evaluate(interpolate(cube, {3, 1, 1}, smooth)), are_near({1.5, 3.5, 5.5}));
+  EXPECT_THAT(evaluate(adaptive_avg_pool(cube, {3, 1, 1})), are_near({1.5, 3.5, 5.5}));
+  EXPECT_EQ(evaluate(adaptive_max_pool(cube, {3, 1, 1})), (Floats{3, 7, 7}));
+}
+
+// Vector code takes a long row of indices in one go, and must still meet equal ones in order.
+TEST_P(CornerCases, LongRowsOfIndicesMayRepeat) {
+  const Floats values = counting(100);
+  Integers last_digits;
+  for (const float value : values) last_digits.push_back(static_cast<int32_t>(value) % 10);
+  const Tensor source = g.constant({.output = {100}}, values);
+  const Tensor ids = list(last_digits);
+  const Tensor blank = zeros(g, {.output = {10}});
+  EXPECT_EQ(evaluate(scatter(blank, 0, ids, source) - 90), counting(10));
+  EXPECT_EQ(evaluate(segment_max(source, ids, 10) - 90), counting(10));
+  EXPECT_THAT(evaluate((index_add(blank, 0, ids, source) - 450) / 10), are_near(counting(10)));
+  EXPECT_EQ(integers_of(segment_sum(ids, ids, 10)), (Integers{0, 10, 20, 30, 40, 50, 60, 70, 80, 90}));
+  EXPECT_REFUSED(evaluate(segment_sum(source, ids, 9)), "index 9");
 }
 
 TEST_P(CornerCases, AnAxisMayBeEmpty) {

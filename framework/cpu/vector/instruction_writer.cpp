@@ -4,18 +4,10 @@
 #include <bit>
 #include <utility>
 
+#include "framework/cpu/vector/tile_iterators.h"
+
 namespace graft::cpu {
 namespace {
-
-// Whether the access is `table[row, ids[i]]`, with nothing added to or multiplied with the lookup.
-bool has_one_plain_lookup(const ir::Access& access) {
-  if (access.subscripts.size() != 2) return false;
-  const ir::Index& last = access.subscripts.back().index;
-  if (last.lookups.size() != 1) return false;
-  const ir::Access& ids = last.lookups[0].source;
-  const ir::Index plain{.lookups = {{.scale = 1, .source = ids}}};
-  return ids.subscripts.size() == 1 && last == plain;
-}
 
 bool stream_depends_on(const Stream& stream, size_t iterator) {
   const auto depends = [&](const ir::Index& index) { return ir::depends_on(index, iterator); };

@@ -14,6 +14,10 @@ constexpr int64_t assumed_lanes = 16;
 // What an access costs for each element, where moving one element by itself costs 1.
 constexpr double gather_cost = 8;
 constexpr double whole_vector_cost = 2;
+// A plain lookup works out only its first address in each row of a tile, and tends to stay in a few cache
+// lines.
+constexpr double pick_cost = 0.5;
+constexpr double first_pick_cost = 16;
 // A store may have to read its target too.
 constexpr double store_weight = 1.5;
 
@@ -27,7 +31,10 @@ double cost_as_columns(const ir::Access& access, size_t iterator, int64_t extent
   const auto gathers = [&](const ir::Subscript& subscript) {
     return !subscript.index.lookups.empty() && ir::depends_on(subscript.index, iterator);
   };
-  if (std::ranges::any_of(access.subscripts, gathers)) return gather_cost;
+  if (std::ranges::any_of(access.subscripts, gathers)) {
+    if (!has_one_plain_lookup(access)) return gather_cost;
+    return std::min(gather_cost, pick_cost + first_pick_cost / static_cast<double>(extent));
+  }
 
   const double vectors_an_element = 1.0 / static_cast<double>(std::min(extent, assumed_lanes));
   const int64_t stride = runtime::affine_address(access).scale(iterator);
@@ -43,6 +50,15 @@ bool are_tied_by_padding(const TileProgram& program, size_t first, size_t second
 }
 
 }  // namespace
+
+bool has_one_plain_lookup(const ir::Access& access) {
+  if (access.subscripts.size() != 2) return false;
+  const ir::Index& last = access.subscripts.back().index;
+  if (last.lookups.size() != 1) return false;
+  const ir::Access& ids = last.lookups[0].source;
+  const ir::Index plain{.lookups = {{.scale = 1, .source = ids}}};
+  return ids.subscripts.size() == 1 && last == plain;
+}
 
 size_t choose_column_iterator(const std::vector<ir::Assignment>& assignments) {
   const ir::Extents& space = assignments.front().space;

@@ -10,6 +10,9 @@
 
 namespace graft::cpu {
 
+/// Whether the access is `table[row, ids[i]]`, with nothing added to or multiplied with the lookup.
+bool has_one_plain_lookup(const ir::Access& access);
+
 /// The iterator along which most of the memory traffic is contiguous. Of equal ones, the innermost.
 size_t choose_column_iterator(const std::vector<ir::Assignment>& assignments);
 

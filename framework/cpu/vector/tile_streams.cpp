@@ -1,5 +1,6 @@
 #include "framework/cpu/vector/tile_streams.h"
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -13,6 +14,32 @@ namespace {
 // How many columns lie evenly spaced in memory, and so can be taken at once.
 int64_t columns_at_once(const Stream& stream, TileSize size) {
   return stream.gathers_columns ? 1 : size.columns;
+}
+
+// A load or a store that picks takes a whole row too.
+int64_t columns_moved_at_once(const Stream& stream, TileSize size) {
+  return stream.picks ? size.columns : columns_at_once(stream, size);
+}
+
+float lane_of(const Tile& row, int64_t column) { return row.data[row.step == 0 ? 0 : column]; }
+
+void join_float(ir::Accumulator accumulator, float& held, float value) {
+  if (accumulator == ir::Accumulator::set) {
+    held = value;  // These may be the bits of an integer, which arithmetic would change.
+  } else if (accumulator == ir::Accumulator::add) {
+    held += value;
+  } else {
+    held = static_cast<float>(ir::op_info(ir::accumulator_info(accumulator).op).apply(held, value, 0));
+  }
+}
+
+void join_integer(const Instruction& store, const Stream& stream, int32_t& held, float lane) {
+  if (store.on_integers && store.accumulator == ir::Accumulator::max) {
+    held = std::max(held, std::bit_cast<int32_t>(lane));  // It cannot overflow.
+    return;
+  }
+  const double value = store.on_integers ? static_cast<double>(std::bit_cast<int32_t>(lane)) : lane;
+  held = runtime::accumulate_integer(stream.access.node, store.accumulator, held, value, store.on_integers);
 }
 
 void count_integers(ir::NodeId target, float* to, int64_t start, int64_t stride, int64_t columns) {
@@ -79,8 +106,7 @@ Tile TileStreams::in_place(const Stream& stream) const {
 
 void TileStreams::load(const Stream& stream, const Tile& out, TileSize size) const {
   if (!stream.gathers_rows && !stream.gathers_columns) return load_evenly(stream, out, size);
-  const int64_t columns_each = stream.picks ? size.columns : columns_at_once(stream, size);
-  for_each_piece(size, columns_each, [&](const Piece& piece) {
+  for_each_piece(size, columns_moved_at_once(stream, size), [&](const Piece& piece) {
     float* const to = out.data + piece.row * out.row_stride + piece.column;
     if (stream.picks) {
       pick(stream, to, piece.size.columns);
@@ -104,22 +130,42 @@ float TileStreams::load_element(const Stream& stream) const {
                                      : static_cast<float>(value);
 }
 
-// The common gather, such as of each row's label, without working out each address anew.
-void TileStreams::pick(const Stream& stream, float* to, int64_t columns) const {
+// Visits a row of the common gather or scatter, such as of each sample's label, without working out each
+// address anew.
+template <class Element, class Visit>
+void TileStreams::for_each_picked(const Stream& stream, int64_t columns, const Visit& visit) const {
   const ir::Subscript& axis = stream.access.subscripts.back();
   const ir::Access& source = axis.index.lookups.front().source;
   const ir::Index& position = source.subscripts.front().index;
   const int32_t* indices = context_[source.node].at<int32_t>(value_of(position));
   const int64_t index_stride = position.scale(program_.column_iterator);
+  const int64_t stride = column_stride(stream);
 
-  const float* at_index_0 = locate<float>(stream);
+  Element* at_index_0 = locate<Element>(stream);
   at_index_0 -= indices[0] * axis.stride;
   for (int64_t column = 0; column < columns; ++column) {
     const int64_t index = indices[column * index_stride];
     if (index < 0 || index >= axis.extent)
       throw runtime::IndexFault{
           .table = stream.access.node, .source = source.node, .index = index, .extent = axis.extent};
-    to[column] = at_index_0[column * column_stride(stream) + index * axis.stride];
+    visit(column, at_index_0[column * stride + index * axis.stride]);
+  }
+}
+
+void TileStreams::pick(const Stream& stream, float* to, int64_t columns) const {
+  for_each_picked<float>(stream, columns, [&](int64_t column, float element) { to[column] = element; });
+}
+
+void TileStreams::store_picked(const Instruction& instruction, const Tile& row, int64_t columns) const {
+  const Stream& stream = program_.streams[instruction.stream];
+  if (accumulates_integers(instruction, program_)) {
+    for_each_picked<int32_t>(stream, columns, [&](int64_t column, int32_t& held) {
+      join_integer(instruction, stream, held, lane_of(row, column));
+    });
+  } else {
+    for_each_picked<float>(stream, columns, [&](int64_t column, float& held) {
+      join_float(instruction.accumulator, held, lane_of(row, column));
+    });
   }
 }
 
@@ -129,10 +175,12 @@ void TileStreams::store(const Instruction& instruction, TileOps::Accumulate accu
   const bool is_on_integers = accumulate == nullptr;
   if (!is_on_integers && !stream.gathers_columns && !stream.gathers_rows)
     return store_evenly(stream, accumulate, value, size);
-  for_each_piece(size, columns_at_once(stream, size), [&](const Piece& piece) {
+  for_each_piece(size, columns_moved_at_once(stream, size), [&](const Piece& piece) {
     const int64_t column = value.step == 0 ? 0 : piece.column;
     const Tile from{.data = value.data + piece.row * value.row_stride + column, .step = value.step};
-    if (is_on_integers) {
+    if (stream.picks) {
+      store_picked(instruction, from, piece.size.columns);
+    } else if (is_on_integers) {
       store_integers(instruction, from, piece.size.columns);
     } else if (stream.gathers_columns && !is_narrow(stream.type)) {
       store_element(instruction, *from.data);
@@ -149,25 +197,14 @@ void TileStreams::store_evenly(const Stream& stream, TileOps::Accumulate accumul
 }
 
 void TileStreams::store_element(const Instruction& instruction, float value) const {
-  float& held = *locate<float>(program_.streams[instruction.stream]);
-  if (instruction.accumulator == ir::Accumulator::set) {
-    held = value;  // These may be the bits of an integer, which arithmetic would change.
-  } else {
-    const ir::Op op = ir::accumulator_info(instruction.accumulator).op;
-    held = static_cast<float>(ir::op_info(op).apply(held, value, 0));
-  }
+  join_float(instruction.accumulator, *locate<float>(program_.streams[instruction.stream]), value);
 }
 
 void TileStreams::store_integers(const Instruction& instruction, const Tile& row, int64_t columns) const {
   const Stream& stream = program_.streams[instruction.stream];
   int32_t* const first = locate<int32_t>(stream);
-  for (int64_t column = 0; column < columns; ++column) {
-    const float lane = row.data[row.step == 0 ? 0 : column];
-    const double value = instruction.on_integers ? static_cast<double>(std::bit_cast<int32_t>(lane)) : lane;
-    int32_t& held = first[column * column_stride(stream)];
-    held = runtime::accumulate_integer(stream.access.node, instruction.accumulator, held, value,
-                                       instruction.on_integers);
-  }
+  for (int64_t column = 0; column < columns; ++column)
+    join_integer(instruction, stream, first[column * column_stride(stream)], lane_of(row, column));
 }
 
 void TileStreams::count(const Instruction& instruction, const Tile& out, TileSize size) const {

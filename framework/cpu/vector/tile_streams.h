@@ -36,6 +36,8 @@ class TileStreams {
 
   template <class Visit>
   void for_each_piece(TileSize size, int64_t columns_each, const Visit& visit) const;
+  template <class Element, class Visit>
+  void for_each_picked(const Stream& stream, int64_t columns, const Visit& visit) const;
   int64_t address_of(const Stream& stream) const;
   template <class Element>
   Element* locate(const Stream& stream) const;
@@ -50,6 +52,7 @@ class TileStreams {
                     TileSize size) const;
   float load_element(const Stream& stream) const;
   void pick(const Stream& stream, float* to, int64_t columns) const;
+  void store_picked(const Instruction& instruction, const Tile& row, int64_t columns) const;
   void store_element(const Instruction& instruction, float value) const;
   void store_integers(const Instruction& instruction, const Tile& row, int64_t columns) const;
 
