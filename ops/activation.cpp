@@ -23,6 +23,12 @@ Expr gated_slope(const Expr& x, const Expr& f, const Expr& f_slope) {
   return gate + nonzero_mul(gate * (1 - gate), x * f_slope);
 }
 
+// The same for a steep f, whose slope would magnify the rounding of `1 - gate` in a second derivative.
+Expr steeply_gated_slope(const Expr& x, const Expr& f, const Expr& f_slope) {
+  const Expr tail = sigmoid(select(f > 0, -f, f));  // The smaller of gate and 1 - gate.
+  return select(f > 0, 1 - tail, tail) + nonzero_mul(tail * (1 - tail), x * f_slope);
+}
+
 Expr normal_distribution(const Expr& x) { return 0.5 + 0.5 * erf(x * (1 / std::numbers::sqrt2)); }
 Expr normal_density(const Expr& x) {
   return exp(-0.5 * x * x) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
@@ -92,7 +98,9 @@ Tensor gelu_tanh(const Tensor& t, Where where) {
   const auto inner = [&](const Expr& x) { return x * (linear + cubic * (x * x)); };
   return activation(
       "gelu_tanh", t, [&](const Slots& s) { return s.v1 * sigmoid(inner(s.v1)); },
-      [&](const Slots& s) { return gated_slope(s.v1, inner(s.v1), linear + 3 * cubic * (s.v1 * s.v1)); },
+      [&](const Slots& s) {
+        return steeply_gated_slope(s.v1, inner(s.v1), linear + 3 * cubic * (s.v1 * s.v1));
+      },
       where);
 }
 

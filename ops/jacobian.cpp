@@ -43,7 +43,9 @@ Tensor stacked_rows(const std::string& caller, const Tensor& y, const Tensor& x,
 
 }  // namespace
 
-Tensor jacobian(const Tensor& y, const Tensor& x, Where where) { return stacked_rows("jacobian", y, x, where); }
+Tensor jacobian(const Tensor& y, const Tensor& x, Where where) {
+  return stacked_rows("jacobian", y, x, where);
+}
 
 Tensor hessian(const Tensor& y, const Tensor& x, Where where) {
   return stacked_rows("hessian", grad(y, x, where), x, where);

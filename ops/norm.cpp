@@ -111,13 +111,26 @@ void stage_statistics(const Slots& s, const Norm& norm, const Place& squares,
   blend(running.variance, squares / max(count - 1, 1), count >= 2);
 }
 
+Expr inverse_deviation(const Norm& norm, const RunningStatistics& running) {
+  return 1 / sqrt(running.variance.value()(norm.channel) + norm.epsilon);
+}
+
 void apply_statistics(const Slots& s, const Norm& norm, const RunningStatistics& running) {
-  const Expr inverse = 1 / sqrt(running.variance.value()(norm.channel) + norm.epsilon);
-  const Place scale = norm.per_group(s, "scale") = norm.scaled(inverse);
+  const Place scale = norm.per_group(s, "scale") = norm.scaled(inverse_deviation(norm, running));
   // ONNX Runtime folds a sum and a product into the convolution before them, but not a difference.
   const Place offset = norm.per_group(s, "offset") = -running.mean.value()(norm.channel);
   const Expr centred = s.v1.at(norm.by.element) + offset;
   s.v.at(norm.by.element) = norm.shifted(centred * scale);
+}
+
+// Its parameters are frozen, so only `grad` takes their statements.
+void backprop_by_statistics(const Slots& s, const Norm& norm, const RunningStatistics& running) {
+  const Place g = s.g.at(norm.by.element);
+  s.g1.at(norm.by.element) += g * norm.per_group(s, "scale");
+  if (norm.bias) norm.bias.grad()(norm.channel) += g;
+  if (!norm.weight) return;
+  const Expr centred = s.v1.at(norm.by.element) + norm.per_group(s, "offset");
+  norm.weight.grad()(norm.channel) += g * centred * inverse_deviation(norm, running);
 }
 
 // Training goes by the batch's statistics, unless the weight and the bias are frozen parameters.
@@ -199,8 +212,7 @@ Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, con
     by_statistics(norm, [&] { apply_statistics(s, norm, running); }, with_batch);
   };
   const auto backprop = [&](const Slots& s) {
-    const auto with_running = [&] { s.g1.at(by.element) += s.g.at(by.element) * norm.per_group(s, "scale"); };
-    by_statistics(norm, with_running, [&] { norm.backprop(s); });
+    by_statistics(norm, [&] { backprop_by_statistics(s, norm, running); }, [&] { norm.backprop(s); });
   };
   return call.make({.shape = x.shape(), .forward = forward, .backprop = backprop});
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "framework/tensor/gather/gradient_ledger.h"
+#include "framework/tensor/grad.h"
 #include "framework/tensor/op.h"
 #include "optim/detail/loss_parameters.h"
 #include "optim/unused_scope.h"
@@ -11,11 +12,6 @@ namespace graft {
 namespace {
 
 void all_reduce(const Place& place) { place.reset() += merge(place); }
-
-Tensor with_gradient(const Tensor& t) {
-  const auto forward = [](const Slots& s) { s.v = s.v1; };
-  return make_op({.name = "variable", .operands = {t}, .grad = GradSpec::require, .forward = forward});
-}
 
 }  // namespace
 

@@ -270,11 +270,12 @@ constexpr auto rows = std::to_array<OpInfo>({
      .on_integers = OnIntegers::exact_if_needed,
      .onnx_node = no_onnx_node,
      .untyped_argument = 0},
+    // Where a is 0, nothing flows to b, not even NaN.
     {.op = Op::nonzero_mul,
      .name = "nonzero_mul",
      .arity = 2,
      .apply = [](double a, double b, double) { return a != 0 ? a * b : 0; },
-     .derivatives = {slope(b), slope(a)},
+     .derivatives = {slope(b), of(Op::nonzero_gate, a, slope(a))},
      .on_integers = OnIntegers::exact_if_needed,
      .onnx_node = no_onnx_node},
     {.op = Op::hadamard,

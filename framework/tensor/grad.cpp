@@ -1,18 +1,10 @@
-// Backprop that makes tensors. It walks from y back to x, and asks each operator on the way for the part
-// that it adds to each operand's gradient (detail/gradient_part.cpp). For h = f(x) and y = a(h) + b(h):
-//
-//   dy = 1;  dh = part of a + part of b;  dx = part of f
-
 #include "framework/tensor/grad.h"
 
 #include <algorithm>
-#include <map>
-#include <ranges>
-#include <set>
 #include <string>
 
 #include "framework/base/error.h"
-#include "framework/tensor/detail/gradient_part.h"
+#include "framework/tensor/detail/pull_back.h"
 #include "framework/tensor/detail/reach.h"
 
 namespace graft {
@@ -26,16 +18,21 @@ class Differentiation {
  public:
   Differentiation(std::string caller, const Tensor& y, const TensorList& xs, Where where)
       : caller_(std::move(caller)), state_(Internals::state(y)), where_(where) {
+    if (!state_->is_differentiable())
+      fail("tensors that are made in assignment code have no gradients: call it before that code");
     const std::vector<TensorId> behind = reach(*state_, {Internals::id(y)});
     for (const Tensor& x : xs) {
       if (!std::ranges::binary_search(behind, state_->id_of(x))) {
         fail(text(describe(y), " is not computed from ", describe(x),
                   " by operators, and no gradient flows through assignments or calls"));
       }
-      if (!x.has_grad())
-        fail(describe(x) + " has no gradient: declare it, or the input behind it, with GradSpec::require");
+      if (!has_gradient(x))
+        fail(describe(x) +
+             " has no gradient: compute y from with_gradient(x), or give the input GradSpec::require");
     }
     if (holds_integers(y.type())) fail(describe(y) + " holds integers, which have no gradient");
+    if (!has_gradient(y))
+      fail(describe(y) + " has no gradient, as after stop_gradient or in assignment code");
   }
 
   TensorList gradients(const Tensor& y, const TensorList& xs) const {
@@ -49,34 +46,25 @@ class Differentiation {
   // The gradients of the xs, if those of the ys are the vs.
   TensorList pull_back(const TensorList& ys, const TensorList& vs, const TensorList& xs) const {
     if (vs.size() != ys.size()) fail(text("it has ", vs.size(), " vectors for ", ys.size(), " tensors"));
-    std::vector<TensorId> roots;
-    std::map<TensorId, Tensor> gradients;
+    GradientTensors gradients(*state_, where_);
     for (size_t i = 0; i < ys.size(); ++i) {
-      roots.push_back(Internals::id(ys[i]));
-      add_to(gradients[roots.back()], in_shape_of(ys[i], vs[i]));
+      require_sizes_of(ys[i], vs[i]);
+      gradients.add(Internals::id(ys[i]), vs[i]);
     }
-
-    const std::set<TensorId> path = between(xs, roots);
-    for (const TensorId id : std::views::reverse(path)) {
-      const Tensor incoming = gradients[id];
-      if (!incoming) continue;
-      for (const TensorId operand : operands_on(path, id)) {
-        if (const Tensor part = gradient_part(*state_, id, operand, incoming)) add_to(gradients[operand], part);
-      }
-    }
+    std::vector<TensorId> sources;
+    for (const Tensor& x : xs) sources.push_back(Internals::id(x));
+    gradients.pull_back(sources);
 
     TensorList results;
-    for (const Tensor& x : xs) {
-      const Tensor& found = gradients[Internals::id(x)];
-      results.push_back(result_for(x, found, ys));
-    }
+    for (const Tensor& x : xs) results.push_back(result_for(x, gradients.find(Internals::id(x)), ys));
     return results;
   }
 
   Tensor ones_like(const Tensor& model, GradSpec grad) const {
-    return make_op(model.graph(),
-                   {.name = "ones", .shape = model.shape(), .grad = grad, .forward = [](const Slots& s) { s.v = 1; }},
-                   where_);
+    return make_op(
+        model.graph(),
+        {.name = "ones", .shape = model.shape(), .grad = grad, .forward = [](const Slots& s) { s.v = 1; }},
+        where_);
   }
 
  private:
@@ -84,51 +72,15 @@ class Differentiation {
     throw Error(text(caller_, " (", to_string(where_), "): ", fault));
   }
 
+  // Unlike `Tensor::has_grad`, it holds for a frozen parameter too.
+  bool has_gradient(const Tensor& tensor) const { return state_->tensors[state_->id_of(tensor)].has_grad; }
+
   std::string describe(const Tensor& tensor) const { return state_->describe(state_->id_of(tensor)); }
 
-  // The tensors through which a gradient can flow from a root to an x, and those themselves.
-  std::set<TensorId> between(const TensorList& xs, const std::vector<TensorId>& roots) const {
-    std::set<TensorId> path;
-    for (const Tensor& x : xs) path.insert(Internals::id(x));
-    const auto has_grad = [&](TensorId id) { return state_->tensors[id].has_grad; };
-    const auto is_on_path = [&](TensorId id) { return path.contains(id); };
-    for (const TensorId id : reach(*state_, roots, has_grad)) {
-      if (std::ranges::any_of(state_->tensors[id].operands, is_on_path)) path.insert(id);
-    }
-    return path;
-  }
-
-  std::set<TensorId> operands_on(const std::set<TensorId>& path, TensorId id) const {
-    std::set<TensorId> operands;
-    for (const TensorId operand : state_->tensors[id].operands) {
-      if (path.contains(operand)) operands.insert(operand);
-      // Only a scan's results have operands with an owner: its stacks.
-      const std::optional<TensorId> scan = state_->tensors[operand].owner;
-      if (scan && path.contains(*scan)) {
-        fail(text("it cannot go through the scan at ", to_string(state_->tensors[*scan].where),
-                  ": write the rounds as a C++ loop"));
-      }
-    }
-    return operands;
-  }
-
-  Tensor in_shape_of(const Tensor& model, const Tensor& v) const {
-    if (v.sizes() != model.sizes()) {
-      fail(text("the vector ", describe(v), " has the shape ", to_string(v.shape()), ", but needs the sizes of ",
-                to_string(model.shape())));
-    }
-    const Shape shape = model.shape();
-    return make_op(model.graph(),
-                   {.name = "seed",
-                    .operands = {v},
-                    .shape = shape,
-                    .forward = [&](const Slots& s) { s.v = s.v1.reshaped(shape); }},
-                   where_);
-  }
-
-  void add_to(Tensor& total, const Tensor& part) const {
-    const auto add = [](const Slots& s) { s.v = s.v1 + s.v2; };
-    total = total ? binary_op("grad_sum", total, part, add, {}, where_) : part;
+  void require_sizes_of(const Tensor& model, const Tensor& v) const {
+    if (v.sizes() == model.sizes()) return;
+    fail(text("the vector ", describe(v), " has the shape ", to_string(v.shape()),
+              ", but needs the sizes of ", to_string(model.shape())));
   }
 
   // A tensor of its own, which the caller may name. The ys are its operands, so that it counts as computed
@@ -146,6 +98,12 @@ class Differentiation {
 };
 
 }  // namespace
+
+Tensor with_gradient(const Tensor& t, Where where) {
+  const auto forward = [](const Slots& s) { s.v = s.v1; };
+  return make_op({.name = "with_gradient", .operands = {t}, .grad = GradSpec::require, .forward = forward},
+                 where);
+}
 
 Tensor grad(const Tensor& y, const Tensor& x, Where where) { return grad(y, TensorList{x}, where).front(); }
 

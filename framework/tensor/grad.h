@@ -9,7 +9,10 @@ namespace graft {
 
 // Derivatives as ordinary tensors, which can be part of a loss and be differentiated again. `x` is any tensor
 // with a gradient that y is computed from: a parameter, an input with `GradSpec::require`, or an intermediate
-// result. None of these functions touches `x.grad()`.
+// result. None of these functions touches `x.grad()`, and none can be called in assignment code.
+
+/// The same value as a tensor that has a gradient, so that data and random numbers can be an `x`.
+Tensor with_gradient(const Tensor& t, Where where = Where::current());
 
 /// The gradient of y, which has one element. It has the shape of x.
 Tensor grad(const Tensor& y, const Tensor& x, Where where = Where::current());

@@ -21,6 +21,7 @@
 #include "framework/base/error.h"
 #include "framework/tensor/detail/backprop_reads.h"
 #include "framework/tensor/detail/reach.h"
+#include "framework/tensor/detail/scan_record.h"
 
 namespace graft {
 namespace {
@@ -62,6 +63,8 @@ class Scanner {
       stacked_.push_back(
           with_grad(variable(".stacked", output, output.shape().inserted(options_.axis, length_))));
     const Tensor core = make_core(initial);
+    state_.tensors[Internals::id(core)].scan =
+        std::make_shared<const ScanRecord>(scan_record(initial, sequences));
 
     ScanResult result;
     for (size_t i = 0; i < initial.size(); ++i)
@@ -151,11 +154,11 @@ class Scanner {
              const std::function<ScanResult(const ScanStep&)>& body) {
     counter_ = state_.add_variable({.name = "step", .type = ElementType::i32, .where = where_});
     state_.scopes[scope_].counter = Internals::id(counter_);
-    ScanStep step{.index = counter_};
-    for (size_t i = 0; i < initial.size(); ++i) step.carries.push_back(carried("carry", i, before()));
-    for (const Tensor& sequence : sequences) step.slices.push_back(slice(sequence));
+    step_.index = counter_;
+    for (size_t i = 0; i < initial.size(); ++i) step_.carries.push_back(carried("carry", i, before()));
+    for (const Tensor& sequence : sequences) step_.slices.push_back(slice(sequence));
     first_of_body_ = state_.tensors.size();
-    traced_ = body(step);
+    traced_ = body(step_);
     require_same_carries(initial);
   }
 
@@ -194,6 +197,28 @@ class Scanner {
   Steps in_loop(const std::function<void()>& write) { return state_.record({.scope = scope_}, write); }
   Steps around_loop(const std::function<void()>& write) {
     return state_.record({.scope = state_.current_scope()}, write);
+  }
+
+  std::vector<TensorId> ids_of(const std::vector<Tensor>& tensors) const {
+    std::vector<TensorId> ids;
+    for (const Tensor& tensor : tensors) ids.push_back(state_.id_of(tensor));
+    return ids;
+  }
+
+  ScanRecord scan_record(const std::vector<Tensor>& initial, const std::vector<Tensor>& sequences) const {
+    return {.scope = scope_,
+            .counter = Internals::id(counter_),
+            .length = length_,
+            .axis = options_.axis,
+            .reversed = options_.reversed,
+            .initial = ids_of(initial),
+            .carries = ids_of(step_.carries),
+            .next_carries = ids_of(traced_.carries),
+            .relays = ids_of(relays_),
+            .sequences = ids_of(sequences),
+            .slices = ids_of(step_.slices),
+            .outputs = ids_of(traced_.outputs),
+            .stacked = ids_of(stacked_)};
   }
 
   Tensor make_core(const std::vector<Tensor>& initial) {
@@ -310,6 +335,7 @@ class Scanner {
   bool is_differentiable_ = state_.is_differentiable();
   Tensor counter_;
   TensorId first_of_body_ = 0;  // The carries and the slices come before it.
+  ScanStep step_;
   ScanResult traced_;
   std::vector<Tensor> histories_;
   std::vector<Tensor> relays_;

@@ -33,6 +33,19 @@ bool takes_counter_as_number(GraphState& state, TensorId result, TensorId operan
          formula_of(state, result) != nullptr;
 }
 
+// Whether the operand is a sum that the result is only listed after. So is `grad(sum(f(x)), x)`, whose value
+// for a sample does not depend on the sum.
+bool is_unread_sum(const GraphState& state, TensorId result, TensorId operand) {
+  if (state.tensors[operand].traits.combines != Combines::by_sum) return false;
+  const std::vector<const Assign*> statements = statements_of(state.tensors[result]);
+  if (statements.size() != 1) return false;
+  bool is_read = false;
+  for_each_read(*statements[0], [&](const Ref& ref) {
+    is_read |= ref.id() == operand || state.tensors[ref.id()].owner == operand;
+  });
+  return !is_read;
+}
+
 // Means over n and over 784 * n weight the parts alike. Sizes are proportional if their ratio at any one
 // value of the symbols holds for all.
 bool are_proportional(const Size& a, const Size& b) {
@@ -156,7 +169,11 @@ Dependence BatchDependence::of_samples(TensorId id) const {
   const bool pairs_samples = batch_axes(state_->shape_of(id)) > 1;
   // As x / n is. Batch norm reads the size too, but takes each part for a batch, and has more statements.
   const bool is_scaled_by_batch = statements_of(state_->tensors[id]).size() == 1 && reads_batch_size(id);
-  const bool is_mixed = pairs_samples || is_scaled_by_batch || reads_pooled(id) || works_along_batch(id);
+  const bool uses_pooled = std::ranges::any_of(state_->tensors[id].operands, [&](TensorId operand) {
+    const Kind kind = of(operand).kind;
+    return kind == Kind::formula || (kind == Kind::pooled && !is_unread_sum(*state_, id, operand));
+  });
+  const bool is_mixed = pairs_samples || is_scaled_by_batch || uses_pooled || works_along_batch(id);
   return {.kind = is_mixed ? Kind::mixed : Kind::per_sample, .cause = id};
 }
 

@@ -6,6 +6,7 @@
 
 #include "framework/tensor/scan.h"
 #include "ops/jacobian.h"
+#include "optim/accumulator.h"
 #include "optim/sgd.h"
 #include "tests/ops/reference.h"
 
@@ -135,6 +136,85 @@ TEST_F(Derivatives, AnOperatorWithoutASecondDerivativeIsNamed) {
   }
 }
 
+// Their forward code only moves elements, but its transpose is not what their backprop computes.
+TEST_F(Derivatives, OnlyALinearLoopIsTakenForItsOwnDerivative) {
+  const Tensor x = values("x", {3, 1, 4});
+  const auto running_max = [&](const Slots& s) {
+    const Place best = s.temp("best", {});
+    g.loop(3, [&](const Tensor& i) {
+      const Place element = s.v1(lookup(i));
+      best = select(element > best, element, best);
+      s.v(lookup(i)) = best;
+    });
+  };
+  const auto pass_on = [&](const Slots& s) {
+    g.loop(3, [&](const Tensor& i) { s.g1(lookup(i)) += s.g(lookup(i)); });
+  };
+  const Tensor choosing = make_op(
+      {.name = "choosing", .operands = {x}, .shape = x.shape(), .forward = running_max, .backprop = pass_on});
+  const auto reverse = [](const Slots& s) {
+    s.temp("flow") = s.g;
+    s.temp("flow") = -s.temp("flow");
+    s.g1 += s.temp("flow");
+  };
+  const Tensor reversing = unary_op("reversing", x, [](const Slots& s) { s.v = s.v1; }, reverse);
+  for (const Tensor& y : {choosing, reversing})
+    expect_error([&] { derivative(square(y), x, 2); }, "cannot be differentiated");
+}
+
+TEST_F(Derivatives, StopGradientHoldsAtEveryOrder) {
+  const Tensor x = values("x", {3});
+  const Tensor y = x * x * stop_gradient(x);
+  EXPECT_THAT(evaluate(derivative(y, x, 2)), are({6}));
+  EXPECT_THAT(evaluate(derivative(y, x, 3)), are({0}));
+  const Tensor data = with_gradient(g.constant({2}));
+  EXPECT_THAT(evaluate(grad(data * data * x, data)), are({12}));
+}
+
+TEST_F(Derivatives, APenaltyOnEachSampleMayBeAccumulated) {
+  const Tensor w = drawn("w", {.input = {2}, .output = {3}});
+  const Tensor data = g.input("data", {.batch = {Graph::size("n")}, .output = {2}});
+  const Tensor x = with_gradient(data);
+  const Tensor scores = tanh(matmul(w, x));
+  const Tensor losses = cross_entropy(scores, argmax(data), {.reduction = Reduction::none});
+  const Tensor loss = mean(losses) + mean(square(grad(sum(losses), x)));
+  const std::vector<float> batch = formula("batch", 10);
+  g.compile(grad_update(loss)).run({{data, batch}});
+  const std::vector<float> whole = w.read_grad();
+
+  const GradientAccumulator parts(loss);
+  Routine add_part = g.compile(parts.add());
+  add_part.run({{data, std::span(batch).first(4)}});
+  add_part.run({{data, std::span(batch).subspan(4)}});
+  g.compile(parts.finish()).run();
+  EXPECT_THAT(w.read_grad(), are(whole));
+
+  // The gradient of a mean changes with the batch's size, and a weight's is a sum over the batch.
+  for (const Tensor& slope : {grad(mean(scores), x), grad(cross_entropy(scores, argmax(data)), x),
+                              grad(square(sum(scores)), x), grad(mean(scores), w)})
+    expect_error([&] { GradientAccumulator(mean(square(slope))).add(); }, "cannot be put together");
+}
+
+TEST_F(Derivatives, ForcesOnAGraphAreTheSameWithRoundedSizes) {
+  const Tensor w = drawn("w", {.input = {3}, .output = {4}});
+  const Tensor atoms = g.input("atoms", {.batch = {Graph::size("atoms")}, .output = {3}});
+  const Tensor from = g.labels("from", {.batch = {Graph::size("bonds")}});
+  const Tensor to = g.labels("to", from.shape());
+  const Tensor x = with_gradient(atoms);
+  const Tensor messages = cos(matmul(w, index_select(x, 0, from) - index_select(x, 0, to)));
+  const Tensor energy = sum(softplus(segment_sum(messages, to, x.size(0))));
+  const Tensor loss = mean(square(grad(energy, x)));
+
+  const std::vector<float> places = formula("places", 33);
+  const std::vector<int32_t> starts = formula_integers("starts", 19, 11);
+  const std::vector<int32_t> ends = formula_integers("ends", 19, 11);
+  const std::vector<Binding> bindings{{atoms, places}, {from, starts}, {to, ends}};
+  g.compile({.backend = Backend::interpreter}, grad_update(loss)).run(bindings);
+  const std::vector<float> wanted = w.read_grad();
+  g.compile({.round_sizes = true}, grad_update(loss)).run(bindings);
+  EXPECT_THAT(w.read_grad(), are(wanted));
+}
+
 TEST_F(Derivatives, DropoutKeepsItsMask) {
   const Tensor x = values("x", std::vector<float>(64, 1));
   const Tensor y = dropout(x * x, 0.5, Mode::train);
@@ -171,6 +251,18 @@ TEST_F(Derivatives, StagedStateIsUpdatedOnceAndSeenAsItWas) {
   }
 }
 
+TEST_F(Derivatives, AStagedValueIsAConstant) {
+  const Tensor x = values("x", {3});
+  const Tensor total = g.state("total", {.output = {1}}, {.init = init::constant(2)});
+  const auto forward = [&](const Slots& s) {
+    total.staged() += s.v1;
+    s.temp("factor", x.shape()) = total.staged() * s.v1;
+    s.v = s.temp("factor", x.shape()) * s.v1;
+  };
+  const Tensor y = make_op({.name = "growing", .operands = {x}, .shape = x.shape(), .forward = forward});
+  EXPECT_THAT(evaluate(derivative(y, x, 2)), are({2 * (2 + 3)}));
+}
+
 TEST_F(Derivatives, JoinedStepsEqualSeparateOnes) {
   const Tensor w = drawn("w", {.output = {8}});
   const Tensor loss = sum(square(grad(sum(tanh(dropout(w, 0.25, Mode::train))), w)));
@@ -202,6 +294,8 @@ TEST_F(Derivatives, BatchNormIsDifferentiatedAsItIsFrozen) {
   const Tensor y = sum(batch_norm(x, weight, {}, running, Mode::train));
   const Tensor before = grad(y, x);
   weight.freeze();
+  const std::vector<float> numbers = x.read();
+  EXPECT_THAT(evaluate(grad(y, weight)), are({(numbers[0] + numbers[1]) / 2}));
   EXPECT_THAT(evaluate(grad(y, x)), are({1.5, 1.5}));
   expect_error([&] { evaluate(before); }, "batch_norm.*frozen or unfrozen after grad");
 }
@@ -251,10 +345,9 @@ TEST_F(Derivatives, MistakesAreNamed) {
   expect_error([&] { vjp(y, x, values("short", {1})); }, "'short'.*needs the sizes");
   expect_error([&] { jvp(y, Tensors{x}, Tensors{}); }, "0 vectors for 1");
   expect_error([&] { jacobian(sum(x) * g.input("many", {.batch = {Graph::size("n")}}), x); }, "fixed number");
-
-  const auto multiply = [&](const ScanStep& step) { return ScanResult{.carries = {step.carries[0] * x}}; };
-  const Tensor scanned = scan({data}, {}, multiply, {.length = 2}).carries[0];
-  expect_error([&] { grad(sum(scanned * x), x); }, "cannot go through the scan at");
+  expect_error([&] { grad(stop_gradient(sum(y)), x); }, "'stop_gradient.*has no gradient");
+  const Tensor total = sum(y);
+  expect_error([&] { g.code("inside", [&] { hvp(total, x, x); }); }, "made in assignment code");
 }
 
 // The same table as in tests/fixtures/derivatives.py.

@@ -134,7 +134,8 @@ inline void expect_as_recorded(const Fixture& fixture, const std::string& name,
   EXPECT_GT(variants, 0) << "nothing was recorded for " << name;
 }
 
-/// On the list of shapes with the fewest elements in its first input, but more than one if there is such a list.
+/// On the list of shapes with the fewest elements in its first input, but more than one if there is such a
+/// list.
 inline void expect_second_derivatives(const Fixture& fixture, const std::string& name,
                                       const TensorFunction& function) {
   std::map<std::pair<bool, int64_t>, std::string> by_size;

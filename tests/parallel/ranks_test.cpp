@@ -107,6 +107,22 @@ TEST(Ranks, UnevenAndEmptySharesTrainAsOneProcessDoes) {
   });
 }
 
+TEST(Ranks, AGradientPenaltyTrainsAsInOneProcess) {
+  const auto trained_among = [](const Ranks& ranks) {
+    const Graph g(options_for(ranks));
+    const Linear layer(g.scope() / "layer", 2);
+    const auto loss = [&](const Inputs& in, Mode mode) {
+      const Tensor x = with_gradient(in["x"]);
+      const Tensor logits = tanh(dropout(layer(x), 0.25, mode));
+      return cross_entropy(logits, in["y"]) + mean(square(grad(sum(logits), x)));
+    };
+    Trainer(g, loss, Sgd::Options{.lr = 0.1}).fit(spirals({.points = 22}), {.steps = 8, .batch = 7});
+    return layer.weight().read();
+  };
+  const std::vector<float> alone = trained_among(local_replicas(1).front());
+  on_each_rank([&](const Ranks& ranks) { EXPECT_THAT(trained_among(ranks), all_near(alone, 1e-5F)); });
+}
+
 TEST(Ranks, AllStartFromTheFirstOnesWeightsAndShareRunningStatistics) {
   on_each_rank([](const Ranks& ranks) {
     const Graph g(options_for(ranks));

@@ -85,6 +85,12 @@ Steps replace_assigns(const Steps& steps, const std::function<Steps(const Assign
   return result;
 }
 
+Steps statements_where(const Steps& steps, const std::function<bool(const Assign&)>& is_kept) {
+  return replace_assigns(steps, [&](const Assign& assign) {
+    return is_kept(assign) ? Steps{std::make_shared<const Assign>(assign)} : Steps{};
+  });
+}
+
 Steps statements_for(const Steps& steps, Arrays wanted) {
   std::multimap<Array, Array> sources;
   for_each_assign(steps, [&](const Assign& assign) {
@@ -98,9 +104,8 @@ Steps statements_for(const Steps& steps, Arrays wanted) {
       if (wanted.insert(source->second).second) pending.push_back(source->second);
     }
   }
-  return replace_assigns(steps, [&](const Assign& assign) {
-    return wanted.contains(array_of(assign.target)) ? Steps{std::make_shared<const Assign>(assign)} : Steps{};
-  });
+  return statements_where(steps,
+                          [&](const Assign& assign) { return wanted.contains(array_of(assign.target)); });
 }
 
 Steps renamed(GraphState& state, const Steps& steps, const std::map<Array, Array>& replacements) {

@@ -21,6 +21,7 @@ Arrays arrays_written(const Steps& steps);
 
 /// The steps, with those that `replace` gives for each assignment. A loop that ends up empty is left out.
 Steps replace_assigns(const Steps& steps, const std::function<Steps(const Assign&)>& replace);
+Steps statements_where(const Steps& steps, const std::function<bool(const Assign&)>& is_kept);
 
 /// The statements that write the wanted arrays, or anything from which those are computed.
 Steps statements_for(const Steps& steps, Arrays wanted);

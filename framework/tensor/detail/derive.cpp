@@ -92,8 +92,9 @@ class Deriver {
 
  private:
   [[noreturn]] void fail(const std::string& reason) const {
-    throw Underivable(text("the backprop code of ", state_.describe(result_), " cannot be derived, as ", reason,
-                     ": write it"), reason);
+    throw Underivable(text("the backprop code of ", state_.describe(result_), " cannot be derived, as ",
+                           reason, ": write it"),
+                      reason);
   }
 
   void collect(const Steps& steps) {

@@ -14,7 +14,6 @@
 #include <iterator>
 #include <map>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "framework/tensor/detail/copy_code.h"
@@ -22,25 +21,12 @@
 #include "framework/tensor/detail/linear_code.h"
 #include "framework/tensor/detail/reach.h"
 #include "framework/tensor/detail/record.h"
+#include "framework/tensor/detail/refusal.h"
 #include "framework/tensor/detail/shorten_terms.h"
 #include "framework/tensor/gather/freezing.h"
 
 namespace graft::detail {
 namespace {
-
-// A part's role is this and its operator's, and its first operand is that operator.
-constexpr std::string_view part_role = "grad through ";
-
-// Stands in lazy code, so that it throws only once a routine or another `grad` needs that code.
-struct Refusal {
-  std::string message;
-  [[noreturn]] void operator()() const { throw Error(message); }
-};
-
-Step refusal_step(const GraphState& state, std::string message) {
-  return LazyStep{std::make_shared<LazyStep::Builder>(
-      LazyStep::Builder{.body = Refusal{std::move(message)}, .scope = state.current_scope()})};
-}
 
 void append_steps(Steps& steps, Steps more) { std::ranges::move(more, std::back_inserter(steps)); }
 
@@ -50,7 +36,7 @@ class PartBuilder {
       : state_(state), op_(op), operand_(operand), incoming_(incoming) {}
 
   Tensor build() {
-    forward_ = plain_code(state_.tensors[op_].forward);
+    forward_ = without_state_updates(plain_code(state_.tensors[op_].forward));
     const Steps all_backprop = without_missing_gradients(plain_code(state_.tensors[op_].backprop));
     backprop_ = statements_for(all_backprop, {{operand_, Field::grad}});
     if (backprop_.empty()) return {};
@@ -63,8 +49,8 @@ class PartBuilder {
     TensorRecord& record = state_.tensors[part_];
     record.forward = shorten_terms(state_, part_, copied_code());
     list_operands(record);
-    record.has_grad = state_.is_differentiable();
-    if (record.has_grad) record.backprop = backprop_of_part();
+    record.has_grad = true;
+    record.backprop = backprop_of_part();
     append_steps(record.forward, std::move(freezing_guards_));
     state_.roots.add_operator(record.operands, record.has_grad);
     return part;
@@ -91,10 +77,10 @@ class PartBuilder {
         LoopStep copy = *loop;
         copy.body = plain_code(loop->body);
         plain.emplace_back(std::move(copy));
+      } else if (const std::string* refusal = refusal_in(step)) {
+        throw Error(*refusal);
       } else {
-        const auto* lazy = std::get_if<LazyStep>(&step);
-        if (const auto* refusal = lazy != nullptr ? lazy->builder->body.target<Refusal>() : nullptr) (*refusal)();
-        fail("its code has a condition, a call, a merge or lazy code");
+        fail("its code has a condition, a merge or lazy code");
       }
     }
     return plain;
@@ -102,20 +88,30 @@ class PartBuilder {
 
   // The part is made from one version of the code, so a routine that would run the other is refused.
   void guard_against(const BlockStep& other_version) {
-    const std::string message = text("the parameters of ", state_.describe(op_),
-                                     " were frozen or unfrozen after grad went through it, which changes what it "
-                                     "computes: call grad afterwards");
+    const std::string message =
+        text("the parameters of ", state_.describe(op_),
+             " were frozen or unfrozen after grad went through it, which changes what it "
+             "computes: call grad afterwards");
     freezing_guards_.emplace_back(
         BlockStep{.body = {refusal_step(state_, message)}, .only_for = other_version.only_for});
   }
 
-  // A statement on a gradient that does not exist disappears, as it does from backprop.
+  // No gradient flows through state, so the part reads a staged value where the operator left it.
+  Steps without_state_updates(const Steps& steps) const {
+    return statements_where(
+        steps, [&](const Assign& assign) { return state_.tensors[assign.target.id()].stored == nullptr; });
+  }
+
+  // A statement on a gradient that does not exist disappears, as it does from backprop. A frozen parameter's
+  // stays.
   Steps without_missing_gradients(const Steps& steps) const {
-    return replace_assigns(steps, [&](const Assign& assign) {
-      const auto exists = [&](const Ref& ref) { return ref.field == Field::value || ref.tensor.has_grad(); };
+    return statements_where(steps, [&](const Assign& assign) {
+      const auto exists = [&](const Ref& ref) {
+        return ref.field == Field::value || state_.tensors[ref.id()].has_grad;
+      };
       bool all_exist = exists(assign.target);
       for_each_read(assign, [&](const Ref& ref) { all_exist &= exists(ref); });
-      return all_exist ? Steps{std::make_shared<const Assign>(assign)} : Steps{};
+      return all_exist;
     });
   }
 
@@ -136,7 +132,8 @@ class PartBuilder {
 
   // Whether the operator's code made this tensor from one with a gradient. None flows through it.
   bool hides_gradient(TensorId id) const {
-    if (id <= op_ || state_.tensors[id].forward.empty() || holds_integers(state_.tensors[id].type)) return false;
+    if (id <= op_ || state_.tensors[id].forward.empty() || holds_integers(state_.tensors[id].type))
+      return false;
     const auto has_grad = [&](TensorId each) { return state_.tensors[each].has_grad; };
     return std::ranges::any_of(reach(state_, {id}), has_grad);
   }
@@ -178,10 +175,11 @@ class PartBuilder {
 
   Tensor add_part() {
     const TensorRecord& op = state_.tensors[op_];
-    TensorRecord record{.role = text(part_role, op.role),
+    TensorRecord record{.role = "grad through " + op.role,
                         .named_by = op.name.empty() ? op.named_by : op_,
                         .where = op.where,
-                        .operands = {op_}};
+                        .operands = {op_},
+                        .differentiates = op_};
     return state_.add(std::move(record), OpenShape::exactly(state_.shape_of(operand_)),
                       shape::ShapeKind::derived);
   }
@@ -214,7 +212,8 @@ class PartBuilder {
       return scope == state_.tensors[id].scope;
     };
     for (const auto& [id, field] : arrays_read(record.forward)) {
-      if (id != op_ && id != part_ && !state_.tensors[id].owner && is_in_scope(id)) record.operands.push_back(id);
+      if (id != op_ && id != part_ && !state_.tensors[id].owner && is_in_scope(id))
+        record.operands.push_back(id);
     }
   }
 
@@ -231,7 +230,7 @@ class PartBuilder {
       return derive_backprop(state_, part_, /*is_pointwise=*/false);
     } catch (const Underivable& error) {
       const Steps result_code = statements_for(forward_, {{op_, Field::value}});
-      return is_linear_operator(result_code) ? applied_to_gradient(result_code) : no_derivative(error.reason);
+      return is_linear_loop(result_code) ? applied_to_gradient(result_code) : no_derivative(error.reason);
     } catch (const Error& error) {
       return no_derivative(error.what());
     }
@@ -242,13 +241,11 @@ class PartBuilder {
                                       " cannot be differentiated, as ", reason))};
   }
 
-  bool is_linear_operator(const Steps& result_code) const {
-    const Arrays own = arrays_written(backprop_);
-    const auto is_a_float_value = [&](const Array& array) {
-      return array.second == Field::value && !own.contains(array) && holds_floats(state_.tensors[array.first].type);
-    };
-    return recomputed_.empty() && std::ranges::none_of(arrays_read(backprop_), is_a_float_value) &&
-           only_sums_elements_of(result_code, operand_);
+  bool is_linear_loop(const Steps& result_code) const {
+    const auto is_loop = [](const Step& step) { return std::holds_alternative<LoopStep>(step); };
+    return recomputed_.empty() && std::ranges::any_of(result_code, is_loop) &&
+           only_sums_elements_of(result_code, {operand_, Field::value}) &&
+           only_sums_elements_of(backprop_, {op_, Field::grad});
   }
 
   // A linear operator's backprop is its transpose, whose own transpose is the operator again. That serves
@@ -256,14 +253,16 @@ class PartBuilder {
   //
   //   part = cumsum of incoming, from the end    =>    incoming.grad += cumsum of part.grad
   Steps applied_to_gradient(const Steps& result_code) {
-    if (!incoming_.has_grad()) return {};
+    const TensorId incoming = Internals::id(incoming_);
+    if (!state_.tensors[incoming].has_grad) return {};
     std::map<Array, Array> replacements{{{operand_, Field::value}, {part_, Field::grad}}};
     add_temporaries_for(result_code, replacements);
     Steps code = renamed(state_, result_code, replacements);
     const Tensor result = state_.handle(replacements.at({op_, Field::value}).first);
     const Where where = state_.tensors[op_].where;
-    append_steps(code, state_.record({.scope = state_.current_scope()},
-                                     [&] { incoming_.grad(where) += result.value(where); }));
+    const Place flow = Internals::place(state_.ref(incoming, Field::grad), where);
+    append_steps(code,
+                 state_.record({.scope = state_.current_scope()}, [&] { flow += result.value(where); }));
     return code;
   }
 
@@ -272,7 +271,7 @@ class PartBuilder {
   TensorId operand_;
   const Tensor& incoming_;
   TensorId part_ = 0;
-  Steps forward_;     // All of the operator's.
+  Steps forward_;     // The operator's.
   Steps backprop_;    // What leads to the operand's gradient.
   Steps recomputed_;  // The forward code that the part repeats.
   Arrays varying_;    // What the forward code computes from tensors with gradients.
@@ -283,11 +282,6 @@ class PartBuilder {
 
 Tensor gradient_part(GraphState& state, TensorId op, TensorId operand, const Tensor& incoming) {
   return PartBuilder(state, op, operand, incoming).build();
-}
-
-std::optional<TensorId> operator_of_gradient_part(const TensorRecord& record) {
-  if (!record.role.starts_with(part_role) || record.operands.empty()) return std::nullopt;
-  return record.operands.front();
 }
 
 }  // namespace graft::detail

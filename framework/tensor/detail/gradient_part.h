@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "framework/tensor/detail/state.h"
 
 namespace graft::detail {
@@ -10,8 +8,5 @@ namespace graft::detail {
 /// `incoming` is the gradient of the operator's result: f32, and of its shape. Gives no tensor if backprop
 /// adds nothing. Throws, naming the operator, if its code cannot be copied.
 Tensor gradient_part(GraphState& state, TensorId op, TensorId operand, const Tensor& incoming);
-
-/// For a tensor that `gradient_part` made, the operator whose backprop it computes.
-std::optional<TensorId> operator_of_gradient_part(const TensorRecord& record);
 
 }  // namespace graft::detail

@@ -2,6 +2,8 @@
 
 #include <variant>
 
+#include "framework/tensor/detail/scan_record.h"
+
 namespace graft::detail {
 
 template <class Part>
@@ -126,10 +128,12 @@ void Mentions::add(const TensorRecord& record) {
   scopes.push_back(record.scope);
   add(record.operands);
   add(record.owner);
+  add(record.differentiates);
   add(record.stages);
   add(record.forward);
   add(record.backprop);
   shapes.insert(shapes.end(), record.views.begin(), record.views.end());
+  if (record.scan != nullptr) for_each_tensor_in(*record.scan, [&](TensorId id) { tensors.push_back(id); });
   if (record.callable == nullptr) return;
   add(record.callable->parameters);
   scopes.push_back(record.callable->body_scope);

@@ -24,7 +24,8 @@ bool may_skip_iterations(const Ref& ref) {
     if (index.terms.empty()) continue;
     if (index.terms.size() > 1 || index.offset != 0) return true;
     const auto& [scale, iterator, lookup] = index.terms.front();
-    if (lookup != nullptr ? may_skip_iterations(*lookup) : scale != 1 || iterator->extent != ref.indexed[axis])
+    if (lookup != nullptr ? may_skip_iterations(*lookup)
+                          : scale != 1 || iterator->extent != ref.indexed[axis])
       return true;
   }
   return false;
@@ -49,7 +50,8 @@ std::optional<size_t> spanning_member(GraphState& state, const Assign& assign) {
   if (!state.solver.logic(*assign.logic).result_is_free) return 0;
 
   std::vector<Shape> shapes;
-  for (const shape::ShapeId id : state.solver.members(*assign.logic)) shapes.push_back(state.solver.close(id));
+  for (const shape::ShapeId id : state.solver.members(*assign.logic))
+    shapes.push_back(state.solver.close(id));
   for (size_t i = 0; i < shapes.size(); ++i) {
     const auto fits = [&](const Shape& other) { return broadcasts_plainly(other, shapes[i]); };
     if (std::ranges::all_of(shapes, fits)) return i;
@@ -73,7 +75,8 @@ class TermShortener {
   TermPtr with_short_arguments(const TermPtr& term) {
     if (term->args.empty()) return term;
     // Derived code names operands in this way to skip the iterations that they skip. Here there are none.
-    if (term->op == ir::Op::first && !gives_integer(*term->args[0])) return with_short_arguments(term->args[0]);
+    if (term->op == ir::Op::first && !gives_integer(*term->args[0]))
+      return with_short_arguments(term->args[0]);
     Term shorter = *term;
     shorter.count = 1;
     for (TermPtr& argument : shorter.args) {

@@ -19,6 +19,7 @@ struct Gathered;
 struct KeptWeights;
 class MemoryBudget;
 struct NarrowValues;
+struct ScanRecord;
 
 /// The memory of a constant, a parameter or state. The functions of stored_memory.h look after it.
 struct Stored {
@@ -69,6 +70,9 @@ struct TensorRecord {
 
   std::unique_ptr<Stored> stored;
   std::unique_ptr<Callable> callable;
+  std::shared_ptr<const ScanRecord> scan;  ///< For the tensor whose code is a scan's loops.
+  /// For a tensor that `grad` made, the operator or scan whose backprop it computes.
+  std::optional<TensorId> differentiates;
   std::vector<shape::ShapeId> views;  ///< The other shapes that code sees it, or a part of it, in.
   Anchor anchor;
 };

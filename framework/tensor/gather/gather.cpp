@@ -175,6 +175,12 @@ void Gatherer::compute(TensorId id, VisitId visit, Run run) {
     }
     emit(record.forward, {.owner = id, .run = run});
   });
+  if (record.scan != nullptr && record.differentiates) {
+    // Its body is a copy of that scan's, and must have seen the same values.
+    const TensorId original = *record.differentiates;
+    for (const TensorId operand : state_.tensors[original].operands)
+      timeline_.read_by_backprop(operand, original);
+  }
   timeline_.computed(id);
   Facts& facts = facts_[id];
   facts.as_of = visits_.time_in(visit, current_visit(), timeline_.now());

@@ -10,19 +10,21 @@
 #include <vector>
 
 #include "framework/base/error.h"
-#include "framework/tensor/detail/gradient_part.h"
 #include "framework/tensor/gather/gatherer.h"
 
 namespace graft::detail {
 namespace {
 
-// A tensor that `grad` made from an operator's backprop must see that operator's result and operands as its
-// forward code did. Gives the operator, if the reader is such a tensor and the value is one of those.
-std::optional<TensorId> operator_served(const GraphState& state, std::optional<TensorId> reader, TensorId value) {
-  const std::optional<TensorId> op = reader ? operator_of_gradient_part(state.tensors[*reader]) : std::nullopt;
+// A tensor that `grad` made from an operator's backprop must see that operator's result, operands and staged
+// state as its forward code left them. Gives the operator, if the reader is such a tensor and the value is
+// one of those.
+std::optional<TensorId> operator_served(const GraphState& state, std::optional<TensorId> reader,
+                                        TensorId value) {
+  const std::optional<TensorId> op = reader ? state.tensors[*reader].differentiates : std::nullopt;
   if (!op) return std::nullopt;
-  const std::vector<TensorId>& operands = state.tensors[*op].operands;
-  return value == *op || std::ranges::find(operands, value) != operands.end() ? op : std::nullopt;
+  const TensorRecord& record = state.tensors[*op];
+  const auto is_among = [&](const std::vector<TensorId>& ids) { return std::ranges::count(ids, value) > 0; };
+  return value == *op || is_among(record.operands) || is_among(record.stages) ? op : std::nullopt;
 }
 
 }  // namespace
