@@ -16,7 +16,7 @@ Tensor checked_values(const OpCall& call, const Tensor& t, const std::function<E
   const Indices element = iterate(t.sizes());
   const auto forward = [&](const Slots& s) {
     const Place any_fails = s.temp("any_fails", {}).max_with(select(passes(s.v1.at(element)), 0, 1));
-    const Place entry = s.temp("entry", {}, ElementType::i32) = any_fails;
+    const Place entry = s.temp("entry", {}, ElementType::i32) = any_fails > 0;  // Of no elements, -inf.
     const Place zero = s.temp("zero", {}, t.type()) = s.v2(lookup(entry));
     s.v.at(element) = s.v1.at(element) + zero;
   };
