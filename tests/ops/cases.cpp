@@ -26,6 +26,9 @@ Tensor integers(X x, const Sizes& sizes, uint32_t limit) {
   return x[0].graph().constant(shape, formula_integers("integers", shape.elements().number(), limit));
 }
 
+// The same values, with a number for the size of this axis.
+Tensor with_known_size(const Tensor& x, int axis) { return slice(x, axis, {.stop = value_of(x.size(axis))}); }
+
 Cases pointwise() {
   return {
       {"neg", [](X x) { return -x[0]; }},
@@ -40,6 +43,8 @@ Cases pointwise() {
       {"sin", [](X x) { return sin(7 * x[0]); }},
       {"cos", [](X x) { return cos(7 * x[0]); }},
       {"erf", [](X x) { return erf(3 * x[0]); }},
+      {"lgamma", [](X x) { return lgamma(8 * x[0]); }},
+      {"digamma", [](X x) { return digamma(positive(8 * x[0])); }},
       {"sign", [](X x) { return sign(x[0]); }},
       {"floor", [](X x) { return floor(4 * x[0]); }},
       {"clamp", [](X x) { return clamp(x[0], -0.3, 0.6); }},
@@ -145,6 +150,13 @@ Cases indexing() {
        [](X x) { return pad_replicate(x[0], {{.before = 1, .after = 7}, {.axis = 1, .before = 2}}); }},
       {"index_select", [](X x) { return index_select(x[0], 1, integers(x, {6}, 4)); }},
       {"scatter_of_a_number", [](X x) { return scatter(x[0], 2, integers(x, {3, 4, 2}, 5), 1.5); }},
+      {"sort", [](X x) { return sort(with_known_size(x[0], -1)).values; }},
+      {"sort_descending",
+       [](X x) { return sort(with_known_size(x[0], 1), {.axis = 1, .descending = true}).values; }},
+      {"argsort_of_ties", [](X x) { return argsort(floor(2 * with_known_size(x[0], -1))); }},
+      {"topk", [](X x) { return topk(with_known_size(x[0], -1), 3).values; }},
+      {"topk_smallest",
+       [](X x) { return topk(with_known_size(x[0], 0), 2, {.axis = 0, .largest = false}).values; }},
       {"scatter", [](X x) { return scatter(x[0], 0, integers(x, {7, 4}, 3), x[1]); }},
       {"index_add", [](X x) { return index_add(x[0], 1, integers(x, {7}, 4), x[1]); }},
       {"segment_sum", [=](X x) { return segment_sum(x[0], ids(x), 4); }},
@@ -270,7 +282,19 @@ Cases losses() {
       return cross_entropy(4 * x[0], integers(x, x[0].shape().replaced(-1, {}).sizes(), 5), options);
     };
   };
+  const auto transcribe = [](const CtcOptions& given, bool is_padded) {
+    return [=](X x) {
+      const Size n = x[0].size(0);
+      CtcOptions options = given;
+      if (is_padded) options.input_lengths = value_of(x[0].size(1)) - integers(x, {n}, 5);
+      if (is_padded) options.target_lengths = integers(x, {n}, 4) + 1;
+      return ctc_loss(log_softmax(4 * x[0]), integers(x, {n, 4}, 3) + 1, options);
+    };
+  };
   return {
+      {"ctc_loss", transcribe({}, false)},
+      {"ctc_loss_padded", transcribe({}, true)},
+      {"ctc_loss_unreduced", transcribe({.blank = 4, .reduction = Reduction::none}, true)},
       {"cross_entropy", classify({})},
       {"cross_entropy_ignoring", classify({.ignored_label = 2})},
       {"cross_entropy_weighted", classify({}, true)},
