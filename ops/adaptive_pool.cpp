@@ -29,10 +29,16 @@ Place exact_quotients(const OpCall& call, const Graph& graph, const Index& each,
 // The windows of one axis.
 struct AxisWindows {
   AxisWindows(OpCall& call, const Graph& graph, const Size& old_size, const Size& new_size)
-      : place(iterate(new_size)), taps(old_size / new_size), start(position(taps * place)), length(taps) {
-    // Window i reaches from i * taps + i * rest / new_size. Only the fraction needs a division.
-    const Size rest = old_size - taps * new_size;
-    if (rest == 0) return;
+      : shortest(old_size / new_size),
+        tile_axis(shortest * new_size == old_size),
+        taps(tile_axis ? shortest : (old_size + 2 * new_size - 2) / new_size),
+        place(iterate(new_size)),
+        tap(iterate(taps)),
+        start(position(shortest * place)),
+        length(shortest) {
+    if (tile_axis) return;
+    // Window i reaches from i * shortest + i * rest / new_size. Only the fraction needs a division.
+    const Size rest = old_size - shortest * new_size;
     call.require_at_most("the new size times what it leaves of the old one", rest * new_size,
                          std::numeric_limits<int32_t>::max() - 2 * new_size);
     const auto fraction = [&](const Index& dividend) {
@@ -42,43 +48,75 @@ struct AxisWindows {
     const Expr at_end = fraction(rest * (place + 1) + Index(new_size - 1));  // Rounded up.
     start = start + at_start;
     length = length + at_end - at_start;
-    taps = (old_size + 2 * new_size - 2) / new_size;
   }
 
-  Index place;
+  // The position that the tap reads.
+  Expr read() const { return start + min(position(tap), length - 1); }
+  // The same without a table, if the windows tile the axis.
+  Index tiled_read() const { return taps * place + tap; }
+
+  Size shortest;   // No window is shorter.
+  bool tile_axis;  // Whether the windows are all alike, and do not overlap.
   Size taps;
+  Index place;
+  Index tap;
   Expr start;
   Expr length;
 };
 
-// The indices of a pooling, whose iterators run over the result and over each window's taps.
+Tensor average_of_planes(const OpCall& call, const Tensor& x, const Shape& shape) {
+  const Indices plane = iterate(Sizes{x.size(0), x.size(channel_axis)});
+  const Size pixels = x.shape().after(first_spatial_axis).elements();
+  const auto forward = [&](const Slots& s) {
+    const Place total = with_flat_pixels(s.temp("sum", shape)).at(plane)(0) +=
+        with_flat_pixels(s.v1).at(plane)(iterate(pixels));
+    with_flat_pixels(s.v).at(plane)(0) = total / pixels;
+  };
+  return call.make({.shape = shape, .forward = forward});
+}
+
+Tensor average_along(OpCall& call, const Tensor& x, size_t axis, const Axis& pooled) {
+  const AxisWindows windows(call, x.graph(), x.sizes()[axis], pooled.size);
+  const auto for_each_tap = [&](ElementType type, const Expr& entry) {
+    const auto forward = [&](const Slots& s) { s.v(windows.place, windows.tap) = entry; };
+    return make_table(call, x.graph(), {pooled.size, windows.taps}, type, forward)
+        .value()(windows.place, windows.tap);
+  };
+  const Index read =
+      windows.tile_axis ? windows.tiled_read() : lookup(for_each_tap(ElementType::i32, windows.read()));
+  const Expr is_inside =
+      windows.tile_axis ? Expr(1) : for_each_tap(ElementType::f32, position(windows.tap) < windows.length);
+
+  const Shape shape = x.shape().replaced(static_cast<int>(axis), {pooled});
+  const Indices element = replaced(iterate(shape.sizes()), axis, {windows.place});
+  const auto forward = [&](const Slots& s) {
+    const Place value = s.v1.at(replaced(element, axis, {read}));
+    const Place total = s.temp("sum", shape).at(element) += select(is_inside, value, 0);
+    s.v.at(element) = total / windows.length;
+  };
+  return call.make({.operands = {x}, .shape = shape, .forward = forward});
+}
+
+// The windows of all spatial axes. Its iterators run over the result and over each window's taps.
 class AdaptivePooling {
  public:
   AdaptivePooling(OpCall& call, const Tensor& x, const Sizes& sizes)
       : shape(resized(call, x, sizes)), plane(iterate(Sizes{x.size(0), x.size(channel_axis)})) {
     Expr pixel = 0;
-    Expr is_inside = 1;
     for (size_t axis = first_spatial_axis; axis < x.rank(); ++axis) {
       const Size old_size = x.sizes()[axis];
-      const Size new_size = shape.sizes()[axis];
-      const AxisWindows windows(call, x.graph(), old_size, new_size);
-      const Index step = iterate(windows.taps);
+      const AxisWindows windows(call, x.graph(), old_size, shape.sizes()[axis]);
       place.push_back(windows.place);
-      tap = windows.taps * tap + step;
+      tap = windows.taps * tap + windows.tap;
       taps = taps * windows.taps;
-      area = area * windows.length;
-      pixel = pixel * old_size + windows.start + min(position(step), windows.length - 1);
-      is_inside = is_inside * (position(step) < windows.length);
-      tiles_image_ &= windows.taps * new_size == old_size;
-      tiled_read_.push_back(windows.taps * windows.place + step);
+      pixel = pixel * old_size + windows.read();
+      tiles_image_ &= windows.tile_axis;
+      tiled_read_.push_back(windows.tiled_read());
     }
-    const auto for_each_tap = [&](ElementType type, const Expr& entry) {
-      Row axes = shape.after(first_spatial_axis).axes();
-      axes.emplace_back(taps);
-      return make_table(call, x.graph(), axes, type, [&](const Slots& s) { s.v.at(place)(tap) = entry; });
-    };
-    pixels = for_each_tap(ElementType::i32, pixel);
-    if (!tiles_image_) is_inside_ = for_each_tap(ElementType::f32, is_inside);
+    Row axes = shape.after(first_spatial_axis).axes();
+    axes.emplace_back(taps);
+    pixels = make_table(call, x.graph(), axes, ElementType::i32,
+                        [&](const Slots& s) { s.v.at(place)(tap) = pixel; });
   }
 
   Place at_window(const Place& pooled) const { return pooled.at(plane).at(place); }
@@ -88,34 +126,29 @@ class AdaptivePooling {
     return with_flat_pixels(image).at(plane)(lookup(pixels.value().at(place)(tap)));
   }
 
-  Expr unless_spare(const Expr& value) const {
-    return tiles_image_ ? value : select(is_inside_.value().at(place)(tap), value, 0);
-  }
-
   Shape shape;
   Indices plane;  // The sample and the channel.
   Indices place;  // On the result's spatial axes.
   Index tap = 0;  // Counts through the window.
   Size taps = 1;
-  Expr area = 1;  // Of the window, without its spare taps.
   Tensor pixels;  // For each place and tap.
 
  private:
-  bool tiles_image_ = true;  // Then the windows are all alike, and are read without a table.
+  bool tiles_image_ = true;
   Indices tiled_read_;
-  Tensor is_inside_;
 };
 
 }  // namespace
 
+// One axis at a time. Only the last is read element by element, and by then the image is small.
 Tensor adaptive_avg_pool(const Tensor& x, const Sizes& sizes, Where where) {
   OpCall call("adaptive_avg_pool", {x}, where);
-  const AdaptivePooling pool(call, x, sizes);
-  const auto forward = [&](const Slots& s) {
-    const Place total = pool.at_window(s.temp("sum", pool.shape)) += pool.unless_spare(pool.at_tap(s.v1));
-    pool.at_window(s.v) = total / pool.area;
-  };
-  return call.make({.shape = pool.shape, .forward = forward});
+  const Shape shape = resized(call, x, sizes);
+  if (shape.after(first_spatial_axis).elements() == 1) return average_of_planes(call, x, shape);
+  Tensor result = x;
+  for (size_t axis = first_spatial_axis; axis < x.rank(); ++axis)
+    result = average_along(call, result, axis, shape.axes()[axis]);
+  return result;
 }
 
 // It finds the winning pixels and then gathers them, so backprop touches only those.

@@ -5,8 +5,7 @@
 namespace graft {
 
 // These pool the spatial axes of x, [n, channels, ...], to the given sizes: one for each axis, or one for
-// all. Window i of an axis reaches from floor(i * old size / new size) to ceil((i + 1) * old size / new
-// size).
+// all. From m positions to k, window i reaches from floor(i * m / k) to ceil((i + 1) * m / k).
 
 Tensor adaptive_avg_pool(const Tensor& x, const Sizes& sizes, Where where = Where::current());
 

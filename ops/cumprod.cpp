@@ -2,29 +2,35 @@
 
 #include "framework/tensor/scan.h"
 #include "ops/arithmetic.h"
-#include "ops/detail/op_call.h"
+#include "ops/detail/axes.h"
 
 namespace graft {
 
+// The axis goes to the front for the scan, so that each step reads and writes whole vectors.
 Tensor cumprod(const Tensor& t, int axis, Where where) {
   const detail::OpCall call("cumprod", {t}, where);
-  const auto along = static_cast<int>(call.axis(t, axis));
+  const size_t along = call.axis(t, axis);
+  const Indices element = iterate(t.sizes());
+  Indices axis_first = detail::replaced(element, along, {});
+  axis_first.insert(axis_first.begin(), element[along]);
+  const Tensor factors = call.make({.shape = t.shape().replaced(axis, {}).inserted(0, t.size(axis)),
+                                    .projections = {axis_first, element},
+                                    .type = t.type(),
+                                    .forward = detail::copy});
+
   const Tensor ones = make_op(t.graph(),
                               {.name = "cumprod",
-                               .shape = t.shape().replaced(along, {}),
-                               .type = arithmetic_type(t.type()),
+                               .shape = factors.shape().after(1),
+                               .type = factors.type(),
                                .forward = [](const Slots& s) { s.v = 1; }},
                               where);
   const auto multiply = [&](const ScanStep& step) {
     const Tensor running = step.carries[0] * Operand(step.slices[0], where);
     return ScanResult{.carries = {running}, .outputs = {running}};
   };
-  const Tensor products = scan({ones}, {t}, multiply, {.axis = along}, where).outputs[0];
-  // A scan need not stack its outputs in the row that the axis came from.
-  const Indices element = iterate(t.sizes());
-  return call.make({.operands = {products},
+  return call.make({.operands = {scan({ones}, {factors}, multiply, {}, where).outputs[0]},
                     .shape = t.shape(),
-                    .projections = {element, element},
+                    .projections = {element, axis_first},
                     .type = t.type(),
                     .forward = detail::copy});
 }

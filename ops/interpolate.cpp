@@ -87,12 +87,14 @@ Tensor blend_along(const OpCall& call, const Tensor& x, size_t axis, const Shape
 }
 
 // The last axis is the slowest to blend, as its lookups move single elements and not rows. So its turn comes
-// when the image is smallest: after the axes that are known to shrink, and before the others.
+// when the image is smallest: after the axes that are known to shrink, and before the others. Those that keep
+// their size need no turn.
 std::vector<size_t> blending_order(const Sizes& old_sizes, const Sizes& new_sizes) {
   const size_t last = old_sizes.size() - 1;
   std::vector<size_t> order{last};
   for (size_t axis = first_spatial_axis; axis < last; ++axis) {
     const Size growth = new_sizes[axis] - old_sizes[axis];
+    if (growth == 0) continue;
     const bool shrinks = growth.is_number() && growth.number() < 0;
     order.insert(shrinks ? order.begin() : order.end(), axis);
   }

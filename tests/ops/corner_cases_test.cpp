@@ -121,6 +121,19 @@ TEST_P(CornerCases, WindowsAreExactWhereF32IsNot) {
   for (int i = 0; i < to; ++i) ASSERT_EQ(ends[i], ((i + 1) * from - 1) / to) << i;
 }
 
+TEST_P(CornerCases, AdaptiveAveragesMayTileAnAxisOrCoverIt) {
+  const Tensor x = g.param("x", OpenShape::exactly({.output = {1, 2, 4, 3}}), init::values(counting(24)));
+  EXPECT_THAT(evaluate(adaptive_avg_pool(x, {1})), are_near({5.5, 17.5}));
+  EXPECT_THAT(evaluate(adaptive_avg_pool(x, {2})), are_near({2, 3, 8, 9, 14, 15, 20, 21}));
+  for (const int size : {1, 2}) EXPECT_TRUE(gradients_are_right(sum(square(adaptive_avg_pool(x, {size})))));
+}
+
+TEST_P(CornerCases, AnAxisThatKeepsItsSizeIsNotBlended) {
+  const Tensor x = g.constant({.output = {1, 1, 2, 2}}, Floats{1, 3, not_a_number, 0});
+  EXPECT_THAT(evaluate(interpolate(x, {2, 1}, {.mode = Interpolation::linear})),
+              testing::ElementsAre(2, testing::IsNan()));
+}
+
 TEST_P(CornerCases, OneAlignedPixelIsTheFirst) {
   const InterpolateOptions aligned{.mode = Interpolation::linear, .align_corners = true};
   EXPECT_EQ(evaluate(interpolate(line({3, 5, 9}), {1}, aligned)), Floats{3});
