@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "graft.h"
+#include "tests/support/files.h"
 #include "tests/support/moved_from.h"
 #include "tests/support/training.h"
 
@@ -193,6 +194,20 @@ TEST(Lbfgs, KeepsItsHistoryBetweenCallsUntilReset) {
   EXPECT_NE(after(at_once, 1), expected);
   at_once.reset();
   EXPECT_EQ(after(at_once, 1), expected);
+}
+
+TEST(Lbfgs, GoesOnFromWeightsThatAreLoadedBetweenCalls) {
+  const ScratchFolder folder;
+  const Network net;
+  Lbfgs lbfgs(net.loss);
+  const double saved_loss = lbfgs.step(net.batch()).loss;
+  save(net.g, folder / "net.ckpt");
+  ASSERT_LT(lbfgs.step(net.batch()).loss, saved_loss);
+
+  load(net.g, folder / "net.ckpt");
+  const LbfgsReport resumed = lbfgs.step(net.batch());
+  EXPECT_EQ(resumed.first_loss, saved_loss);
+  EXPECT_LT(resumed.loss, saved_loss);
 }
 
 TEST(Lbfgs, LeavesFrozenAndUnpickedParametersAlone) {
