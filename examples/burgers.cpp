@@ -25,7 +25,7 @@ struct Effort {
   int adam_steps = 0;
   int lbfgs_iterations = 0;
   int tested_times = 0;
-  double error_to_reach = 0;
+  double error_to_reach = 0;  // Or the program fails.
 };
 constexpr Effort quick_run{
     .points = 256, .adam_steps = 200, .lbfgs_iterations = 100, .tested_times = 10, .error_to_reach = 0.4};

@@ -1,6 +1,7 @@
 // Steps whose loss holds a gradient. The passes meet attention, convolutions and loops there in forms that
 // plain backprop never has.
 
+#include "framework/tensor/check_gradients.h"
 #include "framework/tensor/grad.h"
 #include "models/layers/packing.h"
 #include "models/layers/recurrent.h"
