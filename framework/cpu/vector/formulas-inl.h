@@ -7,6 +7,7 @@
 #endif
 
 #include <array>
+#include <limits>
 #include <numbers>
 
 #include <hwy/highway.h>
@@ -23,6 +24,10 @@ namespace graft::cpu::HWY_NAMESPACE::formulas {
 /// Taylor's series for (e^r - 1) / r.
 inline constexpr std::array expm1_series{1.F, 1.F / 2, 1.F / 6, 1.F / 24, 1.F / 120, 1.F / 720, 1.F / 5040};
 
+/// ln(2) in two parts, the first with so few bits that an exponent times it is exact.
+inline constexpr float ln2_high = 0.693359375F;
+inline constexpr float ln2_low = -2.12194440e-4F;
+
 /// c[0] + c[1] x + c[2] x^2 + ...
 template <class Steps, class V, size_t count>
 HWY_INLINE V polynomial(Steps& m, V x, const std::array<float, count>& c) {
@@ -36,9 +41,6 @@ HWY_INLINE V polynomial(Steps& m, V x, const std::array<float, count>& c) {
 template <class Steps, class V>
 HWY_INLINE V exponential(Steps& m, V a) {
   constexpr float limit = 100;  // Past it, the result is 0 or infinite in f32.
-  // ln(2) in two parts, the first with so few bits that n times it is exact.
-  constexpr float ln2_high = 0.693359375F;
-  constexpr float ln2_low = -2.12194440e-4F;
   const V x = m.at_most(m.at_least(a, -limit), limit);
   const V n = m.round(m.mul(x, m.number(std::numbers::log2e_v<float>)));
   const V rough_r = m.mul_add(n, m.number(-ln2_high), x);
@@ -56,6 +58,40 @@ HWY_INLINE V exponential_minus_one(Steps& m, V a) {
   const V far = m.add(exponential(m, a), minus_one);
   const V magnitude = m.magnitude(a);
   return m.choose(m.less(magnitude, m.number(series_limit)), near, far);
+}
+
+/// ln(x) = n ln(2) + ln(1 + f), where n is whole and 1 + f is within a factor of sqrt(2) of 1.
+template <class Steps, class V>
+HWY_INLINE V logarithm(Steps& m, V a) {
+  constexpr uint32_t bits_of_one = 0x3F800000;
+  constexpr uint32_t bits_of_root_of_half = 0x3F3504F3;
+  constexpr uint32_t fraction_mask = (1U << f32_fraction_bits) - 1;
+  const V raised = m.add_bits(a, m.bits(bits_of_one - bits_of_root_of_half));
+  const V fraction = m.bit_and(raised, m.bits(fraction_mask));
+  const V near_one = m.add_bits(fraction, m.bits(bits_of_root_of_half));
+  const V f = m.sub(near_one, m.number(1));
+
+  // Moved down by half a word, the exponent's bits lie where those of 2^16 count in ones.
+  constexpr float carrier = 0x1p16F;
+  const V exponent = m.upper_half(m.bit_and(raised, m.bits(~fraction_mask)));
+  const V carried = m.add_bits(exponent, m.number(carrier));
+  const V n = m.sub(carried, m.number(carrier + f32_exponent_bias));
+
+  // With s = f / (2 + f), ln(1 + f) = 2 s + 2 s^3 / 3 + 2 s^5 / 5 + ..., and 2 s = f - s f.
+  constexpr std::array series{2.F / 3, 2.F / 5, 2.F / 7, 2.F / 9};
+  const V s = m.div(f, m.add(f, m.number(2)));
+  const V square = m.mul(s, s);
+  const V higher_terms = polynomial(m, square, series);
+  const V of_fraction = m.mul_add(s, m.mul_add(square, higher_terms, m.negative(f)), f);
+  const V nearly_all = m.mul_add(n, m.number(ln2_low), of_fraction);
+  const V of_finite = m.mul_add(n, m.number(ln2_high), nearly_all);
+
+  const V zero = m.number(0);
+  const V infinity = m.number(std::numeric_limits<float>::infinity());
+  const V nan = m.number(std::numeric_limits<float>::quiet_NaN());
+  const V of_positive = m.choose(m.less(a, infinity), of_finite, a);
+  const V of_others = m.choose(m.equal(a, zero), m.negative(infinity), nan);
+  return m.choose(m.greater(a, zero), of_positive, of_others);
 }
 
 template <class Steps, class V>
@@ -130,6 +166,7 @@ HWY_INLINE V apply(Steps& m, V a, V b, V c) {
     case Op::sqrt: return m.sqrt(a);
     case Op::exp: return exponential(m, a);
     case Op::expm1: return exponential_minus_one(m, a);
+    case Op::log: return logarithm(m, a);
     case Op::tanh: return hyperbolic_tangent(m, a);
     case Op::sigmoid: return logistic(m, a);
     case Op::erf: return error_function(m, a);

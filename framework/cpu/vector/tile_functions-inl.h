@@ -118,7 +118,6 @@ HWY_INLINE V tile_function(V a, V b, V c) {
   using ir::Op;
   // clang-format off
   switch (op) {
-    case Op::log: return with_log_limits(a, hn::Log(d, a));
     case Op::log1p: return with_log_limits(hn::Add(a, splat(1)), hn::Log1p(d, a));
     case Op::sin: return where_covered(is_small_angle(a), hn::Sin(d, a), op, a, a);
     case Op::cos: return where_covered(is_small_angle(a), hn::Cos(d, a), op, a, a);
