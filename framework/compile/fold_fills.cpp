@@ -4,13 +4,16 @@
 //   g = 0;  ...;  g[j] += d[i, j]                 =>      g[j] =+ d[i, j]          (a reset)
 //   g = 0;  ...;  g[i] += d[i]                    =>      g[i] = d[i]              (each element once)
 //   g = 0;  g[i] += a[i];  g[n + i] += b[i]       =>      g[i] = a[i];  g[n + i] = b[i]
+//   y = 0;  y[i] = a[i];  y[n + i] = b[i]         =>      y[i] = a[i];  y[n + i] = b[i]
 //
-// The last is the gradient of a split tensor, and holds if the parts make up all of g.
+// The last two are the gradient of a split tensor and a joined result. They hold if the parts make up the
+// whole.
 //
 // Needs: flat code, in which reads are separate from writes.
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -27,8 +30,9 @@ using namespace ir;
 // Each part of a node is compared with all before it, so this bounds the time to compile.
 constexpr size_t max_parts = 64;
 
-// The accumulations into separate parts of a node since it was reset, which nothing has read yet.
+// The writes to separate parts of a node since it was reset or filled, which nothing has read yet.
 struct PartsSinceReset {
+  std::optional<size_t> fill;     // Its position, if the parts are set.
   std::vector<size_t> positions;  // In the rewritten code.
   int64_t elements = 0;
 };
@@ -89,7 +93,13 @@ class FoldFills : public ForwardTransform<FoldFills, PendingFills> {
         return;
       }
     }
-    if (pending.held.contains(node)) pending.release(node, out);
+    if (pending.held.contains(node)) {
+      pending.release(node, out);
+      // A temporary keeps its fill, which tells later passes that its life begins here.
+      const bool may_lose_fill = nodes_[node].storage != Storage::temporary;
+      if (may_lose_fill && assignment.accumulator == Accumulator::set)
+        pending.parts[node] = {.fill = out.size() - 1};
+    }
     out.emplace_back(std::move(assignment));
     note_last_as_part(pending, out);
   }
@@ -124,8 +134,20 @@ class FoldFills : public ForwardTransform<FoldFills, PendingFills> {
     parts.positions.push_back(out.size() - 1);
     parts.elements += product(last.space);
     if (parts.elements != nodes_[node].elements()) return;
-    for (const size_t position : parts.positions) accumulate_onto_neutral(at(position), nodes_);
+    if (parts.fill) {
+      drop_statement(*parts.fill, pending, out);
+    } else {
+      for (const size_t position : parts.positions) accumulate_onto_neutral(at(position), nodes_);
+    }
     pending.parts.erase(node);
+  }
+
+  static void drop_statement(size_t dropped, PendingFills& pending, Code& out) {
+    out.erase(out.begin() + static_cast<ptrdiff_t>(dropped));
+    for (auto& [node, parts] : pending.parts) {
+      if (parts.fill && *parts.fill > dropped) --*parts.fill;
+      for (size_t& position : parts.positions) position -= position > dropped ? 1 : 0;
+    }
   }
 
   const Nodes& nodes_;

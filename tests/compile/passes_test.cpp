@@ -59,6 +59,23 @@ TEST_F(SinglePasses, AFillJoinsItsFirstUseButStaysOutOfALoop) {
   EXPECT_EQ(after(compile::fold_fills, with_loop), as_text(with_loop));
 }
 
+TEST_F(SinglePasses, AResultThatIsSetInPartsNeedsNoFill) {
+  const NodeId z = node("z");
+  const auto part = [&](NodeId id, int64_t offset, NodeId from) {
+    return Assignment{.target = access(id, {2}, {Index{.offset = offset}}),
+                      .value = load(access(from, {2}, {Index{}}))};
+  };
+  const auto zero = [&](NodeId id) { return assign(id, constant(0)); };
+  EXPECT_EQ(after(compile::fold_fills,
+                  {zero(y), part(y, 0, x), zero(z), part(z, 1, x), part(y, 1, x), part(z, 0, x)}),
+            as_text({part(y, 0, x), part(z, 1, x), part(y, 1, x), part(z, 0, x)}));
+  // A gap, a read between the parts, and a temporary.
+  for (const Code& code : {Code{zero(y), part(y, 0, x), part(y, 0, x)},
+                           Code{zero(y), part(y, 1, x), assign(z, read(y)), part(y, 0, x)},
+                           Code{zero(a), part(a, 0, x), part(a, 1, x)}})
+    EXPECT_EQ(after(compile::fold_fills, code), as_text(code));
+}
+
 TEST_F(SinglePasses, WhatOnlyTheNextRoundReadsIsNotDead) {
   EXPECT_EQ(after(compile::remove_dead_code,
                   {twice({add_to(y, read(a)), assign(a, exp_of(x)), assign(b, exp_of(x))})}),
