@@ -14,6 +14,7 @@
 #include "framework/cpu/vector/marked_rows.h"
 #include "framework/cpu/vector/tile_ops.h"
 #include "framework/cpu/vector/tile_stage.h"
+#include "framework/cpu/vector/transposed_copy.h"
 #include "framework/ir/matmul.h"
 #include "framework/runtime/sanitizer.h"
 #include "framework/runtime/threads.h"
@@ -25,6 +26,7 @@ std::unique_ptr<runtime::Stage> make_loop(const runtime::Nest& nest, const ir::C
                                           const runtime::Slicing& slicing) {
   const std::set unstored(code.function.locals.begin(), code.function.locals.end());
   TileProgram program = build_tile_program(nest, code.nodes, unstored);
+  if (std::unique_ptr<runtime::Stage> copy = make_transposed_copy(program)) return copy;
 
   std::unique_ptr<runtime::Stage> machine_code = make_machine_code_stage(program, slicing);
   // A sanitizer can watch machine code being made, but not being run.

@@ -33,15 +33,20 @@ bool writes_one_element_a_row(const ir::Assignment& assignment) {
 }
 
 // Rows that are neighbours in memory, as in y[i, b], must fill some cache lines between two cuts.
-// That does not hold for y[b] += x[b, i], which writes once for a whole row.
+// That does not hold for y[b] += x[b, i], which writes once for a whole row. It does for the source of a
+// transposed copy.
 int64_t fewest_vector_rows(const ir::Assignment& assignment, const Machine& machine) {
   constexpr int64_t for_idle_threads = 2 * line_elements;
   const ir::Extents& space = assignment.space;
   const auto crosses_rows = [&](const ir::Access& access) {
     return ir::stride_along(access, 0) == 1 && ir::points_used(access, space) > space[0];
   };
+  const ir::Expr& value = assignment.value;
+  const bool is_copy = value.is_load() && assignment.accumulator == ir::Accumulator::set &&
+                       ir::is_injective(value.access, space);
   const bool rows_are_neighbours =
-      writes_one_element_a_row(assignment) && ir::any_part(assignment, crosses_rows);
+      (writes_one_element_a_row(assignment) && ir::any_part(assignment, crosses_rows)) ||
+      (is_copy && crosses_rows(value.access));
   return rows_are_neighbours ? std::clamp(space[0] / machine.threads, for_idle_threads, neighbours_at_speed)
                              : 1;
 }

@@ -147,7 +147,8 @@ TEST(Machines, ALibraryCallGetsOnlyTheThreadsThatItIsSureOf) {
 TEST(Machines, WithoutGeneratedCodeLoopsRunOnTiles) {
   for (const StageInfo& stage : AnyMachine(small_net).plan({.runs_generated_code = false}).stages()) {
     if (stage.kind != "fused" && stage.kind != "attention") continue;
-    EXPECT_EQ(stage.implementation, "tiles");
+    EXPECT_TRUE(stage.implementation == "tiles" || stage.implementation == "transpose")
+        << stage.implementation;
   }
 }
 

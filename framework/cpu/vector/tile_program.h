@@ -26,6 +26,14 @@ struct Stream {
   bool is_random() const { return indices.size() > 1; }
 };
 
+/// A subscript that machine code has taken out of a stream's access, to look it up itself.
+struct FollowedLookup {
+  size_t table = 0;  ///< That stream.
+  size_t ids = 0;    ///< The stream that gives the index.
+  int64_t extent = 0;
+  int64_t stride = 0;
+};
+
 /// Each but a store defines one value, which later instructions name by its position in the program.
 /// A value is 32 bits, of a float or of an integer. Loads, sets and selections move either as it is,
 /// except that loads widen narrow elements and sets narrow them. Nothing accumulates into those.
@@ -69,6 +77,7 @@ struct TileProgram {
   /// Iterations outside these are skipped. None involves both tile iterators.
   std::vector<ir::Subscript> padding;
   std::vector<Stream> streams;
+  std::vector<FollowedLookup> followed;
   std::vector<Instruction> instructions;
   OverflowChecks overflow_checks;
 };

@@ -3,7 +3,7 @@
 //
 //   rdi  the array of cursors      rcx  the column
 //   rdx  the innermost count       rax  scratch
-//   rsp  the values that got no register, and then the other loops' counts
+//   rsp  the frame                 r15  the first lane's address, if any stream goes lane by lane
 
 #include "framework/cpu/x64/assemble_loops.h"
 
@@ -39,8 +39,7 @@ class LoopAssembler : public StreamAssembler {
   void emit_prologue() {
     for (const Xbyak::Reg64& saved : callee_saved_) push(saved);
     mov(rbp, rsp);
-    const size_t frame_bytes = counter_offset(plan_.loops.size());
-    sub(rsp, static_cast<uint32_t>(frame_bytes));
+    sub(rsp, static_cast<uint32_t>(frame_bytes()));
     and_(rsp, -static_cast<int>(widest_vector_bytes));
 
     load_cursors();
@@ -48,16 +47,22 @@ class LoopAssembler : public StreamAssembler {
     set_tail(columns() % lanes_);
   }
 
+  // A BadId is returned in rax and rdx.
   void emit_epilogue() {
+    Xbyak::Label leave;
+    or_(rax, -1);
+    L(leave);
     vzeroupper();
     mov(rsp, rbp);
     for (auto saved = callee_saved_.rbegin(); saved != callee_saved_.rend(); ++saved) pop(*saved);
     ret();
-  }
 
-  size_t counter_offset(size_t level) const {
-    const size_t values_bytes = static_cast<size_t>(plan_.stack_vectors) * widest_vector_bytes;
-    return values_bytes + level * sizeof(int64_t);
+    for (auto& [lookup, label] : bad_id_labels_) {
+      L(label);
+      movsxd(rdx, eax);
+      mov(eax, static_cast<uint32_t>(lookup));
+      jmp(leave);
+    }
   }
 
   // Loops.
@@ -71,7 +76,9 @@ class LoopAssembler : public StreamAssembler {
       cmp(rax, static_cast<uint32_t>(guard.extent));
       jae(past_level, T_NEAR);  // Without its sign, a negative position is too large as well.
     }
+    begin_detours(level);
     emit_ops_and_loops(level);
+    end_detours(level);
     L(past_level);
   }
 
@@ -127,7 +134,7 @@ class LoopAssembler : public StreamAssembler {
       return;
     }
     if (has_counted_loop_inside(level)) {
-      emit_counted(level, qword[rsp + counter_offset(level)]);
+      emit_counted(level, qword[counter_in_frame(level)]);
     } else {
       emit_counted(level, rdx);
     }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "framework/base/rounding.h"
+#include "framework/cpu/x64/followed_lookups.h"
 
 namespace graft::cpu::x64 {
 namespace {
@@ -21,9 +22,8 @@ std::vector<bool> find_reduced_iterators(const std::vector<MicroOp>& ops, const 
   std::vector<bool> is_reduced(program.space.size());
   for (const MicroOp& op : ops) {
     if (op.code != MicroOp::Code::store || op.accumulator == ir::Accumulator::set) continue;
-    const std::vector<int64_t>& strides = program.streams[op.stream].strides;
     for (size_t i = 0; i < is_reduced.size(); ++i) {
-      if (strides[i] == 0) is_reduced[i] = true;
+      if (!moves_along(op.stream, i, program)) is_reduced[i] = true;
     }
   }
   return is_reduced;
@@ -122,15 +122,22 @@ LoopPlan::LoopPlan(const TileProgram& program, std::vector<MicroOp> micro_ops, i
   }
   size_t stream = program.streams.size() - program.padding.size();
   for (const ir::Subscript& padded : program.padding) {
-    guards.push_back({.stream = stream, .extent = padded.extent, .level = level_of(program.streams[stream])});
+    guards.push_back({.stream = stream, .extent = padded.extent, .level = level_of_stream(stream, program)});
     ++stream;
+  }
+  for (size_t i = 0; i < program.followed.size(); ++i) {
+    const FollowedLookup& lookup = program.followed[i];
+    if (lookup_of_columns(lookup.table, program) != i)
+      detours.push_back({.lookup = i, .level = level_of_stream(lookup.ids, program)});
   }
   HomeAssigner(*this, vectors.registers).assign(gains_from_vectors_abreast(program, vectors.lanes));
 }
 
 // By the whole space, since the next slice goes on where this one ends.
-bool LoopPlan::is_long_run(const Stream& stream, const TileProgram& program) const {
+bool LoopPlan::is_long_run(size_t number, const TileProgram& program) const {
   constexpr int64_t fewest_elements = 32768;
+  if (std::ranges::count(program.followed, number, &FollowedLookup::table) > 0) return false;
+  const Stream& stream = program.streams[number];
   int64_t elements = 1;
   for (auto loop = loops.rbegin(); loop != loops.rend() && stream.strides[*loop] == elements; ++loop)
     elements *= program.space[*loop];
@@ -180,18 +187,21 @@ void LoopPlan::order_loops(const TileProgram& program, int lanes) {
 // Just inside the innermost loop that changes its arguments or its address. A store counts only its address.
 size_t LoopPlan::level_of(size_t op, const TileProgram& program) const {
   const MicroOp& micro = ops[op];
-  if (is_store(op) && micro.accumulator == ir::Accumulator::set) return loops.size();
+  if (is_store(op)) {
+    const bool has_floats = holds_floats(program.streams[micro.stream].type);
+    if (micro.accumulator == ir::Accumulator::set || !has_floats) return loops.size();
+  }
 
-  if (micro.has_stream()) return level_of(program.streams[micro.stream]);
+  if (micro.has_stream()) return level_of_stream(micro.stream, program);
   size_t level = 0;
   for (const size_t arg : micro.args) level = std::max(level, levels[arg]);
   return level;
 }
 
-size_t LoopPlan::level_of(const Stream& stream) const {
+size_t LoopPlan::level_of_stream(size_t stream, const TileProgram& program) const {
   size_t level = 0;
   for (size_t depth = 0; depth < loops.size(); ++depth) {
-    if (stream.strides[loops[depth]] != 0) level = depth + 1;
+    if (moves_along(stream, loops[depth], program)) level = depth + 1;
   }
   return level;
 }

@@ -37,6 +37,12 @@ struct LoopPlan {
     size_t level = 0;
   };
 
+  /// A followed lookup that has one id for a whole row. It moves its table's cursor for all of a level.
+  struct Detour {
+    size_t lookup = 0;
+    size_t level = 0;
+  };
+
   /// The program's last streams are the positions of its padded subscripts. For slices in which the first
   /// iterator takes `first_extent` values.
   LoopPlan(const TileProgram& program, std::vector<MicroOp> micro_ops, int64_t first_extent, Vectors vectors);
@@ -46,7 +52,7 @@ struct LoopPlan {
   bool reduces(size_t op) const { return is_store(op) && levels[op] < loops.size(); }
 
   /// Whether the loops go through the stream's memory in order, for longer than the L1 cache would hold.
-  bool is_long_run(const Stream& stream, const TileProgram& program) const;
+  bool is_long_run(size_t number, const TileProgram& program) const;
   /// Where the op's value lives for the first, second, ... of the vectors that are computed abreast.
   Home home_of(size_t op, int vector) const;
 
@@ -56,6 +62,7 @@ struct LoopPlan {
   std::vector<size_t> levels;  ///< For each op, how many loops are around it.
   std::vector<Home> homes;     ///< For each op. A reducing store's is its running value's.
   std::vector<Guard> guards;
+  std::vector<Detour> detours;
   int stack_vectors = 0;
   /// How many vectors of a row the innermost loop computes at once, op by op. One long formula is a chain of
   /// instructions that wait for each other, and would leave the processor idle.
@@ -67,7 +74,7 @@ struct LoopPlan {
   void order_loops(const TileProgram& program, int lanes);
   bool gains_from_vectors_abreast(const TileProgram& program, int lanes) const;
   size_t level_of(size_t op, const TileProgram& program) const;
-  size_t level_of(const Stream& stream) const;
+  size_t level_of_stream(size_t stream, const TileProgram& program) const;
   int64_t terms_in_a_lane(size_t op, const TileProgram& program, int lanes) const;
 };
 

@@ -17,6 +17,7 @@
 #include "framework/cpu/vector/tile_ops.h"
 #include "framework/cpu/vector/tile_streams.h"
 #include "framework/cpu/x64/assemble_loops.h"
+#include "framework/cpu/x64/followed_lookups.h"
 #include "framework/runtime/buffer.h"
 
 namespace graft::cpu {
@@ -26,6 +27,8 @@ namespace {
 constexpr int least_lanes = 8;
 // Beyond this, an f32 sum would lose mass. The tile interpreter sums in blocks.
 constexpr int64_t most_sum_terms = 4096;
+// A loop that moves single lanes gains little from machine code, so it goes by the accuracy of those blocks.
+constexpr int64_t most_sum_terms_by_lanes = 128;
 // Offsets within a row are 32-bit numbers in the code.
 constexpr int64_t too_many_columns = int64_t{1} << 28;
 // A shorter row is over sooner than its call is set up.
@@ -41,7 +44,7 @@ bool gathers_rows(const TileProgram& program) {
 class MachineCodeStage : public runtime::Stage {
  public:
   explicit MachineCodeStage(const TileProgram& program)
-      : streams_(program.streams), iterators_(program.space.size()) {
+      : streams_(program.streams), followed_(program.followed), iterators_(program.space.size()) {
     // The cursors, and then a point.
     const size_t numbers = streams_.size() + iterators_;
     scratch_bytes = round_up(static_cast<int64_t>(numbers * sizeof(int64_t)), runtime::alignment);
@@ -67,7 +70,8 @@ class MachineCodeStage : public runtime::Stage {
     auto* const cursors = reinterpret_cast<intptr_t*>(context.scratch);
     for (size_t stream = 0; stream < starts_.size(); ++stream)
       cursors[stream] = first_cursor(stream, slice.begin, context);
-    variant.function(cursors);
+    const x64::BadId bad = variant.function(cursors);
+    if (bad.lookup >= 0) throw fault_of(followed_[static_cast<size_t>(bad.lookup)], bad.id);
   }
 
  private:
@@ -86,6 +90,13 @@ class MachineCodeStage : public runtime::Stage {
     x64::Loops function;
     std::unique_ptr<Xbyak::CodeGenerator> code;
   };
+
+  runtime::IndexFault fault_of(const FollowedLookup& lookup, int64_t id) const {
+    return {.table = streams_[lookup.table].access.node,
+            .source = streams_[lookup.ids].access.node,
+            .index = id,
+            .extent = lookup.extent};
+  }
 
   intptr_t first_cursor(size_t stream, int64_t row, const runtime::StageContext& context) const {
     const Start& start = starts_[stream];
@@ -112,17 +123,19 @@ class MachineCodeStage : public runtime::Stage {
   }
 
   std::vector<Stream> streams_;
+  std::vector<FollowedLookup> followed_;
   size_t iterators_;
   std::vector<Start> starts_;
   std::vector<Variant> variants_;
 };
 
-// The code cannot look up, so it is called for each row. A sum over the rows would lose its blocks that way.
+// For a lookup that the code does not follow, it is called for each row. A sum over the rows would lose its
+// blocks that way.
 bool can_go_row_by_row(const TileProgram& program) {
   const auto sums_over_rows = [&](const Instruction& instruction) {
     if (instruction.kind != Instruction::Kind::store) return false;
     const Stream& target = program.streams[instruction.stream];
-    return target.strides[0] == 0 && !target.gathers_along_first;
+    return !x64::moves_along(instruction.stream, 0, program) && !target.gathers_along_first;
   };
   const int64_t row_elements = ir::product(program.space) / program.space[0];
   return program.column_iterator != 0 && row_elements >= fewest_elements_in_gathered_row &&
@@ -141,10 +154,11 @@ TileProgram with_streams_for_padding(TileProgram program) {
 
 }  // namespace
 
-std::unique_ptr<runtime::Stage> make_machine_code_stage(const TileProgram& tiles,
+std::unique_ptr<runtime::Stage> make_machine_code_stage(const TileProgram& given,
                                                         const runtime::Slicing& slicing) {
   const auto lanes = static_cast<int>(tile_ops().lanes);
   if (lanes < least_lanes || !slicing.may_generate_code) return nullptr;
+  const TileProgram tiles = x64::with_followed_lookups(given);
   const bool goes_row_by_row = gathers_rows(tiles);
   if (goes_row_by_row && !can_go_row_by_row(tiles)) return nullptr;
   const std::optional<std::vector<x64::MicroOp>> ops = x64::to_micro_ops(tiles);
@@ -155,9 +169,10 @@ std::unique_ptr<runtime::Stage> make_machine_code_stage(const TileProgram& tiles
                                        .registers = x64::VectorAssembler::free_registers(lanes)};
   auto stage = std::make_unique<MachineCodeStage>(program);
   const std::vector<int64_t> counts = goes_row_by_row ? std::vector<int64_t>{1} : slicing.counts;
+  const int64_t most_terms = x64::moves_single_lanes(program) ? most_sum_terms_by_lanes : most_sum_terms;
   for (const int64_t count : counts) {
     const x64::LoopPlan plan(program, *ops, count, vectors);
-    if (plan.longest_sum > most_sum_terms) return nullptr;
+    if (plan.longest_sum > most_terms) return nullptr;
     if (plan.space[program.column_iterator] >= too_many_columns) return nullptr;
     stage->add_variant(count, x64::assemble_loops(program, plan, lanes));
   }

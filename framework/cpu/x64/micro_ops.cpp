@@ -14,6 +14,7 @@
 
 #include "framework/cpu/vector/f32_format.h"
 #include "framework/cpu/vector/formulas-inl.h"
+#include "framework/cpu/x64/followed_lookups.h"
 #include "framework/cpu/x64/micro_op_writer.h"
 #include "framework/ir/assignment.h"
 
@@ -103,14 +104,30 @@ bool is_plain_position(const TileProgram& program, const Instruction& position) 
   return !position.on_integers && index.lookups.empty() && fits_float;
 }
 
-// Machine code moves whole vectors or one broadcast element, and accumulates only floats. Its caller looks
-// up where each row starts.
+// Machine code keeps running values only of floats, and a maximum needs no check for overflow.
+bool accumulates_plainly(const TileProgram& program, const Instruction& access) {
+  const Stream& stream = program.streams[access.stream];
+  if (access.accumulator == ir::Accumulator::set || !holds_integers(stream.type)) return true;
+  return access.accumulator == ir::Accumulator::max && access.on_integers &&
+         stream.type == ElementType::i32 && moves_along(access.stream, program.column_iterator, program);
+}
+
+// Offsets within a row are 32-bit numbers in the code.
+bool has_short_rows(const TileProgram& program, const Stream& stream) {
+  constexpr int64_t too_far = int64_t{1} << 26;
+  const size_t columns = program.column_iterator;
+  return std::abs(stream.strides[columns]) * program.space[columns] < too_far;
+}
+
+// Machine code moves whole vectors, one broadcast element, or a lane at a time. For a lookup that it does not
+// follow, its caller finds where each row starts.
 bool is_plain_access(const TileProgram& program, const Instruction& access) {
   const Stream& stream = program.streams[access.stream];
-  const int64_t column_stride = stream.strides[program.column_iterator];
-  const bool is_strided = column_stride != 0 && column_stride != 1;
-  const bool accumulates_integers = access.accumulator != ir::Accumulator::set && holds_integers(stream.type);
-  return !stream.gathers_along_others && !is_strided && !accumulates_integers;
+  if (stream.gathers_along_others || !accumulates_plainly(program, access)) return false;
+  if (!goes_lane_by_lane(access.stream, program)) return true;
+  const std::optional<size_t> lookup = lookup_of_columns(access.stream, program);
+  if (lookup && !has_short_rows(program, program.streams[program.followed[*lookup].ids])) return false;
+  return size_of(stream.type) == size_of(ElementType::f32) && has_short_rows(program, stream);
 }
 
 // The counter's steps along a row are 32-bit numbers in the code.

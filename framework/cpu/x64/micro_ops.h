@@ -69,8 +69,8 @@ struct MicroOp {
 };
 
 /// The program without repeated or unused values, unless it needs what only the tile interpreter has:
-/// padded columns, gathers within a row, strided columns, integer sums, or an operation that
-/// vector/formulas-inl.h does not have.
+/// padded columns, lookups within a row that are not followed, narrow elements that lie apart, integer sums,
+/// or an operation that vector/formulas-inl.h does not have.
 std::optional<std::vector<MicroOp>> to_micro_ops(const TileProgram& program);
 
 }  // namespace graft::cpu::x64

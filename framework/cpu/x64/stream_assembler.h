@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "framework/cpu/x64/narrow_assembler.h"
@@ -13,12 +14,18 @@ namespace graft::cpu::x64 {
 ///
 /// Each stream has a cursor, which a counted loop moves on after each round and back at its end. The loop
 /// over columns moves no cursor: all streams add the column in rcx. A loop that is unrolled moves nothing at
-/// run time, and only shifts the displacements that are written.
+/// run time, and only shifts the displacements that are written. Columns that are strided, or that each
+/// follow an id, are moved lane by lane.
 class StreamAssembler : public NarrowAssembler {
  protected:
   StreamAssembler(const TileProgram& program, const LoopPlan& plan, int lanes);
 
   int64_t columns() const { return plan_.space[program_.column_iterator]; }
+
+  /// The frame holds the values that got no register, a spare vector, each loop's count, and each detour's
+  /// distance.
+  size_t frame_bytes() const { return number_offset(plan_.loops.size() + plan_.detours.size()); }
+  Xbyak::RegExp counter_in_frame(size_t level) const { return rsp + number_offset(level); }
 
   /// From the array at rdi.
   void load_cursors();
@@ -28,6 +35,8 @@ class StreamAssembler : public NarrowAssembler {
   /// With its shift. It may emit a load into rax, so it must be used at once.
   Xbyak::RegExp cursor_of_stream(size_t stream);
   void emit_prefetches();
+  void begin_detours(size_t level);
+  void end_detours(size_t level);
 
   /// Of any op. A reducing store's is its running value, which this starts.
   void emit_value(size_t op);
@@ -37,12 +46,23 @@ class StreamAssembler : public NarrowAssembler {
   const TileProgram& program_;
   bool is_in_column_loop_ = false;
   bool is_tail_ = false;
+  /// For each followed lookup, where its code goes with an id in eax that is outside the axis.
+  std::map<size_t, Xbyak::Label> bad_id_labels_;
 
  private:
   const Stream& stream_of(size_t op) const { return program_.streams[plan_.ops[op].stream]; }
   int64_t column_stride(size_t op) const { return stream_of(op).strides[program_.column_iterator]; }
-  bool has_register(size_t stream) const { return stream < cursor_registers_.size(); }
+  bool has_register(size_t stream) const { return stream < cursors_in_registers_; }
   Xbyak::Address cursor_in_memory(size_t stream) const { return qword[rdi + stream * sizeof(intptr_t)]; }
+
+  bool moves_along_columns(size_t op) const;
+  int lanes_in_use() const { return is_tail_ ? static_cast<int>(columns() % lanes_) : lanes_; }
+
+  size_t spare_vector_offset() const {
+    return static_cast<size_t>(plan_.stack_vectors) * widest_vector_bytes;
+  }
+  size_t number_offset(size_t which) const;
+  Xbyak::Address distance_of_detour(size_t detour) const;
 
   int64_t cursor_step(size_t stream, size_t iterator) const;
   void add_distance(const Xbyak::Operand& cursor, int64_t distance);
@@ -52,16 +72,27 @@ class StreamAssembler : public NarrowAssembler {
   Xbyak::Address address(size_t op) { return ptr[first_element(op)]; }
   Elements narrow_elements(size_t op);
 
+  void add_cursor(const Xbyak::Reg64& to, size_t stream);
+  void move_cursor_by_rax(size_t stream);
+  Xbyak::RegExp first_id(size_t ids);
+  void load_id(size_t number, int lane);
+  Xbyak::RegExp in_column(size_t stream, const Xbyak::Reg64& spare);
+  Xbyak::Address lane_address(size_t stream, const Xbyak::RegExp& first, int lane);
+
   void emit_load(size_t op, const Vector& to);
+  void read_lanes(size_t op, const Vector& to);
   void emit_position(size_t op, const Vector& to);
   void emit_random(size_t op, const Vector& to, int first_lane);
   void broadcast_as_float(const Vector& to, const Xbyak::Reg32& integer);
   void start_running_value(size_t op, const Vector& to);
   void add_to_running_value(size_t op, Vector value);
   void write(size_t op, const Vector& value);
+  void write_lanes(size_t op, const Vector& value);
+  void join(size_t op, const Vector& held, const Vector& value);
 
   // Of the first streams. The other cursors stay in memory.
   const std::array<Xbyak::Reg64, 10> cursor_registers_{rsi, r8, r9, r10, r11, rbx, r12, r13, r14, r15};
+  size_t cursors_in_registers_ = cursor_registers_.size();
   // What the code being written adds to each cursor.
   std::vector<int64_t> shifts_;
 };

@@ -23,6 +23,16 @@ constexpr uint8_t round_to_nearest = 8;
 constexpr uint8_t round_down = 9;
 
 constexpr uint8_t lane_bits = 32;
+constexpr size_t lane_bytes = 4;
+// The lanes of an xmm register.
+constexpr int quad_lanes = 4;
+
+Xbyak::Xmm lowest_quad(const Xbyak::Xmm& whole) { return Xbyak::Xmm(whole.getIdx()); }
+
+// For the instructions that Xbyak declares only on ymm and zmm registers.
+Xbyak::Ymm as_wide(const Xbyak::Xmm& whole) {
+  return Xbyak::Ymm(whole.getIdx(), whole.getKind(), static_cast<int>(whole.getBit()));
+}
 
 }  // namespace
 
@@ -32,6 +42,7 @@ VectorAssembler::VectorAssembler(const LoopPlan& plan, int lanes)
 }
 
 void VectorAssembler::set_tail(int64_t count) {
+  tail_lanes_ = count;
   if (has_avx512()) {
     const uint32_t first_lanes = (1U << count) - 1;
     mov(eax, first_lanes);
@@ -243,13 +254,80 @@ void VectorAssembler::blend(const Vector& to, const Vector& no, const Operand& y
 void VectorAssembler::load(const Vector& to, const Address& from, bool is_tail) {
   if (!is_tail) return vmovups(to, from);
   if (has_avx512()) return vmovups(to | k1 | T_z, from);
+  // Unlike a masked load, these can take their lanes straight from a store that is still under way.
+  if (tail_lanes_ == 1) return vmovss(lowest_quad(to), from);
+  if (tail_lanes_ == 2) return vmovq(lowest_quad(to), from);
+  if (tail_lanes_ == quad_lanes) return vmovups(lowest_quad(to), from);
   vmaskmovps(to, tail_mask(), from);
 }
 
 void VectorAssembler::store(const Address& to, const Vector& from, bool is_tail) {
   if (!is_tail) return vmovups(to, from);
   if (has_avx512()) return vmovups(to | k1, from);
-  vmaskmovps(to, tail_mask(), from);
+  store_tail_in_pieces(to.getRegExp(), from);
+}
+
+// Four lanes, two and one. On AMD's processors, AVX2's masked store takes several times as long.
+void VectorAssembler::store_tail_in_pieces(const Xbyak::RegExp& to, const Vector& from) {
+  Xbyak::Xmm quad = lowest_quad(from);
+  size_t stored = 0;
+  if (tail_lanes_ >= quad_lanes) {
+    vmovups(ptr[to], quad);
+    if (tail_lanes_ == quad_lanes) return;
+    quad = lowest_quad(scratch(0));
+    vextractf128(quad, as_wide(from), 1);
+    stored = quad_lanes;
+  }
+  const int64_t left = tail_lanes_ % quad_lanes;
+  if (left == 1) return vmovss(ptr[to + stored * lane_bytes], quad);
+  vmovq(ptr[to + stored * lane_bytes], quad);
+  if (left == 3) vextractps(ptr[to + (stored + 2) * lane_bytes], quad, 2);
+}
+
+void VectorAssembler::load_reversed(const Vector& to, const Address& from) {
+  std::vector<uint32_t> order;
+  for (int lane = lanes_ - 1; lane >= 0; --lane) order.push_back(static_cast<uint32_t>(lane));
+  vmovups(scratch(0), constant(order));
+  vpermps(as_wide(to), as_wide(scratch(0)), from);
+}
+
+// The window of elements steps back to fit the axis. So an id that is inside the window is a valid one.
+void VectorAssembler::load_nearby(const Vector& to, const Xbyak::RegExp& axis, int64_t extent,
+                                  const Xbyak::RegExp& ids, const Xbyak::Label& if_apart) {
+  const Vector offsets = scratch(0);
+  const Vector start = scratch(1);
+  vmovups(offsets, ptr[ids]);
+  vbroadcastss(start, ptr[ids]);
+  vpminud(start, start, constant(std::vector{static_cast<uint32_t>(extent - lanes_)}));
+  vpsubd(offsets, offsets, start);
+  const Address past_window = constant(std::vector{~static_cast<uint32_t>(lanes_ - 1)});
+  if (has_avx512()) {
+    vptestmd(k2, offsets, past_window);
+    kortestw(k2, k2);
+  } else {
+    vptest(offsets, past_window);
+  }
+  jnz(if_apart);
+  vmovd(eax, lowest_quad(start));
+  vpermps(as_wide(to), as_wide(offsets), ptr[axis + rax * lane_bytes]);
+}
+
+// The instruction that gathers is no quicker on AMD's processors, and far slower on many of Intel's.
+void VectorAssembler::load_lanes(const Vector& to, int count, const std::function<Address(int)>& address_of) {
+  constexpr int destination_shift = 4;  // In the last operand of vinsertps.
+  for (int first = 0; first < count; first += quad_lanes) {
+    const Xbyak::Xmm quad = lowest_quad(first == 0 ? to : scratch(0));
+    vmovss(quad, address_of(first));
+    for (int lane = 1; lane < std::min(quad_lanes, count - first); ++lane)
+      vinsertps(quad, quad, address_of(first + lane), static_cast<uint8_t>(lane << destination_shift));
+    if (first == 0) continue;
+    const auto place = static_cast<uint8_t>(first / quad_lanes);
+    if (has_avx512()) {
+      vinsertf32x4(as_wide(to), as_wide(to), quad, place);
+    } else {
+      vinsertf128(as_wide(to), as_wide(to), quad, place);
+    }
+  }
 }
 
 void VectorAssembler::accumulate(ir::Accumulator accumulator, const Vector& total, const Vector& value) {
@@ -264,8 +342,8 @@ void VectorAssembler::accumulate(ir::Accumulator accumulator, const Vector& tota
 // Joins the vector with a shuffled copy of itself, until every lane holds the total of all.
 void VectorAssembler::accumulate_lanes(ir::Accumulator accumulator, const Vector& total) {
   const Vector swapped = scratch(1);
-  const Xbyak::Ymm wide_swapped(swapped.getIdx(), swapped.getKind(), static_cast<int>(swapped.getBit()));
-  const Xbyak::Ymm wide_total(total.getIdx(), total.getKind(), static_cast<int>(total.getBit()));
+  const Xbyak::Ymm wide_swapped = as_wide(swapped);
+  const Xbyak::Ymm wide_total = as_wide(total);
   constexpr uint8_t halves = 0x4e;      // Four parts in the order 2, 3, 0, 1.
   constexpr uint8_t neighbours = 0xb1;  // In the order 1, 0, 3, 2.
   if (!has_avx512()) {

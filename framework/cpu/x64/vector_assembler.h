@@ -42,7 +42,17 @@ class VectorAssembler : public Xbyak::CodeGenerator {
   Vector in_register(size_t op, int scratch_number);
 
   void load(const Vector& to, const Xbyak::Address& from, bool is_tail);
+  /// It needs scratch register 0.
   void store(const Xbyak::Address& to, const Vector& from, bool is_tail);
+  /// The last lane gets the element at the address. It needs scratch register 0.
+  void load_reversed(const Vector& to, const Xbyak::Address& from);
+  /// Fills the first lanes, and clears the others. `address_of(lane)` may emit code. It needs scratch
+  /// register 0.
+  void load_lanes(const Vector& to, int count, const std::function<Xbyak::Address(int)>& address_of);
+  /// If all the ids are within one vector's length from the first, and on an axis of this extent, it loads
+  /// the elements that they name. If not, it jumps. It needs rax, and scratch registers 0 and 1.
+  void load_nearby(const Vector& to, const Xbyak::RegExp& axis, int64_t extent, const Xbyak::RegExp& ids,
+                   const Xbyak::Label& if_apart);
   /// `total` takes in `value`. Neither may be scratch register 0.
   void accumulate(ir::Accumulator accumulator, const Vector& total, const Vector& value);
   void accumulate_lanes(ir::Accumulator accumulator, const Vector& total);
@@ -74,6 +84,7 @@ class VectorAssembler : public Xbyak::CodeGenerator {
   Home home_of(size_t op) const { return plan_.home_of(op, vector_in_turn_); }
   Xbyak::Address memory_of(size_t op);
   void with_operand(size_t op, const std::function<void(const Xbyak::Operand&)>& use);
+  void store_tail_in_pieces(const Xbyak::RegExp& to, const Vector& from);
   void round(const Vector& to, const Vector& a, uint8_t mode);
   void choose(const Vector& to, const MicroOp& choice);
   void binary(MicroOp::Code code, const Vector& to, const Vector& a, const Xbyak::Operand& b);
@@ -84,6 +95,7 @@ class VectorAssembler : public Xbyak::CodeGenerator {
   void compare(const Vector& a, const Xbyak::Operand& b, MicroOp::Predicate predicate);
   void blend(const Vector& to, const Vector& no, const Xbyak::Operand& yes);
 
+  int64_t tail_lanes_ = 0;
   std::map<std::vector<uint32_t>, Xbyak::Label> constants_;
 };
 
