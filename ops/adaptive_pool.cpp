@@ -29,7 +29,8 @@ Place exact_quotients(const OpCall& call, const Graph& graph, const Index& each,
 // The windows of one axis.
 struct AxisWindows {
   AxisWindows(OpCall& call, const Graph& graph, const Size& old_size, const Size& new_size)
-      : shortest(old_size / new_size),
+      : places(new_size),
+        shortest(old_size / new_size),
         tile_axis(shortest * new_size == old_size),
         taps(tile_axis ? shortest : (old_size + 2 * new_size - 2) / new_size),
         place(iterate(new_size)),
@@ -55,6 +56,17 @@ struct AxisWindows {
   // The same without a table, if the windows tile the axis.
   Index tiled_read() const { return taps * place + tap; }
 
+  // Neighbouring windows are neighbours in the table, so that a vector can take them.
+  Place for_each_tap(const OpCall& call, const Graph& graph, ElementType type, const Expr& entry) const {
+    const auto forward = [&](const Slots& s) { s.v(tap, place) = entry; };
+    return make_table(call, graph, {taps, places}, type, forward).value()(tap, place);
+  }
+
+  Index read_as_index(const OpCall& call, const Graph& graph) const {
+    return tile_axis ? tiled_read() : lookup(for_each_tap(call, graph, ElementType::i32, read()));
+  }
+
+  Size places;
   Size shortest;   // No window is shorter.
   bool tile_axis;  // Whether the windows are all alike, and do not overlap.
   Size taps;
@@ -77,22 +89,17 @@ Tensor average_of_planes(const OpCall& call, const Tensor& x, const Shape& shape
 
 Tensor average_along(OpCall& call, const Tensor& x, size_t axis, const Axis& pooled) {
   const AxisWindows windows(call, x.graph(), x.sizes()[axis], pooled.size);
-  const auto for_each_tap = [&](ElementType type, const Expr& entry) {
-    const auto forward = [&](const Slots& s) { s.v(windows.place, windows.tap) = entry; };
-    return make_table(call, x.graph(), {pooled.size, windows.taps}, type, forward)
-        .value()(windows.place, windows.tap);
-  };
-  const Index read =
-      windows.tile_axis ? windows.tiled_read() : lookup(for_each_tap(ElementType::i32, windows.read()));
-  const Expr is_inside =
-      windows.tile_axis ? Expr(1) : for_each_tap(ElementType::f32, position(windows.tap) < windows.length);
+  const Index read = windows.read_as_index(call, x.graph());
+  const Expr own_share = 1 / windows.length;
+  const Expr share = windows.tile_axis
+                         ? own_share
+                         : windows.for_each_tap(call, x.graph(), ElementType::f32,
+                                                (position(windows.tap) < windows.length) * own_share);
 
   const Shape shape = x.shape().replaced(static_cast<int>(axis), {pooled});
   const Indices element = replaced(iterate(shape.sizes()), axis, {windows.place});
   const auto forward = [&](const Slots& s) {
-    const Place value = s.v1.at(replaced(element, axis, {read}));
-    const Place total = s.temp("sum", shape).at(element) += select(is_inside, value, 0);
-    s.v.at(element) = total / windows.length;
+    s.v.at(element) += nonzero_mul(share, s.v1.at(replaced(element, axis, {read})));
   };
   return call.make({.operands = {x}, .shape = shape, .forward = forward});
 }
@@ -107,11 +114,11 @@ class AdaptivePooling {
       const Size old_size = x.sizes()[axis];
       const AxisWindows windows(call, x.graph(), old_size, shape.sizes()[axis]);
       place.push_back(windows.place);
+      read.push_back(windows.read_as_index(call, x.graph()));
       tap = windows.taps * tap + windows.tap;
       taps = taps * windows.taps;
       pixel = pixel * old_size + windows.read();
       tiles_image_ &= windows.tile_axis;
-      tiled_read_.push_back(windows.tiled_read());
     }
     Row axes = shape.after(first_spatial_axis).axes();
     axes.emplace_back(taps);
@@ -122,20 +129,31 @@ class AdaptivePooling {
   Place at_window(const Place& pooled) const { return pooled.at(plane).at(place); }
 
   Place at_tap(const Place& image) const {
-    if (tiles_image_) return image.at(plane).at(tiled_read_);
+    if (tiles_image_) return image.at(plane).at(read);
     return with_flat_pixels(image).at(plane)(lookup(pixels.value().at(place)(tap)));
+  }
+
+  // Along this axis and all later ones.
+  Place take_maxima(const Slots& s, const Place& image, size_t axis) const {
+    if (axis == shape.rank()) return image;
+    const size_t spatial_axis = axis - first_spatial_axis;
+    const Shape pooled = image.shape().replaced(static_cast<int>(axis), {shape.axes()[axis]});
+    const Indices element = replaced(iterate(pooled.sizes()), axis, {place[spatial_axis]});
+    const Place maxima = s.temp(text("maxima", axis), pooled, arithmetic_type(image.tensor().type()));
+    maxima.at(element).max_with(image.at(replaced(element, axis, {read[spatial_axis]})));
+    return take_maxima(s, maxima, axis + 1);
   }
 
   Shape shape;
   Indices plane;  // The sample and the channel.
   Indices place;  // On the result's spatial axes.
+  Indices read;   // On the image's.
   Index tap = 0;  // Counts through the window.
   Size taps = 1;
   Tensor pixels;  // For each place and tap.
 
  private:
   bool tiles_image_ = true;
-  Indices tiled_read_;
 };
 
 }  // namespace
@@ -151,27 +169,28 @@ Tensor adaptive_avg_pool(const Tensor& x, const Sizes& sizes, Where where) {
   return result;
 }
 
-// It finds the winning pixels and then gathers them, so backprop touches only those.
+// The maxima are also taken one axis at a time. Only backprop reads which pixels won, so nothing else pays
+// for finding them.
 Tensor adaptive_max_pool(const Tensor& x, const Sizes& sizes, Where where) {
   OpCall call("adaptive_max_pool", {x}, where);
   const AdaptivePooling pool(call, x, sizes);
   call.require_at_most("the number of pixels in a window", pool.taps, max_positions);
-  const auto find_winners = [&](const Slots& s) {
-    const auto per_window = [&](const std::string& name, ElementType type) {
-      return pool.at_window(s.temp(name, pool.shape, type));
-    };
-    const Place value = pool.at_tap(s.v1);
-    const Place best = per_window("best", arithmetic_type(x.type())).max_with(value);
-    const Place first =
-        per_window("first", ElementType::f32).min_with(position_if_best(value, best, pool.tap));
-    const Place tap = per_window("tap", ElementType::i32) = first;
-    pool.at_window(s.v) = pool.pixels.value().at(pool.place)(lookup(tap));
+  const auto per_window = [&](const Slots& s, const std::string& name, ElementType type) {
+    return pool.at_window(s.temp(name, pool.shape, type));
   };
-  const Tensor winners = call.make({.shape = pool.shape, .type = ElementType::i32, .forward = find_winners});
   const auto forward = [&](const Slots& s) {
-    pool.at_window(s.v) = with_flat_pixels(s.v1).at(pool.plane)(lookup(pool.at_window(s.v2)));
+    const Place best = pool.at_window(pool.take_maxima(s, s.v1, first_spatial_axis));
+    pool.at_window(s.v) = best;
+    const Place first = per_window(s, "first", ElementType::f32)
+                            .min_with(position_if_best(pool.at_tap(s.v1), best, pool.tap));
+    const Place tap = per_window(s, "tap", ElementType::i32) = first;
+    per_window(s, "winner", ElementType::i32) = pool.pixels.value().at(pool.place)(lookup(tap));
   };
-  return call.make({.operands = {x, winners}, .shape = pool.shape, .type = x.type(), .forward = forward});
+  const auto backprop = [&](const Slots& s) {
+    const Index winner = lookup(per_window(s, "winner", ElementType::i32));
+    with_flat_pixels(s.g1).at(pool.plane)(winner) += pool.at_window(s.g);
+  };
+  return call.make({.shape = pool.shape, .type = x.type(), .forward = forward, .backprop = backprop});
 }
 
 }  // namespace graft

@@ -32,6 +32,14 @@ Expr lgamma_of_two_plus(const Expr& offset) {
   return offset * polynomial(coefficients, offset);
 }
 
+// sin(pi x) for x up to 1/2, by Taylor's series. Unlike `sin`, it leaves the loop to machine code.
+Expr sine_of_half_turns(const Expr& x) {
+  static constexpr std::array coefficients{1.0,           -1.0 / 6,          1.0 / 120,          -1.0 / 5040,
+                                           1.0 / 362'880, -1.0 / 39'916'800, 1.0 / 6'227'020'800};
+  const Expr angle = pi * x;
+  return angle * polynomial(coefficients, angle * angle);
+}
+
 // Stirling's series.
 Expr lgamma_far_from_zero(const Expr& z) {
   static constexpr std::array coefficients{1.0 / 12, -1.0 / 360, 1.0 / 1260};
@@ -64,7 +72,7 @@ void find_lgamma(const Slots& s) {
   const Place z = s.temp("z") = select(is_mirrored, -x, x);
   const Place direct = s.temp("direct") =
       select(round(z) < far_from_zero, lgamma_near_zero(z), lgamma_far_from_zero(z));
-  const Expr sine = sin(pi * (x - round(x)));
+  const Expr sine = sine_of_half_turns(x - round(x));
   const Expr mirrored = select(x == round(x), INFINITY, log(pi / abs(x * sine)) - direct);
   s.v = select(is_mirrored, mirrored, direct);
 }

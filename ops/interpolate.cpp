@@ -42,22 +42,15 @@ struct ResizedAxis {
   Index place;  // Runs over the new axis.
 };
 
-Tensor take_nearest(const OpCall& call, const Tensor& x, const Shape& shape) {
-  Indices place;
-  Expr old_pixel = 0;
-  for (size_t axis = first_spatial_axis; axis < x.rank(); ++axis) {
-    const ResizedAxis along(call, x, axis, shape);
-    const Tensor nearest = along.positions(position(along.place) * along.scale());
-    place.push_back(along.place);
-    old_pixel = old_pixel * along.old_size + nearest.value()(along.place);
-  }
-  const Tensor pixels = make_table(call, x.graph(), shape.after(first_spatial_axis).axes(), ElementType::i32,
-                                   [&](const Slots& s) { s.v.at(place) = old_pixel; });
-  const Indices plane = iterate(Sizes{x.size(0), x.size(channel_axis)});
+Tensor take_nearest_along(const OpCall& call, const Tensor& x, size_t axis, const Shape& final_shape) {
+  const ResizedAxis along(call, x, axis, final_shape);
+  const Tensor nearest = along.positions(position(along.place) * along.scale());
+  const Shape shape = x.shape().replaced(static_cast<int>(axis), {final_shape.axes()[axis]});
+  const Indices element = replaced(iterate(shape.sizes()), axis, {along.place});
   const auto forward = [&](const Slots& s) {
-    s.v.at(plane).at(place) = with_flat_pixels(s.v1).at(plane)(lookup(s.v2.at(place)));
+    s.v.at(element) = s.v1.at(replaced(element, axis, {lookup(s.v2(along.place))}));
   };
-  return call.make({.operands = {x, pixels}, .shape = shape, .type = x.type(), .forward = forward});
+  return call.make({.operands = {x, nearest}, .shape = shape, .type = x.type(), .forward = forward});
 }
 
 Tensor blend_along(const OpCall& call, const Tensor& x, size_t axis, const Shape& final_shape,
@@ -86,10 +79,10 @@ Tensor blend_along(const OpCall& call, const Tensor& x, size_t axis, const Shape
       {.operands = {x, left, right, right_share}, .shape = shape, .forward = forward, .backprop = backprop});
 }
 
-// The last axis is the slowest to blend, as its lookups move single elements and not rows. So its turn comes
+// The last axis is the slowest to resize, as its lookups move single elements and not rows. So its turn comes
 // when the image is smallest: after the axes that are known to shrink, and before the others. Those that keep
 // their size need no turn.
-std::vector<size_t> blending_order(const Sizes& old_sizes, const Sizes& new_sizes) {
+std::vector<size_t> resizing_order(const Sizes& old_sizes, const Sizes& new_sizes) {
   const size_t last = old_sizes.size() - 1;
   std::vector<size_t> order{last};
   for (size_t axis = first_spatial_axis; axis < last; ++axis) {
@@ -106,13 +99,13 @@ std::vector<size_t> blending_order(const Sizes& old_sizes, const Sizes& new_size
 Tensor interpolate(const Tensor& x, const Sizes& sizes, const InterpolateOptions& options, Where where) {
   OpCall call("interpolate", {x}, where);
   const Shape shape = resized(call, x, sizes);
-  if (options.mode == Interpolation::nearest) {
-    if (options.align_corners) call.fail("align_corners needs Interpolation::linear");
-    return take_nearest(call, x, shape);
-  }
+  const bool takes_nearest = options.mode == Interpolation::nearest;
+  if (takes_nearest && options.align_corners) call.fail("align_corners needs Interpolation::linear");
   Tensor result = x;
-  for (const size_t axis : blending_order(x.sizes(), shape.sizes()))
-    result = blend_along(call, result, axis, shape, options.align_corners);
+  for (const size_t axis : resizing_order(x.sizes(), shape.sizes())) {
+    result = takes_nearest ? take_nearest_along(call, result, axis, shape)
+                           : blend_along(call, result, axis, shape, options.align_corners);
+  }
   return result;
 }
 

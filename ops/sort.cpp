@@ -8,6 +8,9 @@
 // Once the lists are as long as is wanted, a merge keeps only its first half. The lists are interleaved, and
 // a list's elements lie in bit-reversed order. That puts the pairs of all but a few steps far apart in
 // memory, where vectors can take them.
+//
+// If k is far below n, the row is first dealt into groups. The first k elements all lie in the k groups whose
+// own first elements come first, so only those groups go through the network.
 #include "ops/sort.h"
 
 #include <bit>
@@ -72,12 +75,39 @@ class SortingNetwork {
     entries.tags.at(row_)(each) = position(each) - select(comes_first, padded_length_, 0);
   }
 
+  void keep_best_groups(int64_t count) {
+    constexpr int64_t fewest_members = 4;  // Smaller groups save less than a second network costs.
+    const int64_t kept = power_of_two_from(count);
+    // Both networks are then about equally wide.
+    int64_t members = 1;
+    while (4 * members * members * kept <= width_) members *= 2;
+    if (members < fewest_members) return;
+
+    const int64_t groups = width_ / members;
+    const Entries all = current().viewed({rows(), members, groups});
+    while (width_ > groups) keep_first_of_pairs(width_ / 2);
+    sort_first(count);
+
+    const Index row = iterate(rows());
+    const Index member = iterate(members);
+    const Index best = iterate(kept);
+    const Place tag = current().tags.viewed({rows(), kept})(row, best);
+    const Place group = slots_.temp("group", {.output = {rows(), kept}}, ElementType::i32)(row, best) =
+        tag - floor(tag / groups) * groups;
+    ++step_;
+    width_ = members * kept;
+    const Entries next = current().viewed({rows(), members, kept}).at({row, member, best});
+    const Entries chosen = all.at({row, member, lookup(group)});
+    next.keys = chosen.keys;
+    next.tags = chosen.tags;
+  }
+
   void sort_first(int64_t count) {
-    for (int64_t lists = padded_length_ / 2; lists >= 1; lists /= 2) {
+    for (int64_t lists = width_ / 2; lists >= 1; lists /= 2) {
       if (width_ / lists > power_of_two_from(count)) keep_first_of_pairs(lists);
       if (width_ == lists) continue;
-      mark_reversed_lists(lists);
-      for (int64_t distance = lists; distance < width_; distance *= 2) order_pairs(distance, lists);
+      const Place directions = directions_of(lists);
+      for (int64_t distance = lists; distance < width_; distance *= 2) order_pairs(distance, directions);
     }
   }
 
@@ -94,8 +124,9 @@ class SortingNetwork {
 
     Entries viewed(const Sizes& sizes) const { return {keys.viewed(sizes), tags.viewed(sizes)}; }
     Entries at(const Indices& indices) const { return {keys.at(indices), tags.at(indices)}; }
-    Expr comes_after(const Entries& other) const {
-      return select(keys == other.keys, tags > other.tags, keys > other.keys);
+    // Positive if it comes after the other, and else negative.
+    Expr lag_behind(const Entries& other) const {
+      return select(keys == other.keys, tags - other.tags, select(keys > other.keys, 1.0, -1.0));
     }
     void choose(const Expr& condition, const Entries& yes, const Entries& no) const {
       keys = select(condition, yes.keys, no.keys);
@@ -135,25 +166,24 @@ class SortingNetwork {
     return {slots_.temp(text("keys", step_), shape, key_type_), slots_.temp(text("tags", step_), shape)};
   }
 
-  // For each offset in a block, whether its list is to descend.
-  Place is_reversed(int64_t lists) const {
-    return slots_.temp(text("is_reversed", lists), {.output = {width_ / 2}});
-  }
-
-  // A merge needs one list that ascends and one that descends, so the second half of the lists do.
-  void mark_reversed_lists(int64_t lists) const {
-    const Sizes sizes{width_ / 2 / lists, lists};
+  // For each side of a pair and each offset in a block: 1 if it takes the entry that comes first, and else
+  // -1. A merge needs one list that ascends and one that descends, so the second half of the lists do.
+  Place directions_of(int64_t lists) const {
+    const Place directions = slots_.temp(text("directions", step_), {.output = {2, width_ / 2}});
+    const Sizes sizes{2, width_ / 2 / lists, lists};
     const Indices at = iterate(sizes);
-    is_reversed(lists).viewed(sizes).at(at) = 2 * position(at[1]) >= lists;
+    const Expr descends = 2 * position(at[2]) >= lists;
+    directions.viewed(sizes).at(at) = select(descends == position(at[0]), 1.0, -1.0);
+    return directions;
   }
 
-  void order_pairs(int64_t distance, int64_t lists) {
+  void order_pairs(int64_t distance, const Place& directions) {
     const Pairs pairs(current(), rows(), width_, distance);
-    const Expr swaps = pairs.left.comes_after(pairs.right) != is_reversed(lists)(pairs.offset);
     const Index side = iterate(2);
+    const Expr takes_right = pairs.left.lag_behind(pairs.right) * directions(side, pairs.offset) > 0;
     ++step_;
     const Entries next = current().viewed(pairs.sizes).at({pairs.row, pairs.block, side, pairs.offset});
-    next.choose(swaps != position(side), pairs.right, pairs.left);
+    next.choose(takes_right, pairs.right, pairs.left);
   }
 
   void keep_first_of_pairs(int64_t distance) {
@@ -162,7 +192,7 @@ class SortingNetwork {
     width_ /= 2;
     const Entries next =
         current().viewed({rows(), width_ / distance, distance}).at({pairs.row, pairs.block, pairs.offset});
-    next.choose(pairs.left.comes_after(pairs.right), pairs.right, pairs.left);
+    next.choose(pairs.left.lag_behind(pairs.right) > 0, pairs.right, pairs.left);
   }
 
   const Slots& slots_;
@@ -194,6 +224,7 @@ Tensor sorted_positions(OpCall call, const Tensor& t, const SortOptions& options
   const auto forward = [&](const Slots& s) {
     SortingNetwork network(s, t, along);
     network.load(options.descending);
+    network.keep_best_groups(wanted);
     network.sort_first(wanted);
     network.write_positions(s.v2);
   };

@@ -73,6 +73,24 @@ TEST_P(Sorting, TopkIsTheStartOfTheSortedRow) {
   }
 }
 
+// The largest lie among many ties and NaN. In the other rows they all lie in one group, or each in its own.
+TEST_P(Sorting, TopkOfALongRowMissesNoGroup) {
+  constexpr int64_t length = 600;
+  Floats values = hard_to_sort(length);
+  for (int64_t i = 0; i < length; ++i) values.push_back(static_cast<float>(i % 128 == 5 ? i : 0));
+  for (int64_t i = 0; i < length; ++i) values.push_back(static_cast<float>(i));
+  const Tensor x = g.constant({.output = {3, length}}, values);
+  for (const int64_t k : {1, 3, 16}) {
+    for (const bool largest : {false, true}) {
+      EXPECT_EQ(evaluate_integers(topk(x, k, {.largest = largest}).indices),
+                stable_order(values, length, k, largest))
+          << k << ' ' << largest;
+    }
+  }
+  const Tensor counting = cast(arange(g, {.output = {length}}), ElementType::i32) + 20'000'000;
+  EXPECT_EQ(evaluate_integers(topk(counting, 3).indices), (Integers{599, 598, 597}));
+}
+
 TEST_P(Sorting, IntegersStayExact) {
   constexpr int32_t lowest = std::numeric_limits<int32_t>::min();
   constexpr int32_t highest = std::numeric_limits<int32_t>::max();
