@@ -29,14 +29,16 @@
 namespace graft {
 namespace {
 
-using namespace to_onnx;
+using detail::TensorId;
+using to_onnx::Context;
+using to_onnx::Variable;
 
 void declare_input(Context& context, const Tensor& tensor) {
   const TensorId id = context.state.id_of(tensor);
   if (tensor.kind() == TensorKind::computed) {
     throw Error(text(context.state.describe(id), " is computed, so it cannot be an input"));
   }
-  Variable variable(type_of(tensor.type()), tensor.sizes());
+  Variable variable(to_onnx::type_of(tensor.type()), tensor.sizes());
   variable.set(context.net, context.net.input(tensor.name(), variable.type(), variable.sizes()));
   context.variables.emplace(id, variable);
 }
@@ -59,16 +61,16 @@ void export_onnx(const std::vector<OnnxOutput>& outputs, const std::string& path
   Context context{.state = *state};
   for (const Tensor& input : options.inputs) declare_input(context, input);
   for (const detail::Use& use : gathered.uses) {
-    require_exportable(*state, use.tensor, options);
-    if (is_history(*state, use.tensor)) context.collapsed.insert({use.tensor, 0});
+    to_onnx::require_exportable(*state, use.tensor, options);
+    if (to_onnx::is_history(*state, use.tensor)) context.collapsed.insert({use.tensor, 0});
     const bool is_input = state->tensors[use.tensor].kind == TensorKind::input;
     if (is_input && options.inputs.empty()) declare_input(context, state->handle(use.tensor));
   }
-  translate_steps(context, drop_unread(gathered.steps, ids));
+  to_onnx::translate_steps(context, to_onnx::drop_unread(gathered.steps, ids));
   for (const auto& [name, tensor] : outputs) {
     context.net.output(name, context.read(state->id_of(tensor), tensor.sizes()));
   }
-  write_model(std::move(context.net).finish(), options.metadata, path);
+  to_onnx::write_model(std::move(context.net).finish(), options.metadata, path);
 }
 
 }  // namespace graft
