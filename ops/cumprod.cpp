@@ -18,12 +18,12 @@ Tensor cumprod(const Tensor& t, int axis, Where where) {
                                     .type = t.type(),
                                     .forward = detail::copy});
 
-  const Tensor ones = make_op(t.graph(),
-                              {.name = "cumprod",
-                               .shape = factors.shape().after(1),
-                               .type = factors.type(),
-                               .forward = [](const Slots& s) { s.v = 1; }},
-                              where);
+  // The carry stands for products along the axis, so a batch cannot be cut along it.
+  const Tensor ones = call.make({.shape = factors.shape().after(1),
+                                 .type = factors.type(),
+                                 .grad = GradSpec::prohibit,
+                                 .forward = [](const Slots& s) { s.v = 1; },
+                                 .traits = {.combines = OpTraits::Combines::nonlinearly}});
   const auto multiply = [&](const ScanStep& step) {
     const Tensor running = step.carries[0] * Operand(step.slices[0], where);
     return ScanResult{.carries = {running}, .outputs = {running}};

@@ -60,6 +60,17 @@ bool have_one_count(const Dependence& a, const Dependence& b) {
   return !a.size && !b.size && a.divisor == b.divisor;
 }
 
+bool has_lookup(const IndexTerms& index) {
+  return std::ranges::any_of(index.terms, [](const auto& term) { return term.lookup != nullptr; });
+}
+
+bool are_same(const IndexTerms& a, const IndexTerms& b) {
+  const auto is_same = [](const auto& x, const auto& y) {
+    return x.scale == y.scale && x.iterator == y.iterator;
+  };
+  return a.offset == b.offset && std::ranges::is_permutation(a.terms, b.terms, is_same);
+}
+
 }  // namespace
 
 std::optional<TensorId> scalar_temporary(GraphState& state, TensorId result, const std::string& name) {
@@ -123,6 +134,29 @@ bool BatchDependence::works_along_batch(TensorId id) const {
   });
 }
 
+// Null if the ref has no explicit index for the samples.
+const IndexTerms* BatchDependence::sample_index(const Ref& ref) const {
+  if (batch_axes(state_->shape_of(ref.id())) == 0) return nullptr;
+  for (size_t axis = 0; axis < ref.indices.size(); ++axis) {
+    if (ref.indexed[axis] == samples_ && (axis == 0 || !samples_.is_number())) return &ref.indices[axis];
+  }
+  return nullptr;
+}
+
+// As `roll` and `flip` along the batch do. Indices that are data belong to the part that brings them.
+bool BatchDependence::moves_samples(TensorId id) const {
+  bool moves = false;
+  for (const Assign* assign : statements_of(state_->tensors[id])) {
+    const IndexTerms* written = sample_index(assign->target);
+    if (written == nullptr || has_lookup(*written)) continue;
+    for_each_read(*assign, [&](const Ref& ref) {
+      const IndexTerms* read = sample_index(ref);
+      moves |= read != nullptr && !has_lookup(*read) && !are_same(*read, *written);
+    });
+  }
+  return moves;
+}
+
 bool BatchDependence::reads_batch_size(TensorId id) const {
   bool reads = false;
   for (const Assign* assign : statements_of(state_->tensors[id]))
@@ -173,7 +207,8 @@ Dependence BatchDependence::of_samples(TensorId id) const {
     const Kind kind = of(operand).kind;
     return kind == Kind::formula || (kind == Kind::pooled && !is_unread_sum(*state_, id, operand));
   });
-  const bool is_mixed = pairs_samples || is_scaled_by_batch || uses_pooled || works_along_batch(id);
+  const bool is_mixed =
+      pairs_samples || is_scaled_by_batch || uses_pooled || works_along_batch(id) || moves_samples(id);
   return {.kind = is_mixed ? Kind::mixed : Kind::per_sample, .cause = id};
 }
 
@@ -193,9 +228,10 @@ Dependence BatchDependence::of_reduction(TensorId id, TensorId samples) const {
   // An axis of a fixed size may have only moved to another row.
   const bool is_reduced = samples_.is_number() ? elements == 1 : elements.is_number();
   Dependence unknown{.kind = Kind::unknown, .cause = id};
-  if (!is_reduced) return unknown;
   const Combines combines = record.traits.combines;
-  if (combines == Combines::nonlinearly) return {.kind = Kind::mixed, .cause = id};
+  if (combines == Combines::nonlinearly && (is_reduced || samples_.is_number()))
+    return {.kind = Kind::mixed, .cause = id};
+  if (!is_reduced) return unknown;
   if (combines == Combines::by_mean)
     return {.kind = Kind::pooled, .size = state_->shape_of(samples).elements()};
   if (combines == Combines::by_sum) return {.kind = Kind::pooled};

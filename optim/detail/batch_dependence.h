@@ -47,6 +47,8 @@ class BatchDependence {
   bool grows_with_batch(const Size& size) const;
   size_t batch_axes(const Shape& shape) const;
   bool works_along_batch(TensorId id) const;
+  const IndexTerms* sample_index(const Ref& ref) const;
+  bool moves_samples(TensorId id) const;
   bool reads_batch_size(TensorId id) const;
   bool reads_pooled(TensorId id) const;
   std::optional<TensorId> operand_that_is(TensorId id, Dependence::Kind kind) const;

@@ -40,5 +40,27 @@ TEST_F(OwnReduction, IsNotJudgedByItsName) {
   EXPECT_THROW(SplitLoss(average("mean", {})).require_splittable(""), Error);
 }
 
+TEST(MovedSamples, MakeALossThatCannotBeSplit) {
+  const Graph g;
+  const auto loss_through = [&](const Size& samples, const auto& move, int axis) {
+    const std::string id = std::to_string(g.parameters().size());
+    const Tensor x = g.input("x" + id, {.batch = {samples}, .output = {3}});
+    const Tensor h = x * g.param("w" + id, {.input = Row{}, .output = {3}});
+    return SplitLoss(mean(h * move(h, axis)));
+  };
+  const std::vector<std::function<Tensor(const Tensor&, int)>> moves{
+      [](const Tensor& t, int axis) { return roll(t, axis, 1); },
+      [](const Tensor& t, int axis) { return flip(t, axis); },
+      [](const Tensor& t, int axis) { return cumsum(t, axis); },
+      [](const Tensor& t, int axis) { return cumprod(t, axis); }};
+  for (const Size& samples : {Graph::size("n"), Size(4)}) {
+    for (size_t i = 0; i < moves.size(); ++i) {
+      SCOPED_TRACE(text("move ", i, " of ", to_string(samples), " samples"));
+      EXPECT_THROW(loss_through(samples, moves[i], 0).require_splittable(""), Error);
+      EXPECT_NO_THROW(loss_through(samples, moves[i], 1).require_splittable(""));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace graft::test
