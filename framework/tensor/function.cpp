@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "framework/base/error.h"
-#include "framework/tensor/detail/state.h"
+#include "framework/tensor/detail/apply_function.h"
 
 namespace graft {
 namespace {
@@ -23,6 +23,29 @@ std::string signature(GraphState& state, TensorId id) {
   }
   const auto size_text = [](const Size& size) { return to_string(size); };
   return text(to_string(record.type), '[', join(state.shape_of(id).sizes(), ",", size_text), ']');
+}
+
+// The caller leaves out the last `left_out` arguments.
+std::vector<TensorId> checked_arguments(GraphState& state, TensorId function,
+                                        const std::vector<Argument>& arguments, size_t left_out) {
+  const std::string name = state.describe(function);
+  if (state.current_op() != nullptr)
+    throw Error(text("an operator's code cannot call ", name, ": make an operator of it with `apply`"));
+  const std::vector<TensorId>& parameters = state.tensors[function].callable->parameters;
+  if (arguments.size() + left_out != parameters.size()) {
+    throw Error(text(name, " takes ", parameters.size() - left_out, " arguments",
+                     left_out > 0 ? " before its result" : "", ", but got ", arguments.size()));
+  }
+  std::vector<TensorId> ids;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const TensorId argument = state.id_of(arguments[i].handle);
+    if (signature(state, argument) != signature(state, parameters[i])) {
+      throw Error(text(name, " takes ", signature(state, parameters[i]), " as argument ", i, ", but ",
+                       state.describe(argument), " is ", signature(state, argument)));
+    }
+    ids.push_back(argument);
+  }
+  return ids;
 }
 
 }  // namespace
@@ -86,24 +109,20 @@ const Function& Function::define(const Body& body) const {
 void Function::call(const std::vector<Argument>& arguments) const {
   const auto state = Internals::state(handle_);
   detail::Recording& recording = state->recording();
-  detail::CallStep step{.callee = Internals::id(handle_)};
-  const std::string name = state->describe(step.callee);
-  if (recording.op != nullptr)
-    throw Error(text("an operator's code cannot call ", name, ": no gradient flows through a function"));
-  const std::vector<TensorId>& parameters = state->tensors[step.callee].callable->parameters;
-  if (arguments.size() != parameters.size()) {
-    throw Error(text(name, " takes ", parameters.size(), " arguments, but got ", arguments.size()));
-  }
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const TensorId argument = state->id_of(arguments[i].handle);
-    if (signature(*state, argument) != signature(*state, parameters[i])) {
-      throw Error(text(name, " takes ", signature(*state, parameters[i]), " as argument ", i, ", but ",
-                       state->describe(argument), " is ", signature(*state, argument)));
-    }
-    step.arguments.push_back(argument);
-  }
+  const TensorId id = Internals::id(handle_);
+  detail::CallStep step{.callee = id, .arguments = checked_arguments(*state, id, arguments, 0)};
   state->roots.add_call(step);
   recording.steps.emplace_back(std::move(step));
+}
+
+Tensor Function::apply(const std::vector<Argument>& arguments, Where where) const {
+  const auto state = Internals::state(handle_);
+  const TensorId id = Internals::id(handle_);
+  const std::vector<TensorId>& parameters = state->tensors[id].callable->parameters;
+  if (parameters.empty() || state->tensors[parameters.back()].callable != nullptr)
+    throw Error(
+        text("apply: ", state->describe(id), " needs a tensor as its last parameter, for its result"));
+  return detail::apply_function(*state, id, checked_arguments(*state, id, arguments, 1), where);
 }
 
 }  // namespace graft

@@ -34,7 +34,7 @@ struct FunctionOptions {
 };
 
 /// Assignment code with parameters. Its body may use any tensor or function that is in scope where the
-/// function is declared. It is compiled once however often it is called, and no gradient flows through it.
+/// function is declared. It is compiled once however often it is called. Gradients flow through `apply`.
 class Function {
  public:
   using Body = std::function<void(const Parameters&)>;
@@ -49,6 +49,11 @@ class Function {
   void operator()(const Each&... arguments) const {
     call({Argument(arguments)...});
   }
+
+  /// A call as an operator. It takes all arguments but the last, and gives that one, which starts at zero.
+  /// Gradients flow to the arguments and to what the body captures. The body must be statements and calls
+  /// without recursion, and may write only that result and its own tensors.
+  Tensor apply(const std::vector<Argument>& arguments, Where where = Where::current()) const;
 
  private:
   friend Argument;

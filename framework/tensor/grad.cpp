@@ -4,6 +4,7 @@
 #include <string>
 
 #include "framework/base/error.h"
+#include "framework/tensor/detail/keep_samples_apart.h"
 #include "framework/tensor/detail/pull_back.h"
 #include "framework/tensor/detail/reach.h"
 
@@ -24,7 +25,7 @@ class Differentiation {
     for (const Tensor& x : xs) {
       if (!std::ranges::binary_search(behind, state_->id_of(x))) {
         fail(text(describe(y), " is not computed from ", describe(x),
-                  " by operators, and no gradient flows through assignments or calls"));
+                  " by operators, and no gradient flows through assignments"));
       }
       if (!has_gradient(x))
         fail(describe(x) +
@@ -41,6 +42,24 @@ class Differentiation {
                 ", but must have one element: take its sum, or use vjp or jacobian"));
     }
     return pull_back({y}, {ones_like(y, GradSpec::prohibit)}, xs);
+  }
+
+  TensorList gradients_per_sample(const Tensor& losses, const TensorList& xs) const {
+    if (losses.rank() != 1) {
+      fail(text(describe(losses), " has the shape ", to_string(losses.shape()),
+                ", but must have one axis, with a loss for each sample"));
+    }
+    const Tensor seed = ones_like(losses, GradSpec::prohibit);
+    TensorList sums = pull_back({losses}, {seed}, xs);
+    if (losses.size(0) != 1)
+      return keep_samples_apart(*state_, seed, sums, text(caller_, " (", to_string(where_), ')'));
+    // Any axis of size 1 could be that of a single sample, whose gradient is the batch's.
+    for (Tensor& sum : sums) {
+      Shape shape = sum.shape();
+      shape.batch.insert(shape.batch.begin(), 1);
+      sum = reshaped_copy(sum, shape, sum.type(), where_);
+    }
+    return sums;
   }
 
   // The gradients of the xs, if those of the ys are the vs.
@@ -113,6 +132,14 @@ TensorList grad(const Tensor& y, const TensorList& xs, Where where) {
 
 TensorList grad(const Tensor& y, std::initializer_list<Tensor> xs, Where where) {
   return grad(y, TensorList(xs), where);
+}
+
+Tensor grad_per_sample(const Tensor& losses, const Tensor& x, Where where) {
+  return grad_per_sample(losses, TensorList{x}, where).front();
+}
+
+TensorList grad_per_sample(const Tensor& losses, const TensorList& xs, Where where) {
+  return Differentiation("grad_per_sample", losses, xs, where).gradients_per_sample(losses, xs);
 }
 
 Tensor vjp(const Tensor& y, const Tensor& x, const Tensor& v, Where where) {

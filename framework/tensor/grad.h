@@ -36,4 +36,10 @@ Tensor hvp(const Tensor& y, const Tensor& x, const Tensor& v, Where where = Wher
 std::vector<Tensor> hvp(const Tensor& y, const std::vector<Tensor>& xs, const std::vector<Tensor>& vs,
                         Where where = Where::current());
 
+/// The gradient of each sample's own loss, from a single backward pass. `losses` has one axis, that of the
+/// samples, and the result has that axis before those of x. It is an error if samples affect each other.
+Tensor grad_per_sample(const Tensor& losses, const Tensor& x, Where where = Where::current());
+std::vector<Tensor> grad_per_sample(const Tensor& losses, const std::vector<Tensor>& xs,
+                                    Where where = Where::current());
+
 }  // namespace graft

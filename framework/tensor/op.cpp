@@ -75,6 +75,7 @@ class OpBuilder {
       record.forward = write(spec_.forward);
       note_what_forward_code_touches(record);
       if (is_differentiable(record)) add_backprop(record);
+      if (is_in_function_body()) prepare_for_apply(record);
     } catch (...) {
       // The caller never gets this tensor, so it must not be listed among the roots.
       state_.roots.make_internal(op_.result);
@@ -214,13 +215,25 @@ class OpBuilder {
            std::ranges::any_of(record.operands, [&](TensorId id) { return state_.tensors[id].has_grad; });
   }
 
+  bool is_in_function_body() const {
+    return state_.scopes[state_.current_scope()].function && state_.current_op() == nullptr;
+  }
+
+  // The spec's code cannot be called later. Other backprop can still be derived then.
+  void prepare_for_apply(TensorRecord& record) {
+    record.copies_may_have_grad = holds_floats(spec_.type) && spec_.grad != GradSpec::prohibit;
+    if (record.copies_may_have_grad && spec_.backprop) record.backprop = written_backprop();
+  }
+
+  Steps written_backprop() {
+    Steps steps = write(spec_.backprop);
+    if (is_pointwise()) gate_by_incoming_gradient(steps);
+    return steps;
+  }
+
   void add_backprop(TensorRecord& record) {
-    if (spec_.backprop) {
-      record.backprop = write(spec_.backprop);
-      if (is_pointwise()) gate_by_incoming_gradient(record.backprop);
-    } else {
-      record.backprop = derive_backprop(state_, op_.result, is_pointwise());
-    }
+    record.backprop =
+        spec_.backprop ? written_backprop() : derive_backprop(state_, op_.result, is_pointwise());
     record.has_grad = true;
     record.requires_grad = spec_.grad == GradSpec::require;
   }

@@ -1,6 +1,8 @@
-// tests/fixtures/models.py has PyTorch's side of these cases.
+// tests/fixtures/models.py and sample_gradients.py have PyTorch's side of these cases.
 #include <algorithm>
 
+#include "framework/tensor/grad.h"
+#include "ops/reduce.h"
 #include "tests/support/fixture.h"
 #include "tests/support/model_problem.h"
 #include "tests/support/training.h"
@@ -101,6 +103,27 @@ TEST_P(ModelParity, TenTrainingStepsFollowPyTorchs) {
   EXPECT_TRUE(expected[c.name + "/losses"].matches(losses, tolerance));
   EXPECT_TRUE(expected[c.name + "/logits"].matches(evaluation.floats(problem.logits), tolerance));
   expect_stored_values(g, expected, c.name + "/stored/");
+}
+
+TEST_P(ModelParity, EachSamplesGradientIsTorchFuncs) {
+  const auto& [c, backend] = GetParam();
+  const Graph g({.backend = backend, .checked = true});
+  const ModelProblem problem(g, c.settings);
+  std::ranges::for_each(g.parameters(), write_starting_values);
+  Tensor losses = cross_entropy(problem.logits, problem.y, {.reduction = Reduction::none});
+  if (losses.rank() == 2) losses = sum(losses, {.axes = {1}});
+  std::vector<Tensor> trained = g.parameters();
+  std::erase_if(trained, [](const Tensor& parameter) { return parameter.is_frozen(); });
+  const std::vector<Tensor> gradients = grad_per_sample(losses, trained);
+  Routine routine = g.compile({.keep = gradients});
+  problem.run(routine, c.batch, c.length, 0);
+
+  const Fixture expected("sample_gradients.bin");
+  for (size_t i = 0; i < trained.size(); ++i) {
+    const ExpectedArray& array = expected[c.name + "/" + trained[i].name()];
+    EXPECT_EQ(routine.dims(gradients[i]), array.dims) << trained[i].name();
+    EXPECT_TRUE(array.matches(routine.floats(gradients[i]), tolerance)) << trained[i].name();
+  }
 }
 
 }  // namespace

@@ -218,7 +218,7 @@ TEST_P(Control, MistakesWithFunctionsAreRefusedByName) {
   EXPECT_REFUSED(run([&] { f(); }), "takes 1 arguments, but got 0");
   EXPECT_REFUSED(run([&] { f(g.symbol("i")); }), "takes f32[2] as argument 0, but 'i'");
   EXPECT_REFUSED(run([&] { f(f); }), "is function(f32[2])");
-  EXPECT_REFUSED(unary_op("caller", x, [&](const Slots&) { f(x); }), "no gradient flows through a function");
+  EXPECT_REFUSED(unary_op("caller", x, [&](const Slots&) { f(x); }), "make an operator of it with `apply`");
   EXPECT_REFUSED(g.function("deep", {}, {.max_depth = 2001}), "outside 1 to 2000");
 }
 

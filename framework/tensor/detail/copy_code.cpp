@@ -7,55 +7,53 @@
 namespace graft::detail {
 namespace {
 
-class ArrayRenamer {
+class RefRewriter {
  public:
-  ArrayRenamer(GraphState& state, const std::map<Array, Array>& replacements)
-      : state_(state), replacements_(replacements) {}
+  RefRewriter(const std::function<void(Ref&)>& on_ref, const std::function<void(IndexTerms&)>& on_index)
+      : on_ref_(on_ref), on_index_(on_index) {}
 
-  AssignPtr rename(Assign assign) {
-    rename_array(assign.target);
-    rename_lookups(assign.target.indices);
-    assign.value = rename(assign.value);
-    return std::make_shared<const Assign>(std::move(assign));
+  void rewrite(Ref& ref) {
+    rewrite(ref.indices);
+    on_ref_(ref);
   }
 
- private:
   // Subtrees that were shared stay so.
-  TermPtr rename(const TermPtr& term) {
+  TermPtr rewrite(const TermPtr& term) {
     if (const auto known = done_.find(term); known != done_.end()) return known->second;
     Term copy = *term;
-    for (TermPtr& argument : copy.args) argument = rename(argument);
-    if (copy.op == ir::Op::load) rename_array(*copy.ref);
-    if (copy.ref) rename_lookups(copy.ref->indices);
-    rename_lookups(copy.indices);
+    for (TermPtr& argument : copy.args) argument = rewrite(argument);
+    if (copy.ref) rewrite(*copy.ref);
+    rewrite(copy.indices);
     return done_[term] = std::make_shared<const Term>(std::move(copy));
   }
 
-  void rename_array(Ref& ref) const {
-    const auto found = replacements_.find(array_of(ref));
-    if (found == replacements_.end()) return;
-    ref.tensor = state_.handle(found->second.first);
-    ref.field = found->second.second;
-  }
-
-  void rename_lookups(std::vector<IndexTerms>& indices) const {
+ private:
+  void rewrite(std::vector<IndexTerms>& indices) {
     for (IndexTerms& index : indices) {
       for (auto& term : index.terms) {
         if (term.lookup == nullptr) continue;
         Ref source = *term.lookup;
-        rename_array(source);
-        rename_lookups(source.indices);
+        rewrite(source);
         term.lookup = std::make_shared<const Ref>(std::move(source));
       }
+      if (on_index_) on_index_(index);
     }
   }
 
-  GraphState& state_;
-  const std::map<Array, Array>& replacements_;
+  const std::function<void(Ref&)>& on_ref_;
+  const std::function<void(IndexTerms&)>& on_index_;
   std::map<TermPtr, TermPtr> done_;
 };
 
 }  // namespace
+
+Assign rewritten(Assign assign, const std::function<void(Ref&)>& on_ref,
+                 const std::function<void(IndexTerms&)>& on_index) {
+  RefRewriter rewriter(on_ref, on_index);
+  rewriter.rewrite(assign.target);
+  assign.value = rewriter.rewrite(assign.value);
+  return assign;
+}
 
 Arrays arrays_read(const Steps& steps) {
   Arrays read;
@@ -109,8 +107,15 @@ Steps statements_for(const Steps& steps, Arrays wanted) {
 }
 
 Steps renamed(GraphState& state, const Steps& steps, const std::map<Array, Array>& replacements) {
-  ArrayRenamer renamer(state, replacements);
-  return replace_assigns(steps, [&](const Assign& assign) { return Steps{renamer.rename(assign)}; });
+  const auto rename = [&](Ref& ref) {
+    const auto found = replacements.find(array_of(ref));
+    if (found == replacements.end()) return;
+    ref.tensor = state.handle(found->second.first);
+    ref.field = found->second.second;
+  };
+  return replace_assigns(steps, [&](const Assign& assign) {
+    return Steps{std::make_shared<const Assign>(rewritten(assign, rename))};
+  });
 }
 
 Tensor add_temporary(GraphState& state, TensorId owner, const std::string& role, const Shape& shape,

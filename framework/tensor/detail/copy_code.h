@@ -26,6 +26,10 @@ Steps statements_where(const Steps& steps, const std::function<bool(const Assign
 /// The statements that write the wanted arrays, or anything from which those are computed.
 Steps statements_for(const Steps& steps, Arrays wanted);
 
+/// The statement after each of its refs, lookups too, and each of its indices has passed these functions.
+Assign rewritten(Assign assign, const std::function<void(Ref&)>& on_ref,
+                 const std::function<void(IndexTerms&)>& on_index = {});
+
 /// The steps with other arrays in place of these. Each has the shape of the one that it replaces, so all
 /// statements keep their projections. Random numbers stay the same.
 Steps renamed(GraphState& state, const Steps& steps, const std::map<Array, Array>& replacements);

@@ -12,9 +12,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "framework/tensor/detail/copy_body.h"
+#include "framework/tensor/detail/copy_tensors.h"
 #include "framework/tensor/detail/reach.h"
 #include "framework/tensor/detail/scan_record.h"
+#include "framework/tensor/scan.h"
 
 namespace graft::detail {
 namespace {
@@ -91,6 +92,16 @@ class ScanReverser {
     return result;
   }
 
+  // The body's tensors again, from other carries and slices.
+  ScanResult copy_of_body(const ScanStep& step) const {
+    TensorCopier copier(state_, text("grad cannot go through the scan at ", to_string(where_), ", as "));
+    copier.enter(scan_.scope);
+    copier.replace(scan_.counter, step.index);
+    for (size_t i = 0; i < scan_.carries.size(); ++i) copier.replace(scan_.carries[i], step.carries[i]);
+    for (size_t i = 0; i < scan_.slices.size(); ++i) copier.replace(scan_.slices[i], step.slices[i]);
+    return {.carries = copier.copy(scan_.next_carries), .outputs = copier.copy(scan_.outputs)};
+  }
+
   // Outputs are stacked on the scanned axis, so they need at least as many axes as come before it.
   Tensor stackable(const Tensor& carry) const {
     Shape shape = carry.shape();
@@ -101,7 +112,7 @@ class ScanReverser {
   std::vector<Tensor> carries_before_each_round() const {
     if (scan_.initial.empty()) return {};
     const auto body = [&](const ScanStep& step) {
-      ScanResult result{.carries = copy_of_body(state_, core_, step).carries};
+      ScanResult result{.carries = copy_of_body(step).carries};
       for (const Tensor& carry : step.carries) result.outputs.push_back(stackable(carry));
       return result;
     };
@@ -115,7 +126,7 @@ class ScanReverser {
       round.carries.push_back(reshaped_copy(*slice++, carry.shape(), carry.type(), where_));
     while (round.slices.size() < scan_.slices.size()) round.slices.push_back(*slice++);
     const TensorId first_of_copy = state_.tensors.size();
-    const ScanResult computed = copy_of_body(state_, core_, round);
+    const ScanResult computed = copy_of_body(round);
 
     GradientTensors inside(state_, where_);
     auto carry = step.carries.begin();

@@ -66,7 +66,9 @@ struct TensorRecord {
   Steps backprop;
   bool has_grad = false;
   bool requires_grad = false;  ///< It has one whatever its operands have.
-  bool is_argument = false;    ///< A function's parameter.
+  /// It is in a function's body, and so has none. Its copies in `Function::apply` do, if an operand does.
+  bool copies_may_have_grad = false;
+  bool is_argument = false;  ///< A function's parameter.
 
   std::unique_ptr<Stored> stored;
   std::unique_ptr<Callable> callable;
