@@ -4,8 +4,12 @@
 //   y[m, n] += x[k, m] * g[k, n]      =>      y.parts[m, p, n] =+ x[4096 * p + k, m] * g[4096 * p + k, n]
 //   for m < 8, n < 16, k < 8192               y[m, n] += y.parts[m, p, n]
 //
+// The gradient of a small weight is cut into many thin parts, which lie as y.parts[p, m, n]. Its depth is the
+// batch, so each part then goes with the slice of rows that has just made its operands.
+//
 // Needs: recognised matmuls.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -23,16 +27,18 @@ namespace {
 
 using namespace ir;
 
-void split_depth(Assignment matmul, int64_t parts, Nodes& nodes, Code& out) {
+// Which iterator the threads share as they add the parts up.
+enum class SharedBy : uint8_t { rows, parts };
+
+void split_depth(Assignment matmul, int64_t parts, SharedBy shared_by, Nodes& nodes, Code& out) {
   // The iterators once the depth is cut in two. Any batch axes come before them.
   const size_t part = matmul.space.size() - 1;
-  const size_t column = part - 1;
   const size_t depth = part + 1;
   std::optional<Assignment> rest = cut_into_blocks(matmul, part, matmul.space[part] / parts);
 
-  // The parts of one row lie together, so that threads can share the rows when they add them up.
   std::vector<size_t> layout = iterators_where(matmul, [&](size_t i) { return i != depth; });
-  std::swap(layout[column], layout[part]);
+  const auto first_after_parts = layout.begin() + (shared_by == SharedBy::rows ? std::ssize(layout) - 2 : 0);
+  std::rotate(first_after_parts, layout.end() - 1, layout.end());
   const Access terms = add_dense_temporary(nodes, matmul.target.node, ".parts", matmul.space, layout);
   Assignment sum = matmul;
   sum.value = load(terms);
@@ -54,9 +60,10 @@ void split_depth(Assignment matmul, int64_t parts, Nodes& nodes, Code& out) {
 
 void split_deep_matmuls(Program& program, const Machine& machine) {
   rewrite_assignments(program.code, [&](Assignment assignment, Code& out) {
-    const int64_t parts = cost::depth_parts(assignment, machine);
-    if (parts > 1) {
-      split_depth(std::move(assignment), parts, program.nodes, out);
+    if (const int64_t thin_parts = cost::depth_parts_for_slices(assignment, machine); thin_parts > 1) {
+      split_depth(std::move(assignment), thin_parts, SharedBy::parts, program.nodes, out);
+    } else if (const int64_t parts = cost::depth_parts(assignment, machine); parts > 1) {
+      split_depth(std::move(assignment), parts, SharedBy::rows, program.nodes, out);
     } else {
       out.emplace_back(std::move(assignment));
     }

@@ -6,11 +6,15 @@
 #include "framework/cpu/matmul/matmul_tasks.h"
 #include "framework/ir/matmul.h"
 #include "framework/ir/rows.h"
+#include "framework/schedule/cache_budgets.h"
 #include "framework/schedule/convolution_cuts.h"
 #include "framework/schedule/estimates.h"
 
 namespace graft::scheduler::cost {
 namespace {
+
+// A shallower part of a matmul's depth would spend its time on writing its result.
+constexpr int64_t shallowest_part = 128;
 
 // What a matmul's time depends on.
 struct MatmulWork {
@@ -125,8 +129,6 @@ int64_t depth_parts(const ir::Assignment& assignment, const Machine& machine) {
   // Whole, the matmul may lie beside others and need few threads. So a cut must gain far more than its fork.
   constexpr double least_gain = 16 * fork_microseconds;
   constexpr double slowdown = 1.1;
-  // A shallower part would spend its time on writing its result.
-  constexpr int64_t shallowest_part = 128;
   if (!is_matmul_for_threads(assignment, machine)) return 1;
   const MatmulWork whole(assignment);
   if (whole.precision == Precision::int8) return 1;  // A quantised matmul has no batch axes.
@@ -144,6 +146,24 @@ int64_t depth_parts(const ir::Assignment& assignment, const Machine& machine) {
     best_time = time;
   }
   return best;
+}
+
+int64_t depth_parts_for_slices(const ir::Assignment& assignment, const Machine& machine) {
+  // A deeper part would make the slices too thick for the cache.
+  constexpr int64_t deepest_part = 4 * shallowest_part;
+  // With fewer rows, the operands are still in the cache in the next kernel.
+  constexpr int64_t least_depth = 2 * deepest_part;
+  const std::optional<ir::Matmul> matmul = ir::as_matmul(assignment);
+  if (!matmul || matmul->is_batched() || matmul->scales) return 1;
+  const bool runs_along_rows = matmul->a.is_transposed() && !matmul->b.is_transposed();
+  if (!runs_along_rows || matmul->c.elements() > small_partial.on(machine)) return 1;
+  const int64_t depth = matmul->k.extent;
+  if (depth < least_depth) return 1;
+  // A remainder would not fit the slices.
+  for (int64_t part = shallowest_part; part <= deepest_part; ++part) {
+    if (depth % part == 0) return depth / part;
+  }
+  return 1;
 }
 
 }  // namespace graft::scheduler::cost

@@ -32,4 +32,8 @@ Tasks tasks_of(const ir::Assignment& assignment, int threads);
 /// threads.
 int64_t depth_parts(const ir::Assignment& assignment, const Machine& machine);
 
+/// Into how many parts to cut the depth of a small weight's gradient, so that it runs within the slices of
+/// the batch. 1 for any other assignment.
+int64_t depth_parts_for_slices(const ir::Assignment& assignment, const Machine& machine);
+
 }  // namespace graft::scheduler::cost

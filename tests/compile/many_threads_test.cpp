@@ -9,6 +9,7 @@
 #include <gmock/gmock.h>
 
 #include "framework/cpu/matmul/matmul_tasks.h"
+#include "framework/tensor/grad.h"
 #include "models/families/model.h"
 #include "ops/ops.h"
 #include "optim/sgd.h"
@@ -81,6 +82,15 @@ TEST(ManyThreads, ALongPrimeDepthWithASmallResultIsCutIntoParts) {
     EXPECT_THAT(routine.code("depths"), testing::HasSubstr(".parts"));
     EXPECT_GT(routine.plan().kernels.front().threads, 1);
   }
+}
+
+TEST(ManyThreads, ASmallWeightsGradientGoesWithTheSlicesOfALargeBatch) {
+  const auto routines = expect_all_plans_equal_interpreter(0, [](const Graph& g, Dice& /*dice*/) {
+    const Tensor x = random_param(g, plain_shape({1300, 5}));
+    const Tensor w = random_param(g, plain_shape({12, 5}));
+    return outcome_of(g, grad(mean(tanh(linear(x, w))), w));
+  });
+  EXPECT_THAT(routines.front().code("depths"), testing::HasSubstr("for i < 10, j < 12, k < 5, l < 130"));
 }
 
 TEST(ManyThreads, ALoopWithABatchOfTwoIsCutAlongItsPositions) {
