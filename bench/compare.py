@@ -33,8 +33,16 @@ from workloads import BF16_MODES, F32_MODES  # noqa: E402
 STEPS = ["tiny", "mlp", "cnn", "resnet20", "lstm", "gpt", "gpt-wide"]
 ODD_SIZES = ["mlp", "cnn", "resnet20", "lstm", "gpt"]
 FINETUNING = ["minilm", "smollm", "smollm-long", "resnet18", "vit"]
+GRADIENTS = ["burgers", "mlp-samples", "cnn-samples"]
 BUILDS = [*TORCH_BUILDS, "jax"]
 VERDICT = ["Graft ms", "Peer ms", "Fastest peer", "Times as fast"]
+
+
+def scripts_for(workload: str) -> tuple[str, str | None]:
+    """PyTorch's, and JAX's if it takes part."""
+    if workload in GRADIENTS:
+        return "torch_gradients.py", "jax_burgers.py" if workload == "burgers" else None
+    return "torch_step.py", None if workload in FINETUNING else "jax_step.py"  # transformers has no JAX.
 
 
 @dataclass(frozen=True)
@@ -46,9 +54,10 @@ class Peers:
 
     def race(self, benchmarks: dict[str, str], workload: str, rounds: int, seconds: float) -> Race:
         """Graft has a side for each of its benchmarks."""
-        scripts = [PeerScript(build, PEERS / "torch_step.py") for build in self.builds if build != "jax"]
-        if "jax" in self.builds and workload not in FINETUNING:  # transformers has no models for JAX.
-            scripts.append(PeerScript("jax", PEERS / "jax_step.py"))
+        torch_script, jax_script = scripts_for(workload)
+        scripts = [PeerScript(build, PEERS / torch_script) for build in self.builds if build != "jax"]
+        if "jax" in self.builds and jax_script:
+            scripts.append(PeerScript("jax", PEERS / jax_script))
         own = {side: graft_side(benchmark, seconds) for side, benchmark in benchmarks.items()}
         with running(scripts, [workload, *self.torch_modes], seconds) as sides:
             return race(workload, own, rounds, sides)
@@ -87,6 +96,12 @@ def at_odd_sizes(peers: Peers, names: list[str], rounds: int, seconds: float) ->
     races = {name: peers.race({"graft": f"odd/{name}"}, f"odd-{name}", rounds, seconds) for name in names}
     rows = [[name, *verdict(found)] for name, found in races.items()]
     print_table(["Workload at odd sizes", *VERDICT], rows)
+    print_peers(races)
+
+
+def with_gradients(peers: Peers, names: list[str], rounds: int, seconds: float) -> None:
+    races = {name: peers.race({"graft": f"gradients/{name}"}, name, rounds, seconds) for name in names}
+    print_table(["Workload", *VERDICT], [[name, *verdict(found)] for name, found in races.items()])
     print_peers(races)
 
 
@@ -167,6 +182,7 @@ def main() -> None:
         "finetuning": FINETUNING,
         "precisions": [name for name in FINETUNING if name != "smollm-long"],
         "odd": ODD_SIZES,
+        "gradients": GRADIENTS,
         "self": STEPS,
         "threads": STEPS + FINETUNING,
         "against": STEPS,
@@ -202,6 +218,7 @@ def main() -> None:
         "finetuning": partial(against_peers, peers),
         "precisions": partial(in_precisions, arguments.precisions or PRECISIONS, peers),
         "odd": partial(at_odd_sizes, peers),
+        "gradients": partial(with_gradients, peers),
         "self": against_itself,
         "threads": against_estimates,
     }

@@ -3,6 +3,7 @@
 One step is forward, backward and the optimizer update, on one fixed random batch.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +32,9 @@ FINETUNING: dict[str, Workload] = {
     "resnet18": dict(kind="resnet18", batch=16),
     "vit": dict(kind="vit", batch=8),
 }
+
+# The physics-informed network of bench/gradients.cpp.
+BURGERS: Workload = dict(points=4096, widths=[2, 32, 32, 32, 32, 1], viscosity=0.01 / math.pi)
 
 # The ways to run a step in PyTorch, which torch_modes.py explains.
 F32_MODES = ["eager", "compile", "eager+onednn", "compile+onednn"]
