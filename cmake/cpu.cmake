@@ -15,7 +15,7 @@ else()
 endif()
 
 graft_add_sources(graft framework/cpu/*.cpp)
-foreach(folder attention convolution int8 matmul onednn vector ${GRAFT_PROCESSOR})
+foreach(folder attention convolution i64 int8 matmul onednn vector ${GRAFT_PROCESSOR})
   graft_add_sources(graft framework/cpu/${folder}/*.cpp)
 endforeach()
 # Highway reads these files again for each instruction set.

@@ -4,9 +4,9 @@
 #include <span>
 
 #include "framework/base/error.h"
-#include "framework/ir/integers.h"
 #include "framework/tensor/detail/term_types.h"
 #include "framework/tensor/op.h"
+#include "ops/detail/whole_number.h"
 
 namespace graft {
 namespace {
@@ -25,8 +25,7 @@ struct Rule {
 };
 
 Expr number_of(const Operand& operand) {
-  const double number = *operand.number;
-  return operand.is_integral && ir::fits_integer(number) ? Expr(ir::to_integer(number)) : Expr(number);
+  return operand.is_integral ? detail::whole_if_possible(*operand.number) : Expr(*operand.number);
 }
 
 // In an operator that gives integers, a comparison's 1s and 0s are read as integers.
@@ -142,6 +141,16 @@ Tensor operator-(const Tensor& t) {
 
 Tensor pow(const Tensor& base, const Operand& exponent) { return power(base, exponent); }
 Tensor pow(double base, const Operand& exponent) { return power(base, exponent); }
+
+Tensor floor_divide(const Tensor& a, const Operand& b) {
+  const auto value = [](const Exprs& x) { return floor_divide(x[0], x[1]); };
+  return apply_rule({.name = "floor_divide", .value = value}, {a, b});
+}
+
+Tensor remainder(const Tensor& a, const Operand& b) {
+  const auto value = [](const Exprs& x) { return remainder(x[0], x[1]); };
+  return apply_rule({.name = "remainder", .value = value}, {a, b});
+}
 
 Tensor maximum(const Tensor& a, const Operand& b) {
   return apply_rule({.name = "maximum", .value = [](const Exprs& x) { return max(x[0], x[1]); }}, {a, b});

@@ -36,6 +36,11 @@ Tensor operator*(std::integral auto a, const Operand& b) { return detail::multip
 Tensor pow(const Tensor& base, const Operand& exponent);
 Tensor pow(double base, const Operand& exponent);
 
+/// a / b rounded down, and what that leaves, which has b's sign: Python's `//` and `%`. They are exact on
+/// integers, where a divisor of 0 makes the run throw. The gradient of `floor_divide` is 0.
+Tensor floor_divide(const Tensor& a, const Operand& b);
+Tensor remainder(const Tensor& a, const Operand& b);
+
 /// These pass NaN on. Operands that tie share the gradient.
 Tensor maximum(const Tensor& a, const Operand& b);
 Tensor minimum(const Tensor& a, const Operand& b);

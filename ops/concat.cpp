@@ -1,8 +1,8 @@
 #include "ops/concat.h"
 
-#include "framework/ir/integers.h"
 #include "ops/detail/axes.h"
 #include "ops/detail/common_type.h"
+#include "ops/detail/whole_number.h"
 
 namespace graft {
 namespace {
@@ -17,9 +17,9 @@ struct Placement {
 
 // Copies the operands into a result that holds the background elsewhere.
 Tensor assemble(const OpCall& call, const Shape& shape, ElementType type,
-                const std::vector<Placement>& placements, double background = 0) {
+                const std::vector<Placement>& placements, ExactNumber background = 0) {
   const auto forward = [&](const Slots& s) {
-    if (background != 0) s.v = background;
+    if (background != 0) s.v = whole_if_possible(background);
     size_t operand = 0;
     for (const auto& [element, destination] : placements)
       s.v.at(destination) = s.value(++operand).at(element);
@@ -73,9 +73,9 @@ Tensor stack(const std::vector<Tensor>& parts, int axis, Where where) {
   return assemble(call, shape, common_type(parts), placements);
 }
 
-Tensor pad(const Tensor& t, const std::vector<Padding>& paddings, double value, Where where) {
+Tensor pad(const Tensor& t, const std::vector<Padding>& paddings, ExactNumber value, Where where) {
   OpCall call("pad", {t}, where);
-  if (holds_integers(t.type()) && !ir::fits_integer(value))
+  if (holds_integers(t.type()) && !holds_exactly(arithmetic_type(t.type()), value))
     call.fail(text("integers cannot be padded with ", value));
   const Indices element = iterate(t.sizes());
   Indices destination = element;

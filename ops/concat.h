@@ -4,7 +4,7 @@
 
 namespace graft {
 
-// These take either element type. The result has the rows of the first operand.
+// These take any element type. The result has the rows of the first operand.
 
 /// Joins tensors along an axis. All other sizes must agree.
 Tensor concat(const std::vector<Tensor>& parts, int axis = -1, Where where = Where::current());
@@ -19,7 +19,7 @@ struct Padding {
 };
 
 /// Surrounds t with a value: `pad(t, {{.axis = 2, .before = 1, .after = 1}})`.
-Tensor pad(const Tensor& t, const std::vector<Padding>& paddings, double value = 0,
+Tensor pad(const Tensor& t, const std::vector<Padding>& paddings, ExactNumber value = 0,
            Where where = Where::current());
 
 }  // namespace graft

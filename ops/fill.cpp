@@ -25,7 +25,7 @@ Tensor arange(const Graph& graph, const Shape& shape, const Tensor& start, Where
   return make_op(graph,
                  {.name = "arange",
                   .shape = shape,
-                  .type = ElementType::i32,
+                  .type = first.type(),
                   .requirements = {is_exact},
                   .forward = forward},
                  where);

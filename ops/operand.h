@@ -15,10 +15,10 @@ struct Operand {
   template <class Number>
     requires std::is_arithmetic_v<Number>
   Operand(Number value, Where line = Where::current())
-      : number(static_cast<double>(value)), is_integral(std::is_integral_v<Number>), where(line) {}
+      : number(static_cast<ExactNumber>(value)), is_integral(std::is_integral_v<Number>), where(line) {}
 
   Tensor tensor;
-  std::optional<double> number;
+  std::optional<ExactNumber> number;
   bool is_integral = false;  ///< The number was written as an integer: 2, not 2.0.
   Where where;
 };

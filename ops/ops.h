@@ -19,6 +19,7 @@
 #include "ops/indexed.h"
 #include "ops/interpolate.h"
 #include "ops/linear.h"
+#include "ops/logical.h"
 #include "ops/loss.h"
 #include "ops/mode.h"
 #include "ops/norm.h"

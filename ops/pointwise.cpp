@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "framework/ir/op.h"
 #include "ops/detail/op_call.h"
+#include "ops/detail/whole_number.h"
 
 namespace graft {
 namespace {
@@ -46,16 +46,17 @@ Tensor exp(const Tensor& t, Where where) {
       "exp", t, [](const Slots& s) { s.v = exp(s.v1); }, [](const Slots& s) { s.g1 += s.g * s.v; }, where);
 }
 
-Tensor clamp(const Tensor& t, double low, double high, Where where) {
+Tensor clamp(const Tensor& t, ExactNumber low, ExactNumber high, Where where) {
   const detail::OpCall call("clamp", {t}, where);
   if (!(low <= high)) call.fail(text("no number lies between ", low, " and ", high));
   const bool bounds_are_whole = std::floor(low) == low && std::floor(high) == high;
-  // `to_integer` saturates, so an infinite bound on the far side does no harm.
-  const bool integers_lie_within = ir::to_integer(low) >= low && ir::to_integer(high) <= high;
+  const ElementType type = arithmetic_type(t.type());
+  // Integers saturate, so an infinite bound on the far side does no harm.
+  const bool integers_lie_within = as_stored(type, low) >= low && as_stored(type, high) <= high;
   const bool keeps_integers = holds_integers(t.type()) && bounds_are_whole && integers_lie_within;
-  const Expr lowest = keeps_integers ? Expr(ir::to_integer(low)) : Expr(low);
-  const Expr highest = keeps_integers ? Expr(ir::to_integer(high)) : Expr(high);
-  return call.make({.type = keeps_integers ? ElementType::i32 : ElementType::f32,
+  const Expr lowest = keeps_integers ? detail::whole_if_possible(as_stored(type, low)) : Expr(low);
+  const Expr highest = keeps_integers ? detail::whole_if_possible(as_stored(type, high)) : Expr(high);
+  return call.make({.type = keeps_integers ? type : ElementType::f32,
                     .forward = [&](const Slots& s) { s.v = min(max(s.v1, lowest), highest); },
                     .backprop = [&](const Slots& s) { s.g1 += select(s.v == s.v1, s.g, 0); }});
 }

@@ -27,10 +27,11 @@ Tensor floor(const Tensor& t, Where where = Where::current());
 Tensor round(const Tensor& t, Where where = Where::current());
 
 /// The gradient flows where low <= t <= high. Either bound may be infinite.
-Tensor clamp(const Tensor& t, double low, double high, Where where = Where::current());
+Tensor clamp(const Tensor& t, ExactNumber low, ExactNumber high, Where where = Where::current());
 
-/// To integers, it rounds towards zero, saturates, and makes NaN 0. To bf16 and f16, it rounds to the
-/// nearest. From floats to floats, the gradient passes through unrounded.
+/// To integers, it rounds towards zero, saturates, and makes NaN 0, but an i64 that does not fit in i32 makes
+/// the run throw. To bool, all but 0 gives 1. To bf16 and f16, it rounds to the nearest. From floats to
+/// floats, the gradient passes through unrounded.
 Tensor cast(const Tensor& t, ElementType type, Where where = Where::current());
 
 }  // namespace graft

@@ -94,7 +94,7 @@ Expr rounding_error(const Expr& a, const Expr& b) {
 // Adds a term to a running sum, and gives that. What rounding takes is carried on to the next term, so the
 // error does not grow with their number.
 Place add_to_running_sum(const Slots& s, const Grouping& by, const std::string& name, const Expr& term) {
-  if (holds_integers(term.type())) return s.temp(name, by.shape, ElementType::i32).at(by.group) += term;
+  if (holds_integers(term.type())) return s.temp(name, by.shape, term.type()).at(by.group) += term;
   const auto per_group = [&](const std::string& part) { return s.temp(name + part, by.shape).at(by.group); };
   const Place total = per_group("");
   const Place lost = per_group("_lost");

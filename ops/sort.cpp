@@ -12,7 +12,6 @@
 
 #include <bit>
 #include <cmath>
-#include <limits>
 #include <optional>
 
 #include "ops/detail/op_call.h"
@@ -56,8 +55,7 @@ class SortingNetwork {
     const bool has_integers = holds_integers(key_type_);
     if (length_ < padded_length_) {
       const Index spare = iterate(padded_length_ - length_) + length_;
-      entries.keys.at(row_)(spare) =
-          has_integers ? Expr(std::numeric_limits<int32_t>::max()) : Expr(INFINITY);
+      entries.keys.at(row_)(spare) = INFINITY;  // For integers, it saturates to the largest.
       entries.tags.at(row_)(spare) = position(spare);
     }
     const Index each = iterate(length_);

@@ -42,7 +42,8 @@ inline constexpr auto element_types = std::to_array<ElementInfo>({
      .checkpoint_number = 2, .for_tensors = true},
     {.type = ElementType::bf16, .name = "bf16", .safetensors_name = "BF16", .checkpoint_number = 3,
      .for_tensors = true},
-    {.type = ElementType::i64, .name = "i64", .safetensors_name = "I64", .npy_name = "i8"},
+    {.type = ElementType::i64, .name = "i64", .safetensors_name = "I64", .npy_name = "i8",
+     .checkpoint_number = 6, .for_tensors = true},
     {.type = ElementType::i16, .name = "i16", .safetensors_name = "I16", .npy_name = "i2", .idx_code = 0x0B},
     {.type = ElementType::i8, .name = "i8", .safetensors_name = "I8", .npy_name = "i1", .idx_code = 0x09,
      .checkpoint_number = 4, .for_tensors = true},
@@ -51,7 +52,8 @@ inline constexpr auto element_types = std::to_array<ElementInfo>({
     {.type = ElementType::u16, .name = "u16", .safetensors_name = "U16", .npy_name = "u2"},
     {.type = ElementType::u8, .name = "u8", .safetensors_name = "U8", .npy_name = "u1", .idx_code = 0x08,
      .checkpoint_number = 5, .for_tensors = true},
-    {.type = ElementType::boolean, .name = "bool", .safetensors_name = "BOOL", .npy_name = "b1"},
+    {.type = ElementType::boolean, .name = "bool", .safetensors_name = "BOOL", .npy_name = "b1",
+     .checkpoint_number = 7, .for_tensors = true},
 });
 // clang-format on
 
@@ -174,9 +176,14 @@ constexpr std::string_view kind_of_numbers(ElementType type) {
   return holds_floats(type) ? "floats" : "integers";
 }
 
-/// The type that arithmetic on such numbers has: i32 for all integers, and f32 for all floats.
-constexpr ElementType arithmetic_type(ElementType type) {
+/// i32 for all integers, and f32 for all floats: what a batch holds, and what a file's numbers are read as.
+constexpr ElementType type_of_32_bits(ElementType type) {
   return holds_integers(type) ? ElementType::i32 : ElementType::f32;
+}
+
+/// The type that arithmetic on such numbers has: f32, i32 or i64.
+constexpr ElementType arithmetic_type(ElementType type) {
+  return type == ElementType::i64 ? type : type_of_32_bits(type);
 }
 
 /// For a type that is not `for_tensors`. Throws an error that starts with `owner` and lists those that are.

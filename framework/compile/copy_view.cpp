@@ -7,6 +7,7 @@
 
 #include "framework/base/elements.h"
 #include "framework/ir/assignment.h"
+#include "framework/ir/integers.h"
 #include "framework/ir/uses.h"
 
 namespace graft::compile {
@@ -24,7 +25,8 @@ bool stores_unchanged(const Assignment& assignment, const Nodes& nodes) {
     return source == type || (holds_floats(source) && holds_full_floats(type));
   }
   if (!value.is_constant()) return false;
-  return holds_integers(type) ? as_stored(type, value.number) == value.number : holds_full_floats(type);
+  if (holds_floats(type)) return holds_full_floats(type);
+  return gives_integer(value, nodes) && holds_exactly(type, exact_number(value));
 }
 
 // Cuts each iterator that runs across two digits of the address where they meet. With digits of 2 and 3,
@@ -70,7 +72,7 @@ std::optional<CopyView> CopyView::of(const Assignment& assignment, const Nodes& 
 
   Assignment definition = assignment;
   if (definition.value.is_constant() && holds_floats(nodes[node].type))
-    definition.value.number = static_cast<float>(definition.value.number);
+    definition.value = constant(static_cast<float>(exact_number(definition.value)));
   std::vector<size_t> order = iterators_of(definition);
   std::ranges::stable_sort(order, std::greater{}, [&](size_t i) { return written.scale(i); });
   reorder_iterators(definition, order);

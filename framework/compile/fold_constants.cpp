@@ -11,8 +11,10 @@
 #include <cmath>
 #include <utility>
 
+#include "framework/base/elements.h"
 #include "framework/compile/passes.h"
 #include "framework/ir/assignment.h"
+#include "framework/ir/i64_ops.h"
 #include "framework/ir/integers.h"
 
 namespace graft::compile {
@@ -114,21 +116,34 @@ void fold_small_power(Expr& expr) {
   const Expr base = expr.left();
   const double exponent = expr.right().number;
   const bool on_integers = expr.on_integers;
+  const bool is_i64 = expr.is_i64;
   const auto times_base = [&](const Expr& factor) {
-    return on_integers ? call_on_integers(Op::mul, factor, base) : call(Op::mul, factor, base);
+    return Expr{.op = Op::mul, .args = {factor, base}, .on_integers = on_integers, .is_i64 = is_i64};
   };
   if (exponent == 2) expr = times_base(base);
   if (exponent == 3) expr = times_base(times_base(base));
   if (exponent == -1 && !on_integers) expr = call(Op::div, constant(1), base);
 }
 
-// An integer result that overflows is left for the run to report.
+void fold_operation_on_i64(Expr& expr) {
+  std::array<int64_t, 3> numbers{};
+  for (size_t i = 0; i < expr.args.size(); ++i) {
+    const ExactNumber number = exact_number(expr.args[i]);
+    if (!holds_exactly(ElementType::i64, number)) return;  // A condition may be any float.
+    numbers.at(i) = static_cast<int64_t>(number);
+  }
+  const auto [a, b, c] = numbers;
+  if (const i64::Result result = i64::apply(expr.op, a, b, c)) expr = integer_constant(*result);
+}
+
+// An integer result that overflows, or a division of integers by 0, is left for the run to report.
 void fold_operation_on_constants(Expr& expr) {
-  const auto in_its_type = [&](double number) -> double {
-    return expr.on_integers ? number : static_cast<float>(number);
+  if (expr.is_i64) return fold_operation_on_i64(expr);
+  const auto in_its_type = [&](ExactNumber number) -> double {
+    return expr.on_integers ? static_cast<double>(number) : static_cast<float>(number);
   };
   std::array<double, 3> numbers{};
-  for (size_t i = 0; i < expr.args.size(); ++i) numbers.at(i) = in_its_type(expr.args[i].number);
+  for (size_t i = 0; i < expr.args.size(); ++i) numbers.at(i) = in_its_type(exact_number(expr.args[i]));
   const auto [a, b, c] = numbers;
   const double result = in_its_type(op_info(expr.op).apply(a, b, c));
   if (!expr.on_integers) {

@@ -59,11 +59,15 @@ struct PendingFills {
 // `x =+ e` becomes `x = 0 + e`, which folds to `x = e`.
 void accumulate_onto_neutral(Assignment& assignment, const Nodes& nodes) {
   const AccumulatorInfo& accumulator = accumulator_info(assignment.accumulator);
-  const bool on_integers = accumulates_on_integers(assignment.accumulator, nodes[assignment.target.node].type,
-                                                   gives_integer(assignment.value, nodes));
-  const double neutral = on_integers ? to_integer(accumulator.neutral) : accumulator.neutral;
-  assignment.value = call(accumulator.op, constant(neutral), std::move(assignment.value));
-  assignment.value.on_integers = on_integers;
+  const ElementType type = nodes[assignment.target.node].type;
+  Expr& value = assignment.value;
+  if (accumulates_on_integers(assignment.accumulator, type, gives_integer(value, nodes))) {
+    const Expr neutral = integer_constant(integer_neutral(assignment.accumulator, type));
+    value = call_on_integers(accumulator.op, neutral, std::move(value));
+    value.is_i64 = type == ElementType::i64 || has_i64_argument(value, nodes);
+  } else {
+    value = call(accumulator.op, constant(accumulator.neutral), std::move(value));
+  }
   assignment.accumulator = Accumulator::set;
   assignment.reset = false;
   fold_constants(assignment, nodes);

@@ -45,6 +45,8 @@ void compute_values_first(Assignment assignment, Nodes& nodes, Code& out) {
   const bool must_keep_fractions =
       assignment.accumulator != Accumulator::set && !gives_integer(assignment.value, nodes);
   nodes[next].type = must_keep_fractions ? ElementType::f32 : arithmetic_type(nodes[next].type);
+  if (holds_integers(nodes[next].type) && gives_i64(assignment.value, nodes))
+    nodes[next].type = ElementType::i64;
 
   const Access values = whole(next, assignment.space);
   out.emplace_back(Assignment{.space = assignment.space,

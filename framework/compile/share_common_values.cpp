@@ -52,6 +52,7 @@ std::string formula_of(const Assignment& assignment, const KnownValues& known, c
   const auto put = [&](auto... numbers) { (append_number(bytes, static_cast<uint64_t>(numbers)), ...); };
   const auto put_expr = [&](const Expr& expr) {
     put(expr.op, expr.on_integers, std::bit_cast<int64_t>(expr.number), expr.indices.size());
+    put(expr.is_i64, expr.integer);
   };
   const auto put_access = [&](const Access& access) {
     const Version value = &access == &assignment.target ? Version{} : known.value_of(access.node);

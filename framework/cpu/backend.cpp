@@ -7,6 +7,7 @@
 
 #include "framework/cpu/attention/attention_stage.h"
 #include "framework/cpu/convolution/convolution_stage.h"
+#include "framework/cpu/i64/lane_stage.h"
 #include "framework/cpu/int8/product_stage.h"
 #include "framework/cpu/int8/quantise_stage.h"
 #include "framework/cpu/matmul/matmul_stage.h"
@@ -14,6 +15,7 @@
 #include "framework/cpu/vector/marked_rows.h"
 #include "framework/cpu/vector/tile_ops.h"
 #include "framework/cpu/vector/tile_stage.h"
+#include "framework/ir/integers.h"
 #include "framework/ir/matmul.h"
 #include "framework/runtime/sanitizer.h"
 #include "framework/runtime/threads.h"
@@ -23,6 +25,8 @@ namespace {
 
 std::unique_ptr<runtime::Stage> make_loop(const runtime::Nest& nest, const ir::ClosedFunction& code,
                                           const runtime::Slicing& slicing) {
+  if (ir::needs_64_bits(nest.front(), code.nodes)) return make_lane_stage(nest.front(), code.nodes);
+
   const std::set unstored(code.function.locals.begin(), code.function.locals.end());
   TileProgram program = build_tile_program(nest, code.nodes, unstored);
 

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <type_traits>
 #include <utility>
 
+#include "framework/base/elements.h"
 #include "framework/io/bytes.h"
 #include "framework/io/dims.h"
 #include "framework/io/file_error.h"
@@ -20,12 +22,13 @@ auto widen(Stored number) {
   return static_cast<Wide>(number);
 }
 
-template <class Number>
-bool fits_int32(Number number) {
+template <class Integer, class Number>
+bool fits_in(Number number) {
   if constexpr (std::is_integral_v<Number>) {
-    return std::in_range<int32_t>(number);
+    return std::in_range<Integer>(number);
   } else {
-    return number >= -0x1p31 && number < 0x1p31 && number == std::trunc(number);
+    constexpr auto lowest = static_cast<double>(std::numeric_limits<Integer>::min());
+    return number >= lowest && number < -lowest && number == std::trunc(number);
   }
 }
 
@@ -90,8 +93,11 @@ void Array::convert(int64_t first, std::span<Number> out) const {
   require_elements(first, length);
   const auto put = [&](int64_t index, auto stored) {
     const auto value = widen(stored);
-    if (std::is_integral_v<Number> && !fits_int32(value)) {
-      throw file_error(name(), "element ", first + index, " is ", value, ", not a whole number of 32 bits");
+    if constexpr (std::is_integral_v<Number>) {
+      if (!fits_in<Number>(value)) {
+        throw file_error(name(), "element ", first + index, " is ", value, ", not a whole number of ",
+                         8 * sizeof(Number), " bits");
+      }
     }
     out[index] = static_cast<Number>(value);
   };
@@ -127,6 +133,8 @@ void Array::read(int64_t first, std::span<double> out) const { convert(first, ou
 
 void Array::read(int64_t first, std::span<int32_t> out) const { convert(first, out); }
 
+void Array::read(int64_t first, std::span<int64_t> out) const { convert(first, out); }
+
 void Array::read_as(ElementType wanted, int64_t first, std::span<std::byte> out) const {
   const int64_t size = size_of(wanted);
   const size_t length = out.size() / size;
@@ -135,18 +143,21 @@ void Array::read_as(ElementType wanted, int64_t first, std::span<std::byte> out)
       return read(first, std::span(reinterpret_cast<float*>(out.data()), length));
     if (wanted == ElementType::i32)
       return read(first, std::span(reinterpret_cast<int32_t*>(out.data()), length));
+    if (wanted == ElementType::i64)
+      return read(first, std::span(reinterpret_cast<int64_t*>(out.data()), length));
     throw file_error(name(), "holds ", to_string(type()), ", which cannot be read as ", to_string(wanted));
   }
   require_elements(first, static_cast<int64_t>(length));
   char* to = reinterpret_cast<char*>(out.data());
   if (lies_as_in_memory()) {
     std::copy_n(place_of(first, size), length * size, to);
-    return;
+  } else {
+    for (int64_t element = first; element < first + static_cast<int64_t>(length); ++element) {
+      const char* const from = place_of(element, size);
+      to = layout_.big_endian ? std::reverse_copy(from, from + size, to) : std::copy_n(from, size, to);
+    }
   }
-  for (int64_t element = first; element < first + static_cast<int64_t>(length); ++element) {
-    const char* const from = place_of(element, size);
-    to = layout_.big_endian ? std::reverse_copy(from, from + size, to) : std::copy_n(from, size, to);
-  }
+  if (wanted == ElementType::boolean) make_bools(out);
 }
 
 }  // namespace graft

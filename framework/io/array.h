@@ -42,10 +42,11 @@ class Array {
   void read(int64_t first, std::span<float> out) const;
   void read(int64_t first, std::span<double> out) const;
 
-  /// The same. Throws at a value that is not a whole number of 32 bits.
+  /// The same. Throws at a value that is not a whole number of that many bits.
   void read(int64_t first, std::span<int32_t> out) const;
+  void read(int64_t first, std::span<int64_t> out) const;
 
-  /// The same into memory of a type that is known at run time: f32, i32, or the array's own.
+  /// The same into memory of a type that is known at run time: f32, i32, i64, or the array's own.
   void read_as(ElementType wanted, int64_t first, std::span<std::byte> out) const;
 
   /// A hint that these elements are about to be read.

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "framework/base/elements.h"
 #include "framework/io/atomic_file.h"
 #include "framework/io/bytes.h"
 #include "framework/io/checkpoint_header.h"
@@ -21,11 +22,14 @@ constexpr int64_t max_chunk_bytes = 1 << 20;    // Of a record, so that a small 
 
 // Format versions.
 constexpr uint32_t first_with_lora_settings = 3;
-constexpr uint32_t first_with_narrow_types = 4;
+constexpr uint32_t first_with_more_types = 4;
 
 // The oldest format whose readers understand all of the checkpoint.
 uint32_t lowest_version_for(const CheckpointHeader& header) {
-  if (std::ranges::any_of(header.tensors, is_narrow, &TensorInfo::type)) return first_with_narrow_types;
+  const auto is_neither_f32_nor_i32 = [](const TensorInfo& each) {
+    return each.type != type_of_32_bits(each.type);
+  };
+  if (std::ranges::any_of(header.tensors, is_neither_f32_nor_i32)) return first_with_more_types;
   const Metadata& metadata = header.metadata;
   // Older readers would pass over these, and give the adapters another scale or other layers.
   if (metadata.model.contains("lora_alpha") || metadata.model.contains("lora_on"))
@@ -98,7 +102,7 @@ void Checkpoint::open(std::istream& in) {
   for (TensorInfo& info : header.tensors) {
     data_positions_.push_back(records_->position());
     const ElementType stored = info.type;
-    verify_data(add(std::move(info)), stored, buffer);
+    verify_data(add(std::move(info), /*needs_i64=*/stored == ElementType::i64), stored, buffer);
   }
   if (records_->remaining() > 0) {
     throw file_error(name(), "damaged: it goes on after its last tensor, at byte ", records_->position());
@@ -137,8 +141,9 @@ void Checkpoint::read_tensors(std::span<const TensorToLoad> targets, int threads
     records_->seek(data_positions_[index]);
     if (info.type == stored) {
       read_as_stored(bytes);
+      if (stored == ElementType::boolean) make_bools(bytes);
     } else {
-      read_widened(stored, bytes);
+      read_widened(stored, info.type, bytes);
     }
   }
 }
@@ -148,8 +153,7 @@ void Checkpoint::read_as_stored(std::span<std::byte> bytes) {
   while (!room.empty()) room = room.subspan(records_->read_into(room));
 }
 
-void Checkpoint::read_widened(ElementType stored, std::span<std::byte> bytes) {
-  const ElementType wide = arithmetic_type(stored);
+void Checkpoint::read_widened(ElementType stored, ElementType wide, std::span<std::byte> bytes) {
   while (!bytes.empty()) {
     const int64_t bytes_left = std::ssize(bytes) / size_of(wide) * size_of(stored);
     const std::string record = records_->read(std::min(max_chunk_bytes, bytes_left));

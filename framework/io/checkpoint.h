@@ -44,7 +44,7 @@ class Checkpoint final : public TensorFile {
   void verify_data(int64_t bytes, ElementType stored, std::span<char> buffer);
   void read_tensors(std::span<const TensorToLoad> targets, int threads) override;
   void read_as_stored(std::span<std::byte> bytes);
-  void read_widened(ElementType stored, std::span<std::byte> bytes);
+  void read_widened(ElementType stored, ElementType wide, std::span<std::byte> bytes);
 
   std::unique_ptr<std::istream> own_stream_;
   std::unique_ptr<RecordReader> records_;

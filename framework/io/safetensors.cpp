@@ -5,6 +5,7 @@
 #include <optional>
 #include <ostream>
 #include <set>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 
@@ -101,6 +102,17 @@ void check_tiling(const std::vector<Entry>& entries, int64_t data_bytes, const s
   }
 }
 
+// A number that is too large for its target must show when the file is opened, and not halfway through a
+// load.
+bool has_integer_past_i32(const Array& array) {
+  if (!array.holds_integers()) return false;
+  bool found = false;
+  read_in_pieces<int64_t>(array, [&](int64_t, std::span<const int64_t> piece) {
+    found = found || std::ranges::any_of(piece, [](int64_t each) { return !std::in_range<int32_t>(each); });
+  });
+  return found;
+}
+
 void write_elements_of(const TensorToSave& tensor, std::ostream& out) {
   if (!tensor.held_as) {
     out << as_chars(tensor.bytes);
@@ -158,9 +170,7 @@ Safetensors::Safetensors(const Blob& file) : TensorFile(file.name()) {
 
   for (const auto& [tensor, layout, begin, end] : entries) {
     const Array& array = arrays_.emplace_back(file, data.substr(begin, end - begin), layout);
-    add({.name = tensor, .type = layout.type, .dims = layout.dims});
-    // A number too large for i32 must show now, and not halfway through a load.
-    if (array.holds_integers()) read_in_pieces<int32_t>(array, [](auto...) {});
+    add({.name = tensor, .type = layout.type, .dims = layout.dims}, has_integer_past_i32(array));
   }
 }
 

@@ -21,7 +21,9 @@ void check_size(const TensorInfo& info, size_t bytes) {
 }
 
 bool fits(const TensorInfo& listed, const TensorInfo& target) {
-  return listed.dims == target.dims && (target.type == listed.type || target.type == listed.stored_type());
+  if (listed.dims != target.dims) return false;
+  if (target.type == ElementType::i64) return holds_integers(listed.type);
+  return target.type == listed.type || target.type == listed.stored_type();
 }
 
 // A narrow target takes only its own type, so there it matters how the file holds the tensor.
@@ -122,12 +124,12 @@ LoadReport TensorFile::load(std::span<const TensorToLoad> targets, const LoadOpt
   return report;
 }
 
-int64_t TensorFile::add(TensorInfo info) {
+int64_t TensorFile::add(TensorInfo info, bool needs_i64) {
   const std::string owner = text(name_, ": tensor ", in_quotes(info.name));
   const int64_t count = checked_count(info.dims, owner);
   if (!index_of_.emplace(info.name, tensors_.size()).second) throw Error(owner + " is stored twice");
   const ElementType stored = info.stored_type();
-  info.type = arithmetic_type(stored);
+  info.type = needs_i64 ? ElementType::i64 : type_of_32_bits(stored);
   if (stored != info.type) info.stored_as = stored;
   tensors_.push_back(std::move(info));
   return count * size_of(stored);

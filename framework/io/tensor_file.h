@@ -19,7 +19,8 @@ struct TensorInfo {
   std::vector<int64_t> dims;
   /// A load that does not ask for such a tensor does not count it as extra.
   bool is_training_state = false;
-  /// A file lists floats as f32 and integers as i32. This is how it holds them, if not so. Writers ignore it.
+  /// A file lists floats as f32 and integers as i32, or as i64 if they may not fit. This is how it holds
+  /// them, if not so. Writers ignore it.
   std::optional<ElementType> stored_as;
 
   ElementType stored_type() const { return stored_as.value_or(type); }
@@ -39,6 +40,7 @@ struct TensorToSave {
 };
 
 /// A tensor to load into the caller's memory, in row-major order, as its listed or its stored type.
+/// Any integers also load as i64.
 struct TensorToLoad {
   TensorInfo info;
   std::span<std::byte> bytes;
@@ -90,7 +92,7 @@ class TensorFile {
 
   /// Lists a tensor that is stored as `info.stored_type()`, and returns its size in bytes. Throws if its name
   /// is taken or its shape impossible.
-  int64_t add(TensorInfo info);
+  int64_t add(TensorInfo info, bool needs_i64);
 
   /// The tensor's place in `tensors()`. Throws unless it exists.
   size_t index_of(const std::string& tensor) const;

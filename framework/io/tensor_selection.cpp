@@ -8,7 +8,7 @@ namespace graft {
 void TensorSelection::add_as(const std::string& name, TensorFile& file, const TensorInfo& stored) {
   TensorInfo renamed = stored;
   renamed.name = name;
-  add(std::move(renamed));
+  add(std::move(renamed), /*needs_i64=*/stored.type == ElementType::i64);
   sources_.push_back({.file = &file, .name = stored.name});
 }
 

@@ -55,7 +55,8 @@ Index& Index::add(const Index& other, int64_t factor) {
   scales.resize(std::max(scales.size(), other.scales.size()));
   for (size_t i = 0; i < other.scales.size(); ++i) scales[i] += factor * other.scales[i];
   for (const Lookup& lookup : other.lookups)
-    lookups.push_back({.scale = factor * lookup.scale, .source = lookup.source});
+    lookups.push_back(
+        {.scale = factor * lookup.scale, .source = lookup.source, .reads_i64 = lookup.reads_i64});
   return *this;
 }
 

@@ -39,6 +39,7 @@ struct Index {
 struct Lookup {
   int64_t scale = 1;
   Access source;
+  bool reads_i64 = false;  ///< The source's type, for those who run an index without the nodes at hand.
 
   bool operator==(const Lookup&) const = default;
 };

@@ -20,6 +20,10 @@ struct Expr {
   std::vector<Index> indices;
   /// The operation works on integers, exactly. Otherwise it works on f32. See ir/integers.h.
   bool on_integers = false;
+  /// Those integers have 64 bits. A constant is i64 just if it lies outside i32.
+  bool is_i64 = false;
+  /// For a constant that is i64, whose `number` may be rounded.
+  int64_t integer = 0;
 
   bool operator==(const Expr&) const = default;
 

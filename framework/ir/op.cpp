@@ -31,6 +31,23 @@ double sign_of(double a) {
   return a;  // 0 or NaN
 }
 
+// Whether truncating a / b, which leaves this rest, has rounded it up.
+bool rounds_up(double rest, double b) { return rest != 0 && (rest < 0) != (b < 0); }
+
+double floored_remainder(double a, double b) {
+  const double rest = std::fmod(a, b);
+  if (rest == 0) return std::copysign(0.0, b);
+  return rounds_up(rest, b) ? rest + b : rest;
+}
+
+// From the exact rest, as a / b may round up to a whole number: 1 holds 0.1 only 9 times.
+double floored_quotient(double a, double b) {
+  if (b == 0) return a / b;
+  const double rest = std::fmod(a, b);
+  const double quotient = std::nearbyint((a - rest) / b) - (rounds_up(rest, b) ? 1 : 0);
+  return quotient == 0 ? std::copysign(0.0, a / b) : quotient;
+}
+
 constexpr std::string_view no_onnx_node;
 
 // A leaf's value and type come from what it holds.
@@ -230,6 +247,22 @@ constexpr auto rows = std::to_array<OpInfo>({
      .derivatives = {slope(1 / b), slope(-result / b)},
      .on_integers = OnIntegers::as_floats,
      .onnx_node = "Div"},
+    {.op = Op::floor_divide,
+     .name = "floor_divide",
+     .arity = 2,
+     .apply = [](double a, double b, double) { return floored_quotient(a, b); },
+     .derivatives = {zero, zero},
+     .on_integers = OnIntegers::exact,
+     .onnx_node = no_onnx_node,
+     .cost = OpCost::heavy},
+    {.op = Op::remainder,
+     .name = "remainder",
+     .arity = 2,
+     .apply = [](double a, double b, double) { return floored_remainder(a, b); },
+     .derivatives = {g, slope(-of(Op::floor_divide, a, b))},
+     .on_integers = OnIntegers::exact,
+     .onnx_node = no_onnx_node,
+     .cost = OpCost::heavy},
     // The slopes are 0, and not NaN, for an exponent of 0 and for a base of 0.
     {.op = Op::pow,
      .name = "pow",

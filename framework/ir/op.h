@@ -42,6 +42,8 @@ enum class Op : uint8_t {
   sub,
   mul,
   div,
+  floor_divide,  ///< a / b, rounded down.
+  remainder,     ///< What floor_divide leaves. It has the sign of b.
   pow,
   max,
   min,

@@ -104,7 +104,7 @@ class Printer {
 
   std::string print(const Expr& expr) {
     if (expr.op == Op::load) return print(expr.access);
-    if (expr.op == Op::constant) return constant_text(expr.number);
+    if (expr.op == Op::constant) return expr.is_i64 ? text(expr.integer) : constant_text(expr.number);
     const std::string_view name = op_info(expr.op).name;
     if (is_infix(expr.op))
       return join(expr.args, text(' ', name, ' '), [&](const Expr& arg) { return print_operand(arg); });

@@ -44,13 +44,13 @@ auto members(const Index& part) {
 }
 
 auto members(const Lookup& part) {
-  const auto& [scale, source] = part;
-  return std::tie(scale, source);
+  const auto& [scale, source, reads_i64] = part;
+  return std::tie(scale, source, reads_i64);
 }
 
 auto members(const Expr& part) {
-  const auto& [op, args, number, access, indices, on_integers] = part;
-  return std::tie(op, args, number, access, indices, on_integers);
+  const auto& [op, args, number, access, indices, on_integers, is_i64, integer] = part;
+  return std::tie(op, args, number, access, indices, on_integers, is_i64, integer);
 }
 
 auto members(const Assignment& part) {

@@ -5,6 +5,7 @@
 #include "framework/base/error.h"
 #include "framework/base/text.h"
 #include "framework/ir/assignment.h"
+#include "framework/ir/integers.h"
 #include "framework/ir/printer.h"
 
 namespace graft::ir {
@@ -32,10 +33,13 @@ void verify_assignment(const Assignment& assignment, const Nodes& nodes) {
       require(index.scales[i] == 0, "an unknown iterator");
     for (const Lookup& lookup : index.lookups) {
       require(holds_integers(nodes[lookup.source.node].type), "an index that is no integer");
+      const bool is_i64 = nodes[lookup.source.node].type == ElementType::i64;
+      require(lookup.reads_i64 == is_i64, "an index that is read as another type");
     }
   });
   iter(assignment, [&](const Expr& expr) {
     require(expr.args.size() == op_info(expr.op).arity, "a wrong number of arguments");
+    require(!expr.on_integers || expr.is_i64 || !has_i64_argument(expr, nodes), "an i64 that is used as i32");
   });
   const Storage storage = nodes[assignment.target.node].storage;
   require(storage != Storage::input && storage != Storage::constant, "a write to a read-only node");

@@ -10,6 +10,7 @@
 #include "framework/base/elements.h"
 #include "framework/base/random.h"
 #include "framework/ir/assignment.h"
+#include "framework/ir/i64_ops.h"
 #include "framework/ir/integers.h"
 #include "framework/runtime/faults.h"
 #include "framework/runtime/overflow.h"
@@ -67,7 +68,7 @@ class Interpreter {
   void execute(const Loop& loop, const Frame& frame) {
     for (int64_t i = 0; i < loop.count; ++i) {
       const int64_t counter = loop.reversed ? loop.count - 1 - i : i;
-      array(loop.counter)[0] = static_cast<double>(counter);
+      array(loop.counter)[0] = static_cast<ExactNumber>(counter);
       run(loop.body, &frame);
     }
   }
@@ -101,7 +102,7 @@ class Interpreter {
     if (exchange.kind == Exchange::Kind::finish_sum) {
       // The other replicas' rows are added onto the first, in rank order.
       for (size_t i = own.size(); i < all.size(); ++i) {
-        double& sum = all[i % own.size()];
+        ExactNumber& sum = all[i % own.size()];
         sum = round(sum + all[i]);
       }
       all.resize(own.size());
@@ -120,31 +121,42 @@ class Interpreter {
 
   void assign(const Assignment& assignment, Values& target) {
     target_ = assignment.target.node;
-    const bool is_integer = holds_integers(nodes_[target_].type);
-    const bool is_value_integer = gives_integer(assignment.value, nodes_);
+    const ElementType type = nodes_[target_].type;
+    const bool is_integer = holds_integers(type);
     const AccumulatorInfo& accumulator = accumulator_info(assignment.accumulator);
     const auto accumulate = op_info(accumulator.op).apply;
-    if (assignment.reset)
-      std::ranges::fill(target, is_integer ? to_integer(accumulator.neutral) : accumulator.neutral);
+    if (assignment.reset && is_integer)
+      std::ranges::fill(target, integer_neutral(assignment.accumulator, type));
+    if (assignment.reset && !is_integer) std::ranges::fill(target, accumulator.neutral);
 
     point_.assign(assignment.space.size(), 0);
     for (int64_t left = product(assignment.space); left > 0; --left, go_to_next_point(assignment.space)) {
-      const std::optional<double> value = evaluate(assignment.value);
+      const std::optional<ExactNumber> value = evaluate(assignment.value);
       if (!value) continue;
       const std::optional<size_t> position = locate(assignment.target);
       if (!position) continue;
-      double& held = target[*position];
-      if (is_integer) {
-        held = accumulate_integer(target_, assignment.accumulator, held, *value, is_value_integer);
-      } else {
-        held = accumulate(held, round(*value), 0);
-      }
+      ExactNumber& held = target[*position];
+      held = is_integer ? joined_integer(assignment, held, *value) : accumulate(held, round(*value), 0);
     }
     // Only now, so that a sum is taken in f64 or i32, and rounded or saturated once to what the target holds.
-    const ElementType type = nodes_[target_].type;
     if (is_integer ? is_narrow(type) : arithmetic_ == Arithmetic::f32) {
-      for (double& value : target) value = as_stored(type, value);
+      // In code, a bool is a u8 that gets only 1s and 0s. So a maximum of nothing is 0.
+      const ElementType held_as = type == ElementType::boolean ? ElementType::u8 : type;
+      for (ExactNumber& value : target) value = as_stored<double>(held_as, value);
     }
+  }
+
+  // What an element of a node of integers holds after it takes in a value.
+  int64_t joined_integer(const Assignment& assignment, ExactNumber held, ExactNumber value) const {
+    const ElementType type = nodes_[target_].type;
+    const Accumulator accumulator = assignment.accumulator;
+    const bool is_value_integer = gives_integer(assignment.value, nodes_);
+    if (type != ElementType::i64 && !gives_i64(assignment.value, nodes_))
+      return accumulate_integer(target_, accumulator, held, value, is_value_integer);
+    if (is_narrow(type) && accumulator == Accumulator::set) return to_integer(value);
+    if (!is_value_integer) return accumulate_float(type, accumulator, to_stored<int64_t>(held), value);
+    return accumulate_exactly(target_, type, accumulator, to_stored<int64_t>(held),
+                              to_stored<int64_t>(value));
   }
 
   // The last iterator runs fastest.
@@ -156,8 +168,8 @@ class Interpreter {
   }
 
   // No value means that the iteration is skipped. A leaf is exact: what uses it as a float rounds it.
-  std::optional<double> evaluate(const Expr& expr) {
-    if (expr.op == Op::constant) return fits_integer(expr.number) ? expr.number : round(expr.number);
+  std::optional<ExactNumber> evaluate(const Expr& expr) {
+    if (expr.op == Op::constant) return gives_integer(expr, nodes_) ? exact_number(expr) : round(expr.number);
     if (expr.op == Op::load) {
       const std::optional<size_t> position = locate(expr.access);
       if (!position) return std::nullopt;
@@ -165,16 +177,37 @@ class Interpreter {
     }
     if (expr.op == Op::position) return evaluate(expr.indices.front());
     if (expr.op == Op::random) return draw(expr.indices);
+    if (expr.is_i64) return evaluate_on_i64(expr);
 
     std::array<double, 3> args{};
     for (size_t i = 0; i < expr.args.size(); ++i) {
-      const std::optional<double> arg = evaluate(expr.args[i]);
+      const std::optional<ExactNumber> arg = evaluate(expr.args[i]);
       if (!arg) return std::nullopt;
       const bool is_integer = expr.on_integers && is_value_argument(expr.op, i);
       args.at(i) = is_integer ? checked_integer(*arg) : round(*arg);
     }
+    if (expr.on_integers && is_floored_division(expr.op) && args[1] == 0)
+      throw OverflowFault{.target = target_, .kind = OverflowFault::Kind::division_by_zero};
     const double result = op_info(expr.op).apply(args[0], args[1], args[2]);
     return expr.on_integers ? checked_integer(result) : round(result);
+  }
+
+  std::optional<int64_t> evaluate_on_i64(const Expr& operation) {
+    std::array<int64_t, 3> args{};
+    for (size_t i = 0; i < operation.args.size(); ++i) {
+      const std::optional<ExactNumber> arg = evaluate(operation.args[i]);
+      if (!arg) return std::nullopt;
+      args.at(i) = is_value_argument(operation.op, i) ? to_stored<int64_t>(*arg) : sign_of_condition(*arg);
+    }
+    const i64::Result result = i64::apply(operation.op, args[0], args[1], args[2]);
+    if (!result) throw fault_of(target_, operation.op, args[1], /*is_i64=*/true);
+    return result;
+  }
+
+  // NaN is neither 0 nor positive.
+  static int64_t sign_of_condition(ExactNumber condition) {
+    if (condition == 0) return 0;
+    return condition > 0 ? 1 : -1;
   }
 
   // The last index is the counter, and those before it make the key.
@@ -204,7 +237,7 @@ class Interpreter {
     for (const Lookup& lookup : index.lookups) {
       const auto position = locate(lookup.source);
       if (!position) return std::nullopt;
-      sum += lookup.scale * to_integer(array(lookup.source.node)[*position]);
+      sum = add_lookup(sum, lookup.scale, to_stored<int64_t>(array(lookup.source.node)[*position]));
     }
     return sum;
   }
@@ -223,8 +256,8 @@ class Interpreter {
     return static_cast<size_t>(position);
   }
 
-  double round(double value) const {
-    return arithmetic_ == Arithmetic::f32 ? static_cast<float>(value) : value;
+  double round(ExactNumber value) const {
+    return arithmetic_ == Arithmetic::f32 ? static_cast<float>(value) : static_cast<double>(value);
   }
 
   const Meaning* find(NodeId node) const {
@@ -267,16 +300,16 @@ void interpret(const Program& program, PerNode<Values>& memory, Arithmetic arith
   try {
     Interpreter(program.nodes, memory, arithmetic, replicas).run(program.code, nullptr);
   } catch (const OverflowFault& fault) {
-    throw_overflow(program.nodes, fault.target);
+    throw_overflow(program.nodes, fault);
   }
 }
 
 Values widen(const Node& node, const void* memory) {
-  return read_elements<double>(node.type, memory, node.elements());
+  return read_elements<ExactNumber>(node.type, memory, node.elements());
 }
 
 void narrow(const Node& node, const Values& values, void* memory) {
-  write_elements<double>(node.type, memory, values);
+  write_elements<ExactNumber>(node.type, memory, values);
 }
 
 }  // namespace graft::runtime

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "framework/base/exact_number.h"
 #include "framework/ir/code.h"
 #include "framework/runtime/communicator.h"
 
@@ -11,7 +12,7 @@ namespace graft::runtime {
 enum class Arithmetic : uint8_t { f32, f64 };
 
 /// A node's elements, integers too.
-using Values = std::vector<double>;
+using Values = std::vector<ExactNumber>;
 
 /// The reference interpreter: what it computes, statement by statement, is what code means.
 /// `memory` holds what the caller has set, and what is left after the run. Empty nodes start as NaN.

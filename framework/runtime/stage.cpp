@@ -1,5 +1,7 @@
 #include "framework/runtime/stage.h"
 
+#include "framework/runtime/overflow.h"
+
 namespace graft::runtime {
 namespace {
 
@@ -22,11 +24,15 @@ int64_t evaluate(const ir::Index& index, const int64_t* point, const StageContex
   for (size_t i = 0; i < index.scales.size(); ++i) {
     if (index.scales[i] != 0) sum += index.scales[i] * point[i];
   }
-  for (const auto& [scale, source] : index.lookups) {
+  for (const auto& [scale, source, reads_i64] : index.lookups) {
     int64_t address = 0;
     for (const ir::Subscript& subscript : source.subscripts)
       address += checked_offset(source.node, subscript, point, context);
-    sum += scale * *context[source.node].at<int32_t>(address);
+    if (reads_i64) {
+      sum = add_lookup(sum, scale, *context[source.node].at<int64_t>(address));
+    } else {
+      sum += scale * *context[source.node].at<int32_t>(address);
+    }
   }
   return sum;
 }

@@ -77,6 +77,8 @@ class ExactValues {
       case Op::cos:
       case Op::floor:
       case Op::round:
+      case Op::floor_divide:
+      case Op::remainder:
       case Op::log:
       case Op::log1p:
         return true;

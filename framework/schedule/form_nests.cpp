@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "framework/ir/assignment.h"
+#include "framework/ir/integers.h"
 #include "framework/ir/quantise.h"
 #include "framework/schedule/shifts.h"
 
@@ -83,8 +84,9 @@ void for_each_touch(const Assignment& assignment, const Nodes& nodes, const F& f
       .access = assignment.target, .is_alike = writes_to_registers(assignment, nodes), .is_written = true});
 }
 
-bool can_share_a_loop(const Assignment& assignment) {
-  return assignment.engine == Engine::vector && !has_padding(assignment, assignment.space);
+bool can_share_a_loop(const Assignment& assignment, const Nodes& nodes) {
+  return assignment.engine == Engine::vector && !has_padding(assignment, assignment.space) &&
+         !needs_64_bits(assignment, nodes);
 }
 
 class NestDraft {
@@ -99,7 +101,7 @@ class NestDraft {
   }
 
   bool try_to_add(const Assignment& assignment) {
-    if (!can_share_a_loop(assignment) || !can_share_a_loop(nest_.front())) return false;
+    if (!can_share_a_loop(assignment, *nodes_) || !can_share_a_loop(nest_.front(), *nodes_)) return false;
     // A scatter would drag a loop that it has nothing to do with onto tiles, and into its own order.
     if ((scatters_ || gathers(assignment.target)) && !must_precede(assignment)) return false;
     const std::optional<Extents> space = common_refinement(nest_.front().space, assignment.space);
@@ -185,7 +187,7 @@ bool join_a_nest(const Assignment& assignment, std::vector<NestDraft>& drafts) {
 
 bool writes_to_registers(const Assignment& assignment, const Nodes& nodes) {
   if (quantise_step(assignment) == QuantiseStep::rotate) return true;
-  return assignment.engine == Engine::vector && !assignment.reset &&
+  return assignment.engine == Engine::vector && !assignment.reset && !needs_64_bits(assignment, nodes) &&
          is_one_float_per_point(assignment.target, assignment.space, nodes);
 }
 

@@ -97,7 +97,7 @@ GradientCheck check_gradients(const Tensor& output, Bindings bindings, const Gra
       const size_t element = first + random_bits(id, attempt) % (end - first);
       const auto total_at = [&](double change) {
         forward.run(id, element, change);
-        return forward.values(Internals::id(total), Field::value)[0];
+        return static_cast<double>(forward.values(Internals::id(total), Field::value)[0]);
       };
       const double difference = (total_at(options.step) - total_at(-options.step)) / (2 * options.step);
       const double error = std::abs(gradient[element] - difference) / (1 + std::abs(difference));

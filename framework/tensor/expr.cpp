@@ -2,9 +2,9 @@
 
 #include <limits>
 
+#include "framework/base/elements.h"
 #include "framework/base/error.h"
 #include "framework/base/random.h"
-#include "framework/ir/integers.h"
 #include "framework/tensor/detail/state.h"
 #include "framework/tensor/detail/term_types.h"
 
@@ -64,15 +64,20 @@ Index scaled(const Index& index, const Size& scale) {
   return Internals::index(std::move(product));
 }
 
-Expr Expr::constant(double number, bool is_integral) {
-  return leaf({.number = number, .is_integer = is_integral && ir::fits_integer(number)});
+Expr Expr::constant(ExactNumber number, bool is_integral) {
+  if (is_integral && holds_exactly(ElementType::i64, number))
+    return Internals::expr(detail::integer_term(static_cast<int64_t>(number)));
+  return leaf({.number = static_cast<double>(number)});
 }
 Expr::Expr(const Size& size) : Expr(leaf({.size = size, .is_integer = true})) {}
 Expr::Expr(const Place& place) : Expr(detail::load_term(Internals::left(place).ref)) {}
 Expr::Expr(const Merged& merged) : Expr(Internals::expr(merged)) {}
 Expr::Expr(const Tensor& tensor) : Expr(tensor.value()) {}
 
-ElementType Expr::type() const { return detail::gives_integer(*term_) ? ElementType::i32 : ElementType::f32; }
+ElementType Expr::type() const {
+  if (detail::gives_i64(*term_)) return ElementType::i64;
+  return detail::gives_integer(*term_) ? ElementType::i32 : ElementType::f32;
+}
 
 Expr position(const Index& index) {
   return leaf({.op = Op::position, .indices = {Internals::terms(index)}, .is_integer = true});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "framework/base/exact_number.h"
 #include "framework/ir/op.h"
 #include "framework/tensor/tensor.h"
 
@@ -53,7 +54,7 @@ class Expr {
   // All of these are operands.
   template <class Number>
     requires std::is_arithmetic_v<Number>
-  Expr(Number number) : Expr(constant(static_cast<double>(number), std::is_integral_v<Number>)) {}
+  Expr(Number number) : Expr(constant(static_cast<ExactNumber>(number), std::is_integral_v<Number>)) {}
   Expr(const Size& size);
   Expr(const Place& place);
   Expr(const Merged& merged);
@@ -70,7 +71,7 @@ class Expr {
  private:
   friend detail::Internals;
   explicit Expr(std::shared_ptr<const detail::Term> term) : term_(std::move(term)) {}
-  static Expr constant(double number, bool is_integral);
+  static Expr constant(ExactNumber number, bool is_integral);
   std::shared_ptr<const detail::Term> term_;
 };
 
@@ -106,6 +107,16 @@ inline Expr operator==(const Expr& a, const Expr& b) { return detail::operation(
 inline Expr operator!=(const Expr& a, const Expr& b) { return detail::operation(ir::Op::not_equal, a, b); }
 Expr is_finite(const Expr& a);
 
+/// These give 1 or 0 too. All that is not 0 counts as true, NaN too.
+inline Expr logical_not(const Expr& a) { return a == 0; }
+inline Expr logical_and(const Expr& a, const Expr& b) {
+  return detail::operation(ir::Op::min, a != 0, b != 0);
+}
+inline Expr logical_or(const Expr& a, const Expr& b) {
+  return detail::operation(ir::Op::max, a != 0, b != 0);
+}
+inline Expr logical_xor(const Expr& a, const Expr& b) { return (a != 0) != (b != 0); }
+
 inline Expr identity(const Expr& a) { return detail::operation(ir::Op::identity, a); }
 inline Expr abs(const Expr& a) { return detail::operation(ir::Op::abs, a); }
 inline Expr sign(const Expr& a) { return detail::operation(ir::Op::sign, a); }
@@ -123,6 +134,13 @@ inline Expr sigmoid(const Expr& a) { return detail::operation(ir::Op::sigmoid, a
 inline Expr erf(const Expr& a) { return detail::operation(ir::Op::erf, a); }
 inline Expr sin(const Expr& a) { return detail::operation(ir::Op::sin, a); }
 inline Expr cos(const Expr& a) { return detail::operation(ir::Op::cos, a); }
+
+/// a / b rounded down, and what that leaves, which has b's sign: Python's `//` and `%`. They are exact on
+/// integers, where a divisor of 0 makes the run throw.
+inline Expr floor_divide(const Expr& a, const Expr& b) {
+  return detail::operation(ir::Op::floor_divide, a, b);
+}
+inline Expr remainder(const Expr& a, const Expr& b) { return detail::operation(ir::Op::remainder, a, b); }
 
 inline Expr pow(const Expr& a, const Expr& b) { return detail::operation(ir::Op::pow, a, b); }
 /// `max`, `min` and `relu` pass NaN on.

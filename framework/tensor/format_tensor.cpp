@@ -1,7 +1,5 @@
-#include "framework/base/elements.h"
 #include "framework/base/error.h"
 #include "framework/ir/access.h"
-#include "framework/tensor/detail/stored_memory.h"
 #include "framework/tensor/tensor.h"
 
 namespace graft {
@@ -46,11 +44,13 @@ std::string format_tensor(const std::string& name, const Shape& shape, std::span
   return with_heading(name, shape, values);
 }
 
+std::string format_tensor(const std::string& name, const Shape& shape, std::span<const int64_t> values) {
+  return with_heading(name, shape, values);
+}
+
 std::string to_string(const Tensor& tensor) {
   if (holds_floats(tensor.type())) return format_tensor(tensor.name(), tensor.shape(), tensor.read());
-  const detail::StoredValues values = detail::stored_values(tensor);
-  return format_tensor(tensor.name(), tensor.shape(),
-                       read_elements<int32_t>(values.type, values.bytes.data(), values.count()));
+  return format_tensor(tensor.name(), tensor.shape(), tensor.read_integers());
 }
 
 }  // namespace graft

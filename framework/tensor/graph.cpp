@@ -67,9 +67,17 @@ Tensor Graph::input(const std::string& name, const Shape& shape, GradSpec grad, 
   return declare(*state_, std::move(record), OpenShape::exactly(shape));
 }
 
-Tensor Graph::labels(const std::string& name, const Shape& shape, Where where) const {
-  TensorRecord record{.kind = TensorKind::input, .type = ElementType::i32, .name = name, .where = where};
+Tensor Graph::input(const std::string& name, const Shape& shape, ElementType type, Where where) const {
+  if (type != arithmetic_type(type) && type != ElementType::boolean) {
+    throw Error(text("the input '", name, "' (", to_string(where), ") cannot be of type ", to_string(type),
+                     ": an input holds f32, i32, i64 or bool"));
+  }
+  TensorRecord record{.kind = TensorKind::input, .type = type, .name = name, .where = where};
   return declare(*state_, std::move(record), OpenShape::exactly(shape));
+}
+
+Tensor Graph::labels(const std::string& name, const Shape& shape, Where where) const {
+  return input(name, shape, ElementType::i32, where);
 }
 
 Tensor Graph::param(const std::string& name, const OpenShape& shape, Initializer init, Where where) const {
@@ -120,6 +128,14 @@ Tensor Graph::constant(const Shape& shape, std::span<const float> values, Where 
 
 Tensor Graph::constant(const Shape& shape, std::span<const int32_t> values, Where where) const {
   return add_constant(*state_, shape, ElementType::i32, std::as_bytes(values), where);
+}
+
+Tensor Graph::constant(const Shape& shape, std::span<const int64_t> values, Where where) const {
+  return add_constant(*state_, shape, ElementType::i64, std::as_bytes(values), where);
+}
+
+Tensor Graph::constant(const Shape& shape, std::span<const bool> values, Where where) const {
+  return add_constant(*state_, shape, ElementType::boolean, std::as_bytes(values), where);
 }
 
 // Computed, not stored, so that the compiler folds it into the statements that read it.

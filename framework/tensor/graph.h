@@ -50,7 +50,10 @@ class Graph {
 
   Tensor input(const std::string& name, const Shape& shape, GradSpec grad = GradSpec::prohibit,
                Where where = Where::current()) const;
-  /// An input of integers.
+  /// An input of f32, i32, i64 or bool.
+  Tensor input(const std::string& name, const Shape& shape, ElementType type,
+               Where where = Where::current()) const;
+  /// An input of i32.
   Tensor labels(const std::string& name, const Shape& shape, Where where = Where::current()) const;
 
   /// Rows that are left out, and sizes given as `inferred`, follow from the parameter's uses.
@@ -67,6 +70,8 @@ class Graph {
                   Where where = Where::current()) const;
   Tensor constant(const Shape& shape, std::span<const float> values, Where where = Where::current()) const;
   Tensor constant(const Shape& shape, std::span<const int32_t> values, Where where = Where::current()) const;
+  Tensor constant(const Shape& shape, std::span<const int64_t> values, Where where = Where::current()) const;
+  Tensor constant(const Shape& shape, std::span<const bool> values, Where where = Where::current()) const;
   /// With a label, the number has one axis of size 1, which broadcasts only along axes that agree with it.
   Tensor number(double value, const std::string& label = "", Where where = Where::current()) const;
 

@@ -33,7 +33,7 @@ void apply_to(Block& block, ir::Op op) {
 
 }  // namespace
 
-Initializer constant(double value) { return detail::ConstantInit{value}; }
+Initializer constant(ExactNumber value) { return detail::ConstantInit{value}; }
 
 Initializer values(std::vector<float> values) {
   return [given = std::move(values)](std::span<float> wanted, const Shape& shape, uint64_t) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <span>
 
+#include "framework/base/exact_number.h"
 #include "framework/shape/shape.h"
 
 namespace graft {
@@ -13,7 +14,7 @@ using Initializer = std::function<void(std::span<float> values, const Shape& sha
 
 namespace init {
 
-Initializer constant(double value);
+Initializer constant(ExactNumber value);
 Initializer values(std::vector<float> values);
 Initializer uniform(double low, double high);
 Initializer normal(double deviation, double mean = 0);

@@ -66,6 +66,8 @@ std::shared_ptr<Shared> join_or_make(std::weak_ptr<Shared>& existing, const Argu
 
 Binding output_to(const Tensor& result, std::span<float> memory) { return as_output({result, memory}); }
 Binding output_to(const Tensor& result, std::span<int32_t> memory) { return as_output({result, memory}); }
+Binding output_to(const Tensor& result, std::span<int64_t> memory) { return as_output({result, memory}); }
+Binding output_to(const Tensor& result, std::span<bool> memory) { return as_output({result, memory}); }
 
 Routine::Routine(const Graph& graph, const Code& code, const CompileOptions& options) {
   const std::shared_ptr<detail::GraphState>& state = Internals::state(graph);
@@ -198,6 +200,19 @@ std::span<const int32_t> Routine::integers(const Tensor& tensor) const {
   return {static_cast<const int32_t*>(data), count};
 }
 
+std::span<const int64_t> Routine::integers64(const Tensor& tensor) const {
+  state().graph->require_type(state().graph->id_of(tensor), ElementType::i64);
+  const auto [data, count] = state().result(tensor, Field::value);
+  return {static_cast<const int64_t*>(data), count};
+}
+
+std::vector<int64_t> Routine::read_integers(const Tensor& tensor) const {
+  if (holds_floats(tensor.type()))
+    throw Error(text(state().graph->describe(state().graph->id_of(tensor)), " holds floats"));
+  const auto [data, count] = state().result(tensor, Field::value);
+  return read_elements<int64_t>(tensor.type(), data, static_cast<int64_t>(count));
+}
+
 std::vector<float> Routine::read(const Tensor& tensor) const {
   if (state().graph->tensors[state().graph->id_of(tensor)].stored != nullptr) return tensor.read();
   const auto [data, count] = state().result(tensor, Field::value);
@@ -228,9 +243,7 @@ std::string Routine::to_string(const Tensor& tensor) const {
     }
     return format_tensor(tensor.name(), shape, values);
   };
-  if (holds_floats(tensor.type())) return format(read(tensor));
-  const auto [data, count] = state().result(tensor, Field::value);
-  return format(read_elements<int32_t>(tensor.type(), data, static_cast<int64_t>(count)));
+  return holds_floats(tensor.type()) ? format(read(tensor)) : format(read_integers(tensor));
 }
 
 std::vector<float> evaluate(const Tensor& tensor, Bindings bindings) {

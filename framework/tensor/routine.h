@@ -37,9 +37,17 @@ struct Binding {
       : tensor(input), data(values.data()), count(std::ssize(values)), dims(shape) {}
   Binding(const Tensor& input, std::span<const int32_t> values, std::span<const int64_t> shape = {})
       : tensor(input), type(ElementType::i32), data(values.data()), count(std::ssize(values)), dims(shape) {}
+  Binding(const Tensor& input, std::span<const int64_t> values, std::span<const int64_t> shape = {})
+      : tensor(input), type(ElementType::i64), data(values.data()), count(std::ssize(values)), dims(shape) {}
+  Binding(const Tensor& input, std::span<const bool> values, std::span<const int64_t> shape = {})
+      : tensor(input),
+        type(ElementType::boolean),
+        data(values.data()),
+        count(std::ssize(values)),
+        dims(shape) {}
   /// Fills state, such as a `Graph::scalar` or `Graph::symbol`, before the run. The run keeps its value
   /// whatever runs on other threads bind.
-  Binding(const Tensor& scalar, double value) : tensor(scalar), number(value) {}
+  Binding(const Tensor& scalar, ExactNumber value) : tensor(scalar), number(value) {}
   Binding(const Size& symbol, int64_t value) : size(symbol), count(value) {}
 
   Tensor tensor;
@@ -48,7 +56,7 @@ struct Binding {
   const void* data = nullptr;
   int64_t count = 0;
   std::span<const int64_t> dims;
-  std::optional<double> number;
+  std::optional<ExactNumber> number;
   bool is_output = false;
 };
 
@@ -56,6 +64,8 @@ struct Binding {
 /// have exactly its size. It may be an input's memory, but no other output's and none that the routine uses.
 Binding output_to(const Tensor& result, std::span<float> memory);
 Binding output_to(const Tensor& result, std::span<int32_t> memory);
+Binding output_to(const Tensor& result, std::span<int64_t> memory);
+Binding output_to(const Tensor& result, std::span<bool> memory);
 
 /// A list of bindings, in braces or in a container.
 struct Bindings : std::span<const Binding> {
@@ -112,9 +122,12 @@ class Routine {
   /// Valid until the next run.
   std::span<const float> floats(const Tensor& tensor) const;
   std::span<const int32_t> integers(const Tensor& tensor) const;
+  std::span<const int64_t> integers64(const Tensor& tensor) const;
   std::vector<float> read(const Tensor& tensor) const;
+  /// An exact copy of integers or bools of any type.
+  std::vector<int64_t> read_integers(const Tensor& tensor) const;
   std::vector<float> read_grad(const Tensor& tensor) const;
-  /// The only element, of either type.
+  /// The only element, of any type. It rounds an i64 past 2^53.
   double item(const Tensor& tensor) const;
   std::vector<int64_t> dims(const Tensor& tensor) const;
   /// The tensor with its name, axes and values.

@@ -37,6 +37,16 @@ void require_type(const Tensor& tensor, ElementType type) {
   Internals::state(tensor)->require_type(Internals::id(tensor), type);
 }
 
+void require_integers(const Tensor& tensor) {
+  if (holds_floats(tensor.type())) throw Error(text(describe(tensor), " holds floats"));
+}
+
+void require_count(const Tensor& tensor, size_t given) {
+  const int64_t count = detail::stored_values(tensor).count();
+  if (std::cmp_not_equal(given, count))
+    throw Error(text(describe(tensor), " has ", count, " elements, but got ", given));
+}
+
 template <class Element>
 std::span<Element> as_elements(std::span<std::byte> bytes) {
   return {reinterpret_cast<Element*>(bytes.data()), bytes.size() / sizeof(Element)};
@@ -154,6 +164,11 @@ std::span<int32_t> Tensor::integers() const {
   return as_elements<int32_t>(bytes());
 }
 
+std::span<int64_t> Tensor::integers64() const {
+  require_type(*this, ElementType::i64);
+  return as_elements<int64_t>(bytes());
+}
+
 std::span<float> Tensor::grad_floats() const {
   require_type(*this, ElementType::f32);
   return as_elements<float>(Internals::state(*this)->memory(id_, Field::grad));
@@ -171,11 +186,24 @@ std::vector<float> Tensor::read_grad() const {
 
 void Tensor::write(std::span<const float> values) const {
   if (holds_integers(type())) throw Error(text(describe(*this), " holds integers"));
-  const int64_t count = detail::stored_values(*this).count();
-  if (std::ssize(values) != count)
-    throw Error(text(describe(*this), " has ", count, " elements, but got ", values.size()));
+  require_count(*this, values.size());
   const detail::StoredValues target = detail::values_to_overwrite(*this, type_to_write(*this, values));
   write_elements(target.type, target.bytes.data(), values);
+}
+
+std::vector<int64_t> Tensor::read_integers() const {
+  require_integers(*this);
+  const detail::StoredValues values = detail::stored_values(*this);
+  return read_elements<int64_t>(values.type, values.bytes.data(), values.count());
+}
+
+void Tensor::write_integers(std::span<const int64_t> values) const {
+  require_integers(*this);
+  require_count(*this, values.size());
+  const auto state = Internals::state(*this);
+  const std::vector<ExactNumber> numbers(values.begin(), values.end());
+  for (const ExactNumber number : numbers) state->require_holdable(id_, number);
+  write_elements<ExactNumber>(type(), detail::values_to_overwrite(*this, type()).bytes.data(), numbers);
 }
 
 double Tensor::item() const {
@@ -184,7 +212,7 @@ double Tensor::item() const {
   return read_element(values.type, values.bytes.data());
 }
 
-void Tensor::fill(double value) const {
+void Tensor::fill(ExactNumber value) const {
   const StandardFloats standard;
   Internals::state(*this)->require_holdable(id_, value);
   const std::array as_float{static_cast<float>(value)};

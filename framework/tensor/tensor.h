@@ -6,6 +6,7 @@
 
 #include "framework/base/copied_on_move.h"
 #include "framework/base/element_type.h"
+#include "framework/base/exact_number.h"
 #include "framework/base/text.h"
 #include "framework/shape/shape.h"
 
@@ -101,17 +102,21 @@ class Tensor {
   std::span<std::byte> bytes_to_overwrite() const;
   std::span<float> floats() const;
   std::span<int32_t> integers() const;
+  std::span<int64_t> integers64() const;
   std::span<float> grad_floats() const;
 
-  /// A copy as floats, which round integers past 2^24. `integers` and `item` do not.
+  /// A copy as floats, which round integers past 2^24.
   std::vector<float> read() const;
   std::vector<float> read_grad() const;
   void write(std::span<const float> values) const;
   void write(std::initializer_list<float> values) const { write(std::span(values.begin(), values.size())); }
-  /// The only element, of either type.
+  /// Exact copies from and to integers or bools of any type. Throws at a value that the type cannot hold.
+  std::vector<int64_t> read_integers() const;
+  void write_integers(std::span<const int64_t> values) const;
+  /// The only element, of any type. It rounds an i64 past 2^53.
   double item() const;
-  /// Sets every element, of either type.
-  void fill(double value) const;
+  /// Sets every element, of any type.
+  void fill(ExactNumber value) const;
 
  private:
   friend detail::Internals;
@@ -127,5 +132,6 @@ std::string to_string(const Tensor& tensor);
 /// The same for any values.
 std::string format_tensor(const std::string& name, const Shape& shape, std::span<const float> values);
 std::string format_tensor(const std::string& name, const Shape& shape, std::span<const int32_t> values);
+std::string format_tensor(const std::string& name, const Shape& shape, std::span<const int64_t> values);
 
 }  // namespace graft

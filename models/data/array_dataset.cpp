@@ -15,7 +15,7 @@ Field field_of(const ArrayField& array) {
   if (dims.empty()) throw Error(text("the field '", array.name, "' has no axis to count its samples"));
   const std::vector<int64_t> row_dims(dims.begin() + 1, dims.end());
   Field field{.name = array.name,
-              .type = array.type.value_or(arithmetic_type(array.values.type())),
+              .type = array.type.value_or(type_of_32_bits(array.values.type())),
               .dims = array.dims.value_or(row_dims)};
   if (checked_count(field.dims, field.name) != checked_count(row_dims, field.name)) {
     throw Error(text("the field '", field.name, "' has rows of ", dims_text(row_dims),

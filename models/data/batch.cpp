@@ -18,7 +18,7 @@ Batch::Batch(const Dataset& data) : data_(&data) {
     const auto has_this_name = [&](const FieldValues& other) { return other.field.name == field.name; };
     if (std::ranges::any_of(fields_, has_this_name))
       throw Error(text("the data set has two fields named '", field.name, '\''));
-    if (field.type != arithmetic_type(field.type)) {
+    if (field.type != type_of_32_bits(field.type)) {
       throw Error(text("the field '", field.name, "' cannot be of type ", to_string(field.type),
                        ": a batch holds f32 or i32"));
     }

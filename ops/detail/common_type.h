@@ -7,10 +7,12 @@
 
 namespace graft::detail {
 
-/// The type of what is added up, multiplied or joined from these: i32 if all hold integers.
+/// The type of what is added up, multiplied or joined from these: the widest, if all hold integers.
 inline ElementType common_type(const std::vector<Tensor>& operands) {
   const auto is_integer = [](const Tensor& t) { return holds_integers(t.type()); };
-  return std::ranges::all_of(operands, is_integer) ? ElementType::i32 : ElementType::f32;
+  if (!std::ranges::all_of(operands, is_integer)) return ElementType::f32;
+  const bool has_i64 = std::ranges::count(operands, ElementType::i64, &Tensor::type) > 0;
+  return has_i64 ? ElementType::i64 : ElementType::i32;
 }
 
 }  // namespace graft::detail

@@ -23,17 +23,17 @@ TEST(ElementTypes, AreFoundByEachFormatsName) {
 TEST(ElementTypes, OfFilesAloneEnterNoGraphBatchOrCheckpoint) {
   const Graph g;
   EXPECT_REFUSED(g.state("wide", {}, {.type = ElementType::f64}),
-                 "cannot be of type f64: a tensor holds one of f32, i32, f16, bf16, i8, u8");
+                 "cannot be of type f64: a tensor holds one of f32, i32, f16, bf16, i64, i8, u8, bool");
 
   const SharedDataset bytes =
       array_dataset({{.name = "x", .values = Array(std::vector<uint8_t>{1}, {1}), .type = ElementType::u8}});
   EXPECT_REFUSED(Batch{*bytes}, "the field 'x' cannot be of type u8");
 
-  const std::vector<int64_t> count{7};
+  const std::vector<uint64_t> count{7};
   const std::vector<TensorToSave> tensors{
-      {.info = {.name = "count", .type = ElementType::i64}, .bytes = std::as_bytes(std::span(count))}};
+      {.info = {.name = "count", .type = ElementType::u64}, .bytes = std::as_bytes(std::span(count))}};
   std::ostringstream file;
-  EXPECT_REFUSED(write_checkpoint(file, {}, tensors), "'count' in a checkpoint cannot be of type i64");
+  EXPECT_REFUSED(write_checkpoint(file, {}, tensors), "'count' in a checkpoint cannot be of type u64");
   EXPECT_EQ(file.str(), "");
 }
 

@@ -80,7 +80,7 @@ TEST_P(IntegerOperators, ComparisonsCountAsIntegersBesideIntegers) {
 TEST_P(IntegerOperators, AFloatOrADivisionMakesFloats) {
   const Tensor a = integers({3, 100'000});
   for (const Tensor& t : {a * 2.0, 2.0 + a, a + g.number(1), a / 2, a / a, pow(a, -1), pow(2, a), sqrt(a),
-                          clamp(a, 0.5, 4), where(a, 1, 0), where(a, a, 0.5), a + int64_t{3'000'000'000}})
+                          clamp(a, 0.5, 4), where(a, 1, 0), where(a, a, 0.5), a + 3e9})
     EXPECT_EQ(t.type(), ElementType::f32) << t.name();
   EXPECT_EQ(evaluate(a / 2), (Floats{1.5, 50'000}));
   EXPECT_EQ(evaluate(a * 1e6), (Floats{3e6F, 1e11F}));

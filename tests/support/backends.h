@@ -11,6 +11,7 @@ namespace graft::test {
 
 using Floats = std::vector<float>;
 using Integers = std::vector<int32_t>;
+using Longs = std::vector<int64_t>;
 
 inline constexpr float infinity = std::numeric_limits<float>::infinity();
 

@@ -116,16 +116,15 @@ TEST_P(ScalarTableRows, GiveTheirValuesOnFloats) {
   }
 }
 
-TEST_P(ScalarTableRows, GiveIntegersWhereTheySaySo) {
+void expect_integers_where_the_table_says_so(Backend backend, ElementType type) {
   const std::vector<Point> points(whole_points.begin(), whole_points.end());
   const Shape shape{.output = {std::ssize(points)}};
   for (const ir::OpInfo& info : operations_with_arguments()) {
-    const Graph graph({.backend = GetParam()});
+    const Graph graph({.backend = backend});
     std::vector<Expr> arguments;
     for (const std::vector<double>& column : columns_of(info, points)) {
-      const Tensor integers =
-          graph.state(text("argument", arguments.size()), shape, {.type = ElementType::i32});
-      std::ranges::transform(column, integers.integers().begin(), ir::to_integer);
+      const Tensor integers = graph.state(text("argument", arguments.size()), shape, {.type = type});
+      integers.write_integers(Longs(column.begin(), column.end()));
       arguments.emplace_back(integers);
     }
     const Expr call = call_of(info.op, arguments);
@@ -139,6 +138,11 @@ TEST_P(ScalarTableRows, GiveIntegersWhereTheySaySo) {
     for (const Point& point : points) wanted.push_back(ir::to_integer(value_at(info, point)));
     EXPECT_THAT(results.integers(), testing::ElementsAreArray(wanted)) << info.name;
   }
+}
+
+TEST_P(ScalarTableRows, GiveIntegersWhereTheySaySo) {
+  expect_integers_where_the_table_says_so(GetParam(), ElementType::i32);
+  expect_integers_where_the_table_says_so(GetParam(), ElementType::i64);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "framework/ir/assignment.h"
 #include "framework/ir/attention.h"
+#include "framework/ir/integers.h"
 #include "framework/ir/matmul.h"
 #include "framework/ir/product.h"
 
@@ -148,7 +149,7 @@ Alignment align_with(const CommonNode& common, const Assignment& statement, cons
 }
 
 bool take_attention_form(Assignment& statement, const Nodes& nodes) {
-  if (!holds_full_floats(nodes[statement.target.node].type)) return false;
+  if (!holds_full_floats(nodes[statement.target.node].type) || needs_64_bits(statement, nodes)) return false;
   if (!separates_its_iterators(statement.target, statement.space)) return false;
   statement.engine = Engine::attention;
   const bool is_product = statement.space[AttentionIterators(statement.space).width] > 1;

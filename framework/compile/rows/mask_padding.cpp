@@ -46,16 +46,12 @@ class MaskPadding : public ForwardTransform<MaskPadding, Prepared> {
 
     const PaddedRows rows(assignment, nodes_, counts_);
     const bool rows_meet = rows.exist() && !rows.keep_to_padding(assignment.target);
-    const bool may_overflow =
-        rows.exist() && holds_integers(nodes_[target].type) && assignment.accumulator != Accumulator::set;
     if (const std::optional<Product> product = matmul_over(rows, assignment)) {
       clear(product->a.node, assignment.where, prepared, out);
       clear(product->b.node, assignment.where, prepared, out);
-    } else if (rows_meet || may_overflow) {
-      const double neutral = accumulator_info(assignment.accumulator).neutral;
-      const bool on_integers = holds_integers(nodes_[target].type) && gives_integer(assignment.value, nodes_);
-      assignment.value =
-          rows.masked(std::move(assignment.value), on_integers ? to_integer(neutral) : neutral);
+    } else if (rows_meet || (rows.exist() && store_may_overflow(assignment))) {
+      const Expr neutral = neutral_of(assignment);
+      assignment.value = rows.masked(std::move(assignment.value), neutral);
     }
     prepared.cleared.erase(target);
     prepared.checked.erase(target);
@@ -63,6 +59,19 @@ class MaskPadding : public ForwardTransform<MaskPadding, Prepared> {
   }
 
  private:
+  bool store_may_overflow(const Assignment& assignment) const {
+    const ElementType type = nodes_[assignment.target.node].type;
+    if (assignment.accumulator != Accumulator::set) return holds_integers(type);
+    return type == ElementType::i32 && gives_i64(assignment.value, nodes_);
+  }
+
+  Expr neutral_of(const Assignment& assignment) const {
+    const ElementType type = nodes_[assignment.target.node].type;
+    if (holds_integers(type) && gives_integer(assignment.value, nodes_))
+      return integer_constant(integer_neutral(assignment.accumulator, type));
+    return constant(accumulator_info(assignment.accumulator).neutral);
+  }
+
   // A matmul that sums over the rows, as a weight's gradient does. With a mask inside, it would be none.
   std::optional<Product> matmul_over(const PaddedRows& rows, const Assignment& assignment) const {
     constexpr size_t matmul_iterators = 3;
@@ -74,8 +83,7 @@ class MaskPadding : public ForwardTransform<MaskPadding, Prepared> {
 
   void fill_padding(Assignment& assignment, int64_t number) const {
     const PaddedRows rows(assignment, nodes_, counts_);
-    if (rows.exist())
-      assignment.value = rows.masked(std::move(assignment.value), static_cast<double>(number));
+    if (rows.exist()) assignment.value = rows.masked(std::move(assignment.value), integer_constant(number));
   }
 
   // Both factors are cleared, since 0 times NaN is NaN.
@@ -98,9 +106,11 @@ class MaskPadding : public ForwardTransform<MaskPadding, Prepared> {
       entry->second = add_temporary(nodes_, indices, ".checked", nodes_[indices].dims);
       Assignment check = copy(nodes_, entry->second, indices, where);
       if (is_into_padded) {
-        const Expr is_real =
-            call_on_integers(Op::less, check.value, load({.node = counts_.at(subscript.extent)}));
+        const bool is_i64 = gives_i64(check.value, nodes_);
+        Expr is_real = call_on_integers(Op::less, check.value, load({.node = counts_.at(subscript.extent)}));
+        is_real.is_i64 = is_i64;
         check.value = call_on_integers(Op::select, is_real, check.value, constant(-1));
+        check.value.is_i64 = is_i64;
       }
       fill_padding(check, is_into_padded ? subscript.extent - 1 : 0);
       out.emplace_back(std::move(check));

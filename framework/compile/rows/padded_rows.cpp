@@ -13,7 +13,7 @@ using namespace ir;
 
 bool can_overflow(Op op) {
   return op == Op::add || op == Op::sub || op == Op::mul || op == Op::nonzero_mul || op == Op::mul_add ||
-         op == Op::pow || op == Op::neg || op == Op::abs;
+         op == Op::pow || op == Op::neg || op == Op::abs || is_floored_division(op);
 }
 
 }  // namespace
@@ -28,8 +28,8 @@ std::optional<PaddedAxis> padded_axis(const Node& node, const RealCounts& counts
 
 bool is_plain_lookup(const Index& index) {
   if (index.lookups.size() != 1) return false;
-  const Access& source = index.lookups.front().source;
-  return index == Index{.lookups = {{.source = source}}} && !has_lookups(source);
+  const Lookup& lookup = index.lookups.front();
+  return index == Index{.lookups = {lookup}} && lookup.scale == 1 && !has_lookups(lookup.source);
 }
 
 PaddedRows::PaddedRows(const Assignment& assignment, const Nodes& nodes, const RealCounts& counts)
@@ -58,14 +58,15 @@ bool PaddedRows::keep_to_padding(const Access& access) const {
       access.subscripts, [&](const Subscript& each) { return counts_.contains(each.extent) && vary(each); });
 }
 
-Expr PaddedRows::masked(Expr value, double number) const {
+Expr PaddedRows::masked(Expr value, Expr number) const {
   const size_t row = iterators_.front();
   const Expr position{.op = Op::position, .indices = {Index::iterator(row)}};
   const Expr is_real =
       call_on_integers(Op::less, position, load({.node = counts_.at(assignment_.space[row])}));
-  const bool on_integers = gives_integer(value, nodes_) && fits_integer(number);
-  Expr result = call(Op::select, is_real, std::move(value), constant(number));
+  const bool on_integers = gives_integer(value, nodes_) && gives_integer(number, nodes_);
+  Expr result = call(Op::select, is_real, std::move(value), std::move(number));
   result.on_integers = on_integers;
+  result.is_i64 = on_integers && has_i64_argument(result, nodes_);
   return result;
 }
 

@@ -40,8 +40,8 @@ class PaddedRows {
   bool run_along(const ir::Access& access) const;
   /// Whether the padding reaches only padding through the access, once its lookups are checked.
   bool keep_to_padding(const ir::Access& access) const;
-  /// The value in real rows, and the number in the padding.
-  ir::Expr masked(ir::Expr value, double number) const;
+  /// The value in real rows, and the constant in the padding.
+  ir::Expr masked(ir::Expr value, ir::Expr number) const;
 
  private:
   /// Whether the part differs from row to row.

@@ -20,7 +20,7 @@ NarrowAssembler::Vector NarrowAssembler::packed_register(ElementType type) const
 void NarrowAssembler::widen(const Vector& to, const Xbyak::Operand& from, ElementType type) {
   if (type == ElementType::f16) return vcvtph2ps(to, from);
   if (type == ElementType::i8) return vpmovsxbd(to, from);
-  if (type == ElementType::u8) return vpmovzxbd(to, from);
+  if (holds_bytes(type)) return vpmovzxbd(to, from);
   vpmovzxwd(to, from);
   const Vector unmasked = vector(to.getIdx());
   vpslld(unmasked, unmasked, bf16_dropped_bits);
@@ -77,7 +77,7 @@ void NarrowAssembler::store_with_avx512(const Elements& to, const Vector& value)
     vcvtps2ph(packed, value, to_nearest_f16);
   } else if (to.type == ElementType::i8) {
     vpmovsdb(packed, value);
-  } else if (to.type == ElementType::u8) {
+  } else if (holds_bytes(to.type)) {
     vpmaxsd(scratch(0), value, constant(0.F));
     vpmovusdb(packed, scratch(0));
   } else {

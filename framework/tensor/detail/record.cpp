@@ -2,14 +2,16 @@
 //
 //   y.value() += w.value() * x.value()    =>    an `Assign` at the end of the code that is being written
 //
-// The statement is checked, gets the logic that relates its shapes, and consumes its tensors. Two forms that
-// the IR lacks are rewritten on the way: `merge` (merge_operands.cpp) and the reset of a slice (below).
+// The statement is checked, gets the logic that relates its shapes, and consumes its tensors. Three forms
+// that the IR lacks are rewritten on the way: `merge` (merge_operands.cpp), the reset of a slice, and the
+// logic of bools.
 
 #include "framework/tensor/detail/record.h"
 
 #include <algorithm>
 
 #include "framework/base/error.h"
+#include "framework/ir/integers.h"
 #include "framework/tensor/detail/merge_operands.h"
 #include "framework/tensor/detail/term_types.h"
 
@@ -58,6 +60,7 @@ class Recorder {
     std::vector<Ref> refs = operands_of(*assign_.value);
     require_one_graph(refs);
     check_target();
+    if (assign_.target.type() == ElementType::boolean) keep_to_truth_values();
     const bool merges = std::ranges::any_of(refs, [](const Ref& ref) { return ref.replica.has_value(); });
     refs.push_back(assign_.target);
     const bool has_slots = std::ranges::any_of(refs, [](const Ref& ref) { return ref.slot_of.has_value(); });
@@ -94,6 +97,22 @@ class Recorder {
     } else {
       check_value_as_target();
     }
+  }
+
+  // A bool gets only 1s and 0s, so the compiler can treat it as a u8:
+  //
+  //   b += x    =>    b max= x != 0          b min= x    =>    b *= x != 0
+  //
+  // A product starts at 1, where a minimum would start at 255.
+  void keep_to_truth_values() {
+    using enum ir::Accumulator;
+    ir::Accumulator& accumulator = assign_.accumulator;
+    if (accumulator == add) accumulator = max;
+    if (accumulator == min) accumulator = mul;
+    if (accumulator != set && accumulator != max && accumulator != mul)
+      fail("bools can only be set, or joined: by `+=` or `max_with` for or, by `*=` or `min_with` for and");
+    if (!ir::is_comparison(assign_.value->op))
+      assign_.value = make_term(ir::Op::not_equal, {assign_.value, integer_term(0)});
   }
 
   // Ids rise in order of creation, so an operator's operands have lower ones than its result, and its

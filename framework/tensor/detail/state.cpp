@@ -100,9 +100,10 @@ Error GraphState::error_in(const Assign& assign, std::string_view fault) const {
 void GraphState::require_type(TensorId id, ElementType type) const {
   const ElementType own = tensors[id].type;
   if (own == type) return;
-  if (arithmetic_type(own) != type) throw Error(text(describe(id), " holds ", kind_of_numbers(own)));
-  throw Error(
-      text(describe(id), " holds ", to_string(own), ", not ", to_string(type), ": `read` gives a copy"));
+  if (holds_floats(own) != holds_floats(type))
+    throw Error(text(describe(id), " holds ", kind_of_numbers(own)));
+  throw Error(text(describe(id), " holds ", to_string(own), ", not ", to_string(type), ": `",
+                   holds_floats(own) ? "read" : "read_integers", "` gives a copy"));
 }
 
 Ref GraphState::ref(TensorId id, Field field) {
@@ -120,9 +121,9 @@ shape::ShapeId GraphState::view(TensorId id, const Shape& shape) {
   return views.back();
 }
 
-void GraphState::require_holdable(TensorId id, double value) const {
+void GraphState::require_holdable(TensorId id, ExactNumber value) const {
   const ElementType type = tensors[id].type;
-  if (holds_integers(type) && as_stored(type, value) != value)
+  if (holds_integers(type) && type != ElementType::boolean && !holds_exactly(type, value))
     throw Error(text(describe(id), " holds ", 8 * size_of(type), "-bit integers, not ", value));
 }
 

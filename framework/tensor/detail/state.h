@@ -140,7 +140,7 @@ struct GraphState : std::enable_shared_from_this<GraphState> {
   /// never moves.
   std::span<std::byte> memory(TensorId id, Field field);
   /// Throws if the tensor holds integers, and this is none of them.
-  void require_holdable(TensorId id, double value) const;
+  void require_holdable(TensorId id, ExactNumber value) const;
 
   ScopeId current_scope() const { return recordings.empty() ? root_scope : recordings.back().scope; }
   ScopeId add_scope();

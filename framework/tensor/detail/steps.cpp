@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "framework/base/error.h"
 #include "framework/tensor/detail/state.h"
 #include "framework/tensor/detail/term_types.h"
@@ -34,8 +36,17 @@ TermPtr make_term(ir::Op op, std::vector<TermPtr> args) {
 
 TermPtr load_term(Ref ref) {
   const bool is_integer = ref.tensor && ref.field == Field::value && holds_integers(ref.tensor.type());
+  const bool is_i64 = is_integer && ref.tensor.type() == ElementType::i64;
   return std::make_shared<const Term>(
-      Term{.op = ir::Op::load, .ref = std::move(ref), .is_integer = is_integer});
+      Term{.op = ir::Op::load, .ref = std::move(ref), .is_integer = is_integer, .is_i64 = is_i64});
+}
+
+TermPtr integer_term(int64_t number) {
+  const bool is_i64 = !std::in_range<int32_t>(number);
+  return std::make_shared<const Term>(Term{.number = static_cast<double>(number),
+                                           .is_integer = true,
+                                           .is_i64 = is_i64,
+                                           .integer = is_i64 ? number : 0});
 }
 
 Steps* body_of(Step& step) {

@@ -68,6 +68,8 @@ struct Term {
   std::vector<IndexTerms> indices;
   size_t count = 1;         ///< Of terms in this tree.
   bool is_integer = false;  ///< A leaf is an integer, and an operation works on them.
+  bool is_i64 = false;      ///< Those have 64 bits. A number is i64 just if it lies outside i32.
+  int64_t integer = 0;      ///< For a number that is i64, as `number` may be rounded.
 };
 
 /// What a `Target` or a `Place` holds: all that is known of a statement before its operator and right side.
@@ -193,6 +195,7 @@ struct Step : std::variant<AssignPtr, BlockStep, LoopStep, WhenStep, CallStep, E
 
 TermPtr make_term(ir::Op op, std::vector<TermPtr> args);
 TermPtr load_term(Ref ref);
+TermPtr integer_term(int64_t number);
 
 /// The steps inside a block, a loop or any other step that has a body. Null for the rest.
 Steps* body_of(Step& step);

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "framework/base/elements.h"
 #include "framework/ir/integers.h"
 #include "framework/tensor/detail/state.h"
 
@@ -19,6 +20,16 @@ bool is_number(const Term& term) { return term.op == Op::constant && !term.size;
 bool suits_integer_operation(Op op, const Term& argument) {
   if (gives_integer(argument)) return true;
   return ir::is_comparison(op) && is_number(argument) && ir::fits_integer(argument.number);
+}
+
+// So is `stamps < 1e18`, for stamps of i64.
+void make_whole_numbers_i64(std::vector<TermPtr>& compared) {
+  if (std::ranges::none_of(compared, [](const TermPtr& side) { return gives_i64(*side); })) return;
+  for (TermPtr& side : compared) {
+    const bool is_float = is_number(*side) && !side->is_integer;
+    if (is_float && holds_exactly(ElementType::i64, side->number))
+      side = integer_term(static_cast<int64_t>(side->number));
+  }
 }
 
 // Whether the term is 1 or 0 if the tensors that it adds to `sources` are.
@@ -48,23 +59,32 @@ bool is_truth_value(const Term& term, std::vector<TensorId>& sources) {
 
 bool gives_integer(const Term& term) { return term.is_integer || ir::is_comparison(term.op); }
 
+bool gives_i64(const Term& term) { return term.is_i64 && !ir::is_comparison(term.op); }
+
 void assign_type(Term& operation) {
   const Op op = operation.op;
   std::vector<TermPtr>& args = operation.args;
+  if (ir::is_comparison(op)) make_whole_numbers_i64(args);
   operation.is_integer = ir::works_on_integers(op);
   for (size_t i = 0; i < args.size(); ++i) {
     if (ir::is_value_argument(op, i) && !suits_integer_operation(op, *args[i])) operation.is_integer = false;
   }
   for (size_t i = 0; i < args.size(); ++i) {
-    if (!operation.is_integer || !ir::is_value_argument(op, i)) args[i] = as_float(args[i]);
+    if (!operation.is_integer || !ir::is_value_argument(op, i)) {
+      args[i] = as_float(args[i]);
+    } else if (gives_i64(*args[i])) {
+      operation.is_i64 = true;
+    }
   }
 }
 
 TermPtr as_float(const TermPtr& term) {
+  if (is_number(*term) && term->is_i64) return std::make_shared<const Term>(Term{.number = term->number});
   const bool may_round = ir::op_info(term->op).on_integers == ir::OnIntegers::exact_if_needed;
   if (!term->is_integer || !may_round) return term;
   Term rounded = *term;
   rounded.is_integer = false;
+  rounded.is_i64 = false;
   for (TermPtr& argument : rounded.args) argument = as_float(argument);
   return std::make_shared<const Term>(std::move(rounded));
 }

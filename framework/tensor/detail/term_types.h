@@ -5,7 +5,9 @@
 /// Decides which operations of an expression work on integers: those whose operands are all integers.
 namespace graft::detail {
 
+/// Of either size.
 bool gives_integer(const Term& term);
+bool gives_i64(const Term& term);
 
 /// Gives a new operation its type, from those of its arguments.
 void assign_type(Term& operation);

@@ -31,13 +31,16 @@ void check_kind(const GraphState& state, const Binding& binding) {
   if (!binding.number && !binding.is_output && record.kind != TensorKind::input)
     throw Error(text(state.describe(id), " is bound, but is no input"));
   if (!binding.number && record.type != binding.type) {
-    if (is_narrow(record.type)) {
+    if (is_narrow(record.type) && record.type != ElementType::boolean) {
       throw Error(text(state.describe(id), " holds ", to_string(record.type),
                        ", which cannot be bound: cast it to ", to_string(arithmetic_type(record.type)),
                        ", or read it after the run"));
     }
-    throw Error(text(state.describe(id), " takes ", kind_of_numbers(record.type), ", not ",
-                     kind_of_numbers(binding.type)));
+    const bool are_of_one_kind = holds_floats(record.type) == holds_floats(binding.type);
+    const auto name = [&](ElementType type) {
+      return are_of_one_kind ? to_string(type) : kind_of_numbers(type);
+    };
+    throw Error(text(state.describe(id), " takes ", name(record.type), ", not ", name(binding.type)));
   }
 }
 

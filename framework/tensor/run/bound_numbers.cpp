@@ -7,7 +7,7 @@
 
 namespace graft::detail {
 
-void* BoundNumbers::fill(GraphState& state, TensorId id, double number) {
+void* BoundNumbers::fill(GraphState& state, TensorId id, ExactNumber number) {
   runtime::Buffer& copy = copies_[id];
   if (copy.data() == nullptr)
     copy = runtime::Buffer(std::ssize(state.memory(id, Field::value)), "a bound number");

@@ -12,7 +12,7 @@ namespace graft::detail {
 class BoundNumbers {
  public:
   /// Gives the copy.
-  void* fill(GraphState& state, TensorId id, double number);
+  void* fill(GraphState& state, TensorId id, ExactNumber number);
   /// Leaves the copies of the state that these bindings fill in the graph.
   void publish(GraphState& state, Bindings bindings) const;
 

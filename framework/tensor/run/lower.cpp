@@ -150,7 +150,9 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
     const auto& iterators = space.assign.iterators;
     for (const auto& [scale, iterator, lookup] : terms.terms) {
       if (lookup != nullptr) {
-        index.lookups.push_back({.scale = scale.evaluate(sizes_), .source = lower(*lookup, space)});
+        index.lookups.push_back({.scale = scale.evaluate(sizes_),
+                                 .source = lower(*lookup, space),
+                                 .reads_i64 = lookup->type() == ElementType::i64});
       } else {
         const auto which = static_cast<size_t>(std::ranges::find(iterators, iterator) - iterators.begin());
         index.add(ir::Index::iterator(which), scale.evaluate(sizes_));
@@ -211,19 +213,24 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
     return position;
   }
 
-  ir::Expr lower(const Size& number) const {
+  ir::Expr lower(const Size& number, bool serves_i64) const {
     for (const auto& [size, node] : told_sizes) {
       if (size == number) return ir::load({.node = node});
     }
-    return ir::constant(static_cast<double>(number.evaluate(sizes_)));
+    const int64_t value = number.evaluate(sizes_);
+    return serves_i64 ? ir::integer_constant(value) : ir::constant(static_cast<double>(value));
   }
 
-  ir::Expr lower(const Term& term, const Space& space) const {
-    if (term.size) return lower(*term.size);
+  // `serves_i64` says that the term's value goes into an i64, which a size past i32 then is too.
+  ir::Expr lower(const Term& term, const Space& space, bool serves_i64) const {
+    if (term.size) return lower(*term.size, serves_i64);
+    if (term.op == ir::Op::constant && term.is_i64) return ir::integer_constant(term.integer);
     ir::Expr expr{.op = term.op, .number = term.number};
     expr.args.reserve(term.args.size());
-    for (const TermPtr& arg : term.args) expr.args.push_back(lower(*arg, space));
+    const bool arguments_serve_i64 = term.is_integer && (term.is_i64 || serves_i64);
+    for (const TermPtr& arg : term.args) expr.args.push_back(lower(*arg, space, arguments_serve_i64));
     if (term.is_integer && !expr.args.empty()) expr.on_integers = has_integer_arguments(expr);
+    expr.is_i64 = expr.on_integers && ir::has_i64_argument(expr, nodes);
     for (const IndexTerms& index : term.indices) expr.indices.push_back(lower(index, space));
     if (term.op == ir::Op::load) expr.access = lower(*term.ref, space);
     if (term.op == ir::Op::random)
@@ -231,7 +238,7 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
     return expr;
   }
 
-  // A size that turns out to be past i32 is a float, and so is all that is computed from it.
+  // Any other size that turns out to be past i32 is a float, and so is all that is computed from it.
   bool has_integer_arguments(const ir::Expr& operation) const {
     for (size_t i = 0; i < operation.args.size(); ++i) {
       if (ir::is_value_argument(operation.op, i) && !ir::gives_integer(operation.args[i], nodes))
@@ -253,7 +260,7 @@ class Lowering : public std::enable_shared_from_this<Lowering> {
     ir::Assignment result{.target = lower(assign->target, space),
                           .accumulator = assign->accumulator,
                           .reset = assign->reset,
-                          .value = lower(*assign->value, space),
+                          .value = lower(*assign->value, space, assign->target.type() == ElementType::i64),
                           .where = assign->where};
     result.space.reserve(assign->iterators.size() + space.projections.space.size());
     for (const IteratorPtr& iterator : assign->iterators)

@@ -43,7 +43,8 @@ Value narrowed(Net& net, const Value& value, ElementType type) {
     return cast_node(net, rounded, Type::f32);
   }
   constexpr double infinity = std::numeric_limits<double>::infinity();
-  const Value lowest = typed_number(net, as_stored(type, -infinity), Type::i64);
+  const Value lowest =
+      typed_number(net, type == ElementType::boolean ? 0 : as_stored(type, -infinity), Type::i64);
   const Value highest = typed_number(net, as_stored(type, infinity), Type::i64);
   return net.add("Clip", {value, lowest, highest}, Type::i64, value.sizes);
 }

@@ -1,9 +1,12 @@
 #include "models/export/onnx/refusals.h"
 
+#include <utility>
 #include <variant>
 
 #include "framework/base/error.h"
 #include "framework/ir/code.h"
+#include "framework/ir/integers.h"
+#include "framework/tensor/detail/term_types.h"
 
 namespace graft::to_onnx {
 
@@ -43,6 +46,30 @@ class Obstacles {
         refuse("draws random numbers; build it in Mode::eval, or set allow_random");
       }
     });
+    if (assign.target.type() == ElementType::i64) check_store_to_i64(assign);
+    check_i64(*assign.value, assign.target.type() == ElementType::i64);
+  }
+
+  // The file's numbers, and the limits at which it saturates, are those of i32.
+  void check_store_to_i64(const detail::Assign& assign) const {
+    using enum ir::Accumulator;
+    const ir::Accumulator accumulator = assign.accumulator;
+    if (accumulator != set && accumulator != add && accumulator != sub)
+      refuse("accumulates i64 other than by a sum, which would not be exact");
+    const detail::Term& value = *assign.value;
+    const bool is_start = !assign.logic;  // Of an accumulation, which is checked in its turn.
+    const bool is_whole_number = value.op == ir::Op::constant && ir::fits_integer(value.number);
+    if (!is_start && !is_whole_number && !detail::gives_integer(value))
+      refuse("makes i64 of floats, which would saturate at the limits of i32");
+  }
+
+  void check_i64(const detail::Term& term, bool serves_i64) const {
+    if (term.is_i64 && term.op == ir::Op::pow) refuse("raises i64 to a power, which runtimes do in floats");
+    const bool is_fixed_size = serves_i64 && term.size && term.size->is_number();
+    const bool is_large_size = is_fixed_size && !std::in_range<int32_t>(term.size->number());
+    if (is_large_size || (term.is_i64 && term.op == ir::Op::constant))
+      refuse("has a number outside i32; a constant tensor of i64 can be exported");
+    for (const detail::TermPtr& argument : term.args) check_i64(*argument, serves_i64 || term.is_i64);
   }
 
   [[noreturn]] void refuse(const std::string& fault) const { refuse_export(state_, id_, fault); }

@@ -57,6 +57,14 @@ Spread tanh_of(const Space& space, const Spread& x) {
   return space.apply("Clip", {space.apply("Tanh", {x}), space.number(-1), space.number(1)});
 }
 
+// Div truncates, and Mod has the divisor's sign. Where their remainders differ, Div has rounded up.
+Spread floored_quotient_of(const Space& space, const Spread& a, const Spread& b) {
+  const Spread truncated = space.apply("Div", {a, b});
+  const Spread rest = space.apply("Sub", {a, space.apply("Mul", {truncated, b})});
+  const Spread is_floored = space.apply("Equal", {rest, space.apply("Mod", {a, b})}, Type::boolean);
+  return space.apply("Sub", {truncated, space.as(Type::i64, space.apply("Not", {is_floored}))});
+}
+
 // `args` are cast to the operation's type. `condition` is the first of them before that, as it may have any.
 std::optional<Spread> by_formula(const Space& space, Op op, const std::vector<Spread>& args,
                                  const Spread& condition) {
@@ -69,6 +77,8 @@ std::optional<Spread> by_formula(const Space& space, Op op, const std::vector<Sp
   // Floor and Round take no int64, and not every runtime has a Relu that does.
   if ((op == Op::floor || op == Op::round) && on_integers) return args[0];
   if (op == Op::relu && on_integers) return space.apply("Max", {args[0], zero});
+  if (op == Op::remainder && on_integers) return space.apply("Mod", args);
+  if (op == Op::floor_divide && on_integers) return floored_quotient_of(space, args[0], args[1]);
   switch (op) {
     case Op::expm1:
       return expm1_of(space, args[0]);
@@ -99,7 +109,9 @@ std::optional<Spread> by_formula(const Space& space, Op op, const std::vector<Sp
   const detail::GraphState& state = space.context().state;
   const TensorId target = space.statement().target.tensor;
   const TensorId result = state.tensors[target].owner.value_or(target);
-  refuse_export(state, result, text("uses '", ir::op_info(op).name, "', which ONNX does not have"));
+  refuse_export(state, result,
+                text("uses '", ir::op_info(op).name, "', which ONNX does not have",
+                     ir::is_floored_division(op) ? " for floats" : ""));
 }
 
 }  // namespace

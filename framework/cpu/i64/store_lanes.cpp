@@ -1,0 +1,97 @@
+// The loops that join a lane program's right side into its target. They take the lanes in order, so several
+// may meet in one element.
+#include <algorithm>
+#include <limits>
+#include <numeric>
+#include <type_traits>
+
+#include "framework/base/elements.h"
+#include "framework/cpu/i64/lanes.h"
+#include "framework/ir/i64_ops.h"
+#include "framework/runtime/overflow.h"
+
+namespace graft::cpu {
+namespace {
+
+// The common accumulators get loops of their own.
+template <ir::Op op>
+void join_into_i64(const LaneProgram& program, const LaneRun& lanes) {
+  const int64_t* const values = lanes.of<int64_t>(program.value);
+  lanes.for_each_element<int64_t>(program.target, [&](int64_t lane, int64_t& held) {
+    const ir::i64::Result result = ir::i64::accumulate(op, held, values[lane]);
+    if (!result) [[unlikely]]
+      throw runtime::fault_of(program.target.node, op, values[lane], /*is_i64=*/true);
+    held = *result;
+  });
+}
+
+template <class Stored>
+void store_integer_lanes(const LaneProgram& program, const LaneRun& lanes) {
+  const LaneStep& target = program.target;
+  if constexpr (std::is_same_v<Stored, int64_t>) {
+    if (program.accumulator == ir::Accumulator::set) return join_into_i64<ir::Op::second>(program, lanes);
+    if (program.accumulator == ir::Accumulator::add) return join_into_i64<ir::Op::add>(program, lanes);
+    if (program.accumulator == ir::Accumulator::max) return join_into_i64<ir::Op::max>(program, lanes);
+    if (program.accumulator == ir::Accumulator::min) return join_into_i64<ir::Op::min>(program, lanes);
+  }
+  const int64_t* const values = lanes.of<int64_t>(program.value);
+  lanes.for_each_element<Stored>(target, [&](int64_t lane, Stored& held) {
+    // Nothing accumulates into narrow integers.
+    if constexpr (sizeof(Stored) < sizeof(int32_t)) {
+      using Limits = std::numeric_limits<Stored>;
+      held = static_cast<Stored>(std::clamp<int64_t>(values[lane], Limits::min(), Limits::max()));
+    } else {
+      held = static_cast<Stored>(
+          runtime::accumulate_exactly(target.node, target.type, program.accumulator, held, values[lane]));
+    }
+  });
+}
+
+template <class Stored>
+void store_float_lanes(const LaneProgram& program, const LaneRun& lanes) {
+  const LaneStep& target = program.target;
+  const float* const values = lanes.of<float>(program.value);
+  const auto update = [&](const auto& joined) {
+    lanes.for_each_element<Stored>(target,
+                                   [&](int64_t lane, Stored& held) { held = joined(held, values[lane]); });
+  };
+  if (program.accumulator == ir::Accumulator::set)
+    return update([](const Stored& /*held*/, float value) { return to_stored<Stored>(value); });
+
+  if constexpr (std::is_integral_v<Stored>) {
+    update([&](Stored held, float value) {
+      return static_cast<Stored>(runtime::accumulate_float(target.type, program.accumulator, held, value));
+    });
+  } else {
+    const ir::OpInfo::Function join = ir::op_info(ir::accumulator_info(program.accumulator).op).apply;
+    update([&](Stored held, float value) { return to_stored<Stored>(join(held, value, 0)); });
+  }
+}
+
+// Floats that all go to one element are added up first, in f64, which is quicker and loses less.
+bool sums_to_one_float(const LaneProgram& program, const LaneRun& lanes) {
+  const LaneStep& target = program.target;
+  return program.accumulator == ir::Accumulator::add && holds_full_floats(target.type) &&
+         target.args.empty() && target.affine.scale(lanes.iterator) == 0;
+}
+
+void add_to_one_float(const LaneProgram& program, const LaneRun& lanes) {
+  const float* const values = lanes.of<float>(program.value);
+  const int64_t address = runtime::evaluate(program.target.affine, lanes.point, lanes.context);
+  float& held = *lanes.context[program.target.node].at<float>(address);
+  held = static_cast<float>(std::accumulate(values, values + lanes.count, double{held}));
+}
+
+}  // namespace
+
+void store_lanes(const LaneProgram& program, const LaneRun& lanes) {
+  if (sums_to_one_float(program, lanes)) return add_to_one_float(program, lanes);
+  with_stored_type(program.target.type, [&]<class Stored>(Stored) {
+    if constexpr (std::is_integral_v<Stored>) {
+      if (program.is_value_integer) return store_integer_lanes<Stored>(program, lanes);
+    }
+    store_float_lanes<Stored>(program, lanes);
+  });
+}
+
+}  // namespace graft::cpu
