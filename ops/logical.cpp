@@ -13,17 +13,28 @@ Tensor connected(const std::string& name, const Tensor& a, const Tensor& b, Conn
   return make_op({.name = name, .operands = {a, b}, .type = ElementType::boolean, .forward = forward}, where);
 }
 
-using JoinTruths = void (*)(const Place& result, const Place& element);
+enum class Quantifier : uint8_t { some, every };
 
-Tensor quantified(const std::string& name, const Tensor& t, const ReduceOptions& options, JoinTruths join,
-                  Where where) {
+// It finds the largest or the smallest truth as a float, since vector code reduces only those.
+Tensor quantified(const std::string& name, const Tensor& t, const ReduceOptions& options,
+                  Quantifier quantifier, Where where) {
   const detail::OpCall call(name, {t}, where);
   const detail::Grouping by(call, t, options);
+  const auto forward = [&](const Slots& s) {
+    const Expr truth = s.v1.at(by.element) != 0;
+    const Place extreme = s.temp("extreme", by.shape).at(by.group);
+    if (quantifier == Quantifier::some) {
+      extreme.max_with(truth);
+    } else {
+      extreme.min_with(truth);
+    }
+    s.v.at(by.group) = extreme > 0;
+  };
   return make_op({.name = name,
                   .operands = {t},
                   .shape = by.shape,
                   .type = ElementType::boolean,
-                  .forward = [&](const Slots& s) { join(s.v.at(by.group), s.v1.at(by.element)); },
+                  .forward = forward,
                   .traits = {.combines = OpTraits::Combines::nonlinearly}},
                  where);
 }
@@ -49,13 +60,11 @@ Tensor logical_xor(const Tensor& a, const Tensor& b, Where where) {
 }
 
 Tensor any(const Tensor& t, const ReduceOptions& options, Where where) {
-  const auto join = [](const Place& result, const Place& element) { result.max_with(element); };
-  return quantified("any", t, options, join, where);
+  return quantified("any", t, options, Quantifier::some, where);
 }
 
 Tensor all(const Tensor& t, const ReduceOptions& options, Where where) {
-  const auto join = [](const Place& result, const Place& element) { result.min_with(element); };
-  return quantified("all", t, options, join, where);
+  return quantified("all", t, options, Quantifier::every, where);
 }
 
 }  // namespace graft

@@ -133,7 +133,8 @@ void fold_operation_on_i64(Expr& expr) {
     numbers.at(i) = static_cast<int64_t>(number);
   }
   const auto [a, b, c] = numbers;
-  if (const i64::Result result = i64::apply(expr.op, a, b, c)) expr = integer_constant(*result);
+  const i64::Result result = i64::apply(expr.op, a, b, c);
+  if (result.exists) expr = integer_constant(result.value);
 }
 
 // An integer result that overflows, or a division of integers by 0, is left for the run to report.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <optional>
+#include <utility>
 
 #include "framework/ir/op.h"
 
@@ -10,27 +10,40 @@
 /// inline, so that a loop over one operation compiles to its few instructions.
 namespace graft::ir::i64 {
 
-/// Nothing stands for a result that is no i64: an overflow, a fraction, or a division by 0.
-using Result = std::optional<int64_t>;
+/// Not a std::optional, which GCC passes through memory, at ten times the cost of the arithmetic.
+struct Result {
+  constexpr Result(int64_t number, bool is_right = true) : value(number), exists(is_right) {}
+
+  bool fits(bool is_i64) const { return exists && (is_i64 || std::in_range<int32_t>(value)); }
+
+  int64_t value;
+  bool exists;
+};
+
+/// Of an overflow, a fraction, or a division by 0.
+inline constexpr Result no_result(0, false);
 
 inline Result add(int64_t a, int64_t b) {
   int64_t sum = 0;
-  return __builtin_add_overflow(a, b, &sum) ? std::nullopt : Result(sum);
+  const bool overflows = __builtin_add_overflow(a, b, &sum);
+  return {sum, !overflows};
 }
 
 inline Result subtract(int64_t a, int64_t b) {
   int64_t difference = 0;
-  return __builtin_sub_overflow(a, b, &difference) ? std::nullopt : Result(difference);
+  const bool overflows = __builtin_sub_overflow(a, b, &difference);
+  return {difference, !overflows};
 }
 
 inline Result multiply(int64_t a, int64_t b) {
   int64_t product = 0;
-  return __builtin_mul_overflow(a, b, &product) ? std::nullopt : Result(product);
+  const bool overflows = __builtin_mul_overflow(a, b, &product);
+  return {product, !overflows};
 }
 
 /// Rounds towards 0. The processor would trap on 0, and on the lowest integer over -1.
 inline Result truncated_quotient(int64_t a, int64_t b) {
-  if (b == 0) return std::nullopt;
+  if (b == 0) return no_result;
   return b == -1 ? subtract(0, a) : Result(a / b);
 }
 
@@ -41,22 +54,22 @@ inline Result floored_quotient(int64_t a, int64_t b) {
 }
 
 inline Result floored_remainder(int64_t a, int64_t b) {
-  if (b == 0) return std::nullopt;
+  if (b == 0) return no_result;
   const int64_t rest = b == -1 ? 0 : a % b;
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
 inline Result power(int64_t base, int64_t exponent) {
   if (base == 1 || base == -1) return exponent % 2 == 0 ? 1 : base;
-  if (exponent < 0) return std::nullopt;
+  if (exponent < 0) return no_result;
   if (base == 0) return exponent == 0 ? 1 : 0;
   // Any other base overflows within 64 steps.
   Result result = 1;
-  for (; exponent > 0 && result; --exponent) result = multiply(*result, base);
+  for (; exponent > 0 && result.exists; --exponent) result = multiply(result.value, base);
   return result;
 }
 
-/// Of a condition, only the sign counts. An operation that has no form on integers gives nothing.
+/// Of a condition, only the sign counts. An operation that has no form on integers has no result.
 [[gnu::always_inline]] inline Result apply(Op op, int64_t a, int64_t b, int64_t c) {
   // clang-format off
   switch (op) {
@@ -83,7 +96,7 @@ inline Result power(int64_t base, int64_t exponent) {
     case Op::equal: return a == b;
     case Op::not_equal: return a != b;
     case Op::select: return a != 0 ? b : c;
-    default: return std::nullopt;
+    default: return no_result;
   }
   // clang-format on
 }

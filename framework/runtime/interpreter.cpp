@@ -136,7 +136,11 @@ class Interpreter {
       const std::optional<size_t> position = locate(assignment.target);
       if (!position) continue;
       ExactNumber& held = target[*position];
-      held = is_integer ? joined_integer(assignment, held, *value) : accumulate(held, round(*value), 0);
+      if (is_integer) {
+        held = joined_integer(assignment, held, *value);
+      } else {
+        held = accumulate(held, round(*value), 0);
+      }
     }
     // Only now, so that a sum is taken in f64 or i32, and rounded or saturated once to what the target holds.
     if (is_integer ? is_narrow(type) : arithmetic_ == Arithmetic::f32) {
@@ -200,8 +204,8 @@ class Interpreter {
       args.at(i) = is_value_argument(operation.op, i) ? to_stored<int64_t>(*arg) : sign_of_condition(*arg);
     }
     const i64::Result result = i64::apply(operation.op, args[0], args[1], args[2]);
-    if (!result) throw fault_of(target_, operation.op, args[1], /*is_i64=*/true);
-    return result;
+    if (!result.exists) throw fault_of(target_, operation.op, args[1], /*is_i64=*/true);
+    return result.value;
   }
 
   // NaN is neither 0 nor positive.

@@ -1,11 +1,9 @@
 #include "framework/runtime/overflow.h"
 
 #include <cmath>
-#include <utility>
 
 #include "framework/base/elements.h"
 #include "framework/base/error.h"
-#include "framework/ir/i64_ops.h"
 #include "framework/ir/integers.h"
 
 namespace graft::runtime {
@@ -24,7 +22,7 @@ void throw_overflow(const ir::Nodes& nodes, const OverflowFault& fault) {
   const bool is_i64 = fault.kind == OverflowFault::Kind::past_i64;
   throw Error(text("integer overflow: a result for ", target, " is no ", is_i64 ? 64 : 32,
                    "-bit integer, as it is too large or a negative power; cast an operand to ",
-                   is_i64 ? "f32" : "i64, or to f32", " to compute with floats"));
+                   is_i64 ? "" : "i64, or to ", "f32 to compute with floats"));
 }
 
 int32_t accumulate_integer(ir::NodeId target, ir::Accumulator accumulator, double held, double value,
@@ -42,25 +40,23 @@ int64_t accumulate_exactly(ir::NodeId target, ElementType type, ir::Accumulator 
   const ir::Op op = ir::accumulator_info(accumulator).op;
   const bool is_i64 = type == ElementType::i64;
   const ir::i64::Result result = ir::i64::accumulate(op, held, value);
-  if (!result || (!is_i64 && !std::in_range<int32_t>(*result))) throw fault_of(target, op, value, is_i64);
-  return *result;
+  if (!result.fits(is_i64)) throw fault_of(target, op, value, is_i64);
+  return result.value;
 }
 
 int64_t accumulate_float(ElementType type, ir::Accumulator accumulator, int64_t held, double value) {
   const ir::Op op = ir::accumulator_info(accumulator).op;
   const bool is_i64 = type == ElementType::i64;
   if (is_i64 && holds_exactly(type, value)) {
-    if (const ir::i64::Result exact = ir::i64::accumulate(op, held, to_stored<int64_t>(value))) return *exact;
+    const ir::i64::Result exact = ir::i64::accumulate(op, held, to_stored<int64_t>(value));
+    if (exact.exists) return exact.value;
   }
   const double result = ir::op_info(op).apply(static_cast<double>(held), value, 0);
   return is_i64 ? to_stored<int64_t>(result) : ir::to_integer(result);
 }
 
-int64_t add_lookup(int64_t index, int64_t scale, int64_t looked_up) {
-  const ir::i64::Result term = ir::i64::multiply(scale, looked_up);
-  const ir::i64::Result sum = term ? ir::i64::add(index, *term) : std::nullopt;
-  if (!sum) throw Error(text("an index that is computed from ", looked_up, " is out of range of 64 bits"));
-  return *sum;
+void throw_index_overflow(int64_t looked_up) {
+  throw Error(text("an index that is computed from ", looked_up, " is out of range of 64 bits"));
 }
 
 }  // namespace graft::runtime

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "framework/ir/i64_ops.h"
 #include "framework/ir/node.h"
 #include "framework/ir/op.h"
 
@@ -34,7 +35,14 @@ int64_t accumulate_exactly(ir::NodeId target, ElementType type, ir::Accumulator 
 /// The same for a float. One that is whole, such as a comparison's 1, costs an i64 none of its digits.
 int64_t accumulate_float(ElementType type, ir::Accumulator accumulator, int64_t held, double value);
 
+[[noreturn]] void throw_index_overflow(int64_t looked_up);
+
 /// `index + scale * looked_up`. It throws where 64 bits would wrap around, and might land on a valid index.
-int64_t add_lookup(int64_t index, int64_t scale, int64_t looked_up);
+inline int64_t add_lookup(int64_t index, int64_t scale, int64_t looked_up) {
+  const ir::i64::Result term = ir::i64::multiply(scale, looked_up);
+  const ir::i64::Result sum = ir::i64::add(index, term.value);
+  if (!term.exists || !sum.exists) throw_index_overflow(looked_up);
+  return sum.value;
+}
 
 }  // namespace graft::runtime

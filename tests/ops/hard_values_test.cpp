@@ -114,7 +114,8 @@ class Trial {
     auto memory = interpreter_memory(state, lowered, bindings_);
     runtime::interpret(lowered.program, memory, runtime::Arithmetic::f64);
     const auto read = [&](const Tensor& t, Field field) {
-      return memory[lowered.nodes.at({Internals::id(t), field})];
+      const runtime::Values& values = memory[lowered.nodes.at({Internals::id(t), field})];
+      return Doubles(values.begin(), values.end());
     };
     std::vector<Doubles> all{read(result_, Field::value)};
     if (!result_.has_grad()) return all;

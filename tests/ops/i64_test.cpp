@@ -114,6 +114,11 @@ TEST_P(I64Operators, AnIndexIsNeverCutTo32Bits) {
   const Tensor wraps_to_1 = longs({0, (int64_t{1} << 32) + 1});
   EXPECT_REFUSED(evaluate(embedding(table, wraps_to_1)), "index 4294967297");
   EXPECT_REFUSED(evaluate(gather(longs({1, 2}), 0, wraps_to_1)), "index 4294967297");
+  Longs many(40, 2);
+  many.back() = 1;
+  EXPECT_EQ(evaluate(sum(gather(flatten(table, 0), 0, longs(many)))), Floats{39 * 30 + 20});
+  many.back() += int64_t{1} << 32;
+  EXPECT_REFUSED(evaluate(gather(flatten(table, 0), 0, longs(many))), "index 4294967297");
   EXPECT_REFUSED(evaluate(one_hot(longs({-1}), 2)), "index -1");
   const Tensor out = g.scalar("out");
   EXPECT_REFUSED(run([&] { out.value() = table.value()(2 * lookup(longs({i64_min}))); }), "out of range");

@@ -29,9 +29,9 @@ void apply_to_lanes(const LaneStep& step, const LaneRun& lanes, int64_t* out, ir
   const bool is_i64 = step.is_i64;
   for (int64_t lane = 0, count = lanes.count; lane < count; ++lane) {
     const ir::i64::Result result = ir::i64::apply(op, a[lane], b[lane], c[lane]);
-    if (!result || (!is_i64 && !std::in_range<int32_t>(*result))) [[unlikely]]
+    if (!result.fits(is_i64)) [[unlikely]]
       throw runtime::fault_of(target, op, b[lane], is_i64);
-    out[lane] = *result;
+    out[lane] = result.value;
   }
 }
 

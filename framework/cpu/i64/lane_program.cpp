@@ -70,9 +70,10 @@ class LaneWriter {
   size_t argument_of(const ir::Expr& operation, size_t which) {
     const ir::Expr& argument = operation.args[which];
     if (ir::is_value_argument(operation.op, which)) {
+      const size_t value = as_integer(argument);
       // Nothing else makes sure that a position fits in i32.
       const bool needs_check = argument.op == Op::position && !operation.is_i64;
-      return as_integer(needs_check ? ir::call_on_integers(Op::identity, argument) : argument);
+      return needs_check ? add({.kind = Kind::on_integers, .args = {value}, .op = Op::identity}) : value;
     }
     if (gives_integer(argument, nodes_)) return as_integer(argument);
     // Truncating a condition would lose 0.5 and NaN.

@@ -14,25 +14,30 @@ namespace graft::cpu {
 namespace {
 
 // The common accumulators get loops of their own.
-template <ir::Op op>
-void join_into_i64(const LaneProgram& program, const LaneRun& lanes) {
+template <class Stored, ir::Op op>
+void join_lanes_by(const LaneProgram& program, const LaneRun& lanes) {
+  constexpr bool is_i64 = std::is_same_v<Stored, int64_t>;
   const int64_t* const values = lanes.of<int64_t>(program.value);
-  lanes.for_each_element<int64_t>(program.target, [&](int64_t lane, int64_t& held) {
+  lanes.for_each_element<Stored>(program.target, [&](int64_t lane, Stored& held) {
     const ir::i64::Result result = ir::i64::accumulate(op, held, values[lane]);
-    if (!result) [[unlikely]]
-      throw runtime::fault_of(program.target.node, op, values[lane], /*is_i64=*/true);
-    held = *result;
+    if (!result.fits(is_i64)) [[unlikely]]
+      throw runtime::fault_of(program.target.node, op, values[lane], is_i64);
+    held = static_cast<Stored>(result.value);
   });
 }
 
 template <class Stored>
 void store_integer_lanes(const LaneProgram& program, const LaneRun& lanes) {
   const LaneStep& target = program.target;
-  if constexpr (std::is_same_v<Stored, int64_t>) {
-    if (program.accumulator == ir::Accumulator::set) return join_into_i64<ir::Op::second>(program, lanes);
-    if (program.accumulator == ir::Accumulator::add) return join_into_i64<ir::Op::add>(program, lanes);
-    if (program.accumulator == ir::Accumulator::max) return join_into_i64<ir::Op::max>(program, lanes);
-    if (program.accumulator == ir::Accumulator::min) return join_into_i64<ir::Op::min>(program, lanes);
+  if constexpr (sizeof(Stored) >= sizeof(int32_t)) {
+    if (program.accumulator == ir::Accumulator::set)
+      return join_lanes_by<Stored, ir::Op::second>(program, lanes);
+    if (program.accumulator == ir::Accumulator::add)
+      return join_lanes_by<Stored, ir::Op::add>(program, lanes);
+    if (program.accumulator == ir::Accumulator::max)
+      return join_lanes_by<Stored, ir::Op::max>(program, lanes);
+    if (program.accumulator == ir::Accumulator::min)
+      return join_lanes_by<Stored, ir::Op::min>(program, lanes);
   }
   const int64_t* const values = lanes.of<int64_t>(program.value);
   lanes.for_each_element<Stored>(target, [&](int64_t lane, Stored& held) {

@@ -56,7 +56,7 @@ bool has_one_plain_lookup(const ir::Access& access) {
   const ir::Index& last = access.subscripts.back().index;
   if (last.lookups.size() != 1) return false;
   const ir::Access& ids = last.lookups[0].source;
-  const ir::Index plain{.lookups = {{.scale = 1, .source = ids}}};
+  const ir::Index plain{.lookups = {{.scale = 1, .source = ids, .reads_i64 = last.lookups[0].reads_i64}}};
   return ids.subscripts.size() == 1 && last == plain;
 }
 

@@ -134,10 +134,17 @@ float TileStreams::load_element(const Stream& stream) const {
 // address anew.
 template <class Element, class Visit>
 void TileStreams::for_each_picked(const Stream& stream, int64_t columns, const Visit& visit) const {
+  const bool reads_i64 = stream.access.subscripts.back().index.lookups.front().reads_i64;
+  if (reads_i64) return for_each_picked_by<int64_t, Element>(stream, columns, visit);
+  for_each_picked_by<int32_t, Element>(stream, columns, visit);
+}
+
+template <class Integer, class Element, class Visit>
+void TileStreams::for_each_picked_by(const Stream& stream, int64_t columns, const Visit& visit) const {
   const ir::Subscript& axis = stream.access.subscripts.back();
   const ir::Access& source = axis.index.lookups.front().source;
   const ir::Index& position = source.subscripts.front().index;
-  const int32_t* indices = context_[source.node].at<int32_t>(value_of(position));
+  const Integer* indices = context_[source.node].at<Integer>(value_of(position));
   const int64_t index_stride = position.scale(program_.column_iterator);
   const int64_t stride = column_stride(stream);
 

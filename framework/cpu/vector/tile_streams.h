@@ -38,6 +38,8 @@ class TileStreams {
   void for_each_piece(TileSize size, int64_t columns_each, const Visit& visit) const;
   template <class Element, class Visit>
   void for_each_picked(const Stream& stream, int64_t columns, const Visit& visit) const;
+  template <class Integer, class Element, class Visit>
+  void for_each_picked_by(const Stream& stream, int64_t columns, const Visit& visit) const;
   int64_t address_of(const Stream& stream) const;
   template <class Element>
   Element* locate(const Stream& stream) const;
