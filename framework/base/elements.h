@@ -71,7 +71,8 @@ void write_elements(ElementType type, void* memory, std::span<const Number> valu
   });
 }
 
-inline void fill_elements(ElementType type, void* memory, int64_t count, ExactNumber value) {
+template <std::floating_point Number>
+void fill_elements(ElementType type, void* memory, int64_t count, Number value) {
   if (type == ElementType::boolean) value = as_stored(type, value);
   with_stored_type(type, [&]<class Stored>(Stored) {
     std::fill_n(static_cast<Stored*>(memory), count, to_stored<Stored>(value));

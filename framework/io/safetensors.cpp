@@ -102,8 +102,7 @@ void check_tiling(const std::vector<Entry>& entries, int64_t data_bytes, const s
   }
 }
 
-// A number that is too large for its target must show when the file is opened, and not halfway through a
-// load.
+// A number that is too large must show when the file is opened, and not halfway through a load.
 bool has_integer_past_i32(const Array& array) {
   if (!array.holds_integers()) return false;
   bool found = false;

@@ -12,8 +12,8 @@ struct StageInfo {
   std::string kind;  ///< "fused", "matmul", "quantise", "convolution", ...
   /// Of a convolution: a method such as "winograd", or oneDNN's name. "tasks" for a matmul that is cut into
   /// them. "tiles" for vector code that is no machine code, "i64" for a loop on 64 bits, and "marked rows"
-  /// for a loop that skips rows. A matmul in a narrow precision starts with that, as in "bf16" and "int8
-  /// tasks".
+  /// for a loop that skips rows.
+  /// A matmul in a narrow precision starts with that, as in "bf16" and "int8 tasks".
   std::string implementation;
   std::vector<std::string> writes;
   std::vector<std::string> reads;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <optional>
 
 #include "framework/base/precision.h"
@@ -48,6 +49,8 @@ struct Binding {
   /// Fills state, such as a `Graph::scalar` or `Graph::symbol`, before the run. The run keeps its value
   /// whatever runs on other threads bind.
   Binding(const Tensor& scalar, ExactNumber value) : tensor(scalar), number(value) {}
+  Binding(const Tensor& scalar, std::integral auto value)
+      : Binding(scalar, static_cast<ExactNumber>(value)) {}
   Binding(const Size& symbol, int64_t value) : size(symbol), count(value) {}
 
   Tensor tensor;

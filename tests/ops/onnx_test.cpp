@@ -185,12 +185,12 @@ TEST_F(Onnx, I64AndBoolsAreExportedWhereTheyAreExact) {
   const Tensor table = g.param("table", {.output = {5, 2}});
   EXPECT_THAT(ops_of(exported(embedding(table, remainder(ids * 3, 5))).graph()),
               testing::IsSupersetOf({"Mul", "Mod", "Gather"}));
-  EXPECT_THAT(ops_of(exported(sum(floor_divide(ids, 7))).graph()),
-              testing::IsSupersetOf({"Div", "ReduceSum"}));
+  EXPECT_THAT(ops_of(exported(floor_divide(ids, 7)).graph()), testing::IsSupersetOf({"Div", "Mod"}));
   EXPECT_THAT(ops_of(exported(any(logical_not(ids))).graph()), testing::Contains("ReduceMax"));
 
   EXPECT_REFUSED(exported(ids + 5'000'000'001), "has a number outside i32");
-  EXPECT_REFUSED(exported(max(ids)), "accumulates i64 other than by a sum");
+  EXPECT_REFUSED(exported(max(ids)), "accumulates i64 other than by adding");
+  EXPECT_REFUSED(exported(sum(ids)), "sums i64");
   EXPECT_REFUSED(exported(cast(x, ElementType::i64)), "makes i64 of floats");
   EXPECT_REFUSED(exported(pow(ids, 3)), "raises i64 to a power");
   EXPECT_REFUSED(exported(remainder(x, 2)), "which ONNX does not have for floats");

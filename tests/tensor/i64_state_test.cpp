@@ -25,7 +25,8 @@ TEST_P(I64State, IsFilledReadAndPrintedExactly) {
   EXPECT_THAT(to_string(count), testing::EndsWith("1152921504606846977"));
   count.fill(std::numeric_limits<int64_t>::max());
   EXPECT_EQ(count.read_integers(), Longs{std::numeric_limits<int64_t>::max()});
-  run([&] { count.value() += 2; }, {{count, past_f64}});
+  int64_t start = past_f64;
+  run([&] { count.value() += 2; }, {{count, start}});
   EXPECT_EQ(count.read_integers(), Longs{past_f64 + 2});
 
   EXPECT_REFUSED(count.fill(0x1p63), "holds 64-bit integers");

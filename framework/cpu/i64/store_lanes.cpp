@@ -1,12 +1,12 @@
-// The loops that join a lane program's right side into its target. They take the lanes in order, so several
-// may meet in one element.
+// The loops that join a lane program's right side into its target. Several lanes may meet in one element.
 #include <algorithm>
+#include <array>
 #include <limits>
-#include <numeric>
 #include <type_traits>
 
 #include "framework/base/elements.h"
 #include "framework/cpu/i64/lanes.h"
+#include "framework/cpu/vector/tile_ops.h"
 #include "framework/ir/i64_ops.h"
 #include "framework/runtime/overflow.h"
 
@@ -73,24 +73,29 @@ void store_float_lanes(const LaneProgram& program, const LaneRun& lanes) {
   }
 }
 
-// Floats that all go to one element are added up first, in f64, which is quicker and loses less.
-bool sums_to_one_float(const LaneProgram& program, const LaneRun& lanes) {
-  const LaneStep& target = program.target;
-  return program.accumulator == ir::Accumulator::add && holds_full_floats(target.type) &&
-         target.args.empty() && target.affine.scale(lanes.iterator) == 0;
+bool tiles_can_store(const LaneProgram& program) {
+  using enum ir::Accumulator;
+  constexpr std::array known_to_tiles{set, add, mul, max, min};
+  const bool gathers = !program.target.args.empty();
+  return holds_full_floats(program.target.type) && !gathers &&
+         std::ranges::count(known_to_tiles, program.accumulator) > 0;
 }
 
-void add_to_one_float(const LaneProgram& program, const LaneRun& lanes) {
-  const float* const values = lanes.of<float>(program.value);
-  const int64_t address = runtime::evaluate(program.target.affine, lanes.point, lanes.context);
-  float& held = *lanes.context[program.target.node].at<float>(address);
-  held = static_cast<float>(std::accumulate(values, values + lanes.count, double{held}));
+void store_as_tile(const LaneProgram& program, const LaneRun& lanes) {
+  const TileOps& ops = tile_ops();
+  const LaneStep& target = program.target;
+  const int64_t address = runtime::evaluate(target.affine, lanes.point, lanes.context);
+  const Strided out{.data = lanes.context[target.node].at<float>(address),
+                    .row_stride = 1,
+                    .column_stride = target.affine.scale(lanes.iterator)};
+  const Tile value{.data = lanes.of<float>(program.value), .step = ops.lanes};
+  ops.accumulate(program.accumulator)(out, value, {.rows = 1, .columns = lanes.count});
 }
 
 }  // namespace
 
 void store_lanes(const LaneProgram& program, const LaneRun& lanes) {
-  if (sums_to_one_float(program, lanes)) return add_to_one_float(program, lanes);
+  if (tiles_can_store(program)) return store_as_tile(program, lanes);
   with_stored_type(program.target.type, [&]<class Stored>(Stored) {
     if constexpr (std::is_integral_v<Stored>) {
       if (program.is_value_integer) return store_integer_lanes<Stored>(program, lanes);

@@ -55,7 +55,7 @@ class Obstacles {
     using enum ir::Accumulator;
     const ir::Accumulator accumulator = assign.accumulator;
     if (accumulator != set && accumulator != add && accumulator != sub)
-      refuse("accumulates i64 other than by a sum, which would not be exact");
+      refuse("accumulates i64 other than by adding, which would not be exact");
     const detail::Term& value = *assign.value;
     const bool is_start = !assign.logic;  // Of an accumulation, which is checked in its turn.
     const bool is_whole_number = value.op == ir::Op::constant && ir::fits_integer(value.number);

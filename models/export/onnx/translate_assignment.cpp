@@ -11,6 +11,7 @@
 #include "framework/base/error.h"
 #include "models/export/onnx/casts.h"
 #include "models/export/onnx/patterns.h"
+#include "models/export/onnx/refusals.h"
 #include "models/export/onnx/standard_functions.h"
 #include "models/export/onnx/translate.h"
 #include "models/export/onnx/translate_formula.h"
@@ -48,8 +49,18 @@ bool is_fill(const Statement& statement) {
 
 Type working_type(const Statement& statement) { return statement.on_integers ? Type::i64 : Type::f32; }
 
+// ONNX Runtime's ReduceSum adds int64 up in doubles.
+void require_no_sum_of_i64(const Space& space) {
+  const detail::GraphState& state = space.context().state;
+  const TensorId target = space.statement().target.tensor;
+  if (state.tensors[target].type != ElementType::i64 || space.reduced_iterators().empty()) return;
+  refuse_export(state, state.tensors[target].owner.value_or(target),
+                "sums i64, which runtimes round past 2^53");
+}
+
 // What all the iterations that reach an element of the target contribute to it together.
 Spread reduced(const Space& space, const Joining& joining) {
+  require_no_sum_of_i64(space);
   const Type type = working_type(space.statement());
   if (type == Type::f32) {
     if (const std::optional<Spread> product = match_matmul(space)) return *product;
