@@ -12,10 +12,10 @@ namespace {
 
 bool changes(const ir::Subscript& subscript) { return ir::gathers(ir::Access{.subscripts = {subscript}}); }
 
-// The extent and the stride are 32-bit numbers in the code.
+// The ids, the extent and the stride are 32-bit numbers in the code.
 bool can_be_followed(const ir::Subscript& subscript, ElementType type) {
   const ir::Access& ids = subscript.index.lookups.front().source;
-  const ir::Index plain{.lookups = {{.scale = 1, .source = ids}}};
+  const ir::Index plain{.lookups = {{.scale = 1, .source = ids, .reads_i64 = false}}};
   return subscript.index == plain && !ir::gathers(ids) && std::in_range<int32_t>(subscript.extent) &&
          std::in_range<int32_t>(subscript.stride * size_of(type));
 }
