@@ -30,5 +30,13 @@ TEST(SampleFilters, EqualTheInterpreters) {
   }
 }
 
+TEST(SampleFilters, AreNotSeenInADepthwiseConvolution) {
+  const Graph g;
+  const Tensor x = random_param(g, plain_shape({2, 3, 7, 6}));
+  const Tensor w = random_param(g, plain_shape({24, 1, 3, 3}));
+  const Routine routine = g.compile(conv2d(x, w, {}, {.groups = 3}));
+  EXPECT_THAT(routine.code("convolutions"), testing::Not(testing::HasSubstr(".windows")));
+}
+
 }  // namespace
 }  // namespace graft::test
