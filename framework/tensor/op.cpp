@@ -9,6 +9,7 @@
 #include "framework/base/error.h"
 #include "framework/tensor/detail/derive.h"
 #include "framework/tensor/detail/record.h"
+#include "framework/tensor/detail/refusal.h"
 #include "framework/tensor/detail/requirements.h"
 
 namespace graft {
@@ -222,7 +223,13 @@ class OpBuilder {
   // The spec's code cannot be called later. Other backprop can still be derived then.
   void prepare_for_apply(TensorRecord& record) {
     record.copies_may_have_grad = holds_floats(spec_.type) && spec_.grad != GradSpec::prohibit;
-    if (record.copies_may_have_grad && spec_.backprop) record.backprop = written_backprop();
+    if (!record.copies_may_have_grad || !spec_.backprop) return;
+    try {
+      record.backprop = written_backprop();
+    } catch (const Error& error) {
+      // A function that is only called never needs it.
+      record.backprop = {refusal_step(state_, error.what())};
+    }
   }
 
   Steps written_backprop() {

@@ -73,6 +73,48 @@ TEST_P(Apply, KeepsTheBackpropOfTheBodysOperators) {
   EXPECT_EQ(evaluate(grad(sum(f.apply({x})), x)), (Floats{10, 10, 10}));
 }
 
+TEST_P(Apply, NarrowsOnlyTheResultOfAStatement) {
+  const auto applied = [&](ElementType type, const Function::Body& body) {
+    return g.function("f", {x, cast(x, type)}).define(body).apply({x});
+  };
+  const Tensor scaled = applied(ElementType::i8, [](const Parameters& p) {
+    p[1] = 10;
+    p[1] *= p[0];
+  });
+  EXPECT_EQ(evaluate(scaled), (Floats{5, -10, 20}));
+  const Tensor halved_in_part = applied(ElementType::i32, [](const Parameters& p) {
+    p[1] = 16777217;
+    p[1](0) *= 0.5;
+    p[1] -= 16777216;
+  });
+  EXPECT_EQ(evaluate(halved_in_part), (Floats{-8388608, 1, 1}));
+  const Tensor small_times_large = applied(ElementType::f16, [](const Parameters& p) {
+    p[1] = 1.0 / 1024;
+    p[1] *= p[0] * 1024 * 1024;
+  });
+  EXPECT_EQ(evaluate(small_times_large), (Floats{512, -1024, 2048}));
+}
+
+TEST_P(Apply, FindsTheWinnersOfANarrowMaximum) {
+  const Function f = g.function("f", {x, cast(x, ElementType::bf16)}).define([](const Parameters& p) {
+    p[1].reset().max_with(p[0] * 0.3);
+    p[1].min_with(p[0] * 0.1);
+  });
+  EXPECT_THAT(evaluate(grad(sum(f.apply({x})), x)), are_near({0.1, 0.3, 0.1}));
+}
+
+TEST_P(Apply, FaultyBackpropMattersOnlyWhereItIsUsed) {
+  const Function f = defined([](const Parameters& p) {
+    p[1] = unary_op(
+        "faulty", p.tensor(0), [](const Slots& s) { s.v = s.v1; }, [](const Slots& s) { s.g1 = s.g; });
+  });
+  const Tensor called = g.state("called", x.shape());
+  run([&] { f(x, called); });
+  EXPECT_EQ(called.read(), x.read());
+  EXPECT_REFUSED(g.compile(grad_update(sum(f.apply({x})))), "only adds to an operand's gradient");
+  EXPECT_REFUSED(grad(sum(f.apply({x})), x), "only adds to an operand's gradient");
+}
+
 TEST_P(Apply, NamesWhatItCannotGoThrough) {
   const auto applied = [&](const Function::Body& body) { defined(body).apply({x}); };
   const Tensor total = state("total", 0);
@@ -83,6 +125,15 @@ TEST_P(Apply, NamesWhatItCannotGoThrough) {
                  "use scan for a loop");
   EXPECT_REFUSED(applied([](const Parameters& p) { p[1] = dropout(p.tensor(0), 0.5, Mode::train); }),
                  "it draws random numbers");
+  EXPECT_REFUSED(applied([](const Parameters& p) { p[1] = random_uniform(p[0], "noise"); }),
+                 "it draws random numbers");
+  EXPECT_REFUSED(applied([](const Parameters& p) { p[1](0) *= p[0]; }), "several values into one element");
+  const auto includes_twice = [&](const Parameters& p) {
+    const Code step = g.code("step", [&] { p[1] += p.tensor(1) + p.tensor(0); });
+    step.include();
+    step.include();
+  };
+  EXPECT_REFUSED(applied(includes_twice), "make that code a function");
   const Function again = g.function("again", {x, x});
   EXPECT_REFUSED(again.apply({x}), "has no body");
   again.define([&](const Parameters& p) { again(p.tensor(0), p.tensor(1)); });

@@ -12,6 +12,8 @@
 #include "framework/tensor/detail/copy_tensors.h"
 #include "framework/tensor/detail/derive.h"
 #include "framework/tensor/detail/record.h"
+#include "framework/tensor/detail/spell_out.h"
+#include "framework/tensor/detail/term_types.h"
 
 namespace graft::detail {
 namespace {
@@ -27,7 +29,10 @@ class NewVersion {
     const ir::AccumulatorInfo& info = ir::accumulator_info(accumulator);
     const Expr old = assign_.reset ? Expr(info.neutral) : Expr(assign_.target.tensor.value());
     const bool takes_extreme = accumulator == max || accumulator == min;
-    const bool starts_anew = accumulator == set ? reaches_every_element() : takes_extreme && assign_.reset;
+    const ElementType type = s.v.tensor().type();
+    // Backprop finds the winners by comparing them with the extreme, which a narrow type would round.
+    const bool holds_extreme = takes_extreme && assign_.reset && type == arithmetic_type(type);
+    const bool starts_anew = accumulator == set ? reaches_every_element() : holds_extreme;
     if (starts_anew) return add_statement(s.v, accumulator, assign_.value);
     if (accumulator == add || accumulator == sub) {
       if (!assign_.reset) s.v = old;
@@ -35,22 +40,31 @@ class NewVersion {
     }
 
     // Backprop cannot be derived from a value that is overwritten, so the right side is kept by itself.
-    const Place right = s.temp("right", s.v.shape(), s.v.tensor().type());
-    const Expr combined = operation(info.op, old, right);
     if (takes_extreme) {
-      add_statement(right, accumulator, assign_.value);
-      s.v = combined;
+      const Place extreme = s.temp("extreme", s.v.shape(), arithmetic_type(type));
+      add_statement(extreme, accumulator, assign_.value);
+      s.v = operation(info.op, old, extreme);
       return;
     }
+    const Place right = s.temp("right", s.v.shape(), type_of_right_side());
     const Place is_written = s.temp("is_written", s.v.shape(), ElementType::i32);
     state_.recording().steps.emplace_back(
         fill_statement(state_, Internals::id(right.tensor()), Field::value, 1));
     add_statement(right, set, assign_.value);
     add_statement(is_written, set, make_term(ir::Op::first, {Internals::term(1), assign_.value}));
+    // With the target's type, so that the `select` does not round the integers that stay to floats.
+    const Place combined = s.temp("combined", s.v.shape(), type);
+    combined = operation(info.op, old, right);
     s.v = select(is_written, combined, old);
   }
 
  private:
+  // Only a statement's result is narrowed: in `integers *= 0.5`, the factor stays a float.
+  ElementType type_of_right_side() const {
+    const bool is_exact = holds_integers(assign_.target.type()) && gives_integer(*assign_.value);
+    return is_exact ? ElementType::i32 : ElementType::f32;
+  }
+
   // Indices and specs may pick a part of the target, or skip iterations as padding.
   bool reaches_every_element() const {
     bool has_indices = !assign_.target.indices.empty();
@@ -72,6 +86,28 @@ class NewVersion {
   const Assign& assign_;
 };
 
+bool has_random_terms(const Steps& steps) {
+  bool found = false;
+  for_each_assign(steps, [&](const Assign& assign) {
+    for_each_leaf(*assign.value, [&](const Term& leaf) { found |= leaf.op == ir::Op::random; });
+  });
+  return found;
+}
+
+// Whether several factors may land on one element: along an axis, or at an index that is looked up.
+bool multiplies_along_axis(GraphState& state, const Assign& statement) {
+  using enum ir::Accumulator;
+  if (statement.accumulator != mul && statement.accumulator != div) return false;
+  const Assign assign = spelled_out(state, statement);
+  std::set<IteratorPtr> in_target;
+  for (const IndexTerms& index : assign.target.indices) {
+    for (const IndexTerms::Scaled& term : index.terms) in_target.insert(term.iterator);
+  }
+  return std::ranges::any_of(assign.iterators, [&](const IteratorPtr& iterator) {
+    return iterator->extent != 1 && !in_target.contains(iterator);
+  });
+}
+
 class CallExpander {
  public:
   CallExpander(GraphState& state, TensorId function, Where where)
@@ -84,6 +120,7 @@ class CallExpander {
     const Callable& callable = *state_.tensors[function].callable;
     if (!callable.body) copier_.fail(state_.describe(function) + " has no body");
     if (!running_.insert(function).second) copier_.fail("it is recursive");
+    if (has_random_terms(*callable.body)) copier_.fail("it draws random numbers");
     copier_.enter(callable.body_scope);
     for (size_t i = 0; i < arguments.size(); ++i) copier_.replace(callable.parameters[i], arguments[i]);
     expand(*callable.body);
@@ -103,7 +140,7 @@ class CallExpander {
       if (const auto* assign = std::get_if<AssignPtr>(&step)) {
         expand(*assign);
       } else if (const auto* block = std::get_if<BlockStep>(&step)) {
-        expand(block->body);
+        expand(*block);
       } else if (const auto* inner = std::get_if<CallStep>(&step)) {
         expand(*inner);
       } else {
@@ -113,7 +150,22 @@ class CallExpander {
     }
   }
 
+  // A call computes the tensors of a piece of code wherever that is included, but each has only one copy.
+  void expand(const BlockStep& block) {
+    for (TensorId id = block.made.first; id < block.made.end; ++id) {
+      if (copier_.has_copy(id) && !state_.tensors[id].forward.empty()) {
+        copier_.fail(text("the code '", block.name, "' computes ", state_.describe(id),
+                          " a second time: make that code a function"));
+      }
+    }
+    expand(block.body);
+  }
+
   void expand(const AssignPtr& assign) {
+    if (multiplies_along_axis(state_, *assign)) {
+      copier_.fail(text("the statement at ", to_string(assign->where),
+                        " may multiply several values into one element: use cumprod outside the function"));
+    }
     std::vector<TensorId> used;
     const auto use = [&](const Ref& ref) {
       if (ref.field == Field::grad) copier_.fail("it uses the gradient of " + state_.describe(ref.id()));
@@ -157,7 +209,7 @@ class CallExpander {
 
   void complete_copy(TensorId id) {
     TensorRecord& record = state_.tensors[id];
-    if (record.scan != nullptr) copier_.fail("its body has a scan");
+    if (record.scan != nullptr) copier_.fail("its body has a scan, at " + to_string(record.where));
     for_each_assign(record.forward, [&](const Assign& assign) {
       if (state_.tensors[assign.target.id()].stored != nullptr) copier_.fail("it draws random numbers");
     });

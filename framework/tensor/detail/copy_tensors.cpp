@@ -60,7 +60,7 @@ std::set<TensorId> TensorCopier::find_missing(std::vector<TensorId> pending,
     const TensorId id = pending.back();
     pending.pop_back();
     const TensorRecord& record = state_.tensors[id];
-    const bool is_given = copy_of(id) != id || record.callable != nullptr;
+    const bool is_given = has_copy(id) || record.callable != nullptr;
     if (is_given || !is_in_body(record.scope) || !missing.insert(id).second) continue;
     Mentions mentions;
     mentions.add(record);

@@ -26,6 +26,7 @@ class TensorCopier {
   void replace(TensorId id, const Tensor& copy);
   /// Copies the tensors and all that they need, unless that was done before.
   std::vector<Tensor> copy(const std::vector<TensorId>& wanted);
+  bool has_copy(TensorId id) const { return copy_of(id) != id; }
   /// The steps, on the copies that were made so far.
   Steps on_copies(const Steps& steps) const { return renamed(state_, steps, copies_); }
 
