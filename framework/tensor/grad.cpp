@@ -51,13 +51,15 @@ class Differentiation {
     }
     const Tensor seed = ones_like(losses, GradSpec::prohibit);
     TensorList sums = pull_back({losses}, {seed}, xs);
-    if (losses.size(0) != 1)
+    const Size samples = losses.size(0);
+    if (samples != 0 && samples != 1)
       return keep_samples_apart(*state_, seed, sums, text(caller_, " (", to_string(where_), ')'));
     // Any axis of size 1 could be that of a single sample, whose gradient is the batch's.
+    const auto forward = [](const Slots& s) { s.v = s.v1; };
     for (Tensor& sum : sums) {
       Shape shape = sum.shape();
-      shape.batch.insert(shape.batch.begin(), 1);
-      sum = reshaped_copy(sum, shape, sum.type(), where_);
+      shape.batch.insert(shape.batch.begin(), samples);
+      sum = make_op({.name = caller_, .operands = {sum}, .shape = shape, .forward = forward}, where_);
     }
     return sums;
   }

@@ -60,6 +60,12 @@ TEST_P(SampleGradients, OfOneSample) {
   expect_rows_of_jacobian(of_each(linear(slice(x, 0, {0, 1}), w)), {w});
 }
 
+TEST_P(SampleGradients, OfNoSamples) {
+  const Tensor each = grad_per_sample(of_each(linear(slice(x, 0, {0, 0}), w)), w);
+  EXPECT_EQ(each.sizes(), (Sizes{0, 4, 4}));
+  EXPECT_TRUE(evaluate(each).empty());
+}
+
 TEST_P(SampleGradients, CanBeDifferentiated) {
   const Tensor each = grad_per_sample(of_each(linear(tanh(linear(x, w)), transpose(w))), w);
   EXPECT_TRUE(gradients_are_right(sum(square(each))));
@@ -71,6 +77,8 @@ TEST_P(SampleGradients, RefuseWhatTheyCannotKeepApart) {
   EXPECT_REFUSED(grad_per_sample(of_each(h - mean(h, {.axes = {0}})), w), "samples affect each other");
   EXPECT_REFUSED(grad_per_sample(of_each(roll(h, 0, 1)), w), "do not keep their places, in 'roll");
   EXPECT_REFUSED(grad_per_sample(of_each(softmax(h, 0)), w), "in 'softmax");
+  EXPECT_REFUSED(grad_per_sample(of_each(h * max(h, {.axes = {0}})), w), "in 'max");
+  EXPECT_REFUSED(grad_per_sample(of_each(h * pick(h, 0, 0)), w), "in 'pick");
   const Tensor through_loop = grad_per_sample(of_each(linear(x, cumsum(w, 0))), w);
   EXPECT_REFUSED(g.compile(grad_update(sum(square(through_loop)))), "cannot be differentiated");
 }

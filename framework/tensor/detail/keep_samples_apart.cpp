@@ -103,9 +103,17 @@ class SampleSeparator {
 
  private:
   [[noreturn]] void fail_to_separate(TensorId owner) const {
-    const TensorId cause = state_.tensors[owner].differentiates.value_or(owner);
     throw Error(text(caller_, ": the samples affect each other, or do not keep their places, in ",
-                     state_.describe(cause)));
+                     state_.describe(operator_behind(owner))));
+  }
+
+  // The caller's operator. Where gradients are only added up, it is the one that gave a sum over the samples.
+  TensorId operator_behind(TensorId id) const {
+    const TensorRecord& record = state_.tensors[id];
+    if (record.differentiates) return *record.differentiates;
+    const auto sum =
+        std::ranges::find_if(record.operands, [&](TensorId each) { return extended_.contains(each); });
+    return sum != record.operands.end() ? operator_behind(*sum) : id;
   }
 
   // In a loop, a statement may read what a later one writes, so this goes on until nothing is added.
