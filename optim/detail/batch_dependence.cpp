@@ -71,6 +71,17 @@ bool are_same(const IndexTerms& a, const IndexTerms& b) {
   return a.offset == b.offset && std::ranges::is_permutation(a.terms, b.terms, is_same);
 }
 
+bool has_index(const Ref& ref, const IndexTerms& wanted) {
+  return std::ranges::any_of(ref.indices, [&](const IndexTerms& index) { return are_same(index, wanted); });
+}
+
+// As `segment_max` does.
+bool writes_where_data_say(const TensorRecord& record) {
+  return std::ranges::any_of(statements_of(record), [](const Assign* assign) {
+    return std::ranges::any_of(assign->target.indices, has_lookup);
+  });
+}
+
 }  // namespace
 
 std::optional<TensorId> scalar_temporary(GraphState& state, TensorId result, const std::string& name) {
@@ -151,7 +162,10 @@ bool BatchDependence::moves_samples(TensorId id) const {
     if (written == nullptr || has_lookup(*written)) continue;
     for_each_read(*assign, [&](const Ref& ref) {
       const IndexTerms* read = sample_index(ref);
-      moves |= read != nullptr && !has_lookup(*read) && !are_same(*read, *written);
+      if (read == nullptr || has_lookup(*read) || are_same(*read, *written)) return;
+      // Another axis may have the batch's fixed size, and take its place, as time does before a scan.
+      const bool swaps_axes = has_index(assign->target, *read) || has_index(ref, *written);
+      moves |= !(samples_.is_number() && swaps_axes);
     });
   }
   return moves;
@@ -229,7 +243,8 @@ Dependence BatchDependence::of_reduction(TensorId id, TensorId samples) const {
   const bool is_reduced = samples_.is_number() ? elements == 1 : elements.is_number();
   Dependence unknown{.kind = Kind::unknown, .cause = id};
   const Combines combines = record.traits.combines;
-  if (combines == Combines::nonlinearly && (is_reduced || samples_.is_number()))
+  const bool joins_fixed_batch = samples_.is_number() && !writes_where_data_say(record);
+  if (combines == Combines::nonlinearly && (is_reduced || joins_fixed_batch))
     return {.kind = Kind::mixed, .cause = id};
   if (!is_reduced) return unknown;
   if (combines == Combines::by_mean)

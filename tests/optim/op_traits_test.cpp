@@ -62,5 +62,25 @@ TEST(MovedSamples, MakeALossThatCannotBeSplit) {
   }
 }
 
+TEST(MovedSamples, AreNotSeenInAnotherAxisOfTheBatchsSize) {
+  const Graph g;
+  const Tensor x = g.input("x", {.batch = {4, 4}, .output = {3}});
+  const Tensor h = x * g.param("w", {.input = Row{}, .output = {3}});
+  const Tensor time_first = tanh(swap_axes(h, 0, 1));
+  EXPECT_NO_THROW(SplitLoss(mean(swap_axes(time_first, 0, 1))).require_splittable(""));
+  EXPECT_NO_THROW(SplitLoss(mean(cumprod(h, 1))).require_splittable(""));
+  EXPECT_NO_THROW(SplitLoss(mean(pick(stack({h, h, h, h}, 0), 0, 1))).require_splittable(""));
+  EXPECT_THROW(SplitLoss(mean(h * roll(h, 0, 1))).require_splittable(""), Error);
+}
+
+TEST(MovedSamples, AreNotSeenInTheSegmentsOfAFixedBatch) {
+  const Graph g;
+  const Tensor labels = g.labels("labels", {.batch = {2}});
+  const Tensor nodes = g.input("nodes", {.batch = {6}, .output = {3}});
+  const Tensor h = nodes * g.param("w", {.input = Row{}, .output = {3}});
+  const Tensor logits = segment_max(h, g.labels("graphs", {.batch = {6}}), 2);
+  EXPECT_NO_THROW(SplitLoss(cross_entropy(logits, labels)).require_splittable(""));
+}
+
 }  // namespace
 }  // namespace graft::test
