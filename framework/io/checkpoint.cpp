@@ -154,13 +154,16 @@ void Checkpoint::read_as_stored(std::span<std::byte> bytes) {
 }
 
 void Checkpoint::read_widened(ElementType stored, ElementType wide, std::span<std::byte> bytes) {
+  std::string pending;  // A record of i32 may end within a number.
   while (!bytes.empty()) {
     const int64_t bytes_left = std::ssize(bytes) / size_of(wide) * size_of(stored);
-    const std::string record = records_->read(std::min(max_chunk_bytes, bytes_left));
-    const int64_t count = std::ssize(record) / size_of(stored);
-    Array(Blob(), record, {.type = stored, .dims = {count}})
+    pending += records_->read(std::min(max_chunk_bytes, bytes_left));
+    const int64_t count = std::ssize(pending) / size_of(stored);
+    const std::string_view numbers = std::string_view(pending).substr(0, count * size_of(stored));
+    Array(Blob(), numbers, {.type = stored, .dims = {count}})
         .read_as(wide, 0, bytes.first(count * size_of(wide)));
     bytes = bytes.subspan(count * size_of(wide));
+    pending.erase(0, numbers.size());
   }
 }
 

@@ -1,6 +1,10 @@
 // Tensors of i64 and bool in files.
+#include <filesystem>
+#include <fstream>
+
 #include "framework/io/checkpoint.h"
 #include "framework/io/npy.h"
+#include "framework/io/records.h"
 #include "framework/io/safetensors.h"
 #include "framework/io/save.h"
 #include "models/families/model_file.h"
@@ -57,6 +61,27 @@ TEST(IntegersInFiles, NeedCheckpointFormat4) {
     save(g, folder / "w.ckpt");
     EXPECT_EQ(Checkpoint(folder / "w.ckpt").version(), type == ElementType::i32 ? 1 : 4);
   }
+}
+
+TEST(IntegersInFiles, AreWidenedAcrossRecordsThatEndWithinANumber) {
+  const ScratchFolder folder;
+  const std::string path = folder / "w.ckpt";
+  const Graph saved;
+  saved.state("w", {.output = {2}}, {.type = ElementType::i32}).write_integers(Longs{-7, 70'000});
+  save(saved, path);
+
+  constexpr size_t frame_bytes = 16;
+  const std::string data = raw_bytes<int32_t>({-7, 70'000});
+  std::filesystem::resize_file(path, std::filesystem::file_size(path) - data.size() - frame_bytes);
+  std::ofstream out(path, std::ios::binary | std::ios::app);
+  for (const std::string& part : {data.substr(0, 1), data.substr(1, 5), data.substr(6)})
+    write_record(out, part);
+  out.close();
+
+  const Graph g;
+  const Tensor w = g.state("w", {.output = {2}}, {.type = ElementType::i64});
+  load(g, path);
+  EXPECT_EQ(w.read_integers(), (Longs{-7, 70'000}));
 }
 
 TEST(IntegersInFiles, OfSafetensorsLoadAsI32IfTheyFit) {
