@@ -130,6 +130,9 @@ TEST_P(IntegerOperators, ReductionsAreExact) {
   EXPECT_EQ(computed(cumsum(a, 0)), (Integers{big - 1, 2 * big - 1, big - 1, 0, 7}));
   EXPECT_EQ(computed(sum(arange(g, {.output = {60'001}}))), Integers{1'800'030'000});
   EXPECT_REFUSED(evaluate(sum(integers({highest, 1}))), "integer overflow");
+  EXPECT_REFUSED(evaluate(sum(integers({lowest, -1}))), "integer overflow");
+  EXPECT_REFUSED(evaluate(scatter_add(integers({highest}), 0, integers({0, 0}), integers({0, 1}))),
+                 "integer overflow");
   EXPECT_EQ(evaluate(mean(integers({highest, highest}))), Floats{0x1p31F});
 }
 

@@ -1,11 +1,11 @@
 #include "framework/cpu/vector/tile_streams.h"
 
-#include <algorithm>
 #include <bit>
 #include <utility>
 
 #include "framework/base/elements.h"
 #include "framework/base/random.h"
+#include "framework/ir/i64_ops.h"
 #include "framework/runtime/overflow.h"
 
 namespace graft::cpu {
@@ -33,13 +33,31 @@ void join_float(ir::Accumulator accumulator, float& held, float value) {
   }
 }
 
-void join_integer(const Instruction& store, const Stream& stream, int32_t& held, float lane) {
-  if (store.on_integers && store.accumulator == ir::Accumulator::max) {
-    held = std::max(held, std::bit_cast<int32_t>(lane));  // It cannot overflow.
-    return;
+template <ir::Op op>
+struct JoinExactly {
+  void operator()(int32_t& held, float lane) const {
+    const ir::i64::Result result = ir::i64::apply(op, held, std::bit_cast<int32_t>(lane), 0);
+    if (!result.fits(/*is_i64=*/false)) [[unlikely]]
+      throw runtime::OverflowFault{.target = target};
+    held = static_cast<int32_t>(result.value);
   }
-  const double value = store.on_integers ? static_cast<double>(std::bit_cast<int32_t>(lane)) : lane;
-  held = runtime::accumulate_integer(stream.access.node, store.accumulator, held, value, store.on_integers);
+
+  ir::NodeId target;
+};
+
+// Calls `use(join)`, where `join(held, lane)` takes a lane into an i32. So the common accumulators get loops
+// of their own, which are several times as fast as the general one.
+template <class Use>
+void with_integer_join(const Instruction& store, ir::NodeId target, const Use& use) {
+  if (store.on_integers) {
+    if (store.accumulator == ir::Accumulator::add) return use(JoinExactly<ir::Op::add>{target});
+    if (store.accumulator == ir::Accumulator::max) return use(JoinExactly<ir::Op::max>{target});
+    if (store.accumulator == ir::Accumulator::min) return use(JoinExactly<ir::Op::min>{target});
+  }
+  use([&](int32_t& held, float lane) {
+    const double value = store.on_integers ? static_cast<double>(std::bit_cast<int32_t>(lane)) : lane;
+    held = runtime::accumulate_integer(target, store.accumulator, held, value, store.on_integers);
+  });
 }
 
 void count_integers(ir::NodeId target, float* to, int64_t start, int64_t stride, int64_t columns) {
@@ -166,8 +184,9 @@ void TileStreams::pick(const Stream& stream, float* to, int64_t columns) const {
 void TileStreams::store_picked(const Instruction& instruction, const Tile& row, int64_t columns) const {
   const Stream& stream = program_.streams[instruction.stream];
   if (accumulates_integers(instruction, program_)) {
-    for_each_picked<int32_t>(stream, columns, [&](int64_t column, int32_t& held) {
-      join_integer(instruction, stream, held, lane_of(row, column));
+    with_integer_join(instruction, stream.access.node, [&](const auto& join) {
+      for_each_picked<int32_t>(stream, columns,
+                               [&](int64_t column, int32_t& held) { join(held, lane_of(row, column)); });
     });
   } else {
     for_each_picked<float>(stream, columns, [&](int64_t column, float& held) {
@@ -210,8 +229,10 @@ void TileStreams::store_element(const Instruction& instruction, float value) con
 void TileStreams::store_integers(const Instruction& instruction, const Tile& row, int64_t columns) const {
   const Stream& stream = program_.streams[instruction.stream];
   int32_t* const first = locate<int32_t>(stream);
-  for (int64_t column = 0; column < columns; ++column)
-    join_integer(instruction, stream, first[column * column_stride(stream)], lane_of(row, column));
+  const int64_t stride = column_stride(stream);
+  with_integer_join(instruction, stream.access.node, [&](const auto& join) {
+    for (int64_t column = 0; column < columns; ++column) join(first[column * stride], lane_of(row, column));
+  });
 }
 
 void TileStreams::count(const Instruction& instruction, const Tile& out, TileSize size) const {
