@@ -12,10 +12,11 @@ namespace graft::runtime {
 
 /// What a statement throws for it. Whoever knows the nodes' names words the error.
 struct OverflowFault {
-  enum class Kind : uint8_t { past_i32, past_i64, division_by_zero };
+  enum class Kind : uint8_t { past_i32, past_i64, i64_into_i32, division_by_zero };
 
   ir::NodeId target;
   Kind kind = Kind::past_i32;
+  int64_t stored = 0;  ///< The i64 that an i32 was given.
 };
 
 /// For an operation on i32 or i64 that has no result, with `b` as its second argument.
@@ -32,7 +33,7 @@ int32_t accumulate_integer(ir::NodeId target, ir::Accumulator accumulator, doubl
 int64_t accumulate_exactly(ir::NodeId target, ElementType type, ir::Accumulator accumulator, int64_t held,
                            int64_t value);
 
-/// The same for a float. One that is whole, such as a comparison's 1, costs an i64 none of its digits.
+/// The same for a float. Only a power rounds what an i64 holds.
 int64_t accumulate_float(ElementType type, ir::Accumulator accumulator, int64_t held, double value);
 
 [[noreturn]] void throw_index_overflow(int64_t looked_up);

@@ -121,7 +121,7 @@ void Section::run_stage(const Call& call, const StageContext& stage, Slice slice
   } catch (const IndexFault& fault) {
     throw_index_out_of_range(*nodes_, real(fault.table), real(fault.source), fault.index, fault.extent);
   } catch (const OverflowFault& fault) {
-    throw_overflow(*nodes_, {.target = real(fault.target), .kind = fault.kind});
+    throw_overflow(*nodes_, {.target = real(fault.target), .kind = fault.kind, .stored = fault.stored});
   }
 }
 

@@ -89,6 +89,21 @@ TEST_P(I64State, EachAccumulatorIsExact) {
                                       -3 * past_f64, past_f64 - 2}));
 }
 
+TEST_P(I64State, AFloatThatIsAccumulatedCostsNoDigits) {
+  const Tensor x = longs("x", Longs(7, past_f64 + 2));
+  run([&] {
+    x.value()(0).max_with(g.scalar("lowest", -infinity));
+    x.value()(1).min_with(1e30);
+    x.value()(2) += 1.5;
+    x.value()(3) -= 0.5;
+    x.value()(4) *= 0.5;
+    x.value()(5) /= 0.5;
+    x.value()(6).max_with(NAN);
+  });
+  EXPECT_EQ(x.read_integers(), (Longs{past_f64 + 2, past_f64 + 2, past_f64 + 3, past_f64 + 1,
+                                      past_f64 / 2 + 1, 2 * past_f64 + 4, 0}));
+}
+
 TEST_P(I64State, RandomNumbersAreThoseOfAnyStatement) {
   const Tensor ids = longs("ids", Longs(300, past_f64));
   const Tensor plain = g.state("plain", ids.shape());
