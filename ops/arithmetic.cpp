@@ -57,6 +57,11 @@ ElementType result_type(const Rule& rule, const std::vector<Operand>& operands) 
   };
   const auto values = std::span(operands).subspan(rule.conditions);
   if (rule.gives_floats || std::ranges::none_of(values, is_integer_tensor)) return ElementType::f32;
+  const auto is_bool_tensor = [](const Operand& operand) {
+    return !operand.number && operand.tensor.type() == ElementType::boolean;
+  };
+  const bool only_chooses = rule.conditions > 0;
+  if (only_chooses && std::ranges::all_of(values, is_bool_tensor)) return ElementType::boolean;
   Exprs examples;
   for (const Operand& operand : operands)
     examples.push_back(operand.number ? number_of(operand)

@@ -29,7 +29,7 @@ Tensor assemble(const OpCall& call, const Shape& shape, ElementType type,
     for (const auto& [element, destination] : placements)
       s.grad(++operand).at(element) += s.g.at(destination);
   };
-  return call.make({.shape = shape, .type = type, .forward = forward, .backprop = backprop});
+  return call.rearrange({.shape = shape, .type = type, .forward = forward, .backprop = backprop});
 }
 
 void require_alike(OpCall& call, const std::vector<Tensor>& parts, std::optional<size_t> free_axis) {
@@ -57,7 +57,7 @@ Tensor concat(const std::vector<Tensor>& parts, int axis, Where where) {
     placements.push_back({.element = element, .destination = destination});
     length = length + part.size(axis);
   }
-  return assemble(call, parts[0].shape().replaced(axis, {length}), common_type(parts), placements);
+  return assemble(call, parts[0].shape().replaced(axis, {length}), joined_type(parts), placements);
 }
 
 Tensor stack(const std::vector<Tensor>& parts, int axis, Where where) {
@@ -70,13 +70,13 @@ Tensor stack(const std::vector<Tensor>& parts, int axis, Where where) {
     Indices& destination = placements[i].destination;
     destination.insert(destination.begin() + static_cast<ptrdiff_t>(shape.position(axis)), i);
   }
-  return assemble(call, shape, common_type(parts), placements);
+  return assemble(call, shape, joined_type(parts), placements);
 }
 
 Tensor pad(const Tensor& t, const std::vector<Padding>& paddings, ExactNumber value, Where where) {
   OpCall call("pad", {t}, where);
   if (holds_integers(t.type()) && !holds_exactly(arithmetic_type(t.type()), value))
-    call.fail(text("integers cannot be padded with ", value));
+    call.fail(text("integers cannot be padded with ", exact_text(value)));
   const Indices element = iterate(t.sizes());
   Indices destination = element;
   Row axes = t.shape().axes();

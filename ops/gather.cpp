@@ -24,7 +24,7 @@ Tensor embedding(const Tensor& table, const Tensor& ids, Where where) {
   call.require_integers(ids);
   const Indices id = iterate(ids.sizes());
   const Index column = iterate(table.size(1));
-  return call.make(
+  return call.rearrange(
       {.shape = with_features(ids, table.shape().axes()[1]),
        .type = table.type(),
        .forward = [&](const Slots& s) { s.v.at(id)(column) = s.v1(lookup(s.v2.at(id)), column); }});
@@ -35,7 +35,7 @@ Tensor gather(const Tensor& t, int axis, const Tensor& indices, Where where) {
   const Indices element = iterate(indices.sizes());
   const Indices target = target_of(call, t, axis, indices, element);
   const auto forward = [&](const Slots& s) { s.v.at(element) = s.v1.at(target); };
-  return call.make({.shape = indices.shape(), .type = t.type(), .forward = forward});
+  return call.rearrange({.shape = indices.shape(), .type = t.type(), .forward = forward});
 }
 
 Tensor scatter_add(const Tensor& t, int axis, const Tensor& indices, const Tensor& source, Where where) {

@@ -46,7 +46,7 @@ Tensor index_select(const Tensor& t, int axis, const Tensor& indices, Where wher
   const OpCall call("index_select", {t, indices}, where);
   const ListedSlices slices(call, t, axis, indices);
   const auto forward = [&](const Slots& s) { s.v.at(slices.element) = s.v1.at(slices.in_whole); };
-  return call.make({.shape = slices.shape, .type = t.type(), .forward = forward});
+  return call.rearrange({.shape = slices.shape, .type = t.type(), .forward = forward});
 }
 
 Tensor index_add(const Tensor& t, int axis, const Tensor& indices, const Tensor& source, Where where) {

@@ -108,7 +108,7 @@ Tensor transpose(const Tensor& t, Where where) {
   const auto has_both_axes = [&](auto row) { return (known.*row).known_rank() == matrix_rank; };
   const bool is_matrix = known.is_closed() && known.known_rank() == matrix_rank;
   if (is_matrix && std::ranges::any_of(shape::rows, has_both_axes)) return swap_axes(t, 0, 1, where);
-  return call.make({.logic = "T", .type = t.type(), .forward = copy});
+  return call.rearrange({.logic = "T", .type = t.type(), .forward = copy});
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Where where) {

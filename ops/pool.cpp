@@ -111,10 +111,10 @@ Tensor upsample_nearest(const Tensor& x, const PerAxis& scale, Where where) {
     copies[axis] = repeats[i] * source[axis] + iterate(repeats[i]);
     axes[axis].size = axes[axis].size * repeats[i];
   }
-  return call.make({.shape = with_axes(x.shape(), axes),
-                    .projections = {copies, source},
-                    .type = x.type(),
-                    .forward = copy});
+  return call.rearrange({.shape = with_axes(x.shape(), axes),
+                         .projections = {copies, source},
+                         .type = x.type(),
+                         .forward = copy});
 }
 
 }  // namespace graft

@@ -34,7 +34,7 @@ Row completed(const OpCall& call, Row axes, const Size& elements) {
 
 Tensor view(OpCall call, const Tensor& t, const Shape& shape) {
   call.require_equal("the number of elements in " + to_string(shape), shape.elements(), t.shape().elements());
-  return call.make(
+  return call.rearrange(
       {.shape = shape, .type = t.type(), .forward = [&](const Slots& s) { s.v = s.v1.reshaped(shape); }});
 }
 
@@ -68,10 +68,10 @@ Tensor reorder(const OpCall& call, const Tensor& t, const std::vector<int>& orde
   if (order.size() != t.rank() || std::ranges::count(is_taken, false) > 0) {
     call.fail(text("the order [", join(order, ","), "] must name each axis once"));
   }
-  return call.make({.shape = with_axes(t.shape(), axes),
-                    .projections = {moved, element},
-                    .type = t.type(),
-                    .forward = copy});
+  return call.rearrange({.shape = with_axes(t.shape(), axes),
+                         .projections = {moved, element},
+                         .type = t.type(),
+                         .forward = copy});
 }
 
 // Whether each row broadcasts to the target's.
@@ -151,7 +151,7 @@ Tensor broadcast_to(const Tensor& t, const Shape& shape, Where where) {
   Shape source = t.shape();
   if (!stretches_to(source, shape)) source = shape::in_rows_of(source, shape);
   if (!stretches_to(source, shape)) call.fail("it does not broadcast to " + to_string(shape));
-  return call.make(
+  return call.rearrange(
       {.shape = shape, .type = t.type(), .forward = [&](const Slots& s) { s.v = s.v1.reshaped(source); }});
 }
 

@@ -2,9 +2,9 @@
 // to name each element, and then only that one adds its value.
 #include "ops/scatter.h"
 
-#include "framework/ir/integers.h"
 #include "ops/detail/common_type.h"
 #include "ops/detail/targets.h"
+#include "ops/detail/whole_number.h"
 
 namespace graft {
 namespace {
@@ -41,21 +41,21 @@ Tensor scatter(const Tensor& t, int axis, const Tensor& indices, const Tensor& s
     s.v.at(each) = select(s.v3.at(each), 0, s.v1.at(each));
     s.v.at(by.target) += select(s.v3.at(by.target) == by.turn, s.v2.at(by.element), 0);
   };
-  return call.make({.operands = {t, source, by.last_turn, indices},
-                    .shape = t.shape(),
-                    .type = common_type({t, source}),
-                    .forward = forward});
+  return call.rearrange({.operands = {t, source, by.last_turn, indices},
+                         .shape = t.shape(),
+                         .type = joined_type({t, source}),
+                         .forward = forward});
 }
 
-Tensor scatter(const Tensor& t, int axis, const Tensor& indices, double value, Where where) {
+Tensor scatter(const Tensor& t, int axis, const Tensor& indices, ExactNumber value, Where where) {
   OpCall call("scatter", {t, indices}, where);
   const bool is_integer = holds_integers(t.type());
-  if (is_integer && !ir::fits_integer(value)) call.fail(text("integers cannot be set to ", value));
-  const Expr number = is_integer ? Expr(ir::to_integer(value)) : Expr(value);
+  if (is_integer && !holds_exactly(arithmetic_type(t.type()), value))
+    call.fail(text("integers cannot be set to ", exact_text(value)));
+  const Expr number = is_integer ? whole_if_possible(value) : Expr(value);
   const Scattering by(call, t, axis, indices);
-  return call.make({.operands = {t, by.last_turn}, .type = t.type(), .forward = [&](const Slots& s) {
-                      s.v = select(s.v2, number, s.v1);
-                    }});
+  const auto forward = [&](const Slots& s) { s.v = select(s.v2, number, s.v1); };
+  return call.rearrange({.operands = {t, by.last_turn}, .type = t.type(), .forward = forward});
 }
 
 }  // namespace graft

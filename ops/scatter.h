@@ -10,7 +10,7 @@ Tensor scatter(const Tensor& t, int axis, const Tensor& indices, const Tensor& s
                Where where = Where::current());
 
 /// The same with one number for all.
-Tensor scatter(const Tensor& t, int axis, const Tensor& indices, double value,
+Tensor scatter(const Tensor& t, int axis, const Tensor& indices, ExactNumber value,
                Where where = Where::current());
 
 }  // namespace graft

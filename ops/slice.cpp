@@ -23,7 +23,8 @@ Tensor take(const OpCall& call, const Tensor& t, int axis, const Stretch& stretc
   const Shape shape = t.shape().replaced(axis, {Axis(stretch.length, t.shape().axes()[along].label)});
   const Indices element = iterate(shape.sizes());
   const Indices source = replaced(element, along, {stretch.start + stretch.step * element[along]});
-  return call.make({.shape = shape, .projections = {element, source}, .type = t.type(), .forward = copy});
+  return call.rearrange(
+      {.shape = shape, .projections = {element, source}, .type = t.type(), .forward = copy});
 }
 
 std::vector<Tensor> take_parts(OpCall call, const Tensor& t, const Sizes& lengths, int axis) {
@@ -72,10 +73,10 @@ Tensor pick(const Tensor& t, int axis, const Size& position, Where where) {
   const Size index = from_start(position, by.count);
   call.require_at_least("the position", index, 0);
   call.require_at_most("the position", index, by.count - 1);
-  return call.make({.shape = by.shape,
-                    .projections = {by.group, replaced(by.element, call.axis(t, axis), {index})},
-                    .type = t.type(),
-                    .forward = copy});
+  return call.rearrange({.shape = by.shape,
+                         .projections = {by.group, replaced(by.element, call.axis(t, axis), {index})},
+                         .type = t.type(),
+                         .forward = copy});
 }
 
 Tensor flip(const Tensor& t, int axis, Where where) {

@@ -12,9 +12,9 @@ Tensor keep_diagonals(const detail::OpCall& call, const Tensor& t,
   const Index& row = element[t.rank() - 2];
   const Index& column = element.back();
   const Expr keeps = is_kept(position(column - row));
-  return call.make({.shape = t.shape(), .type = t.type(), .forward = [&](const Slots& s) {
-                      s.v.at(element) = select(keeps, s.v1.at(element), 0);
-                    }});
+  return call.rearrange({.shape = t.shape(), .type = t.type(), .forward = [&](const Slots& s) {
+                           s.v.at(element) = select(keeps, s.v1.at(element), 0);
+                         }});
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "ops/detail/op_call.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "framework/base/error.h"
 #include "framework/tensor/open_shape.h"
@@ -112,8 +113,16 @@ void OpCall::require_vector(const std::string& what, const Tensor& t, const Size
 }
 
 Tensor OpCall::make(OpSpec spec) const {
-  spec.name = name_;
   spec.type = arithmetic_type(spec.type);
+  return make_of_its_type(std::move(spec));
+}
+
+Tensor OpCall::rearrange(OpSpec spec) const {
+  return spec.type == ElementType::boolean ? make_of_its_type(std::move(spec)) : make(std::move(spec));
+}
+
+Tensor OpCall::make_of_its_type(OpSpec spec) const {
+  spec.name = name_;
   if (spec.operands.empty()) spec.operands = operands_;
   spec.requirements = requirements_;
   return make_op(spec, where_);

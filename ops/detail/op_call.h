@@ -42,8 +42,12 @@ class OpCall {
   /// Fills in the spec's name and requirements, and its operands unless it has its own. A narrow type
   /// becomes f32 or i32.
   Tensor make(OpSpec spec) const;
+  /// The same for an operator that only moves elements, so bools stay bools.
+  Tensor rearrange(OpSpec spec) const;
 
  private:
+  Tensor make_of_its_type(OpSpec spec) const;
+
   std::string name_;
   std::vector<Tensor> operands_;
   Where where_;

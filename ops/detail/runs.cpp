@@ -46,7 +46,7 @@ Tensor join_runs(const OpCall& call, const Tensor& t, const std::map<size_t, Run
   const auto backprop = [&](const Slots& s) {
     for (const auto& [source, destination] : blocks) s.g1.at(source) += s.g.at(destination);
   };
-  return call.make(
+  return call.rearrange(
       {.shape = with_axes(t.shape(), axes), .type = t.type(), .forward = forward, .backprop = backprop});
 }
 

@@ -66,6 +66,38 @@ TEST_P(Bools, AreMasksAndCounts) {
               are_near(evaluate(attention(q, q, q, {.causal = true}))));
 }
 
+TEST_P(Bools, StayBoolsWhenTheyAreMoved) {
+  const Tensor numbers = g.constant({{0, 1, 1}, {1, 0, 0}});
+  const Tensor ids = g.constant({.output = {2, 2}}, Longs{1, 1, 0, 1});
+  const auto moved = [&](const Tensor& t) {
+    return std::vector{reshape(t, Sizes{3, 2}),
+                       transpose(t),
+                       broadcast_to(t, {.output = {2, 2, 3}}),
+                       slice(t, 1, {.start = 1}),
+                       pick(t, 0, 1),
+                       concat({t, flip(t, 0)}),
+                       stack({t, t}),
+                       pad(t, {{.axis = 0, .before = 1}}, 1),
+                       roll(t, 1, 1),
+                       triu(t),
+                       gather(t, 1, ids),
+                       embedding(t, ids),
+                       index_select(t, 1, pick(ids, 0, 1)),
+                       scatter(t, 1, ids, 1),
+                       scatter(t, 1, ids, slice(t, 1, {.stop = 2})),
+                       sort(t).values,
+                       where(flip(numbers, 1), t, flip(t, 0))};
+  };
+  const std::vector<Tensor> wanted = moved(numbers);
+  const std::vector<Tensor> got = moved(as_bool(numbers));
+  for (size_t i = 0; i < got.size(); ++i) {
+    EXPECT_EQ(got[i].type(), ElementType::boolean) << got[i].name();
+    EXPECT_EQ(evaluate(got[i]), evaluate(wanted[i])) << got[i].name();
+  }
+  EXPECT_EQ(concat({as_bool(numbers), cast(numbers, ElementType::i32)}).type(), ElementType::i32);
+  EXPECT_EQ(where(numbers, as_bool(numbers), 2).type(), ElementType::i32);
+}
+
 TEST_P(Bools, AreBoundAsInputsAndOutputs) {
   constexpr size_t count = 75;  // Whole vectors and a tail.
   const Tensor in = g.input("in", {.output = {count}}, ElementType::boolean);

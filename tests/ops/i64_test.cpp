@@ -62,13 +62,22 @@ TEST_P(I64Operators, TheWiderTypeWins) {
   EXPECT_EQ(evaluate(longs({3}) / 2), Floats{1.5});
 }
 
+TEST_P(I64Operators, ANumberOutsideI32IsAFloatBesideFloats) {
+  constexpr int64_t large = int64_t{1} << 40;
+  EXPECT_EQ(evaluate(g.constant({1.5}) * large * large), Floats{0x1.8p80F});
+  const Tensor out = g.scalar("out");
+  run([&] { out.value() = g.symbol("three", 3).value() * large * large; });
+  EXPECT_EQ(out.item(), 0x3p80);
+}
+
 TEST_P(I64Operators, CastsTruncateSaturateOrThrow) {
   const Tensor floats = g.constant({-2.5, 0x1p40, 1e30, -infinity, NAN});
   EXPECT_EQ(computed(cast(floats, ElementType::i64)), (Longs{-2, int64_t{1} << 40, i64_max, i64_min, 0}));
   EXPECT_EQ(evaluate(cast(longs({vast, -vast, 5}), ElementType::i8)), (Floats{127, -128, 5}));
   EXPECT_EQ(evaluate(cast(longs({257, vast}), ElementType::bf16)), (Floats{256, 0x1p60F}));
   EXPECT_EQ(evaluate(cast(longs({-7}), ElementType::i32)), Floats{-7});
-  EXPECT_REFUSED(evaluate(cast(longs({int64_t{1} << 32}), ElementType::i32)), "is no 32-bit integer");
+  EXPECT_REFUSED(evaluate(cast(longs({int64_t{1} << 32}), ElementType::i32)),
+                 "holds i32, and the i64 4294967296 is no 32-bit integer");
   // What was asked to be a float is rounded, however the compiler simplifies it.
   EXPECT_EQ(computed(cast(longs({vast}) * 1.0, ElementType::i64)), Longs{vast - 1});
   EXPECT_EQ(computed(cast(g.number(0x1p40 + 7), ElementType::i64) + 1), Longs{(int64_t{1} << 40) + 1});
@@ -105,6 +114,8 @@ TEST_P(I64Operators, MovingKeepsEveryBit) {
   EXPECT_EQ(computed(slice(a, 0, {.start = 1})), (Longs{-1, i64_min}));
   EXPECT_EQ(computed(gather(a, 0, order)), (Longs{i64_min, vast, vast}));
   EXPECT_EQ(computed(scatter_add(a, 0, order, longs({1, vast, 2}))), (Longs{2 * vast + 2, -1, i64_min + 1}));
+  EXPECT_EQ(computed(scatter(a, 0, order, vast + 2)), (Longs{vast + 2, -1, vast + 2}));
+  EXPECT_REFUSED(scatter(ints({0}), 0, ints({0}), 3'000'000'001), "integers cannot be set to 3000000001");
   EXPECT_EQ(computed(arange(g, {.output = {2}}, pick(a, 0, 0))), (Longs{vast, vast + 1}));
 }
 

@@ -111,7 +111,10 @@ class Recorder {
     if (accumulator == min) accumulator = mul;
     if (accumulator != set && accumulator != max && accumulator != mul)
       fail("bools can only be set, or joined: by `+=` or `max_with` for or, by `*=` or `min_with` for and");
-    if (!ir::is_comparison(assign_.value->op))
+    // A copy of bools stays a plain copy, which the compiler can read through.
+    const Term& value = *assign_.value;
+    const bool loads_bools = value.op == ir::Op::load && value.ref->type() == ElementType::boolean;
+    if (!loads_bools && !ir::is_comparison(value.op))
       assign_.value = make_term(ir::Op::not_equal, {assign_.value, integer_term(0)});
   }
 

@@ -124,7 +124,7 @@ shape::ShapeId GraphState::view(TensorId id, const Shape& shape) {
 void GraphState::require_holdable(TensorId id, ExactNumber value) const {
   const ElementType type = tensors[id].type;
   if (holds_integers(type) && type != ElementType::boolean && !holds_exactly(type, value))
-    throw Error(text(describe(id), " holds ", 8 * size_of(type), "-bit integers, not ", value));
+    throw Error(text(describe(id), " holds ", 8 * size_of(type), "-bit integers, not ", exact_text(value)));
 }
 
 ScopeId GraphState::add_scope() {
