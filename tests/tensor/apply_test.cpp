@@ -95,6 +95,16 @@ TEST_P(Apply, NarrowsOnlyTheResultOfAStatement) {
   EXPECT_EQ(evaluate(small_times_large), (Floats{512, -1024, 2048}));
 }
 
+TEST_P(Apply, KeepsAllDigitsOfAnI64) {
+  constexpr int64_t large = (int64_t{1} << 60) + 1;
+  const Function f = g.function("f", {x, cast(x, ElementType::i64)}).define([&](const Parameters& p) {
+    p[1] = large;
+    p[1](0) = large + 2;
+    p[1] -= large;
+  });
+  EXPECT_EQ(evaluate(f.apply({x})), (Floats{2, 0, 0}));
+}
+
 TEST_P(Apply, FindsTheWinnersOfANarrowMaximum) {
   const Function f = g.function("f", {x, cast(x, ElementType::bf16)}).define([](const Parameters& p) {
     p[1].reset().max_with(p[0] * 0.3);

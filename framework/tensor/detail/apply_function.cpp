@@ -30,9 +30,7 @@ class NewVersion {
     const Expr old = assign_.reset ? Expr(info.neutral) : Expr(assign_.target.tensor.value());
     const bool takes_extreme = accumulator == max || accumulator == min;
     const ElementType type = s.v.tensor().type();
-    // Backprop finds the winners by comparing them with the extreme, which a narrow type would round.
-    const bool holds_extreme = takes_extreme && assign_.reset && type == arithmetic_type(type);
-    const bool starts_anew = accumulator == set ? reaches_every_element() : holds_extreme;
+    const bool starts_anew = accumulator == set ? reaches_every_element() : takes_extreme && assign_.reset;
     if (starts_anew) return add_statement(s.v, accumulator, assign_.value);
     if (accumulator == add || accumulator == sub) {
       if (!assign_.reset) s.v = old;
@@ -62,7 +60,8 @@ class NewVersion {
   // Only a statement's result is narrowed: in `integers *= 0.5`, the factor stays a float.
   ElementType type_of_right_side() const {
     const bool is_exact = holds_integers(assign_.target.type()) && gives_integer(*assign_.value);
-    return is_exact ? ElementType::i32 : ElementType::f32;
+    if (!is_exact) return ElementType::f32;
+    return gives_i64(*assign_.value) ? ElementType::i64 : ElementType::i32;
   }
 
   // Indices and specs may pick a part of the target, or skip iterations as padding.

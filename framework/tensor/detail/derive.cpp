@@ -163,16 +163,31 @@ class Deriver {
 
   // Under max and min, the gradient is shared evenly among the iterations that tie for the result.
   Expr shared_among_winners(const Assign& assign, const Expr& gradient) {
-    const Expr wins = Internals::expr(assign.value) == element_of(assign.target);
-    Ref ties = assign.target;
-    ties.tensor = state_.add_variable({.role = ".ties", .named_by = ties.id(), .where = assign.where});
-    state_.tensors[ties.id()].shape = state_.tensors[assign.target.id()].shape;
-    state_.tensors[ties.id()].owner = result_;
-
+    const Expr wins = Internals::expr(assign.value) == element_of(unrounded_extreme(assign));
+    const Ref ties = floats_like_target(assign, ".ties");
     Assign count_ties = sum_like(assign, ties, wins);
     count_ties.reset = true;
     emit(std::move(count_ties));
     return nonzero_mul(wins, gradient / element_of(ties));
+  }
+
+  // No value would equal an extreme that a narrow type has rounded.
+  Ref unrounded_extreme(const Assign& assign) {
+    if (holds_full_floats(assign.target.type())) return assign.target;
+    Assign again = assign;
+    again.target = floats_like_target(assign, ".extreme");
+    again.reset = true;
+    emit(again);
+    return again.target;
+  }
+
+  // The same element of a new temporary.
+  Ref floats_like_target(const Assign& assign, const std::string& role) {
+    Ref added = assign.target;
+    added.tensor = state_.add_variable({.role = role, .named_by = added.id(), .where = assign.where});
+    state_.tensors[added.id()].shape = state_.tensors[assign.target.id()].shape;
+    state_.tensors[added.id()].owner = result_;
+    return added;
   }
 
   // Applies the chain rule from the term down to its loads.
