@@ -11,7 +11,7 @@ from itertools import pairwise
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.func import functional_call, grad, jvp, vmap
+from torch.func import functional_call, grad, vmap
 from torch_modes import Style, serve_modes, set_up
 from torch_step import build
 from turns import Step
@@ -34,10 +34,16 @@ class Burgers(nn.Module):
         (u_xx,) = torch.autograd.grad(u_x.sum(), x, create_graph=True)
         return (u_t + u * u_x - BURGERS["viscosity"] * u_xx).square().mean()
 
-    def loss_by_forward_mode(self, x: Tensor, t: Tensor) -> Tensor:
-        ones = torch.ones_like(x)
-        (u, u_x), (_, u_xx) = jvp(lambda x: jvp(lambda x: self(x, t), (x,), (ones,)), (x,), (ones,))
-        _, u_t = jvp(lambda t: self(x, t), (t,), (ones,))
+    def loss_by_transforms(self, x: Tensor, t: Tensor) -> Tensor:
+        def total_u(x: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
+            u = self(x, t)
+            return u.sum(), u
+
+        def total_u_x(x: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor, Tensor]]:
+            (u_x, u_t), u = grad(total_u, (0, 1), has_aux=True)(x, t)
+            return u_x.sum(), (u, u_t, u_x)
+
+        u_xx, (u, u_t, u_x) = grad(total_u_x, has_aux=True)(x)
         return (u_t + u * u_x - BURGERS["viscosity"] * u_xx).square().mean()
 
 
@@ -45,8 +51,8 @@ def burgers_step(style: Style) -> Step:
     model = Burgers()
     x, t = 2 * torch.rand(BURGERS["points"], 1) - 1, torch.rand(BURGERS["points"], 1)
     optimizer = torch.optim.Adam(model.parameters(), 1e-3, fused=True)
-    # Compiled code has no second backward pass, and eager forward mode is the slower way.
-    loss_of = torch.compile(model.loss_by_forward_mode) if style.compiles else model.loss_by_backprop
+    # Compiled code has no second backward pass. Forward mode compiles too, but is several times as slow.
+    loss_of = torch.compile(model.loss_by_transforms) if style.compiles else model.loss_by_backprop
 
     def step() -> float:
         optimizer.zero_grad()
