@@ -1,5 +1,5 @@
 // operator/NAME/SIZE: the forward code of an operator that sorts, indexes or resizes, or is a series.
-// peers/torch_operators.py has the same operands, and operators.py sets the two side by side.
+// peers/torch_operators.py has the same operands, and single_operators.py compares the two.
 #include <random>
 
 #include <benchmark/benchmark.h>

@@ -10,11 +10,11 @@ from itertools import pairwise
 import jax
 import jax.numpy as jnp
 import optax
+from jax import Array
 from jax_step import Tree, dense, dense_params, rng
 from turns import Step, serve
 from workloads import BURGERS
 
-Array = jax.Array
 Derivatives = tuple[Array, Array, Array, Array]  # u, u_t, u_x and u_xx.
 
 
