@@ -30,13 +30,20 @@ target_link_libraries(ops_tests PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::li
 # Below AVX2, all vector code runs on the tile interpreter.
 if(GRAFT_PROCESSOR STREQUAL "x64")
   if(GRAFT_SANITIZE)
-    # These spend their time in the passes, which are the same for every instruction set.
-    set(isa_filter --gtest_filter=-RandomPrograms.*:RandomGraphs.*:Speedups.*)
+    # These spend their time in the passes or the interpreter, which are the same for every instruction set.
+    set(left_out RandomPrograms.* RandomGraphs.* Speedups.* Onnx.* */interpreter *.SecondDerivatives
+                 SecondOrder.MatchesFiniteDifferences/*)
+    list(JOIN left_out : left_out)
+    set(isa_filter --gtest_filter=-${left_out})
   endif()
+  # On a CPU with nothing newer than AVX2, that repeat would run the very same code again.
+  set(AVX2_guard sh -c [[grep -qE 'avx512f|avx_vnni' /proc/cpuinfo || exit 77 && exec "$0" "$@"]])
   foreach(isa AVX2 SSE41)
     foreach(suite compile ops)
-      add_test(NAME ${isa}.${suite} COMMAND ${suite}_tests --gtest_brief=1 ${isa_filter})
-      set_tests_properties(${isa}.${suite} PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=${isa} LABELS isa)
+      add_test(NAME ${isa}.${suite}
+               COMMAND ${${isa}_guard} $<TARGET_FILE:${suite}_tests> --gtest_brief=1 ${isa_filter})
+      set_tests_properties(${isa}.${suite} PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=${isa} LABELS isa
+                                                      SKIP_RETURN_CODE 77)
     endforeach()
   endforeach()
 endif()
