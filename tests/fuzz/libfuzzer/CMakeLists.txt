@@ -13,10 +13,11 @@ find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_library(ICONV_LIBRARY iconv REQUIRED)
 
 set(io array atomic_file blob checkpoint checkpoint_header csv dims disk_writer file_error folder_files gzip
-       idx json npy records safetensors table tensor_file torch_names unicode)
+       idx json npy records safetensors table tensor_file torch_names unicode word_list)
 list(TRANSFORM io PREPEND framework/io/)
 set(parsers ${io} framework/base/element_type framework/base/option_text framework/base/text framework/runtime/buffer
-            framework/runtime/first_touch framework/shape/einsum_spec models/data/preprocessing
+            framework/runtime/first_touch framework/runtime/resident_memory framework/shape/einsum_spec
+            models/data/detail/tasks models/data/images/image_steps models/data/preprocessing
             models/data/tables/written_date models/data/tables/written_number)
 list(TRANSFORM parsers REPLACE .+ ${root}/\\0.cpp)
 add_executable(graft_fuzz main.cpp ../targets.cpp ${parsers})
@@ -34,7 +35,7 @@ target_link_libraries(graft_fuzz PRIVATE protobuf::libprotobuf absl::crc32c nloh
 find_library(ONIGURUMA_LIBRARY onig REQUIRED)
 file(GLOB text_parsers CONFIGURE_DEPENDS ${root}/models/data/tokenizer/*.cpp ${root}/models/data/jinja/*.cpp
                                          ${root}/models/data/chat/*.cpp)
-target_sources(graft_fuzz PRIVATE one_thread.cpp ../chat_targets.cpp ../tokenizer_targets.cpp ${text_parsers})
+target_sources(graft_fuzz PRIVATE stand_ins.cpp ../chat_targets.cpp ../tokenizer_targets.cpp ${text_parsers})
 target_link_libraries(graft_fuzz PRIVATE ${ONIGURUMA_LIBRARY})
 
 include(${root}/cmake/image_libraries.cmake)
