@@ -132,10 +132,11 @@ void append_with_epilogue(Assignment convolution, const Assignment& original, do
 }  // namespace
 
 void recognise_convolutions(Program& program) {
-  unfold_windows(program);  // Or else the samples would be read as groups.
   Nodes& nodes = program.nodes;
   rewrite_assignments(program.code, [&](Assignment assignment, Code& out) {
     const std::optional<Product> factors = as_product(assignment, nodes);
+    // First, or else the samples would be read as groups.
+    if (factors && try_to_unfold_windows(assignment, *factors, nodes, out)) return;
     std::optional<Reading> reading = factors ? best_reading(assignment, *factors, nodes) : std::nullopt;
     if (!reading) {
       out.emplace_back(std::move(assignment));

@@ -15,8 +15,6 @@
 #include "framework/compile/passes.h"
 #include "framework/compile/products/convolution_windows.h"
 #include "framework/ir/assignment.h"
-#include "framework/ir/product.h"
-#include "framework/ir/transform.h"
 
 namespace graft::compile {
 namespace {
@@ -92,7 +90,9 @@ void append_unfolded(const Assignment& original, const ConvolutionAccesses& arra
   out.emplace_back(std::move(add_part));
 }
 
-bool try_to_unfold(const Assignment& assignment, const Product& factors, Nodes& nodes, Code& out) {
+}  // namespace
+
+bool try_to_unfold_windows(const Assignment& assignment, const Product& factors, Nodes& nodes, Code& out) {
   if (has_lookups(assignment)) return false;
   for (const bool is_image_first : {true, false}) {
     const ConvolutionAccesses arrays{.image = is_image_first ? factors.a : factors.b,
@@ -106,16 +106,6 @@ bool try_to_unfold(const Assignment& assignment, const Product& factors, Nodes& 
     }
   }
   return false;
-}
-
-}  // namespace
-
-void unfold_windows(Program& program) {
-  rewrite_assignments(program.code, [&](Assignment assignment, Code& out) {
-    const std::optional<Product> factors = as_product(assignment, program.nodes);
-    if (!factors || !try_to_unfold(assignment, *factors, program.nodes, out))
-      out.emplace_back(std::move(assignment));
-  });
 }
 
 }  // namespace graft::compile

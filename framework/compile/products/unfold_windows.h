@@ -1,10 +1,11 @@
 #pragma once
 
-#include "framework/ir/code.h"
+#include "framework/ir/product.h"
 
 namespace graft::compile {
 
-/// Turns the gradient of a convolution's filter for each sample into a batched matmul.
-void unfold_windows(ir::Program& program);
+/// If the product is the gradient of a convolution's filter for each sample, appends it as a batched matmul.
+bool try_to_unfold_windows(const ir::Assignment& assignment, const ir::Product& factors, ir::Nodes& nodes,
+                           ir::Code& out);
 
 }  // namespace graft::compile
