@@ -14,18 +14,6 @@ namespace {
 
 using namespace detail;
 
-// floor(dividend / divisor), for each value of the iterator. An f32 quotient may be off by 1, which its
-// remainder shows.
-Place exact_quotients(const OpCall& call, const Graph& graph, const Index& each, const Size& count,
-                      const Expr& dividend, const Size& divisor) {
-  const auto forward = [&](const Slots& s) {
-    const Place guess = s.temp("guess", {.output = {count}}, ElementType::i32)(each) = dividend / divisor;
-    const Expr remainder = dividend - guess * divisor;
-    s.v(each) = guess + (remainder >= divisor) - (remainder < 0);
-  };
-  return make_table(call, graph, {count}, ElementType::i32, forward).value()(each);
-}
-
 // The windows of one axis.
 struct AxisWindows {
   AxisWindows(OpCall& call, const Graph& graph, const Size& old_size, const Size& new_size)
@@ -43,7 +31,8 @@ struct AxisWindows {
     call.require_at_most("the new size times what it leaves of the old one", rest * new_size,
                          std::numeric_limits<int32_t>::max() - 2 * new_size);
     const auto fraction = [&](const Index& dividend) {
-      return exact_quotients(call, graph, place, new_size, position(dividend), new_size);
+      const auto forward = [&](const Slots& s) { s.v(place) = floor_divide(position(dividend), new_size); };
+      return make_table(call, graph, {new_size}, ElementType::i32, forward).value()(place);
     };
     const Expr at_start = fraction(rest * place);
     const Expr at_end = fraction(rest * (place + 1) + Index(new_size - 1));  // Rounded up.

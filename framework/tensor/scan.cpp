@@ -222,8 +222,7 @@ class Scanner {
   }
 
   Tensor make_core(const std::vector<Tensor>& initial) {
-    std::vector<TensorId> results;
-    for (const Tensor& carry : traced_.carries) results.push_back(state_.id_of(carry));
+    std::vector<TensorId> results = ids_of(traced_.carries);
     for (const Tensor& output : traced_.outputs) results.push_back(state_.id_of(output));
 
     TensorRecord core = core_without_code(initial, results);

@@ -13,7 +13,6 @@
 #include "framework/tensor/detail/derive.h"
 #include "framework/tensor/detail/record.h"
 #include "framework/tensor/detail/spell_out.h"
-#include "framework/tensor/detail/term_types.h"
 
 namespace graft::detail {
 namespace {
@@ -59,9 +58,7 @@ class NewVersion {
  private:
   // Only a statement's result is narrowed: in `integers *= 0.5`, the factor stays a float.
   ElementType type_of_right_side() const {
-    const bool is_exact = holds_integers(assign_.target.type()) && gives_integer(*assign_.value);
-    if (!is_exact) return ElementType::f32;
-    return gives_i64(*assign_.value) ? ElementType::i64 : ElementType::i32;
+    return holds_integers(assign_.target.type()) ? Internals::expr(assign_.value).type() : ElementType::f32;
   }
 
   // Indices and specs may pick a part of the target, or skip iterations as padding.
