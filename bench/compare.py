@@ -92,17 +92,19 @@ def against_peers(peers: Peers, names: list[str], rounds: int, seconds: float) -
     print(f"\nFMA peak: {peak / 1e9:.0f} GFLOP/s")
 
 
+def print_verdicts(heading: str, races: dict[str, Race]) -> None:
+    print_table([heading, *VERDICT], [[name, *verdict(found)] for name, found in races.items()])
+    print_peers(races)
+
+
 def at_odd_sizes(peers: Peers, names: list[str], rounds: int, seconds: float) -> None:
     races = {name: peers.race({"graft": f"odd/{name}"}, f"odd-{name}", rounds, seconds) for name in names}
-    rows = [[name, *verdict(found)] for name, found in races.items()]
-    print_table(["Workload at odd sizes", *VERDICT], rows)
-    print_peers(races)
+    print_verdicts("Workload at odd sizes", races)
 
 
 def with_gradients(peers: Peers, names: list[str], rounds: int, seconds: float) -> None:
     races = {name: peers.race({"graft": f"gradients/{name}"}, name, rounds, seconds) for name in names}
-    print_table(["Workload", *VERDICT], [[name, *verdict(found)] for name, found in races.items()])
-    print_peers(races)
+    print_verdicts("Workload", races)
 
 
 def in_precisions(

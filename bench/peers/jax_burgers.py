@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
-from jax_step import Tree, dense, dense_params, rng
+from jax_step import Tree, dense, dense_params, jitted_step, rng
 from turns import Step, serve
 from workloads import BURGERS
 
@@ -56,27 +56,12 @@ WAYS: dict[str, Callable[[Tree, Array, Array], Derivatives]] = {
 def step_by(way: str) -> Step:
     params = [dense_params(a, b) for a, b in pairwise(BURGERS["widths"])]
     x, t = (jnp.asarray(rng.uniform(low, 1, (BURGERS["points"], 1)), jnp.float32) for low in (-1, 0))
-    optimizer = optax.adam(1e-3)
 
     def loss_of(p: Tree, x: Array, t: Array) -> Array:
         u, u_t, u_x, u_xx = WAYS[way](p, x, t)
         return jnp.square(u_t + u * u_x - BURGERS["viscosity"] * u_xx).mean()
 
-    @functools.partial(jax.jit, donate_argnums=0)
-    def update(state: Tree, x: Array, t: Array) -> Tree:
-        params, moments = state
-        loss, grads = jax.value_and_grad(loss_of)(params, x, t)
-        updates, moments = optimizer.update(grads, moments, params)
-        return (optax.apply_updates(params, updates), moments), loss
-
-    state = (params, optimizer.init(params))
-
-    def step() -> float:
-        nonlocal state
-        state, loss = update(state, x, t)
-        return float(loss)
-
-    return step
+    return jitted_step(loss_of, params, optax.adam(1e-3), x, t)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from turns import serve
+from turns import Step, serve
 from workloads import WORKLOADS, Workload
 
 Tree = Any  # Arrays in nested tuples and lists.
@@ -160,6 +160,26 @@ def gpt(w: Workload) -> Model:
 MODELS: dict[str, Callable[[Workload], Model]] = dict(mlp=mlp, cnn=cnn, resnet20=resnet20, lstm=lstm, gpt=gpt)
 
 
+def jitted_step(loss_of: Callable[..., jax.Array], params: Tree, optimizer: Any, *batch: jax.Array) -> Step:
+    """`loss_of` takes the weights, and then the batch."""
+
+    @partial(jax.jit, donate_argnums=0)
+    def update(state: Tree, *batch: jax.Array) -> Tree:
+        params, moments = state
+        loss, grads = jax.value_and_grad(loss_of)(params, *batch)
+        updates, moments = optimizer.update(grads, moments, params)
+        return (optax.apply_updates(params, updates), moments), loss
+
+    state = (params, optimizer.init(params))
+
+    def step() -> float:
+        nonlocal state
+        state, loss = update(state, *batch)
+        return float(loss)
+
+    return step
+
+
 def main(name: str, *_modes_of_pytorch: str) -> None:
     w = WORKLOADS[name]
     params, apply, x = MODELS[w["kind"]](w)
@@ -171,22 +191,10 @@ def main(name: str, *_modes_of_pytorch: str) -> None:
     elif w["kind"] == "gpt":
         optimizer = optax.chain(optax.clip_by_global_norm(1.0), optimizer)
 
-    @partial(jax.jit, donate_argnums=0)
-    def update(state: Tree, x: jax.Array, y: jax.Array) -> Tree:
-        params, moments = state
-        loss, grads = jax.value_and_grad(
-            lambda p: optax.softmax_cross_entropy_with_integer_labels(apply(p, x), y).mean()
-        )(params)
-        updates, moments = optimizer.update(grads, moments, params)
-        return (optax.apply_updates(params, updates), moments), loss
+    def loss_of(p: Tree, x: jax.Array, y: jax.Array) -> jax.Array:
+        return optax.softmax_cross_entropy_with_integer_labels(apply(p, x), y).mean()
 
-    state = (params, optimizer.init(params))
-
-    def step() -> float:
-        nonlocal state
-        state, loss = update(state, x, y)
-        return float(loss)
-
+    step = jitted_step(loss_of, params, optimizer, x, y)
     serve(["jit"], lambda _: step)
 
 
